@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from firsttouch.api import Result as Result
     from firsttouch.api import replay as replay
-    from firsttouch.connectors.replay.disk import OutputError as OutputError
-    from firsttouch.connectors.replay.folder import read_run as read_run
-    from firsttouch.connectors.replay.folder import read_table as read_table
-    from firsttouch.engine.config import Config as Config
+    from firsttouch.connectors.storage.disk import OutputError as OutputError
+    from firsttouch.connectors.storage.folder import read_run as read_run
+    from firsttouch.connectors.storage.folder import read_table as read_table
+    from firsttouch.engine.config.config import Config as Config
+    from firsttouch.engine.config.extensions import Event as Event
     from firsttouch.engine.errors import ConfigError as ConfigError
     from firsttouch.engine.errors import ExtensionError as ExtensionError
     from firsttouch.engine.errors import FirsttouchError as FirsttouchError
     from firsttouch.engine.errors import InputError as InputError
     from firsttouch.engine.errors import SnapshotError as SnapshotError
-    from firsttouch.engine.extensions import Event as Event
     from firsttouch.engine.ticks import Tick as Tick
     from firsttouch.report import write_report as write_report
     from firsttouch.streaming import Engine as Engine
@@ -27,21 +27,21 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts without numba or pandas.
 _HOMES = {
-    "Config": "engine.config",
+    "Config": "engine.config.config",
     "ConfigError": "engine.errors",
     "Engine": "streaming",
-    "Event": "engine.extensions",
+    "Event": "engine.config.extensions",
     "ExtensionError": "engine.errors",
     "FirsttouchError": "engine.errors",
     "InputError": "engine.errors",
-    "OutputError": "connectors.replay.disk",
+    "OutputError": "connectors.storage.disk",
     "PurgedKFold": "training.splits",
     "Result": "api",
     "SnapshotError": "engine.errors",
     "Tick": "engine.ticks",
     "TrainingSet": "training.dataset",
-    "read_run": "connectors.replay.folder",
-    "read_table": "connectors.replay.folder",
+    "read_run": "connectors.storage.folder",
+    "read_table": "connectors.storage.folder",
     "replay": "api",
     "training_set": "training.dataset",
     "write_report": "report",

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from firsttouch.connectors.config_file import ConfigSource
-from firsttouch.connectors.replay.backstop import MAX_REJECTED_SHARE
 from firsttouch.connectors.replay.lane import NewRows
+from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
 from firsttouch.connectors.replay.run import Replay, Request
 from firsttouch.connectors.sources import ReadOptions
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import ConfigError, nearest
-from firsttouch.engine.extensions import Extensions
 from firsttouch.engine.tables import TABLES, to_frame
 from firsttouch.summary import summarise
 

@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from firsttouch.engine.config import SECTIONS, Config
-from firsttouch.engine.settings import Group, Section
+from firsttouch.engine.config.config import SECTIONS, Config
+from firsttouch.engine.config.settings import Group, Section
 
 _WIDTH = 100
 _GROUP_EXAMPLE = """\

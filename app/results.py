@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Union
 
 import pyarrow as pa
 
-from firsttouch.connectors.replay.output import read_run, read_table
+from firsttouch.connectors.storage.output import read_run, read_table
 from firsttouch.engine.errors import InputError
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import numpy as np
 from firsttouch.connectors.config_file import ConfigSource, load_config
 from firsttouch.connectors.sources import frame_to_batch
 from firsttouch.connectors.sources.cells.epochs import plainly_not_nanoseconds
-from firsttouch.engine import core
+from firsttouch.engine import engine as core
+from firsttouch.engine.config.extensions import Extensions, OwnFeature, OwnPrimary
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.extensions import Extensions, OwnFeature, OwnPrimary
 from firsttouch.engine.step import Step
 from firsttouch.engine.ticks import Tick, TickBatch
 

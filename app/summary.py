@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from firsttouch.connectors.replay.backstop import ADVICE
-from firsttouch.engine.config import Config
-from firsttouch.starvation import Starved, diagnose, plural
+from firsttouch.connectors.replay.reject_limit import ADVICE
+from firsttouch.diagnosis import Starved, diagnose, plural
+from firsttouch.engine.config.config import Config
 from firsttouch.terminal import printable
 
 WIDTH = 100

@@ -22,7 +22,7 @@ from measuring import print_table
 from firsttouch.connectors.kafka import tasks
 from firsttouch.connectors.kafka.cluster import Cluster
 from firsttouch.connectors.kafka.publish import Published, PublishOptions, publish
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from support.live import START, App
 
 HERE = Path(__file__).resolve().parent

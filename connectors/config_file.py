@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from firsttouch.engine.config import Config, assign
+from firsttouch.engine.config.config import Config, assign
 from firsttouch.engine.errors import ConfigError
 
 ConfigSource = Config | Mapping[str, Any] | str | os.PathLike[str] | None

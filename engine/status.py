@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firsttouch.engine import layout
-from firsttouch.engine.models.desk import Desk
+from firsttouch.engine.kernel import records as layout
+from firsttouch.engine.kernel.memory import Store
 from firsttouch.engine.models.evaluation import Bets, Evaluation
 from firsttouch.engine.models.gate import GateStatus
+from firsttouch.engine.models.runner import Desk
 from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.engine.operators.compiled import take
 from firsttouch.engine.operators.screen import REASONS
-from firsttouch.engine.store import Store
 
 
 @dataclass(frozen=True, slots=True)

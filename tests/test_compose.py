@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from firsttouch.connectors.replay.output import read_table
+from firsttouch.connectors.storage.output import read_table
 from firsttouch.engine.tables import to_rows
 from firsttouch.replay_data import SAMPLE
 from support.broker import ROOT, free_port

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from firsttouch.connectors.replay.output import read_table
+from firsttouch.connectors.storage.output import read_table
 
 ROOT = Path(__file__).parents[1]
 HOMES = {

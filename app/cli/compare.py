@@ -39,7 +39,7 @@ def compare(
     from firsttouch.compare.study import study
     from firsttouch.connectors.replay.config_choice import choose_config
     from firsttouch.connectors.sources import ReadOptions, open_ticks
-    from firsttouch.engine.config import Config
+    from firsttouch.engine.config.config import Config
     from firsttouch.replay_data import SAMPLE
 
     options = ReadOptions.of(**read_options)

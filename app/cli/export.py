@@ -33,8 +33,8 @@ def export(
     from firsttouch.connectors.kafka.app import find_app
     from firsttouch.connectors.kafka.export import export
     from firsttouch.connectors.kafka.topics import AppTopics
-    from firsttouch.connectors.replay.formats import FORMATS
-    from firsttouch.engine.config import Config
+    from firsttouch.connectors.storage.formats import FORMATS
+    from firsttouch.engine.config.config import Config
     from firsttouch.summary import summarise
 
     choice("--out-format", out_format, tuple(FORMATS))

@@ -79,8 +79,8 @@ def choice(flag: str, value: str, choices: tuple[str, ...]) -> Any:
 
 
 def seconds(flag: str, text: str, least: float = 0) -> float:
+    from firsttouch.engine.config.durations import SECOND, parse_duration
     from firsttouch.engine.errors import ConfigError
-    from firsttouch.engine.spans import SECOND, parse_duration
 
     try:
         value = 0 if text == "0" else parse_duration(text) / SECOND

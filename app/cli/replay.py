@@ -90,8 +90,8 @@ def replay(
 
 def _sample(sample: Path, state: Path | None) -> Path:
     """An empty list of files in a nightly job must not pour synthetic ticks into a real state."""
-    from firsttouch.connectors.replay.state import read_state
-    from firsttouch.engine import snapshot
+    from firsttouch.connectors.storage.state import read_state
+    from firsttouch.engine.snapshot import format as snapshot
     from firsttouch.replay_data.generate import INSTRUMENTS
 
     if state and state.is_file():

@@ -11,7 +11,7 @@ from scipy import stats
 from statsmodels.tsa.stattools import acf
 
 from firsttouch.compare.runs import BARS_ONLY, Changes, Ticks, varied
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from firsttouch.report.rows import Floats, Rows
 from firsttouch.report.tape import pause_length
 

@@ -7,7 +7,7 @@ from firsttouch.compare.bar_kinds import Sampling
 from firsttouch.compare.model_scores import CONVINCING_T
 from firsttouch.compare.study import Study
 from firsttouch.config_text import commented_toml
-from firsttouch.starvation import plural
+from firsttouch.diagnosis import plural
 from firsttouch.terminal import printable
 
 CAUTION = (

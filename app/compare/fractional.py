@@ -9,7 +9,7 @@ from statsmodels.tsa.stattools import adfuller
 
 from firsttouch.compare.labelling import Labelled
 from firsttouch.compare.runs import Changes, Ticks, varied
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from firsttouch.report.rows import Floats, by_symbol, to_rows
 
 ORDERS = [step / 20 for step in range(21)]

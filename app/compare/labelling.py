@@ -8,7 +8,7 @@ import pandas as pd
 
 from firsttouch.compare.model_scores import CONVINCING_T, ModelScores
 from firsttouch.compare.runs import Changes, Run, Ticks, varied
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from firsttouch.report.rows import Rows, by_symbol, to_rows
 
 FIXED, VOLATILITY, TRIPLE = "fixed threshold", "volatility threshold", "triple barrier"

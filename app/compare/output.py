@@ -12,10 +12,10 @@ from scipy import stats
 
 from firsttouch.compare import findings, fractional, tables
 from firsttouch.compare.study import Study
-from firsttouch.connectors.replay.disk import OutputError, explained, made
+from firsttouch.connectors.storage.disk import OutputError, explained, made
+from firsttouch.diagnosis import plural
 from firsttouch.report import page, text
 from firsttouch.report.rows import Floats
-from firsttouch.starvation import plural
 from firsttouch.terminal import printable
 
 PAGE, SUGGESTION = "compare.html", "suggested.toml"

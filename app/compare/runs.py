@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.replay.backstop import ADVICE, ALWAYS_ALLOWED, MAX_REJECTED_SHARE
-from firsttouch.connectors.replay.record import rejected_by_reason
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
+from firsttouch.connectors.replay.reject_limit import ADVICE, ALWAYS_ALLOWED, MAX_REJECTED_SHARE
+from firsttouch.connectors.storage.run_record import rejected_by_reason
+from firsttouch.diagnosis import plural
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.step import Step
 from firsttouch.engine.ticks import TickBatch, nowhere
 from firsttouch.report.rows import BAR_COLUMNS, Rows, by_symbol, label_rows, to_rows
-from firsttouch.starvation import plural
 
 Changes = Mapping[str, Mapping[str, Any]]
 """Keys and values, by section."""

@@ -11,11 +11,11 @@ from firsttouch.compare.fractional import Order
 from firsttouch.compare.labelling import Labelled
 from firsttouch.compare.model_scores import CONVINCING_T, log_loss_saved
 from firsttouch.compare.runs import BARS_ONLY, Changes, Ticks, require_mostly_used, varied
-from firsttouch.engine.config import Config
+from firsttouch.diagnosis import plural
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import InputError
 from firsttouch.report.blocks import Estimate
 from firsttouch.report.rows import Rows
-from firsttouch.starvation import plural
 
 
 @dataclass(frozen=True)

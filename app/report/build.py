@@ -12,13 +12,13 @@ import sklearn
 
 from firsttouch import __version__
 from firsttouch.config_text import commented_toml
-from firsttouch.connectors.replay.disk import OutputError
+from firsttouch.connectors.storage.disk import OutputError
+from firsttouch.diagnosis import plural
 from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.report import page, scores, text
 from firsttouch.report.rows import Floats
 from firsttouch.report.views import SYMBOL_HEAD, Detail, Views
 from firsttouch.results import Results, ResultSource
-from firsttouch.starvation import plural
 from firsttouch.terminal import printable
 
 MOST_SYMBOLS = 1000

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.engine.spans import SECOND, parse_duration
+from firsttouch.engine.config.durations import SECOND, parse_duration
 from firsttouch.report import text
 from firsttouch.report.rows import BARRIERS, Rows
 

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from plotly.offline import get_plotlyjs
 
-from firsttouch.connectors.replay.disk import explained, made
+from firsttouch.connectors.storage.disk import explained, made
 
 MOST_BYTES = 15_000_000
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 
 Rows = NDArray[Any]
 Floats = NDArray[np.float64]

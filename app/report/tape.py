@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.engine.settings import Settings
-from firsttouch.engine.spans import SECOND, parse_span
+from firsttouch.engine.config.durations import SECOND, parse_span
+from firsttouch.engine.config.settings import Settings
 from firsttouch.report.rows import BARRIERS, Floats, Rows, spread
 
 OPEN = len(BARRIERS)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from firsttouch.engine.settings import Settings
+from firsttouch.engine.config.settings import Settings
 from firsttouch.report.blocks import Estimate
 
 UNDEFINED = "-"

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.diagnosis import plural
 from firsttouch.report import blocks, text
 from firsttouch.report.blocks import Estimate
 from firsttouch.report.rows import Rows, modelled, positions_by_symbol
-from firsttouch.starvation import plural
 
 AUC, POOLED_AUC = "AUC of the raw score", "AUC, symbols pooled"
 

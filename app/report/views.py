@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firsttouch.engine.config import Config
+from firsttouch.diagnosis import diagnose, plural
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.operators.screen import REASONS
 from firsttouch.report import scores, text
 from firsttouch.report.outcomes import outcomes
@@ -14,7 +15,6 @@ from firsttouch.report.rows import BAR_COLUMNS, SIGNAL_COLUMNS, Floats, Rows, by
 from firsttouch.report.tape import tape
 from firsttouch.report.verdict import AUC, explain, judge
 from firsttouch.results import Results
-from firsttouch.starvation import diagnose, plural
 from firsttouch.terminal import printable
 
 SYMBOL_HEAD = [

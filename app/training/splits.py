@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import ConfigError, InputError
-from firsttouch.engine.spans import parse_duration
 
 Rows = NDArray[np.intp]
 Embargo = float | str | timedelta

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.reading import Records
 from firsttouch.connectors.wire.runs import Run, cut
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.ticks import MAX_SYMBOLS, Reject
 
 

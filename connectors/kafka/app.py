@@ -23,13 +23,13 @@ from firsttouch.connectors.kafka.topics import (
     partition_counts,
 )
 from firsttouch.connectors.kafka.warm import WarmStart
-from firsttouch.connectors.replay.state import read_state
 from firsttouch.connectors.sources import ReadOptions
+from firsttouch.connectors.storage.state import read_state
 from firsttouch.connectors.wire.encodings import Encoding
-from firsttouch.engine import snapshot
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import SnapshotError, nearest
+from firsttouch.engine.snapshot import format as snapshot
 
 log = logging.getLogger("firsttouch")
 

@@ -25,12 +25,12 @@ from firsttouch.connectors.kafka.records import Progress
 from firsttouch.connectors.kafka.recovery import Stored, check_same_topic, read_stored, recover
 from firsttouch.connectors.kafka.tail import row_of
 from firsttouch.connectors.kafka.topics import partition_counts
-from firsttouch.connectors.replay.output import OutputWriter
-from firsttouch.connectors.replay.record import describe
+from firsttouch.connectors.storage.output import OutputWriter
+from firsttouch.connectors.storage.run_record import describe
+from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.connectors.wire.rows import rows_to_table
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
-from firsttouch.engine.resume import SeenTicks
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.tables import STREAMED_TABLES, schemas, to_rows
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.engine.config import Config
-from firsttouch.engine.extensions import own_objects
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import own_objects
 
 OwnCode = frozenset[str]
 

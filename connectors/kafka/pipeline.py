@@ -15,12 +15,12 @@ from firsttouch.connectors.kafka.records import Position, Settings, Snapshot
 from firsttouch.connectors.kafka.sending import Message
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.messages import MessageReader
+from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.connectors.wire.decoder import Decoder
 from firsttouch.connectors.wire.rejects import encode_rejects
 from firsttouch.connectors.wire.rows import encode_rows
 from firsttouch.connectors.wire.runs import Run
-from firsttouch.engine.core import Engine
-from firsttouch.engine.resume import SeenTicks
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.step import Step
 from firsttouch.engine.tables import STREAMED_TABLES
 from firsttouch.engine.ticks import Place, TickBatch

@@ -18,7 +18,7 @@ from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, Message, send
 from firsttouch.connectors.kafka.topics import batch_limits, check_name, create_topic, partition_counts
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.ticks import MAX_SYMBOLS, Reject, TickBatch
 
 TickFormat = Literal["frames", "msgpack", "json"]

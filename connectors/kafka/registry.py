@@ -12,7 +12,7 @@ from firsttouch.connectors.kafka.reading import PartitionReader, open_partition
 from firsttouch.connectors.kafka.records import App, Claim, Record, RecordReader, Settings, encode_record
 from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, send
 from firsttouch.connectors.kafka.topics import batch_limits
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 
 
 class Registry:

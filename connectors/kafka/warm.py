@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from firsttouch.connectors.kafka.records import Warm
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
-from firsttouch.engine.resume import SeenTicks
+from firsttouch.connectors.storage.seen_ticks import SeenTicks
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.engine import Engine
 
 
 class WarmStart:

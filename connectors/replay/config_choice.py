@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from firsttouch.connectors.config_file import ConfigSource, load_config
-from firsttouch.connectors.replay.state import State
 from firsttouch.connectors.sources import ReadOptions
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
+from firsttouch.connectors.storage.state import State
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.engine import Engine
 
 
 def choose_config(

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from firsttouch.connectors.replay.lane import Lane, Rows
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
-from firsttouch.engine.extensions import Extensions
-from firsttouch.engine.resume import SeenTicks
+from firsttouch.connectors.storage.seen_ticks import SeenTicks
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import Extensions
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.tables import STREAMED_TABLES
 from firsttouch.engine.ticks import TickBatch

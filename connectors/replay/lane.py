@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.engine.core import Engine
-from firsttouch.engine.resume import SeenTicks
+from firsttouch.connectors.storage.seen_ticks import SeenTicks
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.step import Step
 from firsttouch.engine.ticks import TickBatch

@@ -12,12 +12,12 @@ from firsttouch.connectors.replay.job import End, Job, Part, Start
 from firsttouch.connectors.replay.lane import Done, Ending, ReadyRows, Rows
 from firsttouch.connectors.replay.processes import can_fork
 from firsttouch.connectors.replay.worker import Worker
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
+from firsttouch.connectors.storage.seen_ticks import SeenTicks
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import Extensions
+from firsttouch.engine.config.settings import BUILT_IN_MODELS, BUILT_IN_PRIMARIES
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.extensions import Extensions
-from firsttouch.engine.resume import SeenTicks
-from firsttouch.engine.settings import BUILT_IN_MODELS, BUILT_IN_PRIMARIES
 from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.ticks import MAX_SYMBOLS, TickBatch
 

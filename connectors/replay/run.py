@@ -11,20 +11,20 @@ from typing import Any
 import pyarrow as pa
 
 from firsttouch.connectors.config_file import ConfigSource
-from firsttouch.connectors.replay.backstop import MAX_REJECTED_SHARE, Backstop
 from firsttouch.connectors.replay.config_choice import choose_config
 from firsttouch.connectors.replay.lane import Done, Lane, NewRows, ReadyRows
 from firsttouch.connectors.replay.pool import Pool
-from firsttouch.connectors.replay.record import describe
-from firsttouch.connectors.replay.state import State
+from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, Backstop
 from firsttouch.connectors.replay.store import Store
 from firsttouch.connectors.replay.unreadable import UnreadableRows
 from firsttouch.connectors.sources import ReadOptions, TickStream, TradeIds, open_ticks
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
+from firsttouch.connectors.storage.run_record import describe
+from firsttouch.connectors.storage.seen_ticks import SeenTicks
+from firsttouch.connectors.storage.state import State
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import Extensions
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import ConfigError, SnapshotError
-from firsttouch.engine.extensions import Extensions
-from firsttouch.engine.resume import SeenTicks
 from firsttouch.engine.step import Step
 from firsttouch.engine.tables import STREAMED_TABLES, rejects_table
 

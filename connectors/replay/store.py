@@ -14,11 +14,11 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from firsttouch.connectors.replay import folder as layout
-from firsttouch.connectors.replay.disk import OutputError, explained, locked, made, sync, write_durably
-from firsttouch.connectors.replay.formats import FORMATS
-from firsttouch.connectors.replay.output import OutputWriter
-from firsttouch.connectors.replay.state import State, read_state
+from firsttouch.connectors.storage import folder as layout
+from firsttouch.connectors.storage.disk import OutputError, explained, locked, made, sync, write_durably
+from firsttouch.connectors.storage.formats import FORMATS
+from firsttouch.connectors.storage.output import OutputWriter
+from firsttouch.connectors.storage.state import State, read_state
 from firsttouch.engine.errors import SnapshotError
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.connectors.sources.trades import Trades
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 
 Sift = Callable[[Iterator[Trades]], Iterator[Trades]]
 

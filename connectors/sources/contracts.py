@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from firsttouch.connectors.sources.cells.arrays import distinct
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.notes import Notes
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 
 Floats = NDArray[np.float64]
 

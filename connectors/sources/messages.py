@@ -20,7 +20,7 @@ from firsttouch.connectors.sources.mapping import Mapper, Rows
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.connectors.sources.trade_ids import TradeIds, require_version
 from firsttouch.connectors.sources.trades import Trades, join, no_trades
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.ticks import Place, Reject, nowhere
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.trades import Trades, join
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.spans import parse_duration
 
 _SAMPLE = 2048
 """Rows looked at in each batch. Every nth row of a sorted, reversed or shuffled input is still so."""

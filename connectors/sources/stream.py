@@ -27,7 +27,7 @@ from firsttouch.connectors.sources.read_ahead import read_ahead
 from firsttouch.connectors.sources.tally import Tally
 from firsttouch.connectors.sources.trade_ids import TradeIds
 from firsttouch.connectors.sources.trades import Trades
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import MAX_SYMBOLS, TickBatch
 

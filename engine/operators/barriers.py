@@ -6,10 +6,10 @@ upper and lower level, so the work for a tick does not grow with the number of o
 
 import math
 
+from firsttouch.engine.config.durations import parse_span
+from firsttouch.engine.config.settings import Barriers
 from firsttouch.engine.operators import heaps
 from firsttouch.engine.operators.compiled import FLOAT, INT, NEVER, Record, Records, compiled, inlined, record
-from firsttouch.engine.settings import Barriers
-from firsttouch.engine.spans import parse_span
 
 BARRIERS = ("profit_take", "stop_loss", "vertical")
 PROFIT_TAKE, STOP_LOSS, VERTICAL, EXPIRED_EARLIER, OPEN = range(5)

@@ -1,8 +1,8 @@
 """The bar being built, and the measure that closes it. `thresholds` decides how far the measure must go."""
 
+from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.operators.compiled import FLOAT, INT, Record, compiled, hot, record
 from firsttouch.engine.operators.intrinsics import choose
-from firsttouch.engine.settings import Settings
 
 TIME, PLAIN, IMBALANCE, RUN = range(4)
 

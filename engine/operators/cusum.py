@@ -1,7 +1,7 @@
 """Events: the symmetric CUSUM filter on log returns of closes, or every bar."""
 
+from firsttouch.engine.config.settings import Events
 from firsttouch.engine.operators.compiled import FLOAT, INT, Record, compiled, record
-from firsttouch.engine.settings import Events
 
 CUSUM = record(rule=record(every_bar=INT, multiple=FLOAT, fixed=FLOAT), rise=FLOAT, fall=FLOAT)
 

@@ -2,10 +2,10 @@
 
 import math
 
+from firsttouch.engine.config.durations import SECOND
 from firsttouch.engine.feature_names import Kind
 from firsttouch.engine.operators import history as bar_history
 from firsttouch.engine.operators.compiled import INT, Record, Records, compiled, record
-from firsttouch.engine.spans import SECOND
 
 REGIME_WINDOW = 20
 

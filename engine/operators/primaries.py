@@ -1,8 +1,8 @@
 """The compiled primaries. Each gives a side and how strongly it holds it."""
 
+from firsttouch.engine.config.settings import Primary
 from firsttouch.engine.operators import history as bar_history
 from firsttouch.engine.operators.compiled import FLOAT, INT, Record, Records, compiled, hot, record
-from firsttouch.engine.settings import Primary
 from firsttouch.engine.ticks import NO_CALL
 
 LONG, BOLLINGER, CROSSOVER, EXTERNAL, ONLINE, USERS_OWN = range(6)

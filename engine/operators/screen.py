@@ -2,10 +2,10 @@
 
 import math
 
+from firsttouch.engine.config.durations import DAY, parse_duration
+from firsttouch.engine.config.settings import Ticks
 from firsttouch.engine.operators.compiled import ALWAYS, FLOAT, INT, Record, compiled, hot, record
 from firsttouch.engine.operators.intrinsics import choose
-from firsttouch.engine.settings import Ticks
-from firsttouch.engine.spans import DAY, parse_duration
 
 USE, WAIT, RESTART = -1, -2, -3
 BAD_PRICE, BAD_SIZE, BAD_TIME, LATE, FUTURE, SPIKE, BEHIND_GROUP = range(7)

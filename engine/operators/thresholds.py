@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
+from firsttouch.engine.config.durations import SECOND, parse_duration
+from firsttouch.engine.config.settings import Bars
 from firsttouch.engine.operators import bars
 from firsttouch.engine.operators.compiled import FLOAT, INT, NEVER, Record, compiled, record
-from firsttouch.engine.settings import Bars
-from firsttouch.engine.spans import SECOND, parse_duration
 
 FIXED, AUTO, BOOK = range(3)
 

@@ -2,10 +2,10 @@
 
 import math
 
+from firsttouch.engine.config.durations import parse_span
+from firsttouch.engine.config.settings import Volatility
 from firsttouch.engine.operators import history as bar_history
 from firsttouch.engine.operators.compiled import FLOAT, INT, Record, Records, compiled, record
-from firsttouch.engine.settings import Volatility
-from firsttouch.engine.spans import parse_span
 
 LONG_RUN_SPANS = 10
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.connectors.replay.output import read_run, read_table
+from firsttouch.connectors.storage.output import read_run, read_table
 from firsttouch.engine.tables import TABLES
 from firsttouch.replay_data import EXAMPLE_CONFIGS, SAMPLE
 from support.awkward_tables import assert_same_table

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.engine import feed
+from firsttouch.engine.kernel import input as feed
 from firsttouch.engine.ticks import TickBatch
 from support.tapes import TABLES, brisk_config, rough_tape, run, ticks
 

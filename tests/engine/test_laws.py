@@ -8,7 +8,7 @@ import pytest
 from river import linear_model, preprocessing
 
 import firsttouch as ft
-from firsttouch.engine import store
+from firsttouch.engine.kernel import memory as store
 from firsttouch.engine.step import Step
 from firsttouch.replay_data import planted
 from support.tapes import BAR_KINDS, CASES, TABLES, brisk_config, rough_tape

@@ -4,7 +4,7 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.sources import frame_to_batch
-from firsttouch.engine.resume import SeenTicks
+from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from support.tapes import rough_tape, ticks
 
 

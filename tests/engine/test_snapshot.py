@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.engine import snapshot
+from firsttouch.engine.snapshot import format as snapshot
 from support import snapshot_fixture
 from support.snapshot_fixture import CONFIG, ticks_before_and_after
 from support.tapes import merged, rough_tape

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from firsttouch.connectors.replay.output import OutputWriter
+from firsttouch.connectors.storage.output import OutputWriter
 from firsttouch.engine.tables import TIME, schemas
 
 SCHEMAS = schemas(["return_1"])

@@ -3,8 +3,8 @@
 from importlib import import_module
 
 from firsttouch.connectors.sources.messages import compile_readers
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.engine import Engine
 
 import_module("firsttouch.connectors.kafka.metrics")
 Engine(Config())

@@ -10,7 +10,7 @@ import msgpack
 import numpy as np
 import pandas as pd
 
-from firsttouch.connectors.replay.output import read_run, read_table
+from firsttouch.connectors.storage.output import read_run, read_table
 from firsttouch.engine.tables import STREAMED_TABLES, TABLES, to_rows
 from support.command_line import firsttouch
 from support.workers import Process

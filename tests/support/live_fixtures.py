@@ -16,7 +16,7 @@ from firsttouch.connectors.sources import frame_to_batch
 from firsttouch.connectors.wire.encodings import SCHEMA_VERSION
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from support.live import as_messages, tape
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "live"

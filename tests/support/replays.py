@@ -3,7 +3,7 @@
 from functools import cache
 
 import firsttouch as ft
-from firsttouch.connectors.replay.output import read_run, read_table
+from firsttouch.connectors.storage.output import read_run, read_table
 from firsttouch.engine.tables import TABLES
 from firsttouch.replay_data.generate import generate
 from support.awkward_tables import assert_same_table

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 import firsttouch as ft
-from firsttouch.engine import snapshot
+from firsttouch.engine.snapshot import format as snapshot
 from support.tapes import brisk_config, rough_tape
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "snapshot"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import firsttouch as ft
-from firsttouch.engine.settings import BarKind
+from firsttouch.engine.config.settings import BarKind
 
 SECOND = 10**9
 DAY = 86_400 * SECOND

@@ -5,7 +5,7 @@ import pytest
 from firsttouch import Config
 from firsttouch.config_text import commented_toml
 from firsttouch.connectors.config_file import load_config
-from firsttouch.engine.config import SECTIONS
+from firsttouch.engine.config.config import SECTIONS
 from firsttouch.replay_data import EXAMPLE_CONFIGS
 from support.command_line import firsttouch
 

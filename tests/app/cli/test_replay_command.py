@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from firsttouch.cli.replay import replay
-from firsttouch.connectors.replay.backstop import MAX_REJECTED_SHARE
-from firsttouch.connectors.replay.output import read_run, read_table
+from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
+from firsttouch.connectors.storage.output import read_run, read_table
 from support.command_line import firsttouch
 from support.replays import contents, tape
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from aiokafka import AIOKafkaProducer
 
-from firsttouch.connectors.replay.output import read_run, read_table
+from firsttouch.connectors.storage.output import read_run, read_table
 from support.faults import Feed
 from support.live import BUSY, as_messages, assert_same_results, damage, tape
 from support.workers import wait_until

@@ -9,7 +9,7 @@ import pytest
 
 from firsttouch.connectors.kafka import admission
 from firsttouch.connectors.kafka.topics import topic_settings
-from firsttouch.connectors.replay.output import read_run, read_table
+from firsttouch.connectors.storage.output import read_run, read_table
 from support.live import BUSY, as_messages, assert_same_results, tape
 from support.workers import wait_until
 

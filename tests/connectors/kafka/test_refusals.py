@@ -9,7 +9,7 @@ from aiokafka.admin import NewPartitions, RecordsToDelete
 from aiokafka.producer import message_accumulator
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
-from firsttouch.connectors.replay.output import read_run, read_table
+from firsttouch.connectors.storage.output import read_run, read_table
 from support.broker import free_port
 from support.command_line import firsttouch
 from support.live import BUSY, as_messages, assert_same_results, tape

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 import pytest
 
 import firsttouch as ft
-from firsttouch.connectors.replay.formats import FORMATS
-from firsttouch.connectors.replay.output import OutputError, read_run, read_table
+from firsttouch.connectors.storage.formats import FORMATS
+from firsttouch.connectors.storage.output import OutputError, read_run, read_table
 from firsttouch.engine.tables import TABLES
 from support.replays import assert_same_results, contents, tape
 

@@ -10,7 +10,7 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.replay import pool, worker
-from firsttouch.connectors.replay.output import read_run
+from firsttouch.connectors.storage.output import read_run
 from support.replays import SHORT_BARS, contents, tape, write_csv
 
 CONFIG = SHORT_BARS | {"groups": {"pair": {"symbols": ["AURUM", "CINDER2", "NEVER"]}}}

@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from firsttouch.connectors.replay import formats
-from firsttouch.connectors.replay.output import OutputError, OutputWriter, read_run, read_table
+from firsttouch.connectors.storage import formats
+from firsttouch.connectors.storage.output import OutputError, OutputWriter, read_run, read_table
 from firsttouch.engine.tables import TABLES, schemas
 from support.awkward_tables import SCHEMAS, assert_same_table, awkward_table, write_awkward_run
 

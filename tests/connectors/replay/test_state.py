@@ -8,9 +8,9 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.replay import unreadable
-from firsttouch.connectors.replay.output import OutputError, read_run, read_table
-from firsttouch.connectors.replay.state import MAGIC, read_state
 from firsttouch.connectors.replay.store import Store
+from firsttouch.connectors.storage.output import OutputError, read_run, read_table
+from firsttouch.connectors.storage.state import MAGIC, read_state
 from support.command_line import firsttouch
 from support.replays import SHORT_BARS, assert_same_results, contents, tape, write_csv
 

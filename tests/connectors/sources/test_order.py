@@ -9,7 +9,7 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.sources import open_ticks
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from support.sources import Row, ns, read, refusal, small_blocks, write
 
 START, SECOND, DAY = ns("2024-01-02"), 10**9, 86_400 * 10**9

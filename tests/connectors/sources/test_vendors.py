@@ -12,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from firsttouch.connectors.replay.output import read_run
 from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.connectors.sources.options import SOURCES
-from firsttouch.engine.config import Config
+from firsttouch.connectors.storage.output import read_run
+from firsttouch.engine.config.config import Config
 from support.command_line import firsttouch
 from support.sources import Row, ns, read, refusal, write
 

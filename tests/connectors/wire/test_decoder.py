@@ -11,8 +11,8 @@ from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.wire.decoder import Decoder
 from firsttouch.connectors.wire.frames import MAX_FRAME_TICKS, encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
-from firsttouch.engine.config import Config
-from firsttouch.engine.core import Engine
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.ticks import NO_CALL, Place, TickBatch
 
 NOW = 1_700_000_000_123_456_789

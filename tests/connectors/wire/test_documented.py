@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 
-from firsttouch.connectors.replay.output import read_run
+from firsttouch.connectors.storage.output import read_run
 from support.broker import ROOT
 from support.live import BUSY, tape
 from support.workers import wait_until

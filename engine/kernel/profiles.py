@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from firsttouch.engine import layout
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.settings import BUILT_IN_PRIMARIES, Settings
 from firsttouch.engine.feature_names import LONGEST_WINDOW, MARKET_FEATURES, Kind, parse_feature
+from firsttouch.engine.kernel import records as layout
 from firsttouch.engine.operators import (
     barriers,
     bars,
@@ -16,7 +17,6 @@ from firsttouch.engine.operators import (
     volatility,
 )
 from firsttouch.engine.operators.compiled import ALWAYS, Record
-from firsttouch.engine.settings import BUILT_IN_PRIMARIES, Settings
 
 
 class Profiles:

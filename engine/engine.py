@@ -6,18 +6,21 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from firsttouch.engine import layout, loop, snapshot, tables
-from firsttouch.engine.collector import Collector
-from firsttouch.engine.config import Config
+from firsttouch.engine import tables
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import FirsttouchError, SnapshotError
-from firsttouch.engine.extensions import Extensions
-from firsttouch.engine.feed import TickFeed
-from firsttouch.engine.models.desk import Desk
+from firsttouch.engine.kernel import loop
+from firsttouch.engine.kernel import records as layout
+from firsttouch.engine.kernel.input import TickFeed
+from firsttouch.engine.kernel.jit import compile_now, run_loop
+from firsttouch.engine.kernel.memory import Store
+from firsttouch.engine.kernel.output import Collector
+from firsttouch.engine.models.runner import Desk
+from firsttouch.engine.snapshot import format as snapshot
 from firsttouch.engine.status import SymbolStatus, market_warnings, symbol_status
 from firsttouch.engine.step import Rows, Step, build_table
-from firsttouch.engine.store import Store
 from firsttouch.engine.ticks import Place, Reject, Tick, TickBatch, nowhere
-from firsttouch.engine.warmup import compile_now, run_loop
 
 AnyEngine = TypeVar("AnyEngine", bound="Engine")
 

@@ -14,8 +14,8 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from firsttouch.connectors.replay.disk import OutputError, explained, sync
-from firsttouch.connectors.replay.formats import FORMATS
+from firsttouch.connectors.storage.disk import OutputError, explained, sync
+from firsttouch.connectors.storage.formats import FORMATS
 from firsttouch.engine.errors import nearest
 from firsttouch.engine.tables import TABLES, TIME
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.settings import BUILT_IN_MODELS, BUILT_IN_PRIMARIES, FROM_PYTHON
 from firsttouch.engine.errors import ConfigError
 from firsttouch.engine.operators.compiled import Records
-from firsttouch.engine.settings import BUILT_IN_MODELS, BUILT_IN_PRIMARIES, FROM_PYTHON
 
 
 class Event(NamedTuple):

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from firsttouch.connectors.replay.backstop import ADVICE
-from firsttouch.engine.settings import Settings
-from firsttouch.engine.spans import parse_span
+from firsttouch.connectors.replay.reject_limit import ADVICE
+from firsttouch.engine.config.durations import parse_span
+from firsttouch.engine.config.settings import Settings
 
 FEW_BARS = 50
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from firsttouch.engine.config.durations import parse_duration, parse_span
 from firsttouch.engine.errors import nearest
 from firsttouch.engine.feature_names import DEFAULT_FEATURES, LONGEST_WINDOW, MARKET_FEATURES, parse_feature
-from firsttouch.engine.spans import parse_duration, parse_span
 
 BarKind = Literal[
     "time",

@@ -11,10 +11,10 @@ from typing import Any, Self
 import pyarrow as pa
 
 from firsttouch import __version__
-from firsttouch.connectors.replay import folder as layout
-from firsttouch.connectors.replay.disk import OutputError, explained, locked, made, sync, write_durably
-from firsttouch.connectors.replay.folder import read_run, read_table
-from firsttouch.connectors.replay.formats import FORMATS, TableWriter
+from firsttouch.connectors.storage import folder as layout
+from firsttouch.connectors.storage.disk import OutputError, explained, locked, made, sync, write_durably
+from firsttouch.connectors.storage.folder import read_run, read_table
+from firsttouch.connectors.storage.formats import FORMATS, TableWriter
 from firsttouch.engine.errors import nearest
 from firsttouch.engine.tables import TABLES
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.layout import Columns
-from firsttouch.engine.store import Store
+from firsttouch.engine.kernel.memory import Store
+from firsttouch.engine.kernel.records import Columns
 from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS, NO_CALL, Tick, TickBatch
 
 # Small enough that converted columns stay in the CPU's cache.

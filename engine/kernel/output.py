@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.engine import layout
-from firsttouch.engine.models.desk import Desk
+from firsttouch.engine.kernel import records as layout
+from firsttouch.engine.kernel.memory import Store
+from firsttouch.engine.models.runner import Desk
 from firsttouch.engine.operators import screen
 from firsttouch.engine.operators.compiled import Record, Records, take
 from firsttouch.engine.step import Rows
-from firsttouch.engine.store import Store
 from firsttouch.engine.ticks import Place, Reject
 
 _REASONS = list(screen.REASONS.items())

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.engine import layout, profiles
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.durations import parse_duration
+from firsttouch.engine.kernel import profiles
+from firsttouch.engine.kernel import records as layout
 from firsttouch.engine.operators import barriers, history, labels, market
 from firsttouch.engine.operators.compiled import ALWAYS, NEVER, Record, Records, as_words, take
-from firsttouch.engine.spans import parse_duration
 
 OUTPUT_ROWS = 4096
 FIRST_SLOTS = 16

@@ -6,7 +6,7 @@ Indexes are unsigned, which spares each access numba's check for a negative one.
 
 import numpy as np
 
-from firsttouch.engine.layout import Columns
+from firsttouch.engine.kernel.records import Columns
 from firsttouch.engine.operators import bars, primaries, screen
 from firsttouch.engine.operators.compiled import Record, Records, compiled, hot
 from firsttouch.engine.operators.intrinsics import copy_back, local_copy

@@ -9,19 +9,19 @@ from typing import cast
 
 from numba import njit
 
-from firsttouch.engine import loop
-from firsttouch.engine.config import Config
-from firsttouch.engine.feed import TickFeed
-from firsttouch.engine.layout import Columns, Memory
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.kernel import loop
+from firsttouch.engine.kernel.input import TickFeed
+from firsttouch.engine.kernel.memory import Store
+from firsttouch.engine.kernel.records import Columns, Memory
 from firsttouch.engine.operators.compiled import OPTIONS
-from firsttouch.engine.store import Store
 
-_COMPILED_FROM = ("coasting", "feature_names", "layout", "loop", "spans", "stages", "ticks", "operators.")
+_COMPILED_FROM = ("config.durations", "feature_names", "kernel.", "ticks", "operators.")
 
 
 def _cached_loop() -> Callable[[Memory, Columns], int]:
     # numba notices edits to this file only, but a closure's contents are part of its cache key.
-    prefixes = tuple(f"{__package__}.{name}" for name in _COMPILED_FROM)
+    prefixes = tuple(f"firsttouch.engine.{name}" for name in _COMPILED_FROM)
     sources = [
         inspect.getsource(sys.modules[name]) for name in sorted(sys.modules) if name.startswith(prefixes)
     ]

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
+from firsttouch.engine.config.extensions import Event, Resolved
+from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.errors import ExtensionError
-from firsttouch.engine.extensions import Event, Resolved
 from firsttouch.engine.models.meta import MetaLabeller
 from firsttouch.engine.models.online_primary import OnlinePrimary
 from firsttouch.engine.models.own_model import OwnModel, blamed_on
 from firsttouch.engine.models.scorer import Scorer
-from firsttouch.engine.settings import Settings
 
 LARGEST_FEATURE = 1e100
 

@@ -13,11 +13,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.engine.core import Engine
+from firsttouch.engine.config.durations import parse_duration
+from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.operators.compiled import ALWAYS
 from firsttouch.engine.operators.screen import FAR_AHEAD
-from firsttouch.engine.spans import parse_duration
 from firsttouch.engine.ticks import TickBatch
 
 MOST_REMEMBERED = 100_000

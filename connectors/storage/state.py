@@ -10,9 +10,9 @@ from typing import Any
 import msgpack
 import msgspec
 
-from firsttouch.connectors.replay.disk import explained
+from firsttouch.connectors.storage.disk import explained
+from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.errors import SnapshotError
-from firsttouch.engine.resume import SeenTicks
 
 MAGIC = b"firsttouch state"
 VERSION = 1

@@ -10,9 +10,9 @@ from typing import Any, Self, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from firsttouch.engine.config.durations import parse_span
+from firsttouch.engine.config.settings import Group, Section, Settings
 from firsttouch.engine.errors import ConfigError, nearest
-from firsttouch.engine.settings import Group, Section, Settings
-from firsttouch.engine.spans import parse_span
 
 SECTIONS: dict[str, Any] = {name: field.annotation for name, field in Settings.model_fields.items()}
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from firsttouch.connectors.replay import text_cells
+from firsttouch.connectors.storage import text_cells
 
 CHUNK_ROWS = 32_768
 """Rows to a Parquet row group, and so the most that a writer holds back."""

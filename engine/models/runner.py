@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.engine import layout
-from firsttouch.engine.extensions import Event, Resolved
+from firsttouch.engine.config.extensions import Event, Resolved
+from firsttouch.engine.kernel import records as layout
+from firsttouch.engine.kernel.memory import Store
 from firsttouch.engine.models.evaluation import ModelTally
 from firsttouch.engine.models.gate import Gate, GateStatus
-from firsttouch.engine.models.seat import Seat
+from firsttouch.engine.models.model_set import Seat
 from firsttouch.engine.operators.compiled import Records, take
-from firsttouch.engine.store import Store
 
 _VERDICT = ("score", "probability", "bet_size", "base_rate", "trusted")
 

@@ -3,8 +3,9 @@
 It allocates nothing. When it needs Python it returns what for, and the next call goes on from the cursor.
 """
 
-from firsttouch.engine import coasting, stages
-from firsttouch.engine.layout import Columns, Memory
+from firsttouch.engine.kernel import fast_path as coasting
+from firsttouch.engine.kernel import stages
+from firsttouch.engine.kernel.records import Columns, Memory
 from firsttouch.engine.operators import barriers, bars, market, primaries, screen, thresholds
 from firsttouch.engine.operators.compiled import ALWAYS, Record, hot, inlined
 

@@ -3,7 +3,7 @@
 import math
 
 from firsttouch.engine.feature_names import Kind
-from firsttouch.engine.layout import LESSONS, SIGNALS, Memory
+from firsttouch.engine.kernel.records import LESSONS, SIGNALS, Memory
 from firsttouch.engine.operators import (
     barriers,
     bars,

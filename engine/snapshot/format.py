@@ -14,14 +14,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from firsttouch.engine import layout
-from firsttouch.engine.collector import undecided_ticks
-from firsttouch.engine.config import Config
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import ConfigError, SnapshotError
-from firsttouch.engine.models.desk import Desk
+from firsttouch.engine.kernel import records as layout
+from firsttouch.engine.kernel.memory import Store
+from firsttouch.engine.kernel.output import undecided_ticks
+from firsttouch.engine.models.runner import Desk
 from firsttouch.engine.operators import barriers, history, market, screen
 from firsttouch.engine.operators.compiled import Record, Records, as_words, take
-from firsttouch.engine.store import Store
 from firsttouch.engine.ticks import Place
 
 MAGIC = b"FTSNAPSH"

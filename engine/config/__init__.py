@@ -1,0 +1,1 @@
+"""Settings and their checks, overrides for some symbols, durations, and the user's own code."""
