@@ -52,7 +52,11 @@ class Walks:
         self._cents = cents[-1]
         size = 100.0 * self._random.geometric(0.3, count)
         side = self._random.choice(np.array([-1, 1], np.int8), count)
-        return TickBatch(self._names, np.arange(count) % symbols, ts, cents.ravel()[:count] / 100, size, side)
+        return TickBatch(
+            self._names,
+            np.arange(count) % symbols,
+            {"ts": ts, "price": cents.ravel()[:count] / 100, "size": size, "side": side},
+        )
 
 
 @contextmanager

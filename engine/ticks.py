@@ -1,17 +1,76 @@
-"""Ticks as the engine takes them: one at a time, or as columns."""
+"""The input: its columns and kinds of row, and ticks as the engine takes them, singly or in batches.
 
+The readers, the wire formats and the kernel all follow `COLUMNS` and `ROW_KINDS`.
+"""
+
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from enum import Enum
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-NO_CALL = -128
-"""In a `primary_side` column: this tick carries no call, so the last one stands."""
-
 MAX_SYMBOLS = 100_000
 MAX_SYMBOL_LENGTH = 200
+
+NO_SIGN = -128
+"""In a column of signs where 0 has a meaning of its own: the row gives none."""
+
+
+class ValueType(Enum):
+    """What a column holds. Each reader and each wire format knows how to take each of these."""
+
+    TIME = "time"
+    PRICE = "price"
+    AMOUNT = "amount"
+    SIDE = "side"
+    SIGN = "sign"
+
+
+_DTYPES = {
+    ValueType.TIME: "<i8",
+    ValueType.PRICE: "<f8",
+    ValueType.AMOUNT: "<f8",
+    ValueType.SIDE: "i1",
+    ValueType.SIGN: "i1",
+}
+
+
+class Column(NamedTuple):
+    """One column of the input. `absent` stands in a row that does not give it."""
+
+    name: str
+    holds: ValueType
+    absent: float = math.nan
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(_DTYPES[self.holds])
+
+
+class RowKind(NamedTuple):
+    """One kind of input row, with the columns that it must have and may have beside its symbol."""
+
+    name: str
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+
+
+COLUMNS = {
+    column.name: column
+    for column in (
+        Column("ts", ValueType.TIME, absent=-(2**63)),
+        Column("price", ValueType.PRICE),
+        Column("size", ValueType.AMOUNT),
+        Column("side", ValueType.SIDE, absent=0),
+        Column("primary_side", ValueType.SIGN, absent=NO_SIGN),
+    )
+}
+
+TRADE = RowKind("trade", required=("ts", "price", "size"), optional=("side", "primary_side"))
+ROW_KINDS = (TRADE,)
 
 
 class Tick(NamedTuple):
@@ -65,24 +124,45 @@ def nowhere(row: int) -> Place:
 class TickBatch:
     """Ticks in arrival order, as columns of one length.
 
-    Row i belongs to `symbols[codes[i]]`; with one symbol, `codes` may be None. `place` is asked only for
-    rows that the screen holds or rejects. `unread` and `skipped` are what the connector could not read or
-    passed over (counts by reason); those rows take no `seq`.
+    Row i belongs to `symbols[codes[i]]`; with one symbol, `codes` may be None. `columns` holds those that a
+    trade requires, and any others of `COLUMNS`. `place` is asked only for rows that the screen holds or
+    rejects. `unread` and `skipped` are what the connector could not read or passed over (counts by reason);
+    those rows take no `seq`.
     """
 
     symbols: Sequence[str]
     codes: NDArray[np.integer[Any]] | None
-    ts: NDArray[np.int64]
-    price: NDArray[np.float64]
-    size: NDArray[np.float64]
-    side: NDArray[np.int8] | None = None
-    primary_side: NDArray[np.int8] | None = None
+    columns: Mapping[str, NDArray[Any]]
     place: Callable[[int], Place] = nowhere
     unread: Sequence[Reject] = ()
     skipped: Mapping[str, int] = field(default_factory=dict)
 
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(
+            (), np.empty(0, np.int32), {name: np.empty(0, COLUMNS[name].dtype) for name in TRADE.required}
+        )
+
     def __len__(self) -> int:
         return len(self.ts)
+
+    @property
+    def ts(self) -> NDArray[np.int64]:
+        return self.columns["ts"]
+
+    @property
+    def price(self) -> NDArray[np.float64]:
+        return self.columns["price"]
+
+    @property
+    def size(self) -> NDArray[np.float64]:
+        return self.columns["size"]
+
+    def column(self, name: str) -> NDArray[Any]:
+        """Any of `COLUMNS`. One that the batch lacks is absent in every row."""
+        if name in self.columns:
+            return self.columns[name]
+        return np.full(len(self), COLUMNS[name].absent, COLUMNS[name].dtype)
 
     def symbol_codes(self) -> NDArray[np.integer[Any]]:
         return np.zeros(len(self), np.int32) if self.codes is None else self.codes
@@ -93,10 +173,6 @@ class TickBatch:
         return replace(
             self,
             codes=None if self.codes is None else self.codes.take(rows),
-            ts=self.ts.take(rows),
-            price=self.price.take(rows),
-            size=self.size.take(rows),
-            side=None if self.side is None else self.side.take(rows),
-            primary_side=None if self.primary_side is None else self.primary_side.take(rows),
+            columns={name: values.take(rows) for name, values in self.columns.items()},
             place=lambda row: place(int(rows[row])),
         )

@@ -112,5 +112,5 @@ class Admission:
                     "pass --reject-strays to send such ticks to the rejects topic and go on"
                 )
             ts, price, size = int(batch.ts[row]), float(batch.price[row]), float(batch.size[row])
-            side = 0 if batch.side is None else int(batch.side[row])
+            side = int(batch.columns["side"][row]) if "side" in batch.columns else 0
             yield row, Reject(reason, place, symbol, None, ts, price, size, side, detail)

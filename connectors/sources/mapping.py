@@ -93,7 +93,9 @@ class Mapper:
             for sentence, item in describe(layout, context, self._symbol, self._price_scale, self.style):
                 self._context.notes.add(sentence, item)
 
-        trades = Trades(symbols, codes, ts, numbers["price"], size, side, calls, rows.place, keys=keys)
+        given = {"ts": ts, "price": numbers["price"], "size": size, "side": side, "primary_side": calls}
+        columns = {name: values for name, values in given.items() if values is not None}
+        trades = Trades(symbols, codes, columns, rows.place, keys=keys)
         return self._without_left_out(trades, rows, faults)
 
     def _numbers(

@@ -162,7 +162,7 @@ class MessageReader:
 
     >>> message = b'{"e":"trade","s":"ETHUSDT","t":7,"p":"2500.5","q":"0.2","T":1704067200000,"m":true}'
     >>> ticks = MessageReader(ReadOptions()).read([message, message], lambda index: Place(offset=index))
-    >>> ticks.price.tolist(), ticks.side.tolist(), ticks.skipped
+    >>> ticks.price.tolist(), ticks.column("side").tolist(), ticks.skipped
     ([2500.5], [-1], {'duplicate': 1})
     """
 

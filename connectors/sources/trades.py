@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.engine.ticks import NO_CALL, Place, Reject, TickBatch
+from firsttouch.engine.ticks import Place, Reject, TickBatch
 
 NO_KEY = 0
 
@@ -32,11 +32,7 @@ class Trades(TickBatch):
         return Trades(
             self.symbols,
             None if self.codes is None else self.codes[rows],
-            self.ts[rows],
-            self.price[rows],
-            self.size[rows],
-            None if self.side is None else self.side[rows],
-            None if self.primary_side is None else self.primary_side[rows],
+            {name: values[rows] for name, values in self.columns.items()},
             lambda row: place(start + row),
             keys=None if self.keys is None else self.keys[rows],
         )
@@ -53,7 +49,7 @@ class Trades(TickBatch):
 
 
 def no_trades() -> Trades:
-    return Trades((), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0), np.empty(0))
+    return Trades.empty()
 
 
 def join(parts: Sequence[Trades]) -> Trades:
@@ -72,15 +68,11 @@ def join(parts: Sequence[Trades]) -> Trades:
         renumbered = np.array([symbols.setdefault(name, len(symbols)) for name in part.symbols], np.int32)
         codes.append(np.full(len(part), renumbered[0]) if part.codes is None else renumbered[part.codes])
 
-    def column(name: str, absent: np.generic | None = None) -> Any:
-        columns = [getattr(part, name) for part in parts]
-        if all(values is None for values in columns):
-            return None
-        return np.concatenate(
-            [
-                np.full(len(part), absent) if own is None else own
-                for part, own in zip(parts, columns, strict=True)
-            ]
+    names = dict.fromkeys(name for part in parts for name in part.columns)
+    keys = None
+    if any(part.keys is not None for part in parts):
+        keys = np.concatenate(
+            [np.full(len(p), NO_KEY, np.uint64) if p.keys is None else p.keys for p in parts]
         )
 
     starts = [0, *accumulate(map(len, parts))]
@@ -93,13 +85,9 @@ def join(parts: Sequence[Trades]) -> Trades:
     return Trades(
         list(symbols),
         np.concatenate(codes) if len(symbols) > 1 else None,
-        column("ts"),
-        column("price"),
-        column("size"),
-        column("side", np.int8(0)),
-        column("primary_side", np.int8(NO_CALL)),
+        {name: np.concatenate([part.column(name) for part in parts]) for name in names},
         place,
         unread,
         skipped,
-        column("keys", np.uint64(NO_KEY)),
+        keys,
     )

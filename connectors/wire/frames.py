@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.wire.encodings import Encoding
 from firsttouch.connectors.wire.single import SURELY_NANOSECONDS, Nanoseconds, Sign, Symbol, is_clean
-from firsttouch.engine.ticks import NO_CALL, Place, TickBatch
+from firsttouch.engine.ticks import NO_SIGN, Place, TickBatch
 
 MAX_FRAME_TICKS = 100_000
 
@@ -23,7 +23,7 @@ _TYPES: dict[str, np.dtype[Any]] = {
     "codes": np.dtype("<i4"),
 }
 _SIGNS = b"\xff\x00\x01"
-_CALLS = _SIGNS + np.int8(NO_CALL).tobytes()
+_CALLS = _SIGNS + np.int8(NO_SIGN).tobytes()
 
 
 class FrameMessage(msgspec.Struct, gc=False, forbid_unknown_fields=True, omit_defaults=True):
@@ -67,7 +67,7 @@ def check_frame(message: FrameMessage) -> Frame:
     def packed(name: str) -> bytes:
         column = getattr(message, name)
         if isinstance(column, list):
-            column = np.array([NO_CALL if x is None else x for x in column], _TYPES[name]).tobytes()
+            column = np.array([NO_SIGN if x is None else x for x in column], _TYPES[name]).tobytes()
         if len(column) != rows * _TYPES[name].itemsize:
             raise ValueError(f"`{name}` has {len(column) / _TYPES[name].itemsize:g} values for {rows} ticks")
         return bytes(column)
@@ -125,19 +125,14 @@ def frames_to_batch(frames: Sequence[Frame], place: Callable[[int], Place]) -> T
     def joined(name: str, columns: list[bytes]) -> NDArray[Any]:
         return np.frombuffer(bytearray().join(columns), _TYPES[name])
 
-    calls = None
+    columns = {
+        name: joined(name, [getattr(f, name) for f in frames]) for name in ("ts", "price", "size", "side")
+    }
     if any(frame.primary_side for frame in frames):
-        calls = joined("primary_side", [frame.primary_side or _CALLS[-1:] * frame.rows for frame in frames])
-    return TickBatch(
-        symbols=list(numbers),
-        codes=codes,
-        ts=joined("ts", [frame.ts for frame in frames]),
-        price=joined("price", [frame.price for frame in frames]),
-        size=joined("size", [frame.size for frame in frames]),
-        side=joined("side", [frame.side for frame in frames]),
-        primary_side=calls,
-        place=place,
-    )
+        columns["primary_side"] = joined(
+            "primary_side", [f.primary_side or _CALLS[-1:] * f.rows for f in frames]
+        )
+    return TickBatch(list(numbers), codes, columns, place)
 
 
 def encode_frame(batch: TickBatch) -> bytes:
@@ -156,8 +151,8 @@ def encode_frame(batch: TickBatch) -> bytes:
             symbol=symbol,
             price=packed("price", batch.price),
             size=packed("size", batch.size),
-            side=packed("side", batch.side),
-            primary_side=packed("primary_side", batch.primary_side),
+            side=packed("side", batch.columns.get("side")),
+            primary_side=packed("primary_side", batch.columns.get("primary_side")),
             codes=packed("codes", codes),
             schema_version=1,
         )

@@ -22,7 +22,7 @@ class Run(NamedTuple):
 
 
 def no_ticks(unread: Sequence[Reject] = ()) -> Run:
-    batch = TickBatch([], None, np.empty(0, np.int64), np.empty(0), np.empty(0), unread=unread)
+    batch = replace(TickBatch.empty(), unread=unread)
     return Run(batch, lambda: np.empty(0, np.intp))
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.cells.symbols import cleaned
 from firsttouch.connectors.wire.encodings import SCHEMA_VERSION, Encoding
-from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS, NO_CALL, Place, TickBatch
+from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS, NO_SIGN, Place, TickBatch
 
 Symbol = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_SYMBOL_LENGTH)]
 Nanoseconds = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
@@ -53,16 +53,16 @@ def ticks_to_batch(ticks: Sequence[TickMessage], place: Callable[[int], Place]) 
     numbers = {symbol: code for code, symbol in enumerate(dict.fromkeys(names))}
     calls = [tick.primary_side for tick in ticks]
     has_calls = calls.count(None) < len(calls)
-    return TickBatch(
-        symbols=list(numbers),
-        codes=_column("i", [numbers[name] for name in names]) if len(numbers) > 1 else None,
-        ts=_column("q", [tick.ts for tick in ticks]),
-        price=_column("d", [tick.price for tick in ticks]),
-        size=_column("d", [tick.size for tick in ticks]),
-        side=_column("b", [tick.side for tick in ticks]),
-        primary_side=_column("b", [NO_CALL if c is None else c for c in calls]) if has_calls else None,
-        place=place,
-    )
+    columns = {
+        "ts": _column("q", [tick.ts for tick in ticks]),
+        "price": _column("d", [tick.price for tick in ticks]),
+        "size": _column("d", [tick.size for tick in ticks]),
+        "side": _column("b", [tick.side for tick in ticks]),
+    }
+    if has_calls:
+        columns["primary_side"] = _column("b", [NO_SIGN if c is None else c for c in calls])
+    codes = _column("i", [numbers[name] for name in names]) if len(numbers) > 1 else None
+    return TickBatch(list(numbers), codes, columns, place)
 
 
 def _column(kind: str, values: Sequence[float]) -> NDArray[Any]:
@@ -72,8 +72,7 @@ def _column(kind: str, values: Sequence[float]) -> NDArray[Any]:
 
 def encode_ticks(batch: TickBatch, encoding: Encoding) -> list[bytes]:
     """A message for each row."""
-    count = len(batch)
-    calls = [NO_CALL] * count if batch.primary_side is None else batch.primary_side.tolist()
+    calls = batch.column("primary_side").tolist()
     ticks = list(
         map(
             TickMessage,
@@ -81,8 +80,8 @@ def encode_ticks(batch: TickBatch, encoding: Encoding) -> list[bytes]:
             [batch.symbols[code] for code in batch.symbol_codes().tolist()],
             batch.price.tolist(),
             batch.size.tolist(),
-            [0] * count if batch.side is None else batch.side.tolist(),
-            [None if call == NO_CALL else call for call in calls],
+            batch.column("side").tolist(),
+            [None if call == NO_SIGN else call for call in calls],
         )
     )
     for row in np.flatnonzero(batch.ts < SURELY_NANOSECONDS):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.kernel.memory import Store
 from firsttouch.engine.kernel.records import Columns
-from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS, NO_CALL, Tick, TickBatch
+from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS, NO_SIGN, Tick, TickBatch
 
 # Small enough that converted columns stay in the CPU's cache.
 CHUNK = 65_536
@@ -25,7 +25,7 @@ def _normalised(array: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:
 
 _ONE_SYMBOL = _normalised(np.zeros(CHUNK, np.int32), np.int32)
 _NO_SIDES = _normalised(np.zeros(CHUNK, np.int8), np.int8)
-_NO_CALLS = _normalised(np.full(CHUNK, NO_CALL, np.int8), np.int8)
+_NO_SIGNS = _normalised(np.full(CHUNK, NO_SIGN, np.int8), np.int8)
 
 
 class TickFeed:
@@ -44,7 +44,7 @@ class TickFeed:
         index, _, ts, price, size, side, call = self._one
         try:
             ts[0], price[0], size[0], side[0] = tick.ts, tick.price, tick.size, tick.side
-            call[0] = NO_CALL if tick.primary_side is None else tick.primary_side
+            call[0] = NO_SIGN if tick.primary_side is None else tick.primary_side
             if tick.side not in (0, 1, -1) or tick.primary_side not in (None, 0, 1, -1):
                 raise ValueError("a side is +1, -1 or 0")
             known = tick.symbol in self._store.indexes
@@ -66,10 +66,13 @@ class TickFeed:
         ts = _normalised(batch.ts, np.int64)
         price, size = _normalised(batch.price, np.float64), _normalised(batch.size, np.float64)
         codes = batch.codes if len(indexes) > 1 else None
-        bare = batch.side is None and batch.primary_side is None
+        bare = batch.columns.get("side") is None and batch.columns.get("primary_side") is None
         for start in range(0, len(batch), CHUNK):
             rows = slice(start, min(start + CHUNK, len(batch)))
-            sides, calls = _part(batch.side, rows, _NO_SIDES), _part(batch.primary_side, rows, _NO_CALLS)
+            sides, calls = (
+                _part(batch.columns.get("side"), rows, _NO_SIDES),
+                _part(batch.columns.get("primary_side"), rows, _NO_SIGNS),
+            )
             own = _part(codes, rows, _ONE_SYMBOL)
             yield start, Columns(lookup, own, ts[rows], price[rows], size[rows], sides, calls, bare)
 
@@ -81,7 +84,7 @@ class TickFeed:
         self._indexes[codes] = [self._store.indexes[name] for name in names]
 
     def _check(self, batch: TickBatch, indexes: NDArray[np.int32]) -> None:
-        columns = (batch.codes, batch.price, batch.size, batch.side, batch.primary_side)
+        columns = (batch.codes, *batch.columns.values())
         if any(column is not None and len(column) != len(batch) for column in columns):
             raise InputError("the columns of a batch of ticks differ in length")
         if not len(batch):

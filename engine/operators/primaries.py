@@ -3,7 +3,7 @@
 from firsttouch.engine.config.settings import Primary
 from firsttouch.engine.operators import history as bar_history
 from firsttouch.engine.operators.compiled import FLOAT, INT, Record, Records, compiled, hot, record
-from firsttouch.engine.ticks import NO_CALL
+from firsttouch.engine.ticks import NO_SIGN
 
 LONG, BOLLINGER, CROSSOVER, EXTERNAL, ONLINE, USERS_OWN = range(6)
 _KINDS = {
@@ -30,7 +30,7 @@ def configure(primary: Record, settings: Primary) -> None:
 @hot
 def heed(primary: Record, call: int) -> None:
     """Notes an outside call, which stands until the next."""
-    if call != NO_CALL:
+    if call != NO_SIGN:
         primary.call = (call > 0) - (call < 0)
 
 

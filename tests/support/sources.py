@@ -40,7 +40,7 @@ def collect(batches):
     rows, places, unread, skipped = [], [], [], Counter()
     for batch in batches:
         symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
-        sides = [0] * len(batch) if batch.side is None else batch.side.tolist()
+        sides = batch.column("side").tolist()
         rows += map(Row, batch.ts.tolist(), symbols, batch.price.tolist(), batch.size.tolist(), sides)
         places += map(batch.place, range(len(batch)))
         unread += batch.unread

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from firsttouch.connectors.sources.cells.arrays import Fault, distinct, faults_of, look_up, to_numpy
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import NO_CALL
+from firsttouch.engine.ticks import NO_SIGN
 
 _UNREADABLE = 2
 _BLANK = ("", "nan", "null", "none", "na", "n/a")
@@ -19,7 +19,7 @@ _WORDS = (
     | dict.fromkeys(("0", "-0", "0.0", "0,0", "n", "u", "unknown", "-", "?"), 0)
 )
 _SIDES = _WORDS | dict.fromkeys(_BLANK, 0)
-_CALLS = _WORDS | dict.fromkeys((*_BLANK, str(NO_CALL)), NO_CALL) | {"flat": 0}
+_CALLS = _WORDS | dict.fromkeys((*_BLANK, str(NO_SIGN)), NO_SIGN) | {"flat": 0}
 _YES_OR_NO = (
     dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), 1)
     | dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), -1)

@@ -195,9 +195,7 @@ def test_the_window_of_ids_is_exactly_as_stated_and_bounded():
             window[key], window["count"] = count, count + 1
             expected.append(row)
 
-    trades = Trades(
-        ["A", "B"], codes, np.arange(len(keys)), np.ones(len(keys)), np.ones(len(keys)), keys=keys
-    )
+    trades = Trades(["A", "B"], codes, {"ts": np.arange(len(keys))}, keys=keys)
     ids, kept = TradeIds(), []
     for start, stop in pairwise([0, 1, 5, 40, 999, 33_000, 33_001, 90_000, len(keys)]):
         kept += ids.drop_repeats(trades.part(start, stop)).ts.tolist()

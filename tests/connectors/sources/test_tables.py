@@ -8,7 +8,7 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.sources import frame_to_batch, open_ticks
-from firsttouch.engine.ticks import NO_CALL
+from firsttouch.engine.ticks import NO_SIGN
 from support.sources import Row, collect, ns, read, refusal
 
 START = ns("2024-01-02 12:00:00.000000001")
@@ -61,7 +61,7 @@ def test_plain_columns_are_not_copied(ts):
         assert np.shares_memory(batch.ts, np.asarray(frame.ts.array.view("i8")))
         assert np.shares_memory(batch.codes, frame.symbol.array.codes)
         assert all(
-            np.shares_memory(getattr(batch, name), frame[name].to_numpy())
+            np.shares_memory(batch.column(name), frame[name].to_numpy())
             for name in ("price", "size", "side")
         )
 
@@ -102,12 +102,12 @@ def test_a_row_without_a_symbol_is_unread(dtype):
     ],
 )
 def test_a_blank_primary_side_is_no_call(calls):
-    assert frame_to_batch(FRAME.assign(primary_side=calls)).primary_side.tolist() == [
+    assert frame_to_batch(FRAME.assign(primary_side=calls)).column("primary_side").tolist() == [
         1,
-        NO_CALL,
+        NO_SIGN,
         -1,
         0,
-        NO_CALL,
+        NO_SIGN,
         1,
     ]
 

@@ -13,7 +13,7 @@ from firsttouch.connectors.wire.frames import MAX_FRAME_TICKS, encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
-from firsttouch.engine.ticks import NO_CALL, Place, TickBatch
+from firsttouch.engine.ticks import NO_SIGN, Place, TickBatch
 
 NOW = 1_700_000_000_123_456_789
 TICK = {"ts": NOW, "symbol": "AAA", "price": 10.5, "size": 3}
@@ -40,8 +40,8 @@ def decoded(messages, sizes=None, **options):
     for batch, _ in runs_of(messages, sizes, **options):
         found += [(reject.place.offset, reject.reason, reject.payload) for reject in batch.unread]
         for row, code in enumerate(batch.symbol_codes()):
-            side = 0 if batch.side is None else batch.side[row]
-            call = NO_CALL if batch.primary_side is None else batch.primary_side[row]
+            side = batch.column("side")[row]
+            call = batch.column("primary_side")[row]
             numbers = repr(float(batch.price[row])), float(batch.size[row]), side, call
             found.append((batch.place(row).offset, batch.ts[row], batch.symbols[code], *numbers))
     return found
@@ -50,7 +50,7 @@ def decoded(messages, sizes=None, **options):
 @pytest.mark.parametrize("pack", [msgpack.packb, as_json])
 def test_a_map_is_one_tick_with_its_nanoseconds_exact(pack):
     messages = [pack(TICK), pack(TICK | {"side": -1, "primary_side": 0, "symbol": "é"})]
-    assert decoded(messages) == [(0, NOW, "AAA", "10.5", 3, 0, NO_CALL), (1, NOW, "é", "10.5", 3, -1, 0)]
+    assert decoded(messages) == [(0, NOW, "AAA", "10.5", 3, 0, NO_SIGN), (1, NOW, "é", "10.5", 3, -1, 0)]
 
 
 @pytest.mark.parametrize("pack", [msgpack.packb, as_json])
@@ -59,7 +59,7 @@ def test_a_map_is_one_tick_with_its_nanoseconds_exact(pack):
 )
 def test_a_map_that_strays_from_the_format_is_read_as_a_file_would_be(pack, change):
     ts = NOW // 10**6 * 10**6 if "ts" in change else NOW
-    assert decoded([pack(TICK | change)]) == [(0, ts, "AAA", "10.5", 3, 0, NO_CALL)]
+    assert decoded([pack(TICK | change)]) == [(0, ts, "AAA", "10.5", 3, 0, NO_SIGN)]
 
 
 def test_a_map_that_states_the_version_is_in_nanoseconds_however_small():
@@ -80,7 +80,7 @@ def test_a_frame_may_have_arrays_or_packed_columns_and_one_symbol_or_many():
         as_json(FRAME | {"side": [1, -1], "symbol": ["AAA", "BBB"]}),
         msgpack.packb(FRAME | packed | {"symbol": ["unused", "BBB", "AAA"], "codes": [2, 1]}),
     ]
-    ticks = [(NOW, "AAA", "10.5", 3, 1, NO_CALL), (NOW + 1, "BBB", "11.0", 4, -1, NO_CALL)]
+    ticks = [(NOW, "AAA", "10.5", 3, 1, NO_SIGN), (NOW + 1, "BBB", "11.0", 4, -1, NO_SIGN)]
     assert decoded(frames) == [(offset, *tick) for offset in (0, 1) for tick in ticks]
     assert [run.batch.symbols for run in runs_of(frames)] == [["AAA", "BBB"]]
 
@@ -89,14 +89,16 @@ def test_what_publish_encodes_decodes_to_the_same_ticks():
     batch = TickBatch(
         ["X", "unused", "Y\tZ"],
         np.array([2, 0, 2], np.int8),
-        np.array([5, NOW, NOW]),
-        np.array([0.1 + 0.2, np.nan, 1e-300]),
-        np.array([1.0, 2.0, np.inf]),
-        np.array([1, 0, -1], np.int8),
-        np.array([NO_CALL, 1, 0], np.int8),
+        {
+            "ts": np.array([5, NOW, NOW]),
+            "price": np.array([0.1 + 0.2, np.nan, 1e-300]),
+            "size": np.array([1.0, 2.0, np.inf]),
+            "side": np.array([1, 0, -1], np.int8),
+            "primary_side": np.array([NO_SIGN, 1, 0], np.int8),
+        },
     )
     expected = [
-        (5, "Y\tZ", "0.30000000000000004", 1, 1, NO_CALL),
+        (5, "Y\tZ", "0.30000000000000004", 1, 1, NO_SIGN),
         (NOW, "X", "nan", 2, 0, 1),
         (NOW, "Y\tZ", "1e-300", np.inf, -1, 0),
     ]

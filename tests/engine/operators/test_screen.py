@@ -111,7 +111,10 @@ def test_a_held_tick_keeps_its_place_across_batches_and_snapshots():
     def batch(prices, start, file):
         ts = np.arange(start, start + len(prices))
         return TickBatch(
-            ["A"], None, ts, np.array(prices, float), np.ones(len(ts)), place=lambda row: Place(file, row + 2)
+            ["A"],
+            None,
+            {"ts": ts, "price": np.array(prices, float), "size": np.ones(len(ts))},
+            place=lambda row: Place(file, row + 2),
         )
 
     engine = ft.Engine()

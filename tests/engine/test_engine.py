@@ -16,6 +16,8 @@ from support.tapes import TABLES, brisk_config, rough_tape, run, ticks
 
 CONFIG = brisk_config("dollar", "ticks", "6 bars")
 
+ONE_TICK = {"ts": np.zeros(1, np.int64), "price": np.ones(1), "size": np.ones(1)}
+
 
 def test_a_step_that_completes_nothing_has_the_same_columns_and_types():
     empty, full = ft.Engine(CONFIG).process(ft.Tick(0, "A", 100, 1)), ft.Engine(CONFIG).process(rough_tape(0))
@@ -72,15 +74,9 @@ def test_one_tick_can_resolve_more_labels_than_any_buffer_holds():
         ft.Tick(0, "\ud800", 100, 1),
         ft.Tick(0, "A", "dear", 1),
         ft.Tick(0, "A", 100, 1, side=2),
-        TickBatch(["A"], np.array([-1], np.int8), np.zeros(1, np.int64), np.ones(1), np.ones(1)),
-        TickBatch(
-            [str(n) for n in range(300)],
-            np.array([-1], np.int8),
-            np.zeros(1, np.int64),
-            np.ones(1),
-            np.ones(1),
-        ),
-        TickBatch(["A"], None, np.zeros(2, np.int64), np.ones(1), np.ones(2)),
+        TickBatch(["A"], np.array([-1], np.int8), ONE_TICK),
+        TickBatch([str(n) for n in range(300)], np.array([-1], np.int8), ONE_TICK),
+        TickBatch(["A"], None, ONE_TICK | {"size": np.ones(2)}),
     ],
     ids=lambda tick: ascii(tick)[:40],
 )
