@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from firsttouch.connectors.config_file import ConfigSource, load_config
-from firsttouch.connectors.sources import frame_to_batch
+from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.sources.cells.epochs import plainly_not_nanoseconds
 from firsttouch.engine import engine as core
 from firsttouch.engine.config.extensions import Extensions, OwnFeature, OwnPrimary
@@ -46,7 +46,7 @@ class Engine(core.Engine):
             return super().process(
                 ticks if type(ticks.ts) is int else ticks._replace(ts=_nanoseconds(ticks.ts))
             )
-        batch = ticks if isinstance(ticks, TickBatch) else frame_to_batch(ticks)
+        batch = ticks if isinstance(ticks, TickBatch) else table_to_batch(ticks)
         # A replay would learn the unit from these first rows. Here that would make rows depend on the split.
         if not self._store.indexes and len(batch) > 1 and plainly_not_nanoseconds(batch.ts):
             raise InputError(

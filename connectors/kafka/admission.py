@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.reading import Records
-from firsttouch.connectors.wire.runs import Run, cut
+from firsttouch.connectors.wire.decoded import DecodedBatch, split_at_rejects
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.ticks import MAX_SYMBOLS, Reject
 
@@ -27,7 +27,7 @@ class Admission:
         for symbol in symbols:
             self._known.update(self._with_its_group(symbol))
 
-    def newcomers(self, runs: Sequence[Run], records: Records) -> list[str]:
+    def newcomers(self, runs: Sequence[DecodedBatch], records: Records) -> list[str]:
         """The symbols and groups whose owners `admit` must be told."""
         names: list[str] = []
         for run in runs:
@@ -43,8 +43,8 @@ class Admission:
         return names
 
     def admit(
-        self, run: Run, records: Records, owners: Mapping[str, int], reject_strays: bool
-    ) -> Iterable[Run]:
+        self, run: DecodedBatch, records: Records, owners: Mapping[str, int], reject_strays: bool
+    ) -> Iterable[DecodedBatch]:
         new = [symbol for symbol in run.batch.symbols if symbol not in self._known]
         miskeyed = self._miskeyed(run, records)
         if not new and miskeyed is None:
@@ -57,7 +57,7 @@ class Admission:
         ):
             self._known |= joining
             return [run]
-        return cut(run, self._refused(run, miskeyed, owners, reject_strays), replacing=True)
+        return split_at_rejects(run, self._refused(run, miskeyed, owners, reject_strays), replacing=True)
 
     def _with_its_group(self, symbol: str) -> Sequence[str]:
         grouped = symbol in self._group_keys
@@ -67,7 +67,7 @@ class Admission:
         found = (owners.get(name, self._partition) for name in (symbol, self._config.group_of(symbol)))
         return next((owner for owner in found if owner != self._partition), self._partition)
 
-    def _miskeyed(self, run: Run, records: Records) -> NDArray[np.bool_] | None:
+    def _miskeyed(self, run: DecodedBatch, records: Records) -> NDArray[np.bool_] | None:
         """The rows of members that came under another key than their group's name, if there are any."""
         if not self._group_keys or not len(run.batch):
             return None
@@ -83,7 +83,11 @@ class Admission:
         return wrong if wrong.any() else None
 
     def _refused(
-        self, run: Run, miskeyed: NDArray[np.bool_] | None, owners: Mapping[str, int], reject_strays: bool
+        self,
+        run: DecodedBatch,
+        miskeyed: NDArray[np.bool_] | None,
+        owners: Mapping[str, int],
+        reject_strays: bool,
     ) -> Iterator[tuple[int, Reject]]:
         batch = run.batch
         for row, code in enumerate(batch.symbol_codes().tolist()):

@@ -16,10 +16,10 @@ from firsttouch.connectors.kafka.sending import Message
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
+from firsttouch.connectors.wire.decoded import DecodedBatch
 from firsttouch.connectors.wire.decoder import Decoder
 from firsttouch.connectors.wire.rejects import encode_rejects
 from firsttouch.connectors.wire.rows import encode_rows
-from firsttouch.connectors.wire.runs import Run
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.step import Step
 from firsttouch.engine.tables import STREAMED_TABLES
@@ -74,16 +74,16 @@ class Pipeline:
         """How vendors' messages have been read."""
         return self._decoder.reader.assumptions
 
-    def decode(self, records: Records) -> list[Run]:
+    def decode(self, records: Records) -> list[DecodedBatch]:
         partition = self.partition
         values = [record.value for record in records]
         return self._decoder.decode(values, lambda n: Place(None, None, partition, records[n].offset))
 
-    def newcomers(self, runs: Sequence[Run], records: Records) -> list[str]:
+    def newcomers(self, runs: Sequence[DecodedBatch], records: Records) -> list[str]:
         return self._admission.newcomers(runs, records)
 
     def process(
-        self, runs: Sequence[Run], records: Records, owners: Mapping[str, int], reject_strays: bool
+        self, runs: Sequence[DecodedBatch], records: Records, owners: Mapping[str, int], reject_strays: bool
     ) -> None:
         for run in runs:
             for admitted in self._admission.admit(run, records, owners, reject_strays):

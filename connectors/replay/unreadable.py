@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from hashlib import blake2b
 
-from firsttouch.connectors.sources.trades import Trades
+from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.engine.ticks import Reject
 
 REMEMBERED_ROWS = 250_000
@@ -32,10 +32,10 @@ class UnreadableRows:
     def to_bytes(self) -> bytes:
         return b"".join(_ENTRY.pack(*entry) for entry in self._entries)
 
-    def sift(self, batches: Iterator[Trades]) -> Iterator[Trades]:
+    def sift(self, batches: Iterator[SourceBatch]) -> Iterator[SourceBatch]:
         """One file's batches, with the unreadable rows of earlier runs counted as already seen."""
         last: _Tick | None = None
-        waiting: tuple[Trades, _Tick | None] | None = None
+        waiting: tuple[SourceBatch, _Tick | None] | None = None
         for batch in batches:
             if waiting:
                 yield self._sifted(*waiting, _tick(batch, 0))
@@ -47,13 +47,13 @@ class UnreadableRows:
         if waiting:
             yield self._sifted(*waiting, None)
 
-    def _sifted(self, batch: Trades, before: _Tick | None, after: _Tick | None) -> Trades:
+    def _sifted(self, batch: SourceBatch, before: _Tick | None, after: _Tick | None) -> SourceBatch:
         new = []
         for row in batch.unread:
             at = bisect_left(range(len(batch)), row.place.line or 0, key=lambda i: batch.place(i).line or 0)
             if self._is_new(row, _tick(batch, at - 1) or before, _tick(batch, at) or after):
                 new.append(row)
-        return replace(batch, unread=new).noting((), {"already_seen": len(batch.unread) - len(new)})
+        return replace(batch, unread=new).with_left_out((), {"already_seen": len(batch.unread) - len(new)})
 
     def _is_new(self, row: Reject, before: _Tick | None, after: _Tick | None) -> bool:
         neighbour = before or after
@@ -70,7 +70,7 @@ class UnreadableRows:
         return True
 
 
-def _tick(batch: Trades, row: int) -> _Tick | None:
+def _tick(batch: SourceBatch, row: int) -> _Tick | None:
     if not 0 <= row < len(batch):
         return None
     return int(batch.ts[row]), float(batch.price[row]), float(batch.size[row])

@@ -12,9 +12,9 @@ from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.tables import TABLES
 
-_PACKING = re.compile(r"(?i)(\.(gz|zstd?|bz2|zip))+$")
+_COMPRESSION = re.compile(r"(?i)(\.(gz|zstd?|bz2|zip))+$")
 _DATA = re.compile(r"(?i)\.(csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|pq|arrows?|feather|ipc|dbn)$")
-_PAPERWORK = re.compile(
+_DOCUMENTS = re.compile(
     r"(?i)(read_?me|licen[sc]e|notice|changelog|checksums?|(md5|sha\d+)sums?|manifest|metadata|condition|symbology)"
     r"([._-].*)?"
 )
@@ -46,7 +46,9 @@ class TickFile:
     @property
     def may_be_prose(self) -> bool:
         name = self.member or self.path.name
-        return not self.named and (name.lower().endswith(".txt") or not _DATA.search(_PACKING.sub("", name)))
+        return not self.named and (
+            name.lower().endswith(".txt") or not _DATA.search(_COMPRESSION.sub("", name))
+        )
 
 
 def find_files(given: Iterable[str | os.PathLike[str]], notes: Notes) -> list[TickFile]:
@@ -108,7 +110,7 @@ def _may_hold_ticks(name: str, notes: Notes, asked_for: str | None = None) -> bo
     """`asked_for` is the ending in a pattern such as *.log."""
     if name.startswith((".", "~$")) or name in _OUR_PAGES:
         return False
-    bare = _PACKING.sub("", name)
+    bare = _COMPRESSION.sub("", name)
     is_data = (
         bool(asked_for and name.endswith(asked_for))
         or bool(_DATA.search(bare))
@@ -118,7 +120,7 @@ def _may_hold_ticks(name: str, notes: Notes, asked_for: str | None = None) -> bo
     if (
         is_data
         and not name.startswith("_")
-        and not (_PAPERWORK.fullmatch(name) or _LEAN_NON_TRADES.fullmatch(name))
+        and not (_DOCUMENTS.fullmatch(name) or _LEAN_NON_TRADES.fullmatch(name))
     ):
         return True
     note_passed_over(name, notes)
@@ -142,7 +144,7 @@ def _is_our_output(path: Path) -> bool:
 def _refuse_copies(paths: Iterable[Path]) -> None:
     seen: dict[Path, Path] = {}
     for path in paths:
-        first = seen.setdefault(path.parent / _DATA.sub("", _PACKING.sub("", path.name)), path)
+        first = seen.setdefault(path.parent / _DATA.sub("", _COMPRESSION.sub("", path.name)), path)
         if first != path:
             raise InputError(
                 f"{first} and {path.name} look like two copies of the same ticks, which would count twice; "

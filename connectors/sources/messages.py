@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 from msgspec.msgpack import Ext
 
-from firsttouch.connectors.sources.context import Context
-from firsttouch.connectors.sources.decoding import Unreadable, decode, too_many_records
+from firsttouch.connectors.sources.batches import SourceBatch, join
+from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds, require_version
+from firsttouch.connectors.sources.formats.decoding import UnreadableMessage, decode, too_many_records
+from firsttouch.connectors.sources.layouts.classify import MessageRecord, RecordClassifier
 from firsttouch.connectors.sources.layouts.layout import Layout
-from firsttouch.connectors.sources.layouts.records import Record, Records
 from firsttouch.connectors.sources.limits import MAX_RECORDS, RAW_TEXT_KEPT
-from firsttouch.connectors.sources.mapping import Mapper, Rows
+from firsttouch.connectors.sources.mapping.mapper import RawRows, RowMapper
 from firsttouch.connectors.sources.options import ReadOptions
-from firsttouch.connectors.sources.trade_ids import TradeIds, require_version
-from firsttouch.connectors.sources.trades import Trades, join, no_trades
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.ticks import Place, Reject, nowhere
@@ -33,19 +33,19 @@ _MAPPERS_KEPT = 256
 class MessageMapper:
     """Sorts records by layout, maps each layout's as columns, and puts the ticks back in arrival order."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ReadContext) -> None:
         self._context = context
-        self._records = Records(context.options)
-        self._mappers: dict[str, Mapper] = {}
+        self._records = RecordClassifier(context.options)
+        self._mappers: dict[str, RowMapper] = {}
         # A file may name its one symbol by its path. Its first records show whether it does.
         is_named = bool(context.options.symbol) or "symbol" in context.options.columns
-        self._needs_symbols = False if is_named else None if context.learns else True
+        self._needs_symbols = False if is_named else None if context.infers else True
         self.last_local_time: int | None = None
 
-    def map(self, messages: Sequence[bytes | None], place: Callable[[int], Place]) -> Trades:
+    def map(self, messages: Sequence[bytes | None], place: Callable[[int], Place]) -> SourceBatch:
         # For each record: the index of its message. Until the end, a row's "line" is its record's number.
         origins: list[int] = []
-        groups: dict[int, tuple[Layout, list[Record], list[int]]] = {}
+        groups: dict[int, tuple[Layout, list[MessageRecord], list[int]]] = {}
         unread, skipped = [], Counter[str]()
         records_of = self._records.of
         for index, message in enumerate(messages):
@@ -53,30 +53,34 @@ class MessageMapper:
                 found: Any = records_of(decode(message))
                 if message and len(message) > MAX_RECORDS:
                     found = _few_enough(found)
-            except Unreadable as error:
+            except UnreadableMessage as error:
                 found = [(error, {})]
-            for verdict, record in found:
-                if type(verdict) is Layout:
-                    group = groups.get(id(verdict)) or groups.setdefault(id(verdict), (verdict, [], []))
+            for classification, record in found:
+                if type(classification) is Layout:
+                    group = groups.get(id(classification)) or groups.setdefault(
+                        id(classification), (classification, [], [])
+                    )
                     group[1].append(record)
                     group[2].append(len(origins))
-                elif type(verdict) is str:
-                    skipped[verdict] += 1
+                elif type(classification) is str:
+                    skipped[classification] += 1
                 else:
-                    unread.append(Reject(verdict.reason, Place(line=len(origins)), detail=verdict.detail))
+                    unread.append(
+                        Reject(classification.reason, Place(line=len(origins)), detail=classification.detail)
+                    )
                 origins.append(index)
 
-        trades = self._map_groups(list(groups.values())).noting(unread, skipped)
-        numbered = trades.place
+        batch = self._map_groups(list(groups.values())).with_left_out(unread, skipped)
+        numbered = batch.place
         return replace(
-            trades,
+            batch,
             place=lambda row: place(origins[numbered(row).line or 0]),
-            unread=_with_origins(trades.unread, origins, messages, place),
+            unread=_with_origins(batch.unread, origins, messages, place),
         )
 
-    def _map_groups(self, groups: list[tuple[Layout, list[Record], list[int]]]) -> Trades:
+    def _map_groups(self, groups: list[tuple[Layout, list[MessageRecord], list[int]]]) -> SourceBatch:
         # Records whose keys differ only in order, or in what is not used, share a layout and so a mapper.
-        merged: dict[str, tuple[Layout, list[tuple[int, Record]]]] = {}
+        merged: dict[str, tuple[Layout, list[tuple[int, MessageRecord]]]] = {}
         for layout, records, numbers in groups:
             merged.setdefault(repr(layout), (layout, []))[1].extend(zip(numbers, records, strict=True))
         if self._needs_symbols is None and merged:
@@ -92,25 +96,25 @@ class MessageMapper:
             for key, (layout, rows) in merged.items()
         ]
         if len(parts) <= 1:
-            return parts[0] if parts else no_trades()
-        trades = join(parts)
-        return trades.take(np.argsort([trades.place(row).line or 0 for row in range(len(trades))]))
+            return parts[0] if parts else SourceBatch.empty()
+        batch = join(parts)
+        return batch.take(np.argsort([batch.place(row).line or 0 for row in range(len(batch))]))
 
-    def _map_rows(self, key: str, layout: Layout, rows: list[tuple[int, Record]]) -> Trades:
+    def _map_rows(self, key: str, layout: Layout, rows: list[tuple[int, MessageRecord]]) -> SourceBatch:
         if self._needs_symbols and "symbol" not in layout.columns:
             detail = "the record names no symbol (see --symbol and --columns)"
             unnamed = [Reject("missing_field", Place(line=number), detail=detail) for number, _ in rows]
-            return no_trades().noting(unnamed, {})
+            return SourceBatch.empty().with_left_out(unnamed, {})
         if key not in self._mappers:
             if len(self._mappers) >= _MAPPERS_KEPT:
                 self._mappers.clear()
-            self._mappers[key] = Mapper(layout, self._context)
+            self._mappers[key] = RowMapper(layout, self._context)
         mapper, numbers = self._mappers[key], [number for number, _ in rows]
         columns = {name: _as_text([record[name] for _, record in rows]) for name in layout.used_columns()}
-        mapper.times.wall_clock.last = self.last_local_time
-        trades = mapper.map(Rows(columns, lambda row: Place(line=numbers[row]), lambda row: ""))
-        self.last_local_time = mapper.times.wall_clock.last
-        return trades
+        mapper.times.local_time.last = self.last_local_time
+        batch = mapper.map(RawRows(columns, lambda row: Place(line=numbers[row]), lambda row: ""))
+        self.last_local_time = mapper.times.local_time.last
+        return batch
 
 
 def _few_enough(records: Iterator[Any]) -> list[Any]:
@@ -167,11 +171,11 @@ class MessageReader:
     """
 
     def __init__(self, options: ReadOptions, config: Config | None = None) -> None:
-        self._context = Context(options, config, learns=False)
+        self._context = ReadContext(options, config, infers=False)
         self._mapper = MessageMapper(self._context)
         self._trade_ids = TradeIds()
 
-    def read(self, values: Sequence[bytes | None], place: Callable[[int], Place]) -> Trades:
+    def read(self, values: Sequence[bytes | None], place: Callable[[int], Place]) -> SourceBatch:
         return self._trade_ids.drop_repeats(self._mapper.map(values, place))
 
     @property

@@ -13,20 +13,20 @@ from typing import Any
 
 import numpy as np
 
+from firsttouch.connectors.sources.bad_share import BadShareCheck
+from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.sources.cells.symbols import look_alikes, require_few_enough
-from firsttouch.connectors.sources.context import Context, Sift
+from firsttouch.connectors.sources.context import BatchFilter, ReadContext
+from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds
 from firsttouch.connectors.sources.files import TickFile, find_files, note_passed_over
+from firsttouch.connectors.sources.formats.detect import PEEK_ROWS, read_file
 from firsttouch.connectors.sources.formats.dialect import NoTable
-from firsttouch.connectors.sources.formats.opening import GLANCE_ROWS, read_file
-from firsttouch.connectors.sources.formats.tables import Table, read_table
-from firsttouch.connectors.sources.merge import Batches, Opening, Source, merge, opening_of
+from firsttouch.connectors.sources.formats.tables import MemoryTable, read_table
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.options import ReadOptions
-from firsttouch.connectors.sources.order import OrderCheck, sort_by_time
+from firsttouch.connectors.sources.ordering.merge import Batches, FileStart, MergeInput, merge, read_start
+from firsttouch.connectors.sources.ordering.sorting import OrderCheck, sort_by_time
 from firsttouch.connectors.sources.read_ahead import read_ahead
-from firsttouch.connectors.sources.tally import Tally
-from firsttouch.connectors.sources.trade_ids import TradeIds
-from firsttouch.connectors.sources.trades import Trades
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import MAX_SYMBOLS, TickBatch
@@ -43,16 +43,20 @@ def open_ticks(
     options: ReadOptions | None = None,
     config: Config | None = None,
     trade_ids: TradeIds | None = None,
-    sift: Sift = iter,
+    batch_filter: BatchFilter = iter,
 ) -> "TickStream":
     """`ticks` is a path, folder or glob, a list of those, or a table in memory."""
-    return TickStream(ticks, Context(options or ReadOptions(), config, sift=sift), trade_ids or TradeIds())
+    return TickStream(
+        ticks,
+        ReadContext(options or ReadOptions(), config, batch_filter=batch_filter),
+        trade_ids or TradeIds(),
+    )
 
 
 class TickStream:
     """Iterate it once. `assumptions` and `trade_ids` are final after the last batch."""
 
-    def __init__(self, ticks: Any, context: Context, trade_ids: TradeIds) -> None:
+    def __init__(self, ticks: Any, context: ReadContext, trade_ids: TradeIds) -> None:
         paths = [ticks] if isinstance(ticks, str | os.PathLike) else ticks
         is_unordered = isinstance(paths, Iterator | set) and not isinstance(paths, io.IOBase)
         if is_unordered:
@@ -63,8 +67,8 @@ class TickStream:
         if are_paths and is_unordered:
             paths = sorted(paths, key=str)
         self._files = find_files(paths, context.notes) if are_paths else []
-        self._table = None if are_paths else Table(ticks)
-        self._context = replace(context, alone=len(self._files) == 1)
+        self._table = None if are_paths else MemoryTable(ticks)
+        self._context = replace(context, is_only_file=len(self._files) == 1)
         self._weights = [file.size + 1 for file in self._files] or [1]
         self._done = [0.0] * len(self._weights)
         self.trade_ids = trade_ids
@@ -86,7 +90,7 @@ class TickStream:
             return read_ahead(self._without_repeats(self._from_files()))
         return self._from_table(self._table)
 
-    def _from_table(self, table: Table) -> Batches:
+    def _from_table(self, table: MemoryTable) -> Batches:
         batches = read_table(table, self._context, partial(self._done.__setitem__, 0))
         try:
             yield from self._without_repeats(_checked(batches, self._context))
@@ -97,16 +101,16 @@ class TickStream:
         if len(self._files) == 1:
             yield from self._from_file(0, _CHUNK_ROWS)
             return
-        openings = [self._opening_of(file) for file in self._files]
-        _refuse_copies(self._files, openings)
+        starts = [self._start_of(file) for file in self._files]
+        _refuse_copies(self._files, starts)
         # Files that start on one day are likely to overlap, and then each gets a smaller share of memory.
-        days = Counter(int(keys[0]) // _DAY for keys, _, _ in openings if len(keys))
-        at_once = max(1, len(openings) // 32, *days.values())
+        days = Counter(int(keys[0]) // _DAY for keys, _, _ in starts if len(keys))
+        at_once = max(1, len(starts) // 32, *days.values())
         rows = min(_CHUNK_ROWS, max(_SMALLEST_CHUNK, _ROWS_IN_MEMORY // at_once // 2))
         yield from merge(
             [
-                Source(opening, partial(self._from_file, index, rows), partial(self._peek, file, rows))
-                for index, (file, opening) in enumerate(zip(self._files, openings, strict=True))
+                MergeInput(start, partial(self._from_file, index, rows), partial(self._peek, file, rows))
+                for index, (file, start) in enumerate(zip(self._files, starts, strict=True))
             ]
         )
 
@@ -116,15 +120,15 @@ class TickStream:
         yield from self._named(file, _checked(batches, self._context), self._context.notes)
         self._done[index] = 1.0
 
-    def _opening_of(self, file: TickFile) -> Opening:
+    def _start_of(self, file: TickFile) -> FileStart:
         try:
-            return opening_of(self._peek(file, GLANCE_ROWS))
+            return read_start(self._peek(file, PEEK_ROWS))
         except InputError:
             # More rows may settle what a glance cannot, such as the order of day and month.
-            return opening_of(self._peek(file, _SMALLEST_CHUNK))
+            return read_start(self._peek(file, _SMALLEST_CHUNK))
 
     def _peek(self, file: TickFile, rows: int) -> Batches:
-        context = replace(self._context, notes=Notes(), sift=iter)
+        context = replace(self._context, notes=Notes(), batch_filter=iter)
         batches = read_file(file, context, rows, lambda share: None)
         return self._named(file, _checked(batches, context), context.notes)
 
@@ -141,15 +145,15 @@ class TickStream:
         symbols: set[str] = set()
         ticks, skipped = 0, Counter[str]()
         with closing(batches):
-            for trades in batches:
-                if len(symbols) + len(trades.symbols) <= MAX_SYMBOLS:
-                    symbols.update(trades.symbols)
+            for batch in batches:
+                if len(symbols) + len(batch.symbols) <= MAX_SYMBOLS:
+                    symbols.update(batch.symbols)
                 else:
-                    symbols.update(trades.symbols[code] for code in np.unique(trades.symbol_codes()).tolist())
+                    symbols.update(batch.symbols[code] for code in np.unique(batch.symbol_codes()).tolist())
                     require_few_enough(len(symbols))
-                ticks += len(trades)
-                skipped.update(trades.skipped)
-                yield self.trade_ids.drop_repeats(trades)
+                ticks += len(batch)
+                skipped.update(batch.skipped)
+                yield self.trade_ids.drop_repeats(batch)
         if not ticks and skipped["other_symbol"]:
             raise InputError(
                 f"no row has the symbol {quoted(self._context.options.symbol)}; they have "
@@ -166,34 +170,34 @@ class TickStream:
         self._done = [1.0] * len(self._done)
 
 
-def _refuse_copies(files: list[TickFile], openings: list[Opening]) -> None:
+def _refuse_copies(files: list[TickFile], starts: list[FileStart]) -> None:
     seen: dict[object, TickFile] = {}
-    for file, opening in zip(files, openings, strict=True):
-        if opening.ticks and (first := seen.setdefault(opening.ticks, file)) is not file:
+    for file, start in zip(files, starts, strict=True):
+        if start.ticks and (first := seen.setdefault(start.ticks, file)) is not file:
             raise InputError(
                 f"{first.name} and {file.name} start with the same ticks, which would count twice; "
                 "give only the fuller one"
             )
 
 
-def _checked(batches: Batches, context: Context) -> Batches:
+def _checked(batches: Batches, context: ReadContext) -> Batches:
     """One input's batches, unless too many rows are unreadable or they are out of order."""
-    tally, order = Tally(context.options), OrderCheck(context.config)
+    bad_share, order = BadShareCheck(context.options), OrderCheck(context.config)
 
-    def counted() -> Iterator[Trades]:
-        for trades in batches:
-            tally.count(trades)
-            yield trades
-        tally.judge()
+    def counted() -> Iterator[SourceBatch]:
+        for batch in batches:
+            bad_share.count(batch)
+            yield batch
+        bad_share.judge()
 
     with closing(batches):
         if context.options.sort:
             context.notes.add("Rows were sorted by time.")
-            yield from sort_by_time(context.sift(counted()))
+            yield from sort_by_time(context.batch_filter(counted()))
             return
-        for trades in context.sift(counted()):
-            order.check(trades)
-            yield trades
+        for batch in context.batch_filter(counted()):
+            order.check(batch)
+            yield batch
 
 
 def _for_python(sentence: str) -> str:

@@ -13,16 +13,16 @@ from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.wire import frames, single
+from firsttouch.connectors.wire.decoded import DecodedBatch, no_ticks, split_at_rejects
 from firsttouch.connectors.wire.encodings import SCHEMA_VERSION, UNDECODABLE, encoding_of, later_version
-from firsttouch.connectors.wire.frames import Frame
-from firsttouch.connectors.wire.runs import Run, cut, no_ticks
+from firsttouch.connectors.wire.frames import CheckedFrame
 from firsttouch.connectors.wire.single import SURELY_NANOSECONDS, TickMessage
 from firsttouch.engine.ticks import Place, Reject
 
 Places = Callable[[int], Place]
 
 
-class _Outline(msgspec.Struct, gc=False):
+class _FormatProbe(msgspec.Struct, gc=False):
     """Enough of a message to tell that it was meant as one of ours."""
 
     schema_version: Any = None
@@ -34,9 +34,9 @@ _COLUMN_STARTS = {
     "msgpack": {bytes([byte]) for byte in [*range(0x90, 0xA0), 0xC4, 0xC5, 0xC6, 0xDC, 0xDD]},
     "json": {b"["},
 }
-_OUTLINES = {
-    "msgpack": msgspec.msgpack.Decoder(_Outline).decode,
-    "json": msgspec.json.Decoder(_Outline).decode,
+_PROBES = {
+    "msgpack": msgspec.msgpack.Decoder(_FormatProbe).decode,
+    "json": msgspec.json.Decoder(_FormatProbe).decode,
 }
 
 
@@ -55,27 +55,27 @@ class Decoder:
             or options.side_values
         )
 
-    def decode(self, values: Sequence[bytes | None], place: Places) -> list[Run]:
-        if self._maps_are_ours and (run := _all_single_ticks(values, place)):
-            return [run]
-        runs: list[Run] = []
+    def decode(self, values: Sequence[bytes | None], place: Places) -> list[DecodedBatch]:
+        if self._maps_are_ours and (decoded := _all_single_ticks(values, place)):
+            return [decoded]
+        batches: list[DecodedBatch] = []
         first = 0
-        for kind, stretch in groupby(map(self._classify, values), type):
-            items: list[Any] = list(stretch)
+        for kind, neighbours in groupby(map(self._classify, values), type):
+            items: list[Any] = list(neighbours)
             numbers = range(first, first + len(items))
             first = numbers.stop
             if kind is TickMessage:
-                runs.append(_tick_run(items, numbers, place))
-            elif kind is Frame:
-                runs.append(_frame_run(items, numbers, place))
+                batches.append(_from_single_ticks(items, numbers, place))
+            elif kind is CheckedFrame:
+                batches.append(_from_frames(items, numbers, place))
             elif kind is Reject:
                 pairs = zip(items, numbers, strict=True)
-                runs.append(no_ticks([r._replace(place=place(n), payload=values[n]) for r, n in pairs]))
+                batches.append(no_ticks([r._replace(place=place(n), payload=values[n]) for r, n in pairs]))
             else:
-                runs.extend(self._vendor_runs(values[numbers.start : numbers.stop], numbers, place))
-        return runs
+                batches.extend(self._from_vendors(values[numbers.start : numbers.stop], numbers, place))
+        return batches
 
-    def _classify(self, value: bytes | None) -> TickMessage | Frame | Reject | None:
+    def _classify(self, value: bytes | None) -> TickMessage | CheckedFrame | Reject | None:
         """None leaves the message to the vendors' reader."""
         if not value:
             return Reject("empty_message", detail="the message has no value")
@@ -94,9 +94,11 @@ class Decoder:
         try:
             return frames.check_frame(frames.DECODERS[encoding](value))
         except UNDECODABLE as error:
-            return _fault_of_our_own(value, str(error))
+            return _reject_if_ours(value, str(error))
 
-    def _vendor_runs(self, values: Sequence[bytes | None], numbers: range, place: Places) -> Iterator[Run]:
+    def _from_vendors(
+        self, values: Sequence[bytes | None], numbers: range, place: Places
+    ) -> Iterator[DecodedBatch]:
         places = [place(number) for number in numbers]
         number_at = dict(zip(places, numbers, strict=True))
         batch = self.reader.read(values, places.__getitem__)
@@ -107,13 +109,13 @@ class Decoder:
             reject._replace(payload=values[number - numbers.start]) if reject.payload else reject
             for reject, number in zip(batch.unread, sources, strict=True)
         ]
-        run = Run(replace(batch, unread=()), lambda: messages)
-        return cut(
-            run, zip(np.searchsorted(messages, sources).tolist(), unread, strict=True), replacing=False
+        decoded = DecodedBatch(replace(batch, unread=()), lambda: messages)
+        return split_at_rejects(
+            decoded, zip(np.searchsorted(messages, sources).tolist(), unread, strict=True), replacing=False
         )
 
 
-def _all_single_ticks(values: Sequence[bytes | None], place: Places) -> Run | None:
+def _all_single_ticks(values: Sequence[bytes | None], place: Places) -> DecodedBatch | None:
     """The usual case, with no Python call for each message."""
     try:
         ticks = list(map(single.DECODERS[encoding_of(values[0] or b"")], values))
@@ -122,27 +124,27 @@ def _all_single_ticks(values: Sequence[bytes | None], place: Places) -> Run | No
     batch = single.ticks_to_batch(ticks, place)
     if batch.ts.min() < SURELY_NANOSECONDS or not all(map(single.is_clean, batch.symbols)):
         return None
-    return Run(batch, lambda: np.arange(len(batch)))
+    return DecodedBatch(batch, lambda: np.arange(len(batch)))
 
 
-def _tick_run(ticks: list[TickMessage], numbers: range, place: Places) -> Run:
+def _from_single_ticks(ticks: list[TickMessage], numbers: range, place: Places) -> DecodedBatch:
     batch = single.ticks_to_batch(ticks, lambda row: place(numbers[row]))
-    return Run(batch, lambda: np.arange(numbers.start, numbers.stop))
+    return DecodedBatch(batch, lambda: np.arange(numbers.start, numbers.stop))
 
 
-def _frame_run(stretch: list[Frame], numbers: range, place: Places) -> Run:
-    sizes = [frame.rows for frame in stretch]
+def _from_frames(neighbours: list[CheckedFrame], numbers: range, place: Places) -> DecodedBatch:
+    sizes = [frame.rows for frame in neighbours]
     ends = np.cumsum(sizes)
-    batch = frames.frames_to_batch(stretch, lambda row: place(numbers[ends.searchsorted(row, "right")]))
-    return Run(batch, lambda: np.repeat(np.arange(numbers.start, numbers.stop), sizes))
+    batch = frames.frames_to_batch(neighbours, lambda row: place(numbers[ends.searchsorted(row, "right")]))
+    return DecodedBatch(batch, lambda: np.repeat(np.arange(numbers.start, numbers.stop), sizes))
 
 
-def _fault_of_our_own(value: bytes, cause: str) -> Reject | None:
+def _reject_if_ours(value: bytes, cause: str) -> Reject | None:
     encoding = encoding_of(value)
     with suppress(*UNDECODABLE):
-        outline = _OUTLINES[encoding](value)
-        if type(outline.schema_version) is int and outline.schema_version > SCHEMA_VERSION:
-            return Reject("later_version", detail=later_version(outline.schema_version))
-        if bytes(memoryview(outline.ts)[:1]) in _COLUMN_STARTS[encoding]:
+        probe = _PROBES[encoding](value)
+        if type(probe.schema_version) is int and probe.schema_version > SCHEMA_VERSION:
+            return Reject("later_version", detail=later_version(probe.schema_version))
+        if bytes(memoryview(probe.ts)[:1]) in _COLUMN_STARTS[encoding]:
             return Reject("bad_frame", detail=cause)
     return None

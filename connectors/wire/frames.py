@@ -45,7 +45,7 @@ DECODERS: dict[Encoding, Callable[[Any], FrameMessage]] = {
 }
 
 
-class Frame(NamedTuple):
+class CheckedFrame(NamedTuple):
     """A checked frame. `symbols` are those in use, by first appearance; with one, `codes` is None."""
 
     rows: int
@@ -58,7 +58,7 @@ class Frame(NamedTuple):
     primary_side: bytes | None
 
 
-def check_frame(message: FrameMessage) -> Frame:
+def check_frame(message: FrameMessage) -> CheckedFrame:
     """Raises ValueError, with the cause, unless the columns fit together."""
     rows = len(message.ts) // 8 if isinstance(message.ts, bytes) else len(message.ts)
     if rows > MAX_FRAME_TICKS:
@@ -90,12 +90,12 @@ def check_frame(message: FrameMessage) -> Frame:
         if rows and not 0 <= codes.min() <= codes.max() < len(names):
             raise ValueError(f"`codes` must index the {len(names)} names in `symbol`")
     elif isinstance(message.symbol, str):
-        return Frame(rows, names if rows else [], None, ts, price, size, side, calls)
+        return CheckedFrame(rows, names if rows else [], None, ts, price, size, side, calls)
     elif len(names) == rows:
         codes = np.arange(rows)
     else:
         raise ValueError(f"`symbol` has {len(names)} values for {rows} ticks")
-    return Frame(rows, *symbols_in_use(names, codes), ts, price, size, side, calls)
+    return CheckedFrame(rows, *symbols_in_use(names, codes), ts, price, size, side, calls)
 
 
 def symbols_in_use(
@@ -110,7 +110,7 @@ def symbols_in_use(
     return list(numbers), renumbered[inverse]
 
 
-def frames_to_batch(frames: Sequence[Frame], place: Callable[[int], Place]) -> TickBatch:
+def frames_to_batch(frames: Sequence[CheckedFrame], place: Callable[[int], Place]) -> TickBatch:
     numbers: dict[str, int] = {}
     renumbered = [[numbers.setdefault(name, len(numbers)) for name in frame.symbols] for frame in frames]
     codes = None

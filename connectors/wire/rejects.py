@@ -13,12 +13,12 @@ def encode_rejects(table: pa.Table, encoding: Encoding, limit: int) -> list[byte
     messages = encode_rows(table, encoding)
     sizes = [len(symbol or b"") for symbol in table["symbol"].cast(pa.binary()).to_pylist()]
     for row, message in enumerate(messages):
-        if len(message) > (room := limit - sizes[row] - _KEY_AND_FRAMING):
-            messages[row] = _shortened(table.slice(row, 1), encoding, room)
+        if len(message) > (space := limit - sizes[row] - _KEY_AND_FRAMING):
+            messages[row] = _shortened(table.slice(row, 1), encoding, space)
     return messages
 
 
-def _shortened(reject: pa.Table, encoding: Encoding, room: int) -> bytes:
+def _shortened(reject: pa.Table, encoding: Encoding, space: int) -> bytes:
     def with_values(**values: object) -> bytes:
         changed = reject
         for name, value in values.items():
@@ -32,7 +32,7 @@ def _shortened(reject: pa.Table, encoding: Encoding, room: int) -> bytes:
     detail = (
         f"{(reject['detail'][0].as_py() or '')[:200]} (cut short: the message has {len(payload):,} bytes)"
     )
-    spare = max(0, room - len(with_values(detail=detail, raw=None, payload=b"")) - 8)
+    spare = max(0, space - len(with_values(detail=detail, raw=None, payload=b"")) - 8)
     # Base64 takes four bytes for three.
     return with_values(
         detail=detail, raw=None, payload=payload[: spare * 3 // 4 if encoding == "json" else spare]

@@ -12,7 +12,7 @@ import msgpack
 from firsttouch.connectors.kafka import records
 from firsttouch.connectors.kafka.pipeline import Pipeline
 from firsttouch.connectors.kafka.records import App, Claim, Marker, Progress, Settings, Warm, encode_record
-from firsttouch.connectors.sources import frame_to_batch
+from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.wire.encodings import SCHEMA_VERSION
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
@@ -45,7 +45,7 @@ def write_fixtures():
         feed(pipeline, [*as_messages(ticks[:1200]), b"junk"])
         output = pipeline.drain()
         rows[encoding] = {name: messages[-1][1] for name, messages in output.messages.items()}
-    snapshot, batch = pipeline.snapshot(), frame_to_batch(ticks[:2])
+    snapshot, batch = pipeline.snapshot(), table_to_batch(ticks[:2])
     warm = Warm(snapshot.engine, snapshot.seen, ["AAA"])
     stored = {
         "meta": [App("ticks", 1, snapshot.settings, warm), Claim(0, ["AAA"]), snapshot.settings],
@@ -57,7 +57,7 @@ def write_fixtures():
                 topic: [m for record in kept for m in encode_record(record, 2000)]
                 for topic, kept in stored.items()
             },
-            "next": [encode_frame(frame_to_batch(ticks[1200:]))],
+            "next": [encode_frame(table_to_batch(ticks[1200:]))],
             "open": pipeline.engine.open_signals()["id"].to_pylist(),
         },
         f"messages-{SCHEMA_VERSION}": {

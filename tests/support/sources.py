@@ -78,7 +78,7 @@ def binance_trade(number, **changes):
 
 def small_blocks(monkeypatch):
     """Makes a short file span many batches."""
-    monkeypatch.setattr("firsttouch.connectors.sources.formats.opening.FIRST_BLOCK_BYTES", 2048)
-    monkeypatch.setattr("firsttouch.connectors.sources.formats.opening.GLANCE_ROWS", 0)
+    monkeypatch.setattr("firsttouch.connectors.sources.formats.detect.FIRST_BLOCK_BYTES", 2048)
+    monkeypatch.setattr("firsttouch.connectors.sources.formats.detect.PEEK_ROWS", 0)
     monkeypatch.setattr("firsttouch.connectors.sources.stream._CHUNK_ROWS", 64)
     monkeypatch.setattr("firsttouch.connectors.sources.stream._SMALLEST_CHUNK", 16)

@@ -15,15 +15,15 @@ Mask = NDArray[np.bool_]
 _WORTH_COMPILING = 2**15
 
 
-class Fault(NamedTuple):
+class CellFault(NamedTuple):
     """Cells that cannot be read. `cause` completes a sentence that starts with the cell's value."""
 
     rows: Mask
     cause: str
 
 
-def faults_of(*candidates: tuple[Mask, str]) -> list[Fault]:
-    return [Fault(rows, cause) for rows, cause in candidates if rows.any()]
+def faults_of(*candidates: tuple[Mask, str]) -> list[CellFault]:
+    return [CellFault(rows, cause) for rows, cause in candidates if rows.any()]
 
 
 def is_text(array: pa.Array) -> bool:

@@ -19,26 +19,26 @@ def days_since_1970(day: dt.date) -> int:
     return (day - _EPOCH).days
 
 
-class Calendar:
+class DateReader:
     """One input's dates. A file learns its order of day and month; a message must leave no doubt."""
 
-    def __init__(self, order: str | None, learns: bool, notes: Notes) -> None:
+    def __init__(self, order: str | None, infers: bool, notes: Notes) -> None:
         self._orders = {order} if order else set(_ORDERS)
-        self._learns = learns
+        self._infers = infers
         self._notes = notes
 
     def days(self, texts: Sequence[str]) -> list[int | None]:
         """Days since 1970, or None for what is no date."""
         readings = [_readings(text) if len(text) < 60 else {} for text in texts]
-        if self._learns:
-            self._learn(texts, readings)
+        if self._infers:
+            self._infer_order(texts, readings)
         choices = [self._choices(reading) for reading in readings]
         return [choice.pop() if len(choice) == 1 else None for choice in choices]
 
     def _choices(self, reading: dict[str, int]) -> set[int]:
         return {day for order, day in reading.items() if order == "" or order in self._orders}
 
-    def _learn(self, texts: Sequence[str], readings: list[dict[str, int]]) -> None:
+    def _infer_order(self, texts: Sequence[str], readings: list[dict[str, int]]) -> None:
         doubtful = [
             (text, days) for text, days in zip(texts, readings, strict=True) if days and "" not in days
         ]

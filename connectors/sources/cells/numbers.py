@@ -9,7 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.cells.arrays import Fault, as_text, faults_of, is_text, matches, to_numpy
+from firsttouch.connectors.sources.cells.arrays import (
+    CellFault,
+    as_text,
+    faults_of,
+    is_text,
+    matches,
+    to_numpy,
+)
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
 
@@ -25,7 +32,7 @@ class NumberStyle(NamedTuple):
     grouped: bool = False
 
 
-def learn_style(columns: Sequence[pa.Array], delimiter: str | None) -> NumberStyle:
+def infer_style(columns: Sequence[pa.Array], delimiter: str | None) -> NumberStyle:
     """The decimal mark that a file's first prices and sizes show."""
     texts = [_trim(as_text(column)) for column in columns if is_text(column)]
     if not texts:
@@ -47,7 +54,7 @@ def learn_style(columns: Sequence[pa.Array], delimiter: str | None) -> NumberSty
     return NumberStyle(usual if matches(text, "^[^,]*\\d,\\d{3}$").any() else ".")
 
 
-def read_numbers(array: pa.Array, style: NumberStyle) -> tuple[NDArray[np.float64], list[Fault]]:
+def read_numbers(array: pa.Array, style: NumberStyle) -> tuple[NDArray[np.float64], list[CellFault]]:
     """NaN and negative values are the engine's to screen. So is null, which is how pandas stores NaN."""
     if array.type == pa.float64():
         return to_numpy(array), []

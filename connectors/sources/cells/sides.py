@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.cells.arrays import Fault, distinct, faults_of, look_up, to_numpy
+from firsttouch.connectors.sources.cells.arrays import CellFault, distinct, faults_of, look_up, to_numpy
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import NO_SIGN
@@ -19,7 +19,7 @@ _WORDS = (
     | dict.fromkeys(("0", "-0", "0.0", "0,0", "n", "u", "unknown", "-", "?"), 0)
 )
 _SIDES = _WORDS | dict.fromkeys(_BLANK, 0)
-_CALLS = _WORDS | dict.fromkeys((*_BLANK, str(NO_SIGN)), NO_SIGN) | {"flat": 0}
+_SIGNS = _WORDS | dict.fromkeys((*_BLANK, str(NO_SIGN)), NO_SIGN) | {"flat": 0}
 _YES_OR_NO = (
     dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), 1)
     | dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), -1)
@@ -31,7 +31,7 @@ BUYER_OR_NOT = ("true", "false")
 
 def read_sides(
     array: pa.Array, values: tuple[str, str] | None, of_maker: bool
-) -> tuple[NDArray[np.int8], list[Fault]]:
+) -> tuple[NDArray[np.int8], list[CellFault]]:
     """`values` are the column's own words for buy and sell. For a maker, true means the buyer."""
     if values is None:
         words = _SIDES | {"true": 1, "false": -1} if of_maker else _SIDES
@@ -44,7 +44,7 @@ def read_sides(
     return -sides if of_maker else sides, faults
 
 
-def question_ones_and_zeros(array: pa.Array, columns: Mapping[str, str], notes: Notes) -> None:
+def check_ones_and_zeros(array: pa.Array, columns: Mapping[str, str], notes: Notes) -> None:
     """In our own columns, zero is unknown. Elsewhere, as the only value beside 1, it is a buy or a sell."""
     first = array[:2000]
     written = {text.strip().removesuffix(".0") for text in distinct(first)[0]}
@@ -60,13 +60,13 @@ def question_ones_and_zeros(array: pa.Array, columns: Mapping[str, str], notes: 
     )
 
 
-def read_calls(array: pa.Array) -> tuple[NDArray[np.int8], list[Fault]]:
-    return _read(array, _CALLS, "is not 1, -1, 0 or blank", as_numbers=True)
+def read_signs(array: pa.Array) -> tuple[NDArray[np.int8], list[CellFault]]:
+    return _read(array, _SIGNS, "is not 1, -1, 0 or blank", as_numbers=True)
 
 
 def _read(
     array: pa.Array, words: Mapping[str, int], cause: str, as_numbers: bool
-) -> tuple[NDArray[np.int8], list[Fault]]:
+) -> tuple[NDArray[np.int8], list[CellFault]]:
     if as_numbers and (pa.types.is_signed_integer(array.type) or array.type == pa.float64()):
         numbers = to_numpy(array)
         if numbers.dtype.kind == "i" and numbers.min() >= -1 and numbers.max() <= 1:

@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.cells.arrays import Fault, as_text, distinct, faults_of
+from firsttouch.connectors.sources.cells.arrays import CellFault, as_text, distinct, faults_of
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS
 
 
-def read_symbols(array: pa.Array) -> tuple[list[str], NDArray[np.integer[Any]] | None, list[Fault]]:
+def read_symbols(array: pa.Array) -> tuple[list[str], NDArray[np.integer[Any]] | None, list[CellFault]]:
     texts, codes = distinct(array)
     names = [cleaned(text) for text in texts]
-    causes = [_objection(name) for name in names]
+    causes = [_why_unusable(name) for name in names]
     if not any(causes) and len(set(names)) == len(names):
         return names, codes, []
 
@@ -52,7 +52,7 @@ def look_alikes(symbols: Iterable[str]) -> list[str]:
     return sorted(" and ".join(map(quoted, sorted(names)[:3])) for names in alike.values() if len(names) > 1)
 
 
-def _objection(name: str) -> str | None:
+def _why_unusable(name: str) -> str | None:
     if not name:
         return "is blank"
     if len(name) > MAX_SYMBOL_LENGTH:

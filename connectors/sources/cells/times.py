@@ -9,18 +9,18 @@ import pyarrow.compute as pc
 
 from firsttouch.connectors.sources.cells import epochs
 from firsttouch.connectors.sources.cells.arrays import (
-    Fault,
+    CellFault,
     Mask,
     as_text,
     distinct,
     text_bytes,
     to_numpy,
 )
-from firsttouch.connectors.sources.cells.dates import Calendar, days_since_1970
+from firsttouch.connectors.sources.cells.dates import DateReader, days_since_1970
 from firsttouch.connectors.sources.cells.epochs import DAY, Integers
 from firsttouch.connectors.sources.cells.respelling import respell
-from firsttouch.connectors.sources.cells.zones import WallClock
-from firsttouch.connectors.sources.context import Context
+from firsttouch.connectors.sources.cells.zones import LocalTimeConverter
+from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
@@ -38,21 +38,21 @@ _NO_DAY = np.iinfo(np.int64).min
 class TimeReader:
     """Reads the times of one input in order."""
 
-    def __init__(self, layout: Layout, day: dt.date | None, context: Context) -> None:
-        self._layout, self._day, self._learns, self._notes = layout, day, context.learns, context.notes
+    def __init__(self, layout: Layout, day: dt.date | None, context: ReadContext) -> None:
+        self._layout, self._day, self._infers, self._notes = layout, day, context.infers, context.notes
         self._is_own = layout.columns["ts"].strip().lower() == "ts"
         self._unit = layout.time_unit or ("ns" if self._is_own and context.exact_ts else None)
-        self._calendar = Calendar(layout.date_order, context.learns, context.notes)
-        self.wall_clock = WallClock(layout.tz or "UTC")
+        self._date_reader = DateReader(layout.date_order, context.infers, context.notes)
+        self.local_time = LocalTimeConverter(layout.tz or "UTC")
 
-    def read(self, times: pa.Array, dates: pa.Array | None) -> tuple[Integers, list[Fault]]:
-        self._faults: list[Fault] = []
+    def read(self, times: pa.Array, dates: pa.Array | None) -> tuple[Integers, list[CellFault]]:
+        self._faults: list[CellFault] = []
         self._dates = dates
         ts, local = self._read(times)
         if local is False or (local is not True and not local.any()):
             return ts, self._faults
         if self._layout.tz is None:
-            if self._learns and _ZONE_IN_NAME.search(name := self._layout.columns["ts"]):
+            if self._infers and _ZONE_IN_NAME.search(name := self._layout.columns["ts"]):
                 raise InputError(
                     f"the name of the column {quoted(name)} says that its times are not UTC; "
                     "give --tz with the zone's full name, such as America/New_York"
@@ -60,7 +60,7 @@ class TimeReader:
             self._notes.add("Times state no zone and were read as UTC (--tz changes that).")
         else:
             self._notes.add(f"Times were read in the zone {self._layout.tz}.")
-        return ts if self.wall_clock.zone == "UTC" else self._to_utc(ts, local), self._faults
+        return ts if self.local_time.zone == "UTC" else self._to_utc(ts, local), self._faults
 
     def _read(self, times: pa.Array) -> tuple[Integers, Mask | bool]:
         """Nanoseconds, and which of them are local time."""
@@ -110,7 +110,7 @@ class TimeReader:
             self._fault(rows & ((hours > 23) | (minutes > 59) | (nanos >= 61 * 10**9)), _NOT_A_TIME)
             return self._on_their_day((hours * 60 + minutes) * 60 * 10**9 + nanos, rows), rows, None
 
-        if self._is_own and self._learns and self._unit is None:
+        if self._is_own and self._infers and self._unit is None:
             self._unit = (
                 "" if epochs.plainly_not_nanoseconds(whole if rows is True else whole[rows]) else "ns"
             )
@@ -118,7 +118,7 @@ class TimeReader:
             ts, unknown, units = epochs.by_magnitude(whole, billionths)
             for unit in units:
                 self._note_unit(unit, "1970 UTC")
-            if unknown is not None and self._is_own and not self._learns:
+            if unknown is not None and self._is_own and not self._infers:
                 # A live message's ts is nanoseconds unless it is plainly something else.
                 unknown &= False if billionths is None else billionths != 0
             return ts, False, None if unknown is None else unknown & rows
@@ -205,14 +205,14 @@ class TimeReader:
         if self._day is not None:
             self._notes.add("Rows hold a time of day, and were put on {}.", self._day.isoformat())
             return self._add_days(ts, np.array(days_since_1970(self._day) * DAY), rows)
-        if self._learns and np.mean(rows) > 0.5:
+        if self._infers and np.mean(rows) > 0.5:
             example = "" if text is None else f", such as {quoted(text[int(np.argmax(rows))].as_py())}"
             raise InputError(f"the rows hold a time of day{example} and no date; give --date YYYY-MM-DD")
         return self._add_days(ts, np.array(_NO_DAY), rows)
 
     def _midnights(self, written: list[str]) -> Integers:
         different = list(dict.fromkeys(written))
-        days = dict(zip(different, self._calendar.days(different), strict=True))
+        days = dict(zip(different, self._date_reader.days(different), strict=True))
         return np.array([_NO_DAY if (day := days[text]) is None else day * DAY for text in written], np.int64)
 
     def _add_days(self, ts: Integers, midnights: Integers, rows: Mask | bool) -> Integers:
@@ -226,10 +226,10 @@ class TimeReader:
         if not rows.any():
             return ts
         ts, skipped = ts.copy(), np.zeros(len(ts), np.bool_)
-        ts[rows], skipped[rows] = self.wall_clock.to_utc(ts[rows])
-        self._fault(skipped, f"never happened in {self.wall_clock.zone}: the clocks skipped it (see --tz)")
+        ts[rows], skipped[rows] = self.local_time.to_utc(ts[rows])
+        self._fault(skipped, f"never happened in {self.local_time.zone}: the clocks skipped it (see --tz)")
         return ts
 
     def _fault(self, rows: Mask | None, cause: str) -> None:
         if rows is not None and rows.any():
-            self._faults.append(Fault(rows, cause))
+            self._faults.append(CellFault(rows, cause))

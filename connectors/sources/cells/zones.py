@@ -15,7 +15,7 @@ _STEP = 900 * _SECOND
 _JITTER = 60 * _SECOND
 
 
-class WallClock:
+class LocalTimeConverter:
     """Row order tells the hour that comes twice in autumn: it is the second once time steps back."""
 
     def __init__(self, zone: str) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.sources.cells.arrays import as_text
-from firsttouch.connectors.sources.context import Context
-from firsttouch.connectors.sources.layouts.recognise import Heading, recognise, unique_names
-from firsttouch.connectors.sources.mapping import Mapper, Rows
-from firsttouch.connectors.sources.trades import Trades
+from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
+from firsttouch.connectors.sources.mapping.mapper import RawRows, RowMapper
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import Place
 
@@ -17,8 +17,8 @@ SAMPLE_ROWS = 20
 
 
 def read_parquet(
-    source: pa.NativeFile, name: str, context: Context, chunk_rows: int, advance: Callable[[float], None]
-) -> Iterator[Trades]:
+    source: pa.NativeFile, name: str, context: ReadContext, chunk_rows: int, advance: Callable[[float], None]
+) -> Iterator[SourceBatch]:
     def reader(**options: object) -> pq.ParquetFile:
         # Without a buffer size, a row group is read whole, however large it is.
         return pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False, **options)
@@ -31,7 +31,7 @@ def read_parquet(
     total, names = file.metadata.num_rows, file.schema_arrow.names
     if len(set(names)) < len(names):
         raise InputError("two columns have the same name")
-    layout = recognise(Heading(names, first_rows, path=context.path), context.options)
+    layout = recognise(TableHead(names, first_rows, path=context.path), context.options)
     repeating = [
         layout.columns[role] for role in ("symbol", "side", "exchange", "date") if role in layout.columns
     ]
@@ -41,14 +41,14 @@ def read_parquet(
     batches = reader(metadata=file.metadata, read_dictionary=texts).iter_batches(
         chunk_rows, columns=layout.used_columns()
     )
-    for trades, done in _mapped(batches, None, Mapper(layout, context), name, chunk_rows):
+    for batch, done in _mapped(batches, None, RowMapper(layout, context), name, chunk_rows):
         advance(done / max(total, 1))
-        yield trades
+        yield batch
 
 
 def read_arrow(
-    source: pa.NativeFile, name: str, context: Context, chunk_rows: int, advance: Callable[[float], None]
-) -> Iterator[Trades]:
+    source: pa.NativeFile, name: str, context: ReadContext, chunk_rows: int, advance: Callable[[float], None]
+) -> Iterator[SourceBatch]:
     def batches() -> Iterator[pa.RecordBatch]:
         source.seek(0)
         if is_stream:
@@ -67,9 +67,9 @@ def read_arrow(
         return
     names = unique_names(first.schema.names)
     sample = sample_rows(first.columns)
-    layout = recognise(Heading(names, lambda: sample, path=context.path), context.options)
-    for trades, _ in _mapped(batches(), names, Mapper(layout, context), name, chunk_rows):
-        yield trades
+    layout = recognise(TableHead(names, lambda: sample, path=context.path), context.options)
+    for batch, _ in _mapped(batches(), names, RowMapper(layout, context), name, chunk_rows):
+        yield batch
 
 
 def sample_rows(columns: Iterable[pa.Array | None]) -> list[list[str]]:
@@ -92,8 +92,8 @@ def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _mapped(
-    batches: Iterable[pa.RecordBatch], names: list[str] | None, mapper: Mapper, name: str, chunk_rows: int
-) -> Iterator[tuple[Trades, int]]:
+    batches: Iterable[pa.RecordBatch], names: list[str] | None, mapper: RowMapper, name: str, chunk_rows: int
+) -> Iterator[tuple[SourceBatch, int]]:
     done, used = 0, mapper.layout.used_columns()
     for batch in batches:
         columns = dict(zip(names or batch.schema.names, batch.columns, strict=True))
@@ -101,9 +101,9 @@ def _mapped(
             _checked(batch)
         for start in range(0, len(batch), chunk_rows):
             part = {column: columns[column][start : start + chunk_rows] for column in used}
-            trades = mapper.map(Rows(part, places_from(name, done + 1)))
+            batch = mapper.map(RawRows(part, places_from(name, done + 1)))
             done += min(chunk_rows, len(batch) - start)
-            yield trades, done
+            yield batch, done
 
 
 def places_from(name: str | None, first_line: int) -> Callable[[int], Place]:

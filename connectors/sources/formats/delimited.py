@@ -14,37 +14,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.sources.cells.arrays import Mask, matches, to_numpy
-from firsttouch.connectors.sources.context import Context
+from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.dialect import Dialect, find_dialect, split_line
-from firsttouch.connectors.sources.formats.lines import Block, Lines
-from firsttouch.connectors.sources.layouts.recognise import Heading, recognise, unique_names
+from firsttouch.connectors.sources.formats.lines import LineReader, TextBlock
+from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
 from firsttouch.connectors.sources.limits import MAX_LINE_BYTES, RAW_TEXT_KEPT
-from firsttouch.connectors.sources.mapping import Mapper, Rows
+from firsttouch.connectors.sources.mapping.mapper import RawRows, RowMapper
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.connectors.sources.trades import Trades, no_trades
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import Place, Reject
 
 _DIGIT = re.compile(rb"\d")
 
 
-def read_delimited(lines: Lines, name: str, context: Context) -> Iterator[Trades]:
+def read_delimited(lines: LineReader, name: str, context: ReadContext) -> Iterator[SourceBatch]:
     blocks = lines.blocks(MAX_LINE_BYTES)
-    block = next(blocks, Block(1, 0, b""))
-    reader = _Reader(find_dialect(block.text, context.options), name, context)
-    yield reader.read_untidy(block)
+    block = next(blocks, TextBlock(1, 0, b""))
+    reader = _DelimitedReader(find_dialect(block.text, context.options), name, context)
+    yield reader.read_line_by_line(block)
     for block in blocks:
-        trades = reader.read_clean(block)
-        yield reader.read_untidy(block) if trades is None else trades
+        batch = reader.read_clean(block)
+        yield reader.read_line_by_line(block) if batch is None else batch
 
 
-class _Reader:
-    def __init__(self, dialect: Dialect, name: str, context: Context) -> None:
+class _DelimitedReader:
+    def __init__(self, dialect: Dialect, name: str, context: ReadContext) -> None:
         self._dialect, self._name = dialect, name
         self._names = unique_names(dialect.header or [""] * dialect.width)
-        heading = Heading(self._names, lambda: dialect.sample, dialect.header is not None, context.path)
-        self._mapper = Mapper(recognise(heading, context.options), context, dialect.delimiter)
+        head = TableHead(self._names, lambda: dialect.sample, dialect.header is not None, context.path)
+        self._mapper = RowMapper(recognise(head, context.options), context, dialect.delimiter)
         self._as_text = dict.fromkeys(self._mapper.layout.used_columns(), pa.large_string())
         self._typed: dict[str, pa.DataType] | None = None
         self._preamble = {line.decode(errors="replace").encode().strip() for line in dialect.preamble}
@@ -55,7 +55,7 @@ class _Reader:
             title = quoted(titles[0].decode(errors="replace").strip())
             context.notes.add("Lines above the table were passed over: {}.", title)
 
-    def read_clean(self, block: Block) -> Trades | None:
+    def read_clean(self, block: TextBlock) -> SourceBatch | None:
         if self._typed is None:
             return None
         try:
@@ -66,12 +66,12 @@ class _Reader:
             return None
         name, first_line = self._name, block.first_line
         lines = cache(lambda: block.text.split(b"\n"))
-        rows = Rows(
+        rows = RawRows(
             _columns(table), lambda row: Place(name, first_line + row), lambda row: _shown(lines()[row])
         )
         return self._mapper.map(rows)
 
-    def read_untidy(self, block: Block) -> Trades:
+    def read_line_by_line(self, block: TextBlock) -> SourceBatch:
         text = pa.array([block.text.decode(errors="replace")], pa.large_string())
         start = len(self._dialect.preamble) if block.first_line == 1 else 0
         lines = pc.ascii_rtrim(pc.split_pattern(text, "\n").values[start:], "\r")
@@ -87,20 +87,20 @@ class _Reader:
         kept = pc.replace_with_mask(lines, ~keep, mended) if tidied else lines
         keep[doubtful] = [isinstance(outcome, str) for outcome in tidied]
         if not keep.any():
-            return no_trades().noting(unread, {})
+            return SourceBatch.empty().with_left_out(unread, {})
 
         indexes = np.flatnonzero(keep)
         columns = _columns(
             self._parse("\n".join([*kept.take(indexes).to_pylist(), ""]).encode(), self._as_text)
         )
-        rows = Rows(
+        rows = RawRows(
             columns,
             lambda row: Place(name, first_line + int(indexes[row])),
             lambda row: str(lines[int(indexes[row])]),
         )
-        trades = self._mapper.map(rows)
+        batch = self._mapper.map(rows)
         self._typed = self._typed or self._types(columns)
-        return trades.noting(unread, {})
+        return batch.with_left_out(unread, {})
 
     def _are_plain_rows(self, lines: pa.Array) -> Mask:
         delimiter = f"\\x{ord(self._dialect.delimiter):02x}"
@@ -108,13 +108,13 @@ class _Reader:
         plain = matches(lines, f"^{field}(?:{delimiter}{field}){{{self._dialect.width - 1}}}$") & matches(
             lines, r"\d"
         )
-        frames = pa.array([line.decode() for line in self._preamble], lines.type)
-        plain &= ~to_numpy(pc.is_in(pc.ascii_trim_whitespace(lines), frames))
+        titles = pa.array([line.decode() for line in self._preamble], lines.type)
+        plain &= ~to_numpy(pc.is_in(pc.ascii_trim_whitespace(lines), titles))
         if trailer := self._mapper.layout.trailer:
             plain &= ~to_numpy(pc.starts_with(lines, trailer))
         return plain
 
-    def _is_frame(self, line: bytes) -> bool:
+    def _is_title_or_trailer(self, line: bytes) -> bool:
         """A title, header or closing line, as come again where files were joined."""
         trailer = self._mapper.layout.trailer.encode()
         return line.strip() in self._preamble or bool(trailer and line.startswith(trailer))
@@ -122,7 +122,7 @@ class _Reader:
     def _tidy(self, line: bytes, number: int) -> str | Reject | None:
         """The line as Arrow will take it, or why it is no row, or None if it holds no data."""
         line = line.removeprefix(codecs.BOM_UTF8)
-        if not line.strip() or self._is_frame(line):
+        if not line.strip() or self._is_title_or_trailer(line):
             return None
         dialect = self._dialect
         cells = split_line(line.decode(), dialect.delimiter)
@@ -155,7 +155,7 @@ class _Reader:
             numeric.pop("ts", None)
         return self._as_text | {columns[role]: kind for role, kind in numeric.items() if role in columns}
 
-    def _parse(self, text: bytes, types: dict[str, pa.DataType]) -> pa.Table:
+    def _parse(self, text: bytes, types: dict[str, pa.DataType]) -> pa.MemoryTable:
         return csv.read_csv(
             pa.BufferReader(text),
             csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(text) + 1),
@@ -169,7 +169,7 @@ class _Reader:
         )
 
 
-def _columns(table: pa.Table) -> dict[str, pa.Array]:
+def _columns(table: pa.MemoryTable) -> dict[str, pa.Array]:
     return {
         name: column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
         for name, column in zip(table.column_names, table.columns, strict=True)

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from firsttouch.connectors.sources.context import Context
+from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.columnar import places_from
-from firsttouch.connectors.sources.formats.lines import Block, Lines
+from firsttouch.connectors.sources.formats.lines import LineReader, TextBlock
 from firsttouch.connectors.sources.layouts.recognise import NotTrades
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.sources.messages import MessageMapper
-from firsttouch.connectors.sources.trades import Trades
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import Place
 
@@ -31,25 +31,25 @@ def looks_like_json(head: bytes) -> bool:
     return any(fits[:1]) or 2 * sum(fits) > len(fits)
 
 
-def read_json_lines(lines: Lines, name: str, context: Context) -> Iterator[Trades]:
+def read_json_lines(lines: LineReader, name: str, context: ReadContext) -> Iterator[SourceBatch]:
     mapper = MessageMapper(context)
     lines.block_bytes = min(lines.block_bytes, _BLOCK_BYTES)
     blocks = lines.blocks(MAX_MESSAGE_BYTES)
     ticks, skipped = 0, Counter[str]()
     for messages, place in _messages(blocks, name):
-        trades = mapper.map(messages, place)
-        ticks += len(trades)
-        skipped.update(trades.skipped)
-        yield replace(trades, unread=[reject._replace(payload=None) for reject in trades.unread])
+        batch = mapper.map(messages, place)
+        ticks += len(batch)
+        skipped.update(batch.skipped)
+        yield replace(batch, unread=[reject._replace(payload=None) for reject in batch.unread])
     if not ticks and (skipped["quote"] or skipped["bar"]):
         raise NotTrades("quotes" if skipped["quote"] > skipped["bar"] else "bars")
 
 
-def _messages(blocks: Iterator[Block], name: str) -> Iterator[tuple[list[bytes], Callable[[int], Place]]]:
+def _messages(blocks: Iterator[TextBlock], name: str) -> Iterator[tuple[list[bytes], Callable[[int], Place]]]:
     first = next(blocks)
-    opening = first.text.lstrip().split(b"\n", 2)[:2]
-    spans_lines = opening[0].rstrip().endswith((b"[", b"{")) or (
-        opening[0].startswith(b"[{") and opening[0].rstrip().endswith(b",")
+    first_lines = first.text.lstrip().split(b"\n", 2)[:2]
+    spans_lines = first_lines[0].rstrip().endswith((b"[", b"{")) or (
+        first_lines[0].startswith(b"[{") and first_lines[0].rstrip().endswith(b",")
     )
     if spans_lines:
         document = bytearray()

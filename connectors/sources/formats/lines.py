@@ -16,19 +16,19 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     first_line: int
     lines: int
     text: bytes
 
 
-class Lines:
+class LineReader:
     def __init__(self, head: bytes, stream: Readable, block_bytes: int) -> None:
         self._old_mac = b"\r" in head and b"\n" not in head
         self.head = self._with_line_feeds(head.removeprefix(codecs.BOM_UTF8))
         self._stream, self.block_bytes = stream, block_bytes
 
-    def blocks(self, longest: int) -> Iterator[Block]:
+    def blocks(self, longest: int) -> Iterator[TextBlock]:
         line, rest, fresh, self.head = 1, b"", self.head, b""
         while fresh:
             following = self._with_line_feeds(self._stream.read(self.block_bytes))
@@ -39,7 +39,7 @@ class Lines:
             _refuse_long_lines(text or rest, line, longest)
             if text:
                 count = int(np.count_nonzero(np.frombuffer(text, np.uint8) == 10)) + (text[-1] != 10)
-                yield Block(line, count, text)
+                yield TextBlock(line, count, text)
                 line += count
             fresh = following
 

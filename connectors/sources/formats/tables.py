@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.context import Context
+from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.columnar import SAMPLE_ROWS, places_from, sample_rows
 from firsttouch.connectors.sources.layouts.layout import Layout
-from firsttouch.connectors.sources.layouts.recognise import Heading, recognise, unique_names
-from firsttouch.connectors.sources.mapping import Mapper, Rows
+from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
+from firsttouch.connectors.sources.mapping.mapper import RawRows, RowMapper
 from firsttouch.connectors.sources.options import ReadOptions
-from firsttouch.connectors.sources.trades import Trades, no_trades
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import nowhere
 
@@ -23,7 +23,7 @@ _CHUNK_ROWS = 2**21
 _NO_OPTIONS = ReadOptions()
 
 
-class Table:
+class MemoryTable:
     """Any of the tables, as columns that are converted only when asked for."""
 
     def __init__(self, ticks: Any) -> None:
@@ -42,7 +42,7 @@ class Table:
             self._column = lambda index: ticks[labels[index]]
         elif hasattr(ticks, "__arrow_c_stream__") and not isinstance(ticks, pd.Series | pa.ChunkedArray):
             ticks = ticks.to_arrow() if hasattr(ticks, "to_arrow") else pa.table(ticks)
-            if not isinstance(ticks, pa.Table):
+            if not isinstance(ticks, pa.MemoryTable):
                 raise InputError("expected a table of ticks, not a single column")
             labels, self._column = ticks.column_names, ticks.column
         else:
@@ -55,7 +55,7 @@ class Table:
     def layout(self, options: ReadOptions) -> Layout:
         if options is _NO_OPTIONS and (layout := _layout_by_names(tuple(self.names))):
             return layout
-        return recognise(Heading(self.names, self._first_rows), options)
+        return recognise(TableHead(self.names, self._first_rows), options)
 
     def chunks(self, names: Sequence[str], rows: int) -> Iterator[tuple[int, dict[str, pa.Array]]]:
         columns = {name: self._column(self.names.index(name)) for name in names}
@@ -74,26 +74,26 @@ class Table:
 
 
 def read_table(
-    table: Table, context: Context, advance: Callable[[float], None]
-) -> Generator[Trades, None, None]:
+    table: MemoryTable, context: ReadContext, advance: Callable[[float], None]
+) -> Generator[SourceBatch, None, None]:
     if not table.names and not table.length:
         return
-    mapper = Mapper(table.layout(context.options), context)
+    mapper = RowMapper(table.layout(context.options), context)
     for start, columns in table.chunks(mapper.layout.used_columns(), _CHUNK_ROWS):
         advance(min(1, (start + _CHUNK_ROWS) / table.length))
-        yield mapper.map(Rows(columns, places_from(None, start + 1)))
+        yield mapper.map(RawRows(columns, places_from(None, start + 1)))
 
 
-def frame_to_batch(ticks: Any) -> Trades:
+def table_to_batch(ticks: Any) -> SourceBatch:
     """The rows as given, with no copy where the columns allow. Each row is read by itself, so any split of a
     table gives the same ticks; a whole number in `ts` is therefore always nanoseconds."""
-    table = Table(ticks)
+    table = MemoryTable(ticks)
     if not table.length:
-        return no_trades()
+        return SourceBatch.empty()
     layout = table.layout(_NO_OPTIONS)
     [(_, columns)] = table.chunks(layout.used_columns(), table.length)
-    context = Context(_NO_OPTIONS, learns=False, exact_ts=True)
-    return Mapper(layout, context).map(Rows(columns, nowhere))
+    context = ReadContext(_NO_OPTIONS, infers=False, exact_ts=True)
+    return RowMapper(layout, context).map(RawRows(columns, nowhere))
 
 
 @lru_cache(maxsize=64)
@@ -104,7 +104,7 @@ def _layout_by_names(names: tuple[str, ...]) -> Layout | None:
         raise LookupError
 
     try:
-        return recognise(Heading(names, first_rows), _NO_OPTIONS)
+        return recognise(TableHead(names, first_rows), _NO_OPTIONS)
     except LookupError:
         return None
 

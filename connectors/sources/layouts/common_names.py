@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from firsttouch.connectors.sources.cells.sides import BUYER_OR_NOT
-from firsttouch.connectors.sources.layouts.layout import Layout, Skip
+from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
 
@@ -58,7 +58,7 @@ def is_known(name: str) -> bool:
     return plain(name) in _KNOWN
 
 
-def holds(names: Sequence[str]) -> str:
+def kind_of_table(names: Sequence[str]) -> str:
     """ "bars", "quotes" or "trades", as far as the names tell."""
     words = {plain(name) for name in names}
     has_price = not words.isdisjoint(("price", "tradeprice", "px", "last", "lastprice", "lastpx", "prc"))
@@ -88,7 +88,7 @@ def common_layout(names: Sequence[str], chosen: Sequence[str], bars: bool) -> La
             )
         columns[role] = found[0]
     kind = next((by_word[word][0] for word in ("type", "event", "eventtype") if word in by_word), None)
-    skip = Skip(kind, NOT_TRADES + _BESIDE_TRADES, reason="not_a_trade") if kind else None
+    skip = SkipRule(kind, NOT_TRADES + _BESIDE_TRADES, reason="not_a_trade") if kind else None
     return Layout("", "", columns, skip=skip)
 
 

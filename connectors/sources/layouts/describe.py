@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from firsttouch.connectors.sources.cells.numbers import NumberStyle
-from firsttouch.connectors.sources.context import Context
+from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.notes import quoted
 
 
 def describe(
-    layout: Layout, context: Context, symbol: str, price_scale: float, style: NumberStyle
+    layout: Layout, context: ReadContext, symbol: str, price_scale: float, style: NumberStyle
 ) -> Iterator[tuple[str, str | None]]:
     """Sentences for `Notes.add`."""
     options, columns = context.options, layout.columns

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Skip(NamedTuple):
+class SkipRule(NamedTuple):
     """Rows to pass over by the value in one column: those in `values`, or with `unless` all others."""
 
     column: str
@@ -32,7 +32,7 @@ class Layout:
     """Patterns for the file's path, whose groups `symbol` and `date` supply what the rows lack."""
     other_paths: str = ""
     """A pattern for paths under which the same shape means something else."""
-    doubtful: bool = False
+    needs_source: bool = False
     """Other vendors' rows have this shape too, so it is used only when --source names it."""
     tag: tuple[str, tuple[str, ...]] | None = None
     """In a message: the key that says what it is, and the values that mean a trade."""
@@ -52,7 +52,7 @@ class Layout:
     """The vendor also writes plain prices; the scale applies where all are large whole numbers."""
     side_means: str = "aggressor"
     side_values: tuple[str, str] | None = None
-    skip: Skip | None = None
+    skip: SkipRule | None = None
     contracts: bool = False
     """Sizes may count contracts. Spot markets use some of the same symbols, so they must not say this."""
     unique_ids: bool = False

@@ -29,7 +29,7 @@ def day_of(path: str, layout: Layout) -> dt.date | None:
     return None
 
 
-def symbol_of(path: str, layout: Layout, alone: bool) -> str:
+def symbol_of(path: str, layout: Layout, is_only_file: bool) -> str:
     """ES_2024-01-02.csv, ES/2024-01-02.csv and symbol=ES/part-0.parquet all give ES: one day's file must
     name the same symbol as the next day's. Among several files, trades.csv is named after its folder."""
     *folders, name = path.split("/")
@@ -41,7 +41,12 @@ def symbol_of(path: str, layout: Layout, alone: bool) -> str:
     stem = _EXTENSIONS.sub("", name)
     if own := _without_period(stem):
         return _fit(own)
-    if alone and stem and not _PERIOD.search(stem) and not (folders and _TICKER.fullmatch(folders[-1])):
+    if (
+        is_only_file
+        and stem
+        and not _PERIOD.search(stem)
+        and not (folders and _TICKER.fullmatch(folders[-1]))
+    ):
         return _fit(stem)
     named = (
         _without_period(_EXTENSIONS.sub("", folder)) for folder in reversed(folders) if "=" not in folder

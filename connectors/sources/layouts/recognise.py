@@ -5,7 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from firsttouch.connectors.sources.layouts.common_names import common_layout, holds, plain, side_convention
+from firsttouch.connectors.sources.layouts.common_names import (
+    common_layout,
+    kind_of_table,
+    plain,
+    side_convention,
+)
 from firsttouch.connectors.sources.layouts.headerless import bar_columns, refuse_headerless
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
@@ -23,14 +28,14 @@ class NotTrades(InputError):
     """The table holds quotes or bars."""
 
     def __init__(self, kind: str) -> None:
-        way_out = "; to label ready-made bars on purpose, give --from-bars" if kind == "bars" else ""
+        advice = "; to label ready-made bars on purpose, give --from-bars" if kind == "bars" else ""
         what = "candles (OHLC bars)" if kind == "bars" else "quotes (bids and asks)"
-        super().__init__(f"these are {what}, not trades{way_out}")
+        super().__init__(f"these are {what}, not trades{advice}")
         self.kind = kind
 
 
 @dataclass
-class Heading:
+class TableHead:
     """Without a header, the names are the positions "1", "2" and so on."""
 
     names: Sequence[str]
@@ -58,18 +63,18 @@ class Heading:
         return None
 
 
-def recognise(heading: Heading, options: ReadOptions) -> Layout:
+def recognise(head: TableHead, options: ReadOptions) -> Layout:
     """A layout whose columns are the table's own names, with the options applied."""
-    layout = _vendor(heading, options)
+    layout = _vendor(head, options)
     if layout is None:
-        layout = _common(heading, options) if heading.has_header else _positional(heading, options)
-    return with_options(layout, heading, options)
+        layout = _common(head, options) if head.has_header else _positional(head, options)
+    return with_options(layout, head, options)
 
 
-def bind(layout: Layout, heading: Heading) -> Layout:
+def bind(layout: Layout, head: TableHead) -> Layout:
     """The declaration with the table's own spelling of each column, and without those that it lacks."""
-    names = dict(zip(layout.header.split(","), heading.names, strict=False))
-    find = heading.find if heading.has_header else names.get
+    names = dict(zip(layout.header.split(","), head.names, strict=False))
+    find = head.find if head.has_header else names.get
     skipped_by = find(layout.skip.column) if layout.skip else None
     return replace(
         layout,
@@ -78,19 +83,17 @@ def bind(layout: Layout, heading: Heading) -> Layout:
     )
 
 
-def with_options(layout: Layout, heading: Heading, options: ReadOptions) -> Layout:
-    chosen = {
-        role: _column(role, name, heading) for role, name in options.columns.items() if name != NO_COLUMN
-    }
+def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layout:
+    chosen = {role: _column(role, name, head) for role, name in options.columns.items() if name != NO_COLUMN}
     columns = {role: name for role, name in layout.columns.items() if role not in options.columns} | chosen
-    if "ts" not in columns and (time := _dated_column(heading, columns.get("date")) or columns.get("date")):
+    if "ts" not in columns and (time := _dated_column(head, columns.get("date")) or columns.get("date")):
         columns["ts"] = time
     if columns.get("date") == columns.get("ts"):
         columns.pop("date", None)
     for role, word in _NEEDED.items():
         if role not in columns and not (role == "size" and (options.from_bars or "size" in options.columns)):
             raise InputError(
-                f"no {word} column among {_listed(heading.names)}; give --columns {role}=NAME"
+                f"no {word} column among {_listed(head.names)}; give --columns {role}=NAME"
                 + ", or size=none to count each row as 1" * (role == "size")
             )
 
@@ -113,95 +116,94 @@ def with_options(layout: Layout, heading: Heading, options: ReadOptions) -> Layo
     )
 
 
-def _vendor(heading: Heading, options: ReadOptions) -> Layout | None:
+def _vendor(head: TableHead, options: ReadOptions) -> Layout | None:
     layouts = [one for one in (*VENDOR_FILES, *VENDOR_MESSAGES) if options.source in (None, one.source)]
     for layout in layouts:
-        if _is_plainly(layout, heading) and is_complete(bound := bind(layout, heading)):
+        if _surely_fits(layout, head) and is_complete(bound := bind(layout, head)):
             return bound
     if options.source is None:
         return None
 
-    _refuse_other_data(heading, options)
+    _refuse_other_data(head, options)
     for layout in layouts:
-        if layout.header and heading.has_shape(layout.shape) and not heading.has_header:
-            return bind(layout, heading)
-        if heading.has_header and is_complete(bound := bind(layout, heading)):
+        if layout.header and head.has_shape(layout.shape) and not head.has_header:
+            return bind(layout, head)
+        if head.has_header and is_complete(bound := bind(layout, head)):
             return bound
     for layout in layouts:
         # A header of the user's own wording, or values that a spreadsheet has respelled.
-        if layout.header.count(",") + 1 == len(heading.names) > 1:
-            if not heading.has_header:
-                return bind(layout, heading)
-            common = common_layout(heading.names, (), bars=False)
+        if layout.header.count(",") + 1 == len(head.names) > 1:
+            if not head.has_header:
+                return bind(layout, head)
+            common = common_layout(head.names, (), bars=False)
             if is_complete(common) and not layout.skip:
                 return replace(layout, columns=common.columns)
     expected = layouts[0].header or ",".join(layouts[0].columns.values())
-    found = _listed(heading.names if heading.has_header else heading.rows[0])
+    found = _listed(head.names if head.has_header else head.rows[0])
     raise InputError(f"--source {options.source} expects columns such as {expected}, but found {found}")
 
 
-def _is_plainly(layout: Layout, heading: Heading) -> bool:
-    if heading.has_header:
-        if not layout.signature or not all(map(heading.find, layout.signature.split(","))):
+def _surely_fits(layout: Layout, head: TableHead) -> bool:
+    if head.has_header:
+        if not layout.signature or not all(map(head.find, layout.signature.split(","))):
             return False
-        return bool(layout.header) or not layout.shape or heading.has_shape(layout.shape)
-    if not layout.header or layout.doubtful:
+        return bool(layout.header) or not layout.shape or head.has_shape(layout.shape)
+    if not layout.header or layout.needs_source:
         return False
-    if layout.other_paths and re.search(layout.other_paths, heading.path):
+    if layout.other_paths and re.search(layout.other_paths, head.path):
         return False
-    has_day = not layout.needs_day or any(re.search(pattern, heading.path) for pattern in layout.paths)
-    return has_day and heading.has_shape(layout.shape)
+    has_day = not layout.needs_day or any(re.search(pattern, head.path) for pattern in layout.paths)
+    return has_day and head.has_shape(layout.shape)
 
 
 def is_complete(layout: Layout) -> bool:
     return _NEEDED.keys() <= layout.columns.keys()
 
 
-def _refuse_other_data(heading: Heading, options: ReadOptions) -> None:
+def _refuse_other_data(head: TableHead, options: ReadOptions) -> None:
     if "price" in options.columns and plain(options.columns["price"]) != "close":
         return
-    kind = holds(heading.names) if heading.has_header else "bars" if bar_columns(heading.rows) else "trades"
-    if not heading.has_header and re.search(r"quote|bookticker", heading.path.rpartition("/")[2], re.I):
+    kind = kind_of_table(head.names) if head.has_header else "bars" if bar_columns(head.rows) else "trades"
+    if not head.has_header and re.search(r"quote|bookticker", head.path.rpartition("/")[2], re.I):
         kind = "quotes"
     if kind == "quotes" or (kind == "bars" and not options.from_bars):
         raise NotTrades(kind)
 
 
-def _common(heading: Heading, options: ReadOptions) -> Layout:
-    _refuse_other_data(heading, options)
-    return common_layout(heading.names, list(options.columns), options.from_bars)
+def _common(head: TableHead, options: ReadOptions) -> Layout:
+    _refuse_other_data(head, options)
+    return common_layout(head.names, list(options.columns), options.from_bars)
 
 
-def _positional(heading: Heading, options: ReadOptions) -> Layout:
-    _refuse_other_data(heading, options)
-    bars = bar_columns(heading.rows) if options.from_bars else None
+def _positional(head: TableHead, options: ReadOptions) -> Layout:
+    _refuse_other_data(head, options)
+    bars = bar_columns(head.rows) if options.from_bars else None
     if not bars and not options.columns:
-        alike = [layout for layout in VENDOR_FILES if layout.header and heading.has_shape(layout.shape)]
-        refuse_headerless(heading.rows[0], alike)
+        alike = [layout for layout in VENDOR_FILES if layout.header and head.has_shape(layout.shape)]
+        refuse_headerless(head.rows[0], alike)
     return Layout("", "", bars or {})
 
 
-def _column(role: str, wanted: str, heading: Heading) -> str:
-    if wanted in heading.names:
+def _column(role: str, wanted: str, head: TableHead) -> str:
+    if wanted in head.names:
         return wanted
-    if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(heading.names):
-        return heading.names[int(wanted) - 1]
-    if found := heading.find(wanted):
+    if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(head.names):
+        return head.names[int(wanted) - 1]
+    if found := head.find(wanted):
         return found
-    known = f"the columns are {_listed(heading.names)}" if heading.has_header else "there is no header"
+    known = f"the columns are {_listed(head.names)}" if head.has_header else "there is no header"
     raise InputError(
-        f"--columns {role}={wanted}: no such column; {known}, "
-        f"and positions run from 1 to {len(heading.names)}"
+        f"--columns {role}={wanted}: no such column; {known}, and positions run from 1 to {len(head.names)}"
     )
 
 
-def _dated_column(heading: Heading, date: str | None) -> str | None:
+def _dated_column(head: TableHead, date: str | None) -> str | None:
     """The one column that looks like the time, whatever it is called: a saved index often has no name."""
-    first = heading.rows[0] if heading.rows else ()
+    first = head.rows[0] if head.rows else ()
     pattern = _DATED if date is None else _CLOCKED
     found = [
         name
-        for name, cell in zip(heading.names, first, strict=False)
+        for name, cell in zip(head.names, first, strict=False)
         if name != date and pattern.fullmatch(cell)
     ]
     if len(found) > 1 and date is not None:

@@ -1,7 +1,7 @@
 """Vendors' downloads. Where two fit, the earlier one is taken."""
 
 from firsttouch.connectors.sources.cells.sides import BUYER_OR_NOT
-from firsttouch.connectors.sources.layouts.layout import Layout, Skip, roles
+from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, roles
 
 _NEW_YORK = "America/New_York"
 _NUMBER = r"\d[\d.,'\s]*(e[+-]?\d+)?"
@@ -11,7 +11,7 @@ _SECONDS = r"\d{9,10}([.,]\d+)?"
 _YES_OR_NO = "(true|false)"
 _US_DATE = r"\d\d?/\d\d?/\d{4}"
 _CLOCK = r"\d\d?:\d\d:\d\d([.,]\d+)?"
-_STANDING = ("", "0", "00", "0.0", "1", "01", "1.0")
+_VALID_CORRECTIONS = ("", "0", "00", "0.0", "1", "01", "1.0")
 """Correction codes of trades that stand. 1 has the corrected values at the trade's own time."""
 
 
@@ -95,7 +95,7 @@ VENDOR_FILES = (
         price_scale=1e9,
         scaled_if_whole=True,
         side_values=("b", "a"),
-        skip=Skip("action", ("t",), unless=True, reason="not_a_trade"),
+        skip=SkipRule("action", ("t",), unless=True, reason="not_a_trade"),
     ),
     # The consolidated tapes hold each print once, and a window of ids for every listed stock is large.
     Layout(
@@ -103,7 +103,7 @@ VENDOR_FILES = (
         "Polygon flat file of trades, at the SIP's time",
         roles("ts=sip_timestamp|participant_timestamp, symbol=ticker, price, size"),
         signature="conditions,participant_timestamp,price,size",
-        skip=Skip("correction", _STANDING, unless=True),
+        skip=SkipRule("correction", _VALID_CORRECTIONS, unless=True),
     ),
     Layout(
         "taq",
@@ -113,7 +113,7 @@ VENDOR_FILES = (
         tz=_NEW_YORK,
         needs_day=True,
         packed_clock=True,
-        skip=Skip("Trade Correction Indicator", _STANDING, unless=True),
+        skip=SkipRule("Trade Correction Indicator", _VALID_CORRECTIONS, unless=True),
         trailer="END",
     ),
     Layout(
@@ -122,7 +122,7 @@ VENDOR_FILES = (
         roles("ts=time_m, date, symbol=sym_root, suffix=sym_suffix, price, size"),
         signature="date,time_m,sym_root",
         tz=_NEW_YORK,
-        skip=Skip("tr_corr", _STANDING, unless=True),
+        skip=SkipRule("tr_corr", _VALID_CORRECTIONS, unless=True),
     ),
     Layout(
         "lean",
@@ -139,7 +139,7 @@ VENDOR_FILES = (
         tz=_NEW_YORK,
         needs_day=True,
         price_scale=10_000,
-        skip=Skip("suspicious", ("1",)),
+        skip=SkipRule("suspicious", ("1",)),
     ),
     Layout(
         "kibot",
@@ -156,7 +156,7 @@ VENDOR_FILES = (
         roles("ts=time, date, price, size"),
         header="date,time,price,size",
         shape=_row(_US_DATE, _CLOCK, _NUMBER, r"\d+"),
-        doubtful=True,
+        needs_source=True,
         date_order="mdy",
         tz=_NEW_YORK,
     ),
@@ -173,7 +173,7 @@ VENDOR_FILES = (
             roles("ts=timestamp, price, size=volume"),
             header="timestamp,price,volume",
             shape=_row(_SECONDS, _NUMBER, _NUMBER),
-            doubtful=True,
+            needs_source=True,
         )
         for source, title in (("kraken", "Kraken"), ("bitcoincharts", "bitcoincharts"))
     ),

@@ -1,7 +1,7 @@
 """Vendors' trade messages. Keys are matched exactly: Binance's differ only by case."""
 
 from firsttouch.connectors.sources.cells.sides import BUYER_OR_NOT
-from firsttouch.connectors.sources.layouts.layout import Layout, Skip, roles
+from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, roles
 
 VENDOR_MESSAGES = (
     Layout(
@@ -25,7 +25,7 @@ VENDOR_MESSAGES = (
         side_values=BUYER_OR_NOT,
         contracts=True,
         # Futures report liquidations that never met the book.
-        skip=Skip("X", ("insurance_fund", "adl", "na")),
+        skip=SkipRule("X", ("insurance_fund", "adl", "na")),
         unique_ids=True,
     ),
     Layout(

@@ -13,7 +13,7 @@ from firsttouch.compare.bar_kinds import SAMPLINGS, Sampling
 from firsttouch.compare.labelling import Labelled
 from firsttouch.compare.runs import Ticks, varied
 from firsttouch.compare.study import study
-from firsttouch.connectors.sources import frame_to_batch
+from firsttouch.connectors.sources import table_to_batch
 from firsttouch.replay_data import SAMPLE, planted
 from support.labels import made_up
 
@@ -21,7 +21,7 @@ SYMBOL, CODE = "BOREAL", 1
 
 
 def loaded(frame, config, most_ticks=10**9, most_symbols=10):
-    return Ticks([frame_to_batch(frame)], config, most_ticks, most_symbols)
+    return Ticks([table_to_batch(frame)], config, most_ticks, most_symbols)
 
 
 @pytest.fixture(scope="module")

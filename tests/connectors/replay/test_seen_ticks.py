@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.connectors.sources import frame_to_batch
+from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from support.tapes import rough_tape, ticks
 
@@ -15,7 +15,7 @@ def fed(*inputs, batch_rows=700):
         seen = SeenTicks.from_state(seen.to_state())
         seen.begin_input()
         for start in range(0, len(frame), batch_rows):
-            batch = seen.skip(frame_to_batch(frame[start : start + batch_rows]))
+            batch = seen.skip(table_to_batch(frame[start : start + batch_rows]))
             engine.process(batch)
             seen.note(batch, engine)
             kept += zip(np.array(batch.symbols)[batch.symbol_codes()], batch.ts, strict=True)

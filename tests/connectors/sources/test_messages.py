@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from firsttouch.connectors.sources import ReadOptions, TradeIds, open_ticks
+from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.duplicates.trade_ids import WINDOW
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES, MAX_NESTING, MAX_RECORDS
 from firsttouch.connectors.sources.messages import MessageReader
-from firsttouch.connectors.sources.trade_ids import WINDOW
-from firsttouch.connectors.sources.trades import Trades
 from firsttouch.engine.errors import SnapshotError
 from support.sources import Row, binance_trade, collect, ns, read, read_messages, write
 
@@ -195,7 +195,7 @@ def test_the_window_of_ids_is_exactly_as_stated_and_bounded():
             window[key], window["count"] = count, count + 1
             expected.append(row)
 
-    trades = Trades(["A", "B"], codes, {"ts": np.arange(len(keys))}, keys=keys)
+    trades = SourceBatch(["A", "B"], codes, {"ts": np.arange(len(keys))}, id_hashes=keys)
     ids, kept = TradeIds(), []
     for start, stop in pairwise([0, 1, 5, 40, 999, 33_000, 33_001, 90_000, len(keys)]):
         kept += ids.drop_repeats(trades.part(start, stop)).ts.tolist()

@@ -11,7 +11,7 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.sources import open_ticks
-from firsttouch.connectors.sources.trades import join
+from firsttouch.connectors.sources.batches import join
 from support.command_line import firsttouch
 from support.sources import ns, read, refusal
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import firsttouch as ft
-from firsttouch.connectors.sources import frame_to_batch, open_ticks
+from firsttouch.connectors.sources import open_ticks, table_to_batch
 from firsttouch.engine.ticks import NO_SIGN
 from support.sources import Row, collect, ns, read, refusal
 
@@ -51,18 +51,17 @@ TABLES = {
 @pytest.mark.parametrize("kind", TABLES)
 def test_every_kind_of_table_gives_the_same_ticks(kind):
     assert read(TABLES[kind]).rows == TICKS
-    assert collect([frame_to_batch(TABLES[kind])]).rows == TICKS
+    assert collect([table_to_batch(TABLES[kind])]).rows == TICKS
 
 
 @pytest.mark.parametrize("ts", [FRAME.ts, TIMES], ids=["integers", "datetimes"])
 def test_plain_columns_are_not_copied(ts):
     frame = FRAME.assign(ts=ts).astype({"symbol": "category", "side": "int8"})
-    for batch in (frame_to_batch(frame), *open_ticks(frame)):
+    for batch in (table_to_batch(frame), *open_ticks(frame)):
         assert np.shares_memory(batch.ts, np.asarray(frame.ts.array.view("i8")))
         assert np.shares_memory(batch.codes, frame.symbol.array.codes)
         assert all(
-            np.shares_memory(batch.column(name), frame[name].to_numpy())
-            for name in ("price", "size", "side")
+            np.shares_memory(batch.column(name), frame[name].to_numpy()) for name in ("price", "size", "side")
         )
 
 
@@ -82,7 +81,7 @@ def test_a_long_symbol_column_is_encoded_rightly_down_to_its_last_row(names, dty
     symbols = [names[index] for index in np.random.default_rng(0).integers(0, len(names), 40_000)] + ["Z"]
     frame = pd.DataFrame({"ts": 1, "symbol": pd.Series(symbols, dtype=dtype), "price": 1.0, "size": 1.0})
     for rows in (slice(None), slice(5, -1)):
-        batch = frame_to_batch(frame[rows])
+        batch = table_to_batch(frame[rows])
         assert [batch.symbols[code] for code in batch.symbol_codes()] == symbols[rows]
 
 
@@ -102,7 +101,7 @@ def test_a_row_without_a_symbol_is_unread(dtype):
     ],
 )
 def test_a_blank_primary_side_is_no_call(calls):
-    assert frame_to_batch(FRAME.assign(primary_side=calls)).column("primary_side").tolist() == [
+    assert table_to_batch(FRAME.assign(primary_side=calls)).column("primary_side").tolist() == [
         1,
         NO_SIGN,
         -1,
@@ -115,7 +114,7 @@ def test_a_blank_primary_side_is_no_call(calls):
 @pytest.mark.parametrize("price", [5528.0, 5528 * 10**9])
 def test_a_databento_frame_has_the_same_prices_raw_or_pretty(price):
     frame = pd.DataFrame({"ts_event": TIMES, "action": "T", "side": "A", "price": price, "size": 1})
-    assert read(frame).column("price") == frame_to_batch(frame).price.tolist() == [5528] * 6
+    assert read(frame).column("price") == table_to_batch(frame).price.tolist() == [5528] * 6
 
 
 def test_a_column_of_booleans_needs_its_meaning():
@@ -150,4 +149,4 @@ def test_a_replay_of_a_frame_or_its_parquet_equals_the_engine_on_that_frame(tmp_
 def test_what_is_no_table_of_ticks_is_refused_in_pythons_terms():
     assert "not int" in refusal(7)
     assert 'give columns={"price": "NAME"}' in refusal(FRAME.drop(columns="price"))
-    assert len(frame_to_batch(FRAME[:0])) == 0 and read(FRAME[:0]).rows == []
+    assert len(table_to_batch(FRAME[:0])) == 0 and read(FRAME[:0]).rows == []

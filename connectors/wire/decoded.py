@@ -11,7 +11,7 @@ from firsttouch.connectors.wire.frames import symbols_in_use
 from firsttouch.engine.ticks import Reject, TickBatch
 
 
-class Run(NamedTuple):
+class DecodedBatch(NamedTuple):
     """A batch whose `unread` all arrived before its ticks, which is the order that the engine lists them in.
 
     `messages()` gives the number of the message that each row came in.
@@ -21,22 +21,24 @@ class Run(NamedTuple):
     messages: Callable[[], NDArray[np.intp]]
 
 
-def no_ticks(unread: Sequence[Reject] = ()) -> Run:
+def no_ticks(unread: Sequence[Reject] = ()) -> DecodedBatch:
     batch = replace(TickBatch.empty(), unread=unread)
-    return Run(batch, lambda: np.empty(0, np.intp))
+    return DecodedBatch(batch, lambda: np.empty(0, np.intp))
 
 
-def cut(run: Run, rejects: Iterable[tuple[int, Reject]], *, replacing: bool) -> Iterator[Run]:
+def split_at_rejects(
+    decoded: DecodedBatch, rejects: Iterable[tuple[int, Reject]], *, replacing: bool
+) -> Iterator[DecodedBatch]:
     """The run, with each reject put before the row that it is paired with, or in place of that row."""
-    messages = run.messages()
-    start, unread, skipped = 0, list(run.batch.unread), run.batch.skipped
+    messages = decoded.messages()
+    start, unread, skipped = 0, list(decoded.batch.unread), decoded.batch.skipped
 
-    def piece(stop: int) -> Run:
+    def piece(stop: int) -> DecodedBatch:
         rows = np.arange(start, stop)
-        batch = run.batch.take(rows)
+        batch = decoded.batch.take(rows)
         symbols, codes = symbols_in_use(batch.symbols, batch.symbol_codes())
         batch = replace(batch, symbols=symbols, codes=codes, unread=unread, skipped=skipped)
-        return Run(batch, lambda: messages[rows])
+        return DecodedBatch(batch, lambda: messages[rows])
 
     for row, reject in rejects:
         if row > start:
@@ -44,4 +46,4 @@ def cut(run: Run, rejects: Iterable[tuple[int, Reject]], *, replacing: bool) -> 
             unread, skipped = [], {}
         unread.append(reject)
         start = row + replacing
-    yield piece(len(run.batch))
+    yield piece(len(decoded.batch))

@@ -12,32 +12,32 @@ from numpy.typing import NDArray
 
 from firsttouch.engine.ticks import Place, Reject, TickBatch
 
-NO_KEY = 0
+NO_ID = 0
 
 
 @dataclass(frozen=True, slots=True)
-class Trades(TickBatch):
+class SourceBatch(TickBatch):
     """Ticks that may carry `keys`: equal for a trade that was sent twice, and NO_KEY where there is no id."""
 
-    keys: NDArray[np.uint64] | None = None
+    id_hashes: NDArray[np.uint64] | None = None
 
-    def take(self, rows: NDArray[np.integer[Any]]) -> "Trades":
+    def take(self, rows: NDArray[np.integer[Any]]) -> "SourceBatch":
         taken = TickBatch.take(self, rows)
-        assert isinstance(taken, Trades)
-        return taken if self.keys is None else replace(taken, keys=self.keys[rows])
+        assert isinstance(taken, SourceBatch)
+        return taken if self.id_hashes is None else replace(taken, id_hashes=self.id_hashes[rows])
 
-    def part(self, start: int, stop: int) -> "Trades":
+    def part(self, start: int, stop: int) -> "SourceBatch":
         """A view of some rows, without `unread` and `skipped`."""
         place, rows = self.place, slice(start, stop)
-        return Trades(
+        return SourceBatch(
             self.symbols,
             None if self.codes is None else self.codes[rows],
             {name: values[rows] for name, values in self.columns.items()},
             lambda row: place(start + row),
-            keys=None if self.keys is None else self.keys[rows],
+            id_hashes=None if self.id_hashes is None else self.id_hashes[rows],
         )
 
-    def noting(self, unread: Sequence[Reject], skipped: Mapping[str, int]) -> "Trades":
+    def with_left_out(self, unread: Sequence[Reject], skipped: Mapping[str, int]) -> "SourceBatch":
         """These ticks, with more rows that were left out."""
         if not unread and not any(skipped.values()):
             return self
@@ -48,11 +48,7 @@ class Trades(TickBatch):
         )
 
 
-def no_trades() -> Trades:
-    return Trades.empty()
-
-
-def join(parts: Sequence[Trades]) -> Trades:
+def join(parts: Sequence[SourceBatch]) -> SourceBatch:
     """The parts one after another."""
     if len(parts) == 1:
         return parts[0]
@@ -60,7 +56,7 @@ def join(parts: Sequence[Trades]) -> Trades:
     skipped = dict(sum((Counter(part.skipped) for part in parts if part.skipped), Counter[str]()))
     parts = [part for part in parts if len(part)]
     if len(parts) <= 1:
-        return replace(parts[0] if parts else no_trades(), unread=unread, skipped=skipped)
+        return replace(parts[0] if parts else SourceBatch.empty(), unread=unread, skipped=skipped)
 
     symbols: dict[str, int] = {}
     codes = []
@@ -69,10 +65,10 @@ def join(parts: Sequence[Trades]) -> Trades:
         codes.append(np.full(len(part), renumbered[0]) if part.codes is None else renumbered[part.codes])
 
     names = dict.fromkeys(name for part in parts for name in part.columns)
-    keys = None
-    if any(part.keys is not None for part in parts):
-        keys = np.concatenate(
-            [np.full(len(p), NO_KEY, np.uint64) if p.keys is None else p.keys for p in parts]
+    hashes = None
+    if any(part.id_hashes is not None for part in parts):
+        hashes = np.concatenate(
+            [np.full(len(p), NO_ID, np.uint64) if p.id_hashes is None else p.id_hashes for p in parts]
         )
 
     starts = [0, *accumulate(map(len, parts))]
@@ -82,12 +78,12 @@ def join(parts: Sequence[Trades]) -> Trades:
         index = bisect_right(starts, row) - 1
         return places[index](row - starts[index])
 
-    return Trades(
+    return SourceBatch(
         list(symbols),
         np.concatenate(codes) if len(symbols) > 1 else None,
         {name: np.concatenate([part.column(name) for part in parts]) for name in names},
         place,
         unread,
         skipped,
-        keys,
+        hashes,
     )

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.compiled import kernel
 
-Keys = NDArray[np.uint64]
+Hashes = NDArray[np.uint64]
 Links = NDArray[np.uint16]
 
 _OFFSET_BASIS, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
@@ -14,10 +14,10 @@ _ZERO, _SPACE, _PLUS = b"0 +"
 
 
 @kernel
-def hash_text(offsets: NDArray[np.int64], data: NDArray[np.uint8], keys: Keys) -> None:
+def hash_text(offsets: NDArray[np.int64], data: NDArray[np.uint8], hashes: Hashes) -> None:
     """A whole number gives itself plus one and other text its FNV-1a hash. A blank gives 0, and so does
     an id that a spreadsheet has rounded to 3.8E+09."""
-    for row in range(len(keys)):
+    for row in range(len(hashes)):
         hashed, number, length, digits, rounded = _OFFSET_BASIS, 0, 0, 0, False
         for at in range(offsets[row], offsets[row + 1]):
             byte = data[at]
@@ -27,13 +27,13 @@ def hash_text(offsets: NDArray[np.int64], data: NDArray[np.uint8], keys: Keys) -
                 digits += _ZERO <= byte <= _ZERO + 9
                 rounded |= byte == _PLUS and data[at - 1] | 32 == ord("e") and digits < length < 16
                 length += 1
-        keys[row] = (
+        hashes[row] = (
             np.uint64(0) if not length or rounded else np.uint64(number + 1) if digits == length else hashed
         )
 
 
 @kernel
-def sift(keys: Keys, fresh: NDArray[np.bool_], ring: Keys, links: Links, count: int) -> int:
+def mark_new(hashes: Hashes, is_new: NDArray[np.bool_], ring: Hashes, links: Links, count: int) -> int:
     """Marks keys that are not among the last len(ring) fresh ones, adds them, and returns the new count.
 
     The ring's length is a power of two. Its slots are chained by hash, oldest last: links[slot] is the next
@@ -41,21 +41,21 @@ def sift(keys: Keys, fresh: NDArray[np.bool_], ring: Keys, links: Links, count: 
     which is where a slot has been reused, so nothing is ever unlinked.
     """
     size = len(ring)
-    for row in range(len(keys)):
-        key = keys[row]
-        fresh[row] = True
-        if key == 0:
+    for row in range(len(hashes)):
+        hashed = hashes[row]
+        is_new[row] = True
+        if hashed == 0:
             continue
-        start = size + (np.int64((key * _GOLDEN) >> np.uint64(40)) & (2 * size - 1))
+        start = size + (np.int64((hashed * _GOLDEN) >> np.uint64(40)) & (2 * size - 1))
         link, age = int(links[start]), -1
         while link and (count - link) & (size - 1) > age:
-            if ring[link - 1] == key:
-                fresh[row] = False
+            if ring[link - 1] == hashed:
+                is_new[row] = False
                 break
             age = (count - link) & (size - 1)
             link = int(links[link - 1])
-        if fresh[row]:
+        if is_new[row]:
             slot = count & (size - 1)
-            ring[slot], links[slot], links[start] = key, links[start], slot + 1
+            ring[slot], links[slot], links[start] = hashed, links[start], slot + 1
             count += 1
     return count

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firsttouch.connectors.sources.merge_keys import EARLIEST, LATEST, NEIGHBOURS, Times, keys_of
-from firsttouch.connectors.sources.trades import Trades, join, no_trades
+from firsttouch.connectors.sources.batches import SourceBatch, join
+from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, Times, keys_of
 
-Batches = Generator[Trades, None, None]
+Batches = Generator[SourceBatch, None, None]
 
 _LATE_AT_START = 3
 _SYMBOLS_KEPT = 64
 
 
-class Opening(NamedTuple):
+class FileStart(NamedTuple):
     """The keys of a file's first rows, and the symbols near them."""
 
     keys: Times
@@ -27,8 +27,8 @@ class Opening(NamedTuple):
     """Those rows, if there are enough of them to know a copy by, and no ids that would drop it."""
 
 
-class Source(NamedTuple):
-    opening: Opening
+class MergeInput(NamedTuple):
+    first_rows: FileStart
     open: Callable[[], Batches]
     reread: Callable[[], Batches]
     """The same rows, without leaving a trace."""
@@ -39,11 +39,11 @@ class Source(NamedTuple):
     def start(self) -> int:
         if self.floor is not None:
             return self.floor
-        return int(self.opening.keys[0]) if len(self.opening.keys) else EARLIEST
+        return int(self.first_rows.keys[0]) if len(self.first_rows.keys) else EARLIEST
 
 
-def opening_of(batches: Batches) -> Opening:
-    seen: list[Trades] = []
+def read_start(batches: Batches) -> FileStart:
+    seen: list[SourceBatch] = []
     with closing(batches):
         for batch in batches:
             seen.append(batch)
@@ -52,17 +52,17 @@ def opening_of(batches: Batches) -> Opening:
     first = _first_times(seen, NEIGHBOURS + 1)
     symbols = frozenset(symbol for batch in seen for symbol in batch.symbols[:_SYMBOLS_KEPT])
     keys = keys_of(first[:0], first, first[:0]) if len(first) else first
-    return Opening(keys, symbols, _ticks(join(seen).part(0, len(first))) if len(first) > NEIGHBOURS else ())
+    return FileStart(keys, symbols, _ticks(join(seen).part(0, len(first))) if len(first) > NEIGHBOURS else ())
 
 
-def _ticks(trades: Trades) -> tuple[tuple[str, int, float, float], ...]:
-    if trades.keys is not None and trades.keys.all():
+def _ticks(batch: SourceBatch) -> tuple[tuple[str, int, float, float], ...]:
+    if batch.id_hashes is not None and batch.id_hashes.all():
         return ()
-    symbols = [trades.symbols[code] for code in trades.symbol_codes().tolist()]
-    return tuple(zip(symbols, trades.ts.tolist(), trades.price.tolist(), trades.size.tolist(), strict=True))
+    symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
+    return tuple(zip(symbols, batch.ts.tolist(), batch.price.tolist(), batch.size.tolist(), strict=True))
 
 
-def merge(sources: Sequence[Source]) -> Batches:
+def merge(sources: Sequence[MergeInput]) -> Batches:
     """Rows of one time come in the order that their files start, so consecutive files are just joined."""
     waiting = deque(sorted(sources, key=lambda source: source.start))
     cursors: list[_Cursor] = []
@@ -74,31 +74,33 @@ def merge(sources: Sequence[Source]) -> Batches:
             )
             while waiting and (not cursors or waiting[0].start < limit):
                 source = waiting.popleft()
-                if (end := _end_of_forerunner(source, cursors, waiting)) is not None:
+                if (end := _end_of_previous_file(source, cursors, waiting)) is not None:
                     insort(waiting, source._replace(floor=end), key=lambda source: source.start)
                     continue
                 cursors.append(_Cursor(source, source.open()))
                 limit, last = min((limit, last), (cursors[-1].fill(), len(cursors) - 1))
 
             parts = [part for rank, cursor in enumerate(cursors) for part in cursor.pop(limit, rank <= last)]
-            cursors = [cursor for cursor in cursors if not cursor.is_spent]
+            cursors = [cursor for cursor in cursors if not cursor.is_finished]
             if parts:
-                trades = join([part for part, _ in parts])
+                batch = join([part for part, _ in parts])
                 keys = [keys for _, keys in parts if len(keys)]
                 in_order = all(one[-1] <= other[0] for one, other in pairwise(keys))
-                yield trades if in_order else trades.take(np.argsort(np.concatenate(keys), kind="stable"))
+                yield batch if in_order else batch.take(np.argsort(np.concatenate(keys), kind="stable"))
     finally:
         for cursor in cursors:
             cursor.batches.close()
 
 
-def _end_of_forerunner(source: Source, cursors: list["_Cursor"], waiting: Iterable[Source]) -> int | None:
+def _end_of_previous_file(
+    source: MergeInput, cursors: list["_Cursor"], waiting: Iterable[MergeInput]
+) -> int | None:
     """Where a file of the same symbols ends, if only this one's first few rows lie before that.
 
     Those rows are late, and the files are consecutive. Telling that from a true overlap takes a second
     read of the other file, so this is asked only where the two do overlap.
     """
-    keys, symbols, _ = source.opening
+    keys, symbols, _ = source.first_rows
     if source.floor is not None or len(keys) <= NEIGHBOURS:
         return None
     settled = int(keys[_LATE_AT_START])
@@ -107,15 +109,15 @@ def _end_of_forerunner(source: Source, cursors: list["_Cursor"], waiting: Iterab
         for other in chain(
             (one.source for one in cursors), takewhile(lambda one: one.start < settled, waiting)
         )
-        if len(other.opening.keys) > NEIGHBOURS
-        and other.opening.keys[-1] <= settled
-        and not symbols.isdisjoint(other.opening.symbols)
+        if len(other.first_rows.keys) > NEIGHBOURS
+        and other.first_rows.keys[-1] <= settled
+        and not symbols.isdisjoint(other.first_rows.symbols)
     ]
     if not others:
         return None
-    forerunner, end = max(others, key=lambda other: int(other.opening.keys[-1])), EARLIEST
-    with closing(forerunner.reread()) as batches:
-        cursor = _Cursor(forerunner, batches)
+    previous, end = max(others, key=lambda other: int(other.first_rows.keys[-1])), EARLIEST
+    with closing(previous.reread()) as batches:
+        cursor = _Cursor(previous, batches)
         while (reached := cursor.fill()) != EARLIEST:
             if (end := reached) > settled:
                 return None
@@ -126,15 +128,15 @@ def _end_of_forerunner(source: Source, cursors: list["_Cursor"], waiting: Iterab
 class _Cursor:
     """A file's next rows, each with a key that never falls: its time, unless that is late or wild."""
 
-    def __init__(self, source: Source, batches: Batches) -> None:
+    def __init__(self, source: MergeInput, batches: Batches) -> None:
         self.source, self.batches = source, batches
-        self._ahead: deque[Trades] = deque()
-        self._keyed: deque[tuple[Trades, Times, int]] = deque()
-        self._left_out: list[Trades] = []
+        self._ahead: deque[SourceBatch] = deque()
+        self._keyed: deque[tuple[SourceBatch, Times, int]] = deque()
+        self._left_out: list[SourceBatch] = []
         self._past: Times = np.array([] if source.floor is None else [source.floor], np.int64)
 
     @property
-    def is_spent(self) -> bool:
+    def is_finished(self) -> bool:
         return not self._keyed and not self._ahead
 
     def fill(self) -> int:
@@ -143,9 +145,9 @@ class _Cursor:
         if not self._keyed or (len(self._keyed) == 1 and 2 * self._keyed[0][2] > len(self._keyed[0][0])):
             self._read_ahead()
             if self._ahead:
-                trades = self._ahead.popleft()
-                keys = keys_of(self._past, trades.ts, _first_times(self._ahead, NEIGHBOURS))
-                self._keyed.append((trades, keys, 0))
+                batch = self._ahead.popleft()
+                keys = keys_of(self._past, batch.ts, _first_times(self._ahead, NEIGHBOURS))
+                self._keyed.append((batch, keys, 0))
                 self._past = np.append(self._past, keys[-NEIGHBOURS:])[-NEIGHBOURS:]
         return int(self._past[-1]) if self._keyed else EARLIEST
 
@@ -155,25 +157,25 @@ class _Cursor:
             if (batch := next(self.batches, None)) is None:
                 return
             if batch.unread or batch.skipped:
-                self._left_out.append(no_trades().noting(batch.unread, batch.skipped))
+                self._left_out.append(SourceBatch.empty().with_left_out(batch.unread, batch.skipped))
             if len(batch):
                 self._ahead.append(batch)
 
-    def pop(self, limit: int, inclusive: bool) -> list[tuple[Trades, Times]]:
+    def pop(self, limit: int, inclusive: bool) -> list[tuple[SourceBatch, Times]]:
         parts = [(batch, self._past[:0]) for batch in self._left_out]
         self._left_out = []
         while self._keyed:
-            trades, keys, start = self._keyed.popleft()
+            batch, keys, start = self._keyed.popleft()
             stop = int(np.searchsorted(keys, limit, "right" if inclusive else "left"))
             if stop > start:
-                parts.append((trades.part(start, stop), keys[start:stop]))
+                parts.append((batch.part(start, stop), keys[start:stop]))
             if stop < len(keys):
-                self._keyed.appendleft((trades, keys, max(start, stop)))
+                self._keyed.appendleft((batch, keys, max(start, stop)))
                 break
         return parts
 
 
-def _first_times(batches: Iterable[Trades], count: int) -> Times:
+def _first_times(batches: Iterable[SourceBatch], count: int) -> Times:
     times: Times = np.empty(0, np.int64)
     for batch in batches:
         times = np.append(times, batch.ts[: count - len(times)])

@@ -27,16 +27,16 @@ def keys_of(past: Times, ts: Times, following: Times) -> Times:
         known = np.maximum.accumulate(keys)
 
     # At either end of a file nothing contradicts a wild stamp, so it is told by its distance.
-    if not first and _stands_alone(known[: NEIGHBOURS + 1]):
+    if not first and _is_far_from_rest(known[: NEIGHBOURS + 1]):
         known[0] = known[1]
-    if len(following) <= 1 and _stands_alone(
+    if len(following) <= 1 and _is_far_from_rest(
         np.append(past[:-1], known[-NEIGHBOURS - 1 :])[::-1][: NEIGHBOURS + 1]
     ):
         known[-1] = known[-2]
     return known[first : first + len(ts)]
 
 
-def _stands_alone(times: Times) -> bool:
+def _is_far_from_rest(times: Times) -> bool:
     if len(times) < 3:
         return False
     gap, span = abs(int(times[0]) - int(times[1])), abs(int(times[1]) - int(times[-1]))

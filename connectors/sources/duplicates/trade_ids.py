@@ -7,20 +7,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from firsttouch.connectors.sources.batches import NO_ID, SourceBatch
 from firsttouch.connectors.sources.cells.arrays import text_bytes, to_numpy
-from firsttouch.connectors.sources.trades import NO_KEY, Trades
 from firsttouch.engine.errors import SnapshotError
 
-Keys = NDArray[np.uint64]
+Hashes = NDArray[np.uint64]
 
 WINDOW = 2**14
 """How many of a symbol's latest ids are remembered."""
 VERSION = 1
 
 
-def hash_ids(ids: pa.Array) -> Keys:
+def hash_ids(ids: pa.Array) -> Hashes:
     """The same key for an id whether it comes as a number or as text."""
-    from firsttouch.connectors.sources.id_kernels import hash_text
+    from firsttouch.connectors.sources.duplicates.kernels import hash_text
 
     if ids.type == pa.int64() and not ids.null_count and (numbers := to_numpy(ids)).min() >= 0:
         return numbers.astype(np.uint64) + np.uint64(1)
@@ -30,23 +30,23 @@ def hash_ids(ids: pa.Array) -> Keys:
         ids = pa.array(
             np.where(exact, values, 0).astype(np.int64), mask=~exact | (values != np.floor(values))
         )
-    keys = np.empty(len(ids), np.uint64)
-    hash_text(*text_bytes(ids), keys)
-    return keys
+    hashes = np.empty(len(ids), np.uint64)
+    hash_text(*text_bytes(ids), hashes)
+    return hashes
 
 
-def qualify(keys: Keys, by: Iterable[NDArray[Any]]) -> Keys:
+def qualify(hashes: Hashes, by: Iterable[NDArray[Any]]) -> Hashes:
     """Keys that are equal only where these eight-byte columns are equal too."""
-    mixed = keys.copy()
+    mixed = hashes.copy()
     for column in by:
         mixed *= np.uint64(0xD6E8FEB86659FD93)
         mixed ^= mixed >> np.uint64(32)
         mixed += column.view(np.uint64)
-    mixed[keys == NO_KEY] = NO_KEY
+    mixed[hashes == NO_ID] = NO_ID
     return mixed
 
 
-class _Window:
+class _RecentIds:
     """One symbol's latest keys. It starts small, since most symbols of a whole market seldom trade."""
 
     __slots__ = ("count", "links", "ring")
@@ -54,16 +54,19 @@ class _Window:
     def __init__(self, size: int = 16) -> None:
         self.ring, self.links, self.count = np.zeros(size, np.uint64), np.zeros(3 * size, np.uint16), 0
 
-    def sift(self, keys: Keys, fresh: NDArray[np.bool_]) -> None:
-        from firsttouch.connectors.sources.id_kernels import sift
+    def mark_new(self, hashes: Hashes, is_new: NDArray[np.bool_]) -> None:
+        from firsttouch.connectors.sources.duplicates.kernels import mark_new
 
-        if len(self.ring) < min(WINDOW, self.count + len(keys)):
-            known, grown = self.keys(), _Window(min(WINDOW, 1 << (self.count + len(keys)).bit_length()))
+        if len(self.ring) < min(WINDOW, self.count + len(hashes)):
+            known, grown = (
+                self.hashes(),
+                _RecentIds(min(WINDOW, 1 << (self.count + len(hashes)).bit_length())),
+            )
             self.ring, self.links = grown.ring, grown.links
-            self.count = sift(known, np.empty(len(known), np.bool_), self.ring, self.links, 0)
-        self.count = sift(keys, fresh, self.ring, self.links, self.count)
+            self.count = mark_new(known, np.empty(len(known), np.bool_), self.ring, self.links, 0)
+        self.count = mark_new(hashes, is_new, self.ring, self.links, self.count)
 
-    def keys(self) -> Keys:
+    def hashes(self) -> Hashes:
         """Oldest first."""
         return np.roll(self.ring, -self.count) if self.count > len(self.ring) else self.ring[: self.count]
 
@@ -72,43 +75,43 @@ class TradeIds:
     """Remembers each symbol's last WINDOW ids. How ticks are split into batches changes nothing."""
 
     def __init__(self) -> None:
-        self._windows: dict[str, _Window] = {}
+        self._windows: dict[str, _RecentIds] = {}
 
-    def drop_repeats(self, trades: Trades) -> Trades:
-        if trades.keys is None or not len(trades):
-            return trades
-        fresh = np.empty(len(trades), np.bool_)
-        if trades.codes is None:
-            self._sift(trades.symbols[0], trades.keys, fresh)
+    def drop_repeats(self, batch: SourceBatch) -> SourceBatch:
+        if batch.id_hashes is None or not len(batch):
+            return batch
+        is_new = np.empty(len(batch), np.bool_)
+        if batch.codes is None:
+            self._mark_new(batch.symbols[0], batch.id_hashes, is_new)
         else:
             # Sixteen-bit codes get numpy's radix sort.
-            codes = trades.codes.astype(np.uint16 if len(trades.symbols) <= 2**16 else np.int32)
+            codes = batch.codes.astype(np.uint16 if len(batch.symbols) <= 2**16 else np.int32)
             order = np.argsort(codes, kind="stable")
-            keys, by_symbol, start = trades.keys[order], np.empty_like(fresh), 0
+            hashes, by_symbol, start = batch.id_hashes[order], np.empty_like(is_new), 0
             for code, count in enumerate(np.bincount(codes).tolist()):
-                self._sift(
-                    trades.symbols[code], keys[start : start + count], by_symbol[start : start + count]
+                self._mark_new(
+                    batch.symbols[code], hashes[start : start + count], by_symbol[start : start + count]
                 )
                 start += count
-            fresh[order] = by_symbol
-        if fresh.all():
-            return trades
-        return trades.take(np.flatnonzero(fresh)).noting((), {"duplicate": int((~fresh).sum())})
+            is_new[order] = by_symbol
+        if is_new.all():
+            return batch
+        return batch.take(np.flatnonzero(is_new)).with_left_out((), {"duplicate": int((~is_new).sum())})
 
-    def _sift(self, symbol: str, keys: Keys, fresh: NDArray[np.bool_]) -> None:
+    def _mark_new(self, symbol: str, hashes: Hashes, is_new: NDArray[np.bool_]) -> None:
         if symbol not in self._windows:
-            if not keys.any():
-                fresh[:] = True
+            if not hashes.any():
+                is_new[:] = True
                 return
-            self._windows[symbol] = _Window()
-        self._windows[symbol].sift(keys, fresh)
+            self._windows[symbol] = _RecentIds()
+        self._windows[symbol].mark_new(hashes, is_new)
 
     def to_state(self) -> dict[str, Any]:
         """Plain data for msgpack."""
         windows = sorted(self._windows.items())
         return {
             "version": VERSION,
-            "symbols": {name: own.keys().astype("<u8").tobytes() for name, own in windows},
+            "symbols": {name: own.hashes().astype("<u8").tobytes() for name, own in windows},
         }
 
     @classmethod
@@ -121,8 +124,8 @@ class TradeIds:
         for symbol, stored in symbols.items():
             if not (isinstance(symbol, str) and isinstance(stored, bytes)) or len(stored) % 8:
                 raise SnapshotError("the stored trade ids are damaged")
-            keys = np.frombuffer(stored, "<u8").astype(np.uint64)
-            restored._sift(symbol, keys, np.empty(len(keys), np.bool_))
+            hashes = np.frombuffer(stored, "<u8").astype(np.uint64)
+            restored._mark_new(symbol, hashes, np.empty(len(hashes), np.bool_))
         return restored
 
 

@@ -18,7 +18,7 @@ _MOST_CONTAINERS = 4 * MAX_RECORDS
 _KEEP_ALIVES = (b"", b"ping", b"pong")
 
 
-class Unreadable(Exception):
+class UnreadableMessage(Exception):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.reason, self.detail = reason, detail
@@ -29,26 +29,28 @@ def decode(message: bytes | None) -> Any:
     if not message:
         return []
     if len(message) > MAX_MESSAGE_BYTES:
-        raise Unreadable("too_large", f"the message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
+        raise UnreadableMessage(
+            "too_large", f"the message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MB"
+        )
     try:
         if message[0] >= 0x80:
             if not message.startswith(codecs.BOM_UTF8):
-                return _shallow(_decode_msgpack(message))
+                return _within_limits(_decode_msgpack(message))
             message = message.removeprefix(codecs.BOM_UTF8)
         if len(message) > 2 * MAX_NESTING and message.count(b"{") + message.count(b"[") > MAX_NESTING:
-            _refuse_vast_json(message)
+            _check_json_limits(message)
         return _decode_json(message)
     except RecursionError:
         raise _too_deep() from None
     except (msgspec.MsgspecError, ValueError, TypeError, OverflowError) as error:
         if message.strip().lower() in _KEEP_ALIVES:
             return []
-        raise Unreadable(
+        raise UnreadableMessage(
             "unreadable_message", f"the message is not JSON or msgpack ({error!s:.100})"
         ) from None
 
 
-def _refuse_vast_json(message: bytes) -> None:
+def _check_json_limits(message: bytes) -> None:
     # "[" and "{" differ in one bit, as do "]" and "}".
     folded = np.frombuffer(_STRING.sub(b"", message).translate(None, _NOT_BRACKETS), np.uint8) | 32
     if (
@@ -60,7 +62,7 @@ def _refuse_vast_json(message: bytes) -> None:
         raise too_many_records()
 
 
-def _shallow(value: Any) -> Any:
+def _within_limits(value: Any) -> Any:
     level = [value]
     for _ in range(MAX_NESTING + 1):
         containers = [item for item in level if isinstance(item, dict | list | tuple)]
@@ -76,9 +78,13 @@ def _shallow(value: Any) -> Any:
     raise _too_deep()
 
 
-def too_many_records() -> Unreadable:
-    return Unreadable("too_large", f"the message holds over {MAX_RECORDS:,} records, which is the limit")
+def too_many_records() -> UnreadableMessage:
+    return UnreadableMessage(
+        "too_large", f"the message holds over {MAX_RECORDS:,} records, which is the limit"
+    )
 
 
-def _too_deep() -> Unreadable:
-    return Unreadable("too_deep", f"the message is nested more than {MAX_NESTING} deep, which is the limit")
+def _too_deep() -> UnreadableMessage:
+    return UnreadableMessage(
+        "too_deep", f"the message is nested more than {MAX_NESTING} deep, which is the limit"
+    )

@@ -8,21 +8,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.cells.arrays import Fault, Mask, as_text, look_up
+from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text, look_up
 from firsttouch.connectors.sources.cells.epochs import DAY
-from firsttouch.connectors.sources.cells.numbers import NumberStyle, learn_style, read_numbers
-from firsttouch.connectors.sources.cells.sides import question_ones_and_zeros, read_calls, read_sides
+from firsttouch.connectors.sources.cells.numbers import NumberStyle, infer_style, read_numbers
+from firsttouch.connectors.sources.cells.sides import check_ones_and_zeros, read_sides, read_signs
 from firsttouch.connectors.sources.cells.symbols import read_symbols, with_suffix
 from firsttouch.connectors.sources.cells.times import TimeReader
-from firsttouch.connectors.sources.context import Context
-from firsttouch.connectors.sources.contracts import Contracts
+from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.duplicates.trade_ids import hash_ids, qualify
 from firsttouch.connectors.sources.layouts.describe import describe
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.layouts.paths import UNNAMED, day_of, symbol_of
 from firsttouch.connectors.sources.limits import RAW_TEXT_KEPT
+from firsttouch.connectors.sources.mapping.contracts import ContractSizes
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.connectors.sources.trade_ids import hash_ids, qualify
-from firsttouch.connectors.sources.trades import Trades, no_trades
 from firsttouch.engine.ticks import Place, Reject
 
 _ROLE_WORDS = {"ts": "time"}
@@ -35,7 +35,7 @@ _UNDEFINED_PRICE = 2.0**63
 """Databento's stand-in for no price."""
 
 
-class Rows(NamedTuple):
+class RawRows(NamedTuple):
     """Columns by name, with a way to find each row and to show it as it was written."""
 
     columns: Mapping[str, pa.Array]
@@ -43,51 +43,51 @@ class Rows(NamedTuple):
     raw: Callable[[int], str] | None = None
 
 
-class Mapper:
+class RowMapper:
     """Maps the rows of one input, in order."""
 
-    def __init__(self, layout: Layout, context: Context, delimiter: str | None = None) -> None:
+    def __init__(self, layout: Layout, context: ReadContext, delimiter: str | None = None) -> None:
         self.layout, self._context, self._delimiter = layout, context, delimiter
         options = context.options
         day = options.date or (day_of(context.path, layout) if context.path else None)
         self.times = TimeReader(layout, day, context)
         self.style = NumberStyle(options.decimal, True) if options.decimal else NumberStyle()
-        self._contracts = Contracts(layout, context.config, context.notes)
+        self._contracts = ContractSizes(layout, context.config, context.notes)
         self._price_scale = layout.price_scale
         self._has_ids = "id" in layout.columns
         self._is_first = True
         self._symbol = options.symbol or UNNAMED
         if context.path and not options.symbol and "symbol" not in layout.columns:
-            self._symbol = symbol_of(context.path, layout, context.alone)
+            self._symbol = symbol_of(context.path, layout, context.is_only_file)
 
-    def map(self, rows: Rows) -> Trades:
+    def map(self, rows: RawRows) -> SourceBatch:
         layout, context = self.layout, self._context
         cells = {role: rows.columns[name] for role, name in layout.columns.items()}
         count = len(cells["price"])
         if not count:
-            return no_trades()
+            return SourceBatch.empty()
         is_first, self._is_first = self._is_first, False
-        learning = is_first and self._context.learns
+        inferring = is_first and self._context.infers
         if is_first and layout.title:
             self._context.notes.add("Read as {}.", layout.title)
-        if learning and not self._context.options.decimal:
-            self.style = learn_style(
+        if inferring and not self._context.options.decimal:
+            self.style = infer_style(
                 [cells[role][:20_000] for role in ("price", "size") if role in cells], self._delimiter
             )
 
-        faults: dict[str, list[Fault]] = {}
+        faults: dict[str, list[CellFault]] = {}
         ts, faults["ts"] = self.times.read(cells["ts"], cells.get("date"))
-        numbers = self._numbers(cells, faults, learning)
+        numbers = self._numbers(cells, faults, inferring)
         symbols, codes, side, calls = [self._symbol], None, None, None
         if "symbol" in cells:
             symbols, codes, faults["symbol"] = read_symbols(with_suffix(cells["symbol"], cells.get("suffix")))
         if "side" in cells:
-            if learning and not layout.side_values:
-                question_ones_and_zeros(cells["side"], layout.columns, context.notes)
+            if inferring and not layout.side_values:
+                check_ones_and_zeros(cells["side"], layout.columns, context.notes)
             side, faults["side"] = read_sides(cells["side"], layout.side_values, layout.side_means == "maker")
         if "primary_side" in cells:
-            calls, faults["primary_side"] = read_calls(cells["primary_side"])
-        keys = self._keys(cells, ts, numbers, learning) if self._has_ids else None
+            calls, faults["primary_side"] = read_signs(cells["primary_side"])
+        hashes = self._keys(cells, ts, numbers, inferring) if self._has_ids else None
         size = self._contracts.sizes(symbols, codes, numbers, cells.get("exchange"))
         if is_first and not self._context.exact_ts:
             for sentence, item in describe(layout, context, self._symbol, self._price_scale, self.style):
@@ -95,19 +95,19 @@ class Mapper:
 
         given = {"ts": ts, "price": numbers["price"], "size": size, "side": side, "primary_side": calls}
         columns = {name: values for name, values in given.items() if values is not None}
-        trades = Trades(symbols, codes, columns, rows.place, keys=keys)
-        return self._without_left_out(trades, rows, faults)
+        batch = SourceBatch(symbols, codes, columns, rows.place, id_hashes=hashes)
+        return self._without_left_out(batch, rows, faults)
 
     def _numbers(
-        self, cells: Mapping[str, pa.Array], faults: dict[str, list[Fault]], learning: bool
+        self, cells: Mapping[str, pa.Array], faults: dict[str, list[CellFault]], inferring: bool
     ) -> dict[str, NDArray[np.float64]]:
         price, faults["price"] = read_numbers(cells["price"], self.style)
         scale: Any = self._price_scale
         if self.layout.scaled_if_whole:
             looks_raw = (price == np.floor(price)) & (np.abs(price) >= _SMALLEST_RAW_PRICE)
-            if learning:
+            if inferring:
                 scale = self._price_scale = scale if 2 * looks_raw.sum() > np.isfinite(price).sum() else 1.0
-            elif not self._context.learns:
+            elif not self._context.infers:
                 scale = np.where(looks_raw, scale, 1.0)
             price = np.where(price == _UNDEFINED_PRICE, np.nan, price)
         numbers = {"price": price if isinstance(scale, float) and scale == 1 else price / scale}
@@ -120,14 +120,18 @@ class Mapper:
         return numbers
 
     def _keys(
-        self, cells: Mapping[str, pa.Array], ts: NDArray[np.int64], numbers: Mapping[str, Any], learning: bool
+        self,
+        cells: Mapping[str, pa.Array],
+        ts: NDArray[np.int64],
+        numbers: Mapping[str, Any],
+        inferring: bool,
     ) -> NDArray[np.uint64] | None:
-        keys = hash_ids(cells["id"])
+        hashes = hash_ids(cells["id"])
         if self.layout.unique_ids:
-            return keys
-        if learning and "id" not in self._context.options.columns:
-            with_id = np.flatnonzero(keys[:2000])
-            if 2 * len(np.unique(keys[with_id])) < len(np.unique(ts[with_id])):
+            return hashes
+        if inferring and "id" not in self._context.options.columns:
+            with_id = np.flatnonzero(hashes[:2000])
+            if 2 * len(np.unique(hashes[with_id])) < len(np.unique(ts[with_id])):
                 self._has_ids = False
                 name = quoted(self.layout.columns["id"])
                 self._context.notes.add(
@@ -135,13 +139,15 @@ class Mapper:
                 )
                 return None
         venues = [hash_ids(as_text(cells[role])) for role in ("exchange", "facility") if role in cells]
-        return qualify(keys, [*venues, numbers["price"], numbers["size"], ts // DAY])
+        return qualify(hashes, [*venues, numbers["price"], numbers["size"], ts // DAY])
 
-    def _without_left_out(self, trades: Trades, rows: Rows, faults: Mapping[str, list[Fault]]) -> Trades:
-        skips = self._skips(trades, rows, faults)
+    def _without_left_out(
+        self, batch: SourceBatch, rows: RawRows, faults: Mapping[str, list[CellFault]]
+    ) -> SourceBatch:
+        skips = self._skips(batch, rows, faults)
         if not skips and not any(faults.values()):
-            return trades
-        gone = np.zeros(len(trades), np.bool_)
+            return batch
+        gone = np.zeros(len(batch), np.bool_)
         skipped, unread = {}, []
         for reason, mask in skips.items():
             skipped[reason] = int((mask & ~gone).sum())
@@ -149,20 +155,20 @@ class Mapper:
         for role, own in faults.items():
             for fault in own:
                 unread += self._rejects(
-                    np.flatnonzero(fault.rows & ~gone), role, fault.cause, trades, rows, faults
+                    np.flatnonzero(fault.rows & ~gone), role, fault.cause, batch, rows, faults
                 )
                 gone |= fault.rows
-        return trades.take(np.flatnonzero(~gone)).noting(unread, skipped)
+        return batch.take(np.flatnonzero(~gone)).with_left_out(unread, skipped)
 
-    def _skips(self, trades: Trades, rows: Rows, faults: Mapping[str, list[Fault]]) -> dict[str, Mask]:
+    def _skips(
+        self, batch: SourceBatch, rows: RawRows, faults: Mapping[str, list[CellFault]]
+    ) -> dict[str, Mask]:
         skips: dict[str, Mask] = {}
         if skip := self.layout.skip:
             flags = rows.columns[skip.column]
             skips[skip.reason] = look_up(flags, lambda text: (text in skip.values) != skip.unless, np.bool_)
-        if (wanted := self._context.options.symbol) and trades.symbols and list(trades.symbols) != [wanted]:
-            skips["other_symbol"] = np.array([name != wanted for name in trades.symbols])[
-                trades.symbol_codes()
-            ]
+        if (wanted := self._context.options.symbol) and batch.symbols and list(batch.symbols) != [wanted]:
+            skips["other_symbol"] = np.array([name != wanted for name in batch.symbols])[batch.symbol_codes()]
             for fault in faults["symbol"]:
                 skips["other_symbol"] &= ~fault.rows
         return {reason: mask for reason, mask in skips.items() if mask.any()}
@@ -172,9 +178,9 @@ class Mapper:
         which: NDArray[np.intp],
         role: str,
         cause: str,
-        trades: Trades,
-        rows: Rows,
-        faults: Mapping[str, list[Fault]],
+        batch: SourceBatch,
+        rows: RawRows,
+        faults: Mapping[str, list[CellFault]],
     ) -> list[Reject]:
         def shown(name: str) -> list[str]:
             cells: list[str] = as_text(rows.columns[name].take(which)).to_pylist()
@@ -190,12 +196,12 @@ class Mapper:
             raws = [rows.raw(row) for row in which.tolist()]
         else:
             raws = [",".join(cells) for cells in zip(*map(shown, rows.columns), strict=True)]
-        codes, unnamed = trades.symbol_codes(), faults.get("symbol", ())
+        codes, unnamed = batch.symbol_codes(), faults.get("symbol", ())
         return [
             Reject(
                 f"unreadable_{word}",
                 rows.place(row),
-                None if any(fault.rows[row] for fault in unnamed) else trades.symbols[codes[row]],
+                None if any(fault.rows[row] for fault in unnamed) else batch.symbols[codes[row]],
                 detail=_detail(word, value, cause),
                 raw=raw[:RAW_TEXT_KEPT],
             )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.trades import Trades, join
+from firsttouch.connectors.sources.batches import SourceBatch, join
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import InputError
@@ -15,7 +15,7 @@ from firsttouch.engine.errors import InputError
 _SAMPLE = 2048
 """Rows looked at in each batch. Every nth row of a sorted, reversed or shuffled input is still so."""
 _SORTED_ROWS = 2**20
-_WAY_OUT = "give --sort to sort them in memory"
+_ADVICE = "give --sort to sort them in memory"
 
 
 class OrderCheck:
@@ -26,49 +26,49 @@ class OrderCheck:
         self._lateness = parse_duration(self._config.ticks.max_lateness)
         self._by_symbol, self._by_group = Counter[str](), Counter[str]()
 
-    def check(self, trades: Trades) -> None:
-        ts, codes = _sampled(trades)
+    def check(self, batch: SourceBatch) -> None:
+        ts, codes = _sampled(batch)
         self._by_symbol.update(_steps(ts, codes, self._lateness))
         seen = self._by_symbol
         if seen["back"] > 2 * seen["forward"] and seen["rows"] > 2:
-            raise InputError(f"the rows are newest first; {_WAY_OUT}")
+            raise InputError(f"the rows are newest first; {_ADVICE}")
         if seen["back"] >= 3 and 3 * seen["back"] >= seen["forward"] and 4 * seen["behind"] > seen["rows"]:
-            raise InputError(f"the rows are not sorted by time; {_WAY_OUT}")
+            raise InputError(f"the rows are not sorted by time; {_ADVICE}")
 
         if self._config.groups and codes is not None:
             names: dict[str, int] = {}
             groups = np.array(
-                [names.setdefault(self._config.group_of(name), len(names)) for name in trades.symbols]
+                [names.setdefault(self._config.group_of(name), len(names)) for name in batch.symbols]
             )
             self._by_group.update(_steps(ts, groups[codes], self._lateness, scaled=False))
             if 4 * (self._by_group["behind"] - seen["behind"]) > seen["rows"] > 20:
                 raise InputError(
                     f"the config groups symbols whose rows are not merged by time, "
-                    f"as in one block for each symbol; {_WAY_OUT}"
+                    f"as in one block for each symbol; {_ADVICE}"
                 )
 
 
-def sort_by_time(batches: Iterable[Trades]) -> Iterator[Trades]:
+def sort_by_time(batches: Iterable[SourceBatch]) -> Iterator[SourceBatch]:
     """Rows of one time keep their order, or in a newest-first input its reverse."""
     parts = list(batches)
     if not parts:
         return
-    trades = join(parts)
+    batch = join(parts)
     del parts
-    steps = _steps(*_sampled(trades), 0)
+    steps = _steps(*_sampled(batch), 0)
     if steps.get("back", 0) > 2 * steps.get("forward", 0):
-        order = len(trades) - 1 - np.argsort(trades.ts[::-1], kind="stable")
+        order = len(batch) - 1 - np.argsort(batch.ts[::-1], kind="stable")
     else:
-        order = np.argsort(trades.ts, kind="stable")
-    yield trades.take(order[:_SORTED_ROWS])
-    rest = trades.part(0, len(trades))
-    for start in range(_SORTED_ROWS, len(trades), _SORTED_ROWS):
+        order = np.argsort(batch.ts, kind="stable")
+    yield batch.take(order[:_SORTED_ROWS])
+    rest = batch.part(0, len(batch))
+    for start in range(_SORTED_ROWS, len(batch), _SORTED_ROWS):
         yield rest.take(order[start : start + _SORTED_ROWS])
 
 
-def _sampled(trades: Trades) -> tuple[NDArray[np.int64], NDArray[np.integer[Any]] | None]:
-    stride = len(trades) // _SAMPLE + 1
-    return trades.ts[::stride].copy(), None if trades.codes is None else trades.codes[::stride]
+def _sampled(batch: SourceBatch) -> tuple[NDArray[np.int64], NDArray[np.integer[Any]] | None]:
+    stride = len(batch) // _SAMPLE + 1
+    return batch.ts[::stride].copy(), None if batch.codes is None else batch.codes[::stride]
 
 
 def _steps(

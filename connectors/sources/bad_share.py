@@ -2,31 +2,31 @@
 
 from collections import Counter
 
+from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.sources.options import ReadOptions
-from firsttouch.connectors.sources.trades import Trades
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import Reject
 
-_FEW = 10
+_ALLOWED_IN_SHORT_FILE = 10
 """So many bad rows pass in a short file, as long as most of its rows are good."""
-_HOPELESS = 20_000
+_JUDGED_EARLY = 20_000
 """With so many, the share is judged without waiting for the end."""
 
 
-class Tally:
+class BadShareCheck:
     def __init__(self, options: ReadOptions) -> None:
         self._share = options.max_bad_share
-        self._allowed = _FEW if self._share >= ReadOptions.max_bad_share else 0
+        self._allowed = _ALLOWED_IN_SHORT_FILE if self._share >= ReadOptions.max_bad_share else 0
         self._rows = 0
         self._reasons = Counter[str]()
         self._examples: dict[str, Reject] = {}
 
-    def count(self, trades: Trades) -> None:
-        self._rows += len(trades) + len(trades.unread) + sum(trades.skipped.values())
-        for reject in trades.unread:
+    def count(self, batch: SourceBatch) -> None:
+        self._rows += len(batch) + len(batch.unread) + sum(batch.skipped.values())
+        for reject in batch.unread:
             self._reasons[reject.reason] += 1
             self._examples.setdefault(reject.reason, reject)
-        if self._reasons.total() > max(_HOPELESS, self._rows / 2):
+        if self._reasons.total() > max(_JUDGED_EARLY, self._rows / 2):
             self.judge()
 
     def judge(self) -> None:

@@ -12,26 +12,26 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from firsttouch.connectors.sources.context import Context
+from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.files import TickFile
 from firsttouch.connectors.sources.formats.columnar import read_arrow, read_parquet
 from firsttouch.connectors.sources.formats.dbn import DbnAsCsv
 from firsttouch.connectors.sources.formats.delimited import read_delimited
 from firsttouch.connectors.sources.formats.json_lines import looks_like_json, read_json_lines
-from firsttouch.connectors.sources.formats.lines import FIRST_BLOCK_BYTES, Lines
-from firsttouch.connectors.sources.trades import Trades
+from firsttouch.connectors.sources.formats.lines import FIRST_BLOCK_BYTES, LineReader
 from firsttouch.engine.errors import InputError
 
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd", b"BZh9": "bz2"}
-GLANCE_ROWS = 2**9
+PEEK_ROWS = 2**9
 """Asking for so few rows at once also shortens the first block, from which a file's habits are learnt."""
 _BYTES_A_ROW = 16
 """Turns a number of rows to read at once into a size of text block."""
 
 
 def read_file(
-    file: TickFile, context: Context, chunk_rows: int, advance: Callable[[float], None]
-) -> Generator[Trades, None, None]:
+    file: TickFile, context: ReadContext, chunk_rows: int, advance: Callable[[float], None]
+) -> Generator[SourceBatch, None, None]:
     """`advance` is told which share of the file has been read."""
     try:
         with ExitStack() as stack:
@@ -48,8 +48,8 @@ def read_file(
 
 
 def _read(
-    file: TickFile, context: Context, chunk_rows: int, advance: Callable[[float], None], stack: ExitStack
-) -> Iterator[Trades]:
+    file: TickFile, context: ReadContext, chunk_rows: int, advance: Callable[[float], None], stack: ExitStack
+) -> Iterator[SourceBatch]:
     stored = _open(file, stack)
     magic = stored.read(8)
     stored.seek(0)
@@ -66,18 +66,18 @@ def _read(
         stream = stack.enter_context(pa.CompressedInputStream(pa.PythonFile(stored, "r"), codec))
     if context.options.encoding:
         stream = pa.transcoding_input_stream(pa.input_stream(stream), context.options.encoding, "utf-8")
-    first_bytes = chunk_rows * _BYTES_A_ROW if chunk_rows <= GLANCE_ROWS else FIRST_BLOCK_BYTES
+    first_bytes = chunk_rows * _BYTES_A_ROW if chunk_rows <= PEEK_ROWS else FIRST_BLOCK_BYTES
     head = stream.read(first_bytes)
     if re.match(rb"DBN[\x00-\x08]", head):
         stream = DbnAsCsv(head, stream)
         head = stream.read(first_bytes)
 
-    lines = Lines(head, stream, chunk_rows * _BYTES_A_ROW)
+    lines = LineReader(head, stream, chunk_rows * _BYTES_A_ROW)
     read_text = read_json_lines if looks_like_json(lines.head) else read_delimited
     del head
-    for trades in read_text(lines, file.name, context):
+    for batch in read_text(lines, file.name, context):
         advance(stored.tell() / max(file.size, 1))
-        yield trades
+        yield batch
 
 
 def _open(file: TickFile, stack: ExitStack) -> IO[bytes]:

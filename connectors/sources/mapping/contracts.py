@@ -44,7 +44,7 @@ def face_value(exchange: str, symbol: str) -> float:
     return 0
 
 
-class Contracts:
+class ContractSizes:
     """The engine applies `ticks.multiplier` and `ticks.inverse`, so what they cover is left alone."""
 
     def __init__(self, layout: Layout, config: Config | None, notes: Notes) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from firsttouch.connectors.sources.decoding import Unreadable
+from firsttouch.connectors.sources.formats.decoding import UnreadableMessage
 from firsttouch.connectors.sources.layouts.common_names import NOT_TRADES, common_layout
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.layouts.recognise import (
-    Heading,
     NotTrades,
+    TableHead,
     bind,
     is_complete,
     recognise,
@@ -21,8 +21,8 @@ from firsttouch.connectors.sources.limits import MAX_COLUMNS
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.errors import InputError
 
-Record = dict[Any, Any]
-Verdict = Layout | str | Unreadable
+MessageRecord = dict[Any, Any]
+Classification = Layout | str | UnreadableMessage
 """A trade's layout, or the reason to skip the record, or why it cannot be read."""
 
 NOT_A_TRADE = "not_a_trade"
@@ -36,7 +36,7 @@ def _spelled_plainly(tag: tuple[str, str]) -> tuple[str, str]:
 
 _ENVELOPES = ("data", "payload", "results", "trades")
 _TAGS = ("e", "ev", "T", "type")
-_HOUSEKEEPING = frozenset(
+_CONTROL_KEYS = frozenset(
     [
         "type",
         "event",
@@ -67,49 +67,56 @@ _TAGGED = {
     if layout.tag
     for value in layout.tag[1]
 }
-_KINDS = {
+_OTHER_KINDS = {
     "quote": ("bookticker", "quote", "quotes", "q", "bbo"),
     "bar": ("kline", "candle", "bar", "am", "a", "b"),
 }
 _SHAPES_KEPT = 1024
 
 
-class Records:
+class RecordClassifier:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
         self._nested = [name for name in options.columns.values() if "." in name]
         self._by_position = any(name.isdecimal() for name in options.columns.values())
-        self._verdicts: dict[tuple[Any, ...], Verdict] = {}
+        self._by_shape: dict[tuple[Any, ...], Classification] = {}
 
-    def of(self, message: Any, vendor: Layout | None = None) -> Iterator[tuple[Verdict, Record]]:
+    def of(
+        self, message: Any, vendor: Layout | None = None
+    ) -> Iterator[tuple[Classification, MessageRecord]]:
         if type(message) is list:
             if self._by_position and message and type(message[0]) not in (list, dict):
                 yield from self.of({str(position): cell for position, cell in enumerate(message, 1)})
             elif not message:
                 yield NOT_A_TRADE, {}
             elif type(message[0]) not in (list, dict):
-                yield Unreadable("unknown_layout", "the message is a list of bare values (see --columns)"), {}
+                yield (
+                    UnreadableMessage(
+                        "unknown_layout", "the message is a list of bare values (see --columns)"
+                    ),
+                    {},
+                )
             else:
                 for item in message:
                     yield from self.of(item, vendor)
         elif type(message) is not dict:
-            yield Unreadable("unknown_layout", "the message is a single value, not a trade"), {}
-        elif (inner := self._opened(message)) is None:
+            yield UnreadableMessage("unknown_layout", "the message is a single value, not a trade"), {}
+        elif (inner := self._contents(message)) is None:
             record = self._flattened(message) if self._nested else message
-            yield self._verdict(record, vendor), record
+            yield self._classify(record, vendor), record
         elif _carries_trades(message):
             yield from self.of(inner, BITMEX if "table" in message else vendor)
         else:
             yield "quote" if str(message.get("table")).startswith("quote") else NOT_A_TRADE, {}
 
-    def _opened(self, message: Record) -> Any:
+    def _contents(self, message: MessageRecord) -> Any:
         if not self._nested and "price" not in message:
             for key in _ENVELOPES:
                 if key in message and type(message[key]) in (list, dict):
                     return message[key]
         return None
 
-    def _flattened(self, message: Record) -> Record:
+    def _flattened(self, message: MessageRecord) -> MessageRecord:
         """--columns price=trade.px reaches into a nested object."""
         record = dict(message)
         for name in self._nested:
@@ -120,7 +127,7 @@ class Records:
                 record[name] = value
         return record
 
-    def _verdict(self, record: Record, vendor: Layout | None) -> Verdict:
+    def _classify(self, record: MessageRecord, vendor: Layout | None) -> Classification:
         """Decided once for each set of keys and tag."""
         tag = None
         for key in _TAGS:
@@ -132,62 +139,68 @@ class Records:
                 tag = key, value
                 break
         shape = (vendor is None, tag, *record)
-        verdict = self._verdicts.get(shape)
-        if verdict is None:
-            verdict = self._judge(record, tag, vendor)
-            if len(self._verdicts) >= _SHAPES_KEPT:
-                self._verdicts.clear()
+        classification = self._by_shape.get(shape)
+        if classification is None:
+            classification = self._classify_anew(record, tag, vendor)
+            if len(self._by_shape) >= _SHAPES_KEPT:
+                self._by_shape.clear()
             if len(record) <= 200 and sum(len(str(key)) for key in record) < 5000:
-                self._verdicts[shape] = verdict
-        return verdict
+                self._by_shape[shape] = classification
+        return classification
 
-    def _judge(self, record: Record, tag: tuple[str, str] | None, vendor: Layout | None) -> Verdict:
+    def _classify_anew(
+        self, record: MessageRecord, tag: tuple[str, str] | None, vendor: Layout | None
+    ) -> Classification:
         if len(record) > MAX_COLUMNS:
-            return Unreadable(
+            return UnreadableMessage(
                 "too_large", f"the record has more than {MAX_COLUMNS:,} keys, which is the limit"
             )
         names = [key for key in record if type(key) is str]
-        heading = Heading(names, lambda: [[str(record[name])[:100] for name in names]])
+        head = TableHead(names, lambda: [[str(record[name])[:100] for name in names]])
         told = "price" in self._options.columns
         try:
             if vendor := vendor or (_TAGGED.get(_spelled_plainly(tag)) if tag else None):
-                bound = bind(vendor, heading)
+                bound = bind(vendor, head)
                 if is_complete(bound) and "symbol" in bound.columns:
-                    return with_options(bound, heading, self._options)
+                    return with_options(bound, head, self._options)
                 if not told and not is_complete(common_layout(names, (), bars=False)):
                     needed = (vendor.columns[role] for role in ("ts", "symbol", "price", "size"))
-                    missing = ", ".join(name for name in needed if not heading.find(name))
-                    return Unreadable("missing_field", f"this is one of {vendor.title}, but lacks {missing}")
+                    missing = ", ".join(name for name in needed if not head.find(name))
+                    return UnreadableMessage(
+                        "missing_field", f"this is one of {vendor.title}, but lacks {missing}"
+                    )
             elif tag and not told and _is_other_kind(tag, record):
-                return next((kind for kind, words in _KINDS.items() if tag[1].lower() in words), NOT_A_TRADE)
-            return self._recognise(heading)
+                return next(
+                    (kind for kind, words in _OTHER_KINDS.items() if tag[1].lower() in words), NOT_A_TRADE
+                )
+            return self._recognise(head)
         except NotTrades as error:
             return error.kind.removesuffix("s")
         except InputError as error:
-            return self._lacking(names, error)
+            return self._classify_incomplete(names, error)
 
-    def _recognise(self, heading: Heading) -> Layout:
+    def _recognise(self, head: TableHead) -> Layout:
         """A topic may mix its vendor's trades with ours, so --source is tried first but not insisted on."""
         try:
-            return recognise(heading, self._options)
+            return recognise(head, self._options)
         except InputError:
             if self._options.source is None:
                 raise
-            return recognise(heading, replace(self._options, source=None))
+            return recognise(head, replace(self._options, source=None))
 
-    def _lacking(self, names: list[str], error: InputError) -> Verdict:
+    def _classify_incomplete(self, names: list[str], error: InputError) -> Classification:
         if {"b", "B", "a", "A"} <= set(names):
             return "quote"
         chosen = {role for role, name in self._options.columns.items() if name in names}
         found = chosen | {role for name in names for role in common_layout([name], (), bars=False).columns}
         if found & {"price", "size"}:
-            return Unreadable("missing_field", str(error))
-        if not names or _HOUSEKEEPING.intersection(names) or any(key in names for key in _TAGS[:2]):
+            return UnreadableMessage("missing_field", str(error))
+        if not names or _CONTROL_KEYS.intersection(names) or any(key in names for key in _TAGS[:2]):
             return NOT_A_TRADE
-        return Unreadable("unknown_layout", str(error))
+        return UnreadableMessage("unknown_layout", str(error))
 
 
-def _is_other_kind(tag: tuple[str, str], record: Record) -> bool:
+def _is_other_kind(tag: tuple[str, str], record: MessageRecord) -> bool:
     """`type` is a common key, with values such as "limit". The other tags belong to one vendor each."""
     key, value = tag
     if key == "type":
@@ -195,7 +208,7 @@ def _is_other_kind(tag: tuple[str, str], record: Record) -> bool:
     return "price" not in record
 
 
-def _carries_trades(envelope: Record) -> bool:
+def _carries_trades(envelope: MessageRecord) -> bool:
     if "table" in envelope:
         return bool(envelope["table"] == "trade")
     for key in ("channel", "topic"):

@@ -1,0 +1,1 @@
+"""Drops trades that were sent twice, by their ids."""
