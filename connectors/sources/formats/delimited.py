@@ -155,7 +155,7 @@ class _DelimitedReader:
             numeric.pop("ts", None)
         return self._as_text | {columns[role]: kind for role, kind in numeric.items() if role in columns}
 
-    def _parse(self, text: bytes, types: dict[str, pa.DataType]) -> pa.MemoryTable:
+    def _parse(self, text: bytes, types: dict[str, pa.DataType]) -> pa.Table:
         return csv.read_csv(
             pa.BufferReader(text),
             csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(text) + 1),
@@ -169,7 +169,7 @@ class _DelimitedReader:
         )
 
 
-def _columns(table: pa.MemoryTable) -> dict[str, pa.Array]:
+def _columns(table: pa.Table) -> dict[str, pa.Array]:
     return {
         name: column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
         for name, column in zip(table.column_names, table.columns, strict=True)

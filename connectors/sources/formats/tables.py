@@ -42,7 +42,7 @@ class MemoryTable:
             self._column = lambda index: ticks[labels[index]]
         elif hasattr(ticks, "__arrow_c_stream__") and not isinstance(ticks, pd.Series | pa.ChunkedArray):
             ticks = ticks.to_arrow() if hasattr(ticks, "to_arrow") else pa.table(ticks)
-            if not isinstance(ticks, pa.MemoryTable):
+            if not isinstance(ticks, pa.Table):
                 raise InputError("expected a table of ticks, not a single column")
             labels, self._column = ticks.column_names, ticks.column
         else:
