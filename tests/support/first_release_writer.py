@@ -1,0 +1,74 @@
+"""Made tests/fixtures/first_release. Those files stand for what users stored, so never write them again.
+
+Run in tests/, with the command of an install of commit 3e00286:
+`python -m support.first_release_writer OTHER_VENV/bin/firsttouch`.
+"""
+
+import gzip
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import msgpack
+
+from support.broker import Broker
+from support.first_release import APP, FOLDER, SNAPSHOT_AT, STOPPED_AT, TOPIC
+from support.live import tape
+from support.topic_copy import dump_topic
+from support.workers import wait_until
+
+ASSIGNMENTS = ["bars.ticks_per_bar=8", "symbols.CCC.events.kind=every_bar"]
+SETTINGS = [word for assignment in ASSIGNMENTS for word in ("--set", assignment)]
+PARTITIONS = 2
+
+
+def make_ticks():
+    """Each cut falls just after an off-market print, which the screen then holds."""
+    ticks = tape(2_600, symbols=["AAA", "CCC"])
+    ticks.loc[[SNAPSHOT_AT - 1, STOPPED_AT - 1], "price"] *= 1.3
+    return ticks
+
+
+def write_replays(command, ticks, scratch):
+    ticks[:STOPPED_AT].to_parquet(scratch / "day-one.parquet")
+    for out_format in ("parquet", "csv"):
+        stored = ["--out", FOLDER / out_format / "out", "--state", FOLDER / out_format / "state"]
+        replay = [command, "replay", "day-one.parquet", "--out-format", out_format, *stored, *SETTINGS]
+        subprocess.run(replay, cwd=scratch, check=True)
+
+
+def write_app(command, ticks, scratch, broker):
+    """A worker stops cleanly, with a snapshot. The next one commits more ticks and is killed without one."""
+    where = ["--brokers", broker.address, "--topic", TOPIC]
+    run = [command, "run", *where, "--app", APP, "--metrics-port", "0", *SETTINGS]
+
+    def publish(part, *options):
+        part.to_parquet(path := scratch / "part.parquet")
+        subprocess.run([command, "publish", path, *where, *options], check=True)
+
+    publish(ticks[:SNAPSHOT_AT], "--partitions", str(PARTITIONS))
+    subprocess.run([*run, "--until-end"], check=True)
+    publish(ticks[SNAPSHOT_AT:STOPPED_AT], "--format", "msgpack")
+    ends = {record.partition: record.offset + 1 for record in broker.consume(TOPIC)}
+    assert len(ends) == PARTITIONS
+    with subprocess.Popen([*run, "--snapshot-interval", "1h"]) as worker:
+        try:
+            wait_until(lambda: broker.group_offsets(APP) == ends, "the commit of all ticks")
+        finally:
+            worker.kill()
+
+    # The group's offsets are left out: they are only for lag tools.
+    topics = [TOPIC, *(f"{APP}.{name}" for name in ("bars", "signals", "labels", "rejects", "state"))]
+    dumps = {topic: dump_topic(broker, topic, PARTITIONS) for topic in topics}
+    dumps[f"{APP}.meta"] = dump_topic(broker, f"{APP}.meta", 1)
+    (FOLDER / "topics.msgpack.gz").write_bytes(gzip.compress(msgpack.packb(dumps)))
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir()
+    (FOLDER / ".gitattributes").write_text("* -text\n")
+    (ticks := make_ticks()).to_parquet(FOLDER / "ticks.parquet", compression="zstd")
+    with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "broker")) as broker:
+        write_replays(sys.argv[1], ticks, Path(scratch))
+        write_app(sys.argv[1], ticks, Path(scratch), broker)
