@@ -10,6 +10,10 @@ from pathlib import Path
 import pytest
 
 from firsttouch.connectors.storage.output import read_table
+from support.command_line import firsttouch
+from support.replays import assert_same_results, tape, write_csv
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 HOMES = {
@@ -22,7 +26,7 @@ PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 def run(*command, **keywords):
     finished = subprocess.run(list(map(str, command)), capture_output=True, text=True, **keywords)
     assert finished.returncode == 0, finished.stderr
-    return finished.stdout
+    return finished
 
 
 @pytest.fixture(scope="module")
@@ -63,31 +67,50 @@ def site(tmp_path_factory):
     return tmp_path_factory.mktemp("site")
 
 
+def install(source, target):
+    run(*PIP, "install", "--no-deps", "--no-compile", "--target", target, source)
+
+
+def run_installed(target, *arguments, cwd, environment):
+    """The `firsttouch` command that was installed in `target`."""
+    # Without the site module, the libraries are in reach and the checkout's editable install is not.
+    libraries = [path for path in sys.path if Path(path).name in ("site-packages", "dist-packages")]
+    environment = environment | {"PYTHONPATH": os.pathsep.join([str(target), *libraries])}
+    python, where = [sys.executable, "-S"], {"cwd": cwd, "env": environment}
+    found = run(*python, "-c", "import firsttouch; print(firsttouch.__file__)", **where).stdout
+    assert Path(found).is_relative_to(target)
+    return run(*python, target / "bin" / "firsttouch", *arguments, **where)
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_command_replays_the_sample(origin, repository, wheel, site, tmp_path):
     target = site / "packages"
     shutil.rmtree(target, ignore_errors=True)
-    run(
-        *PIP,
-        "install",
-        "--no-deps",
-        "--target",
-        target,
-        wheel if origin == "wheel" else f"git+{repository.as_uri()}",
-    )
+    install(wheel if origin == "wheel" else f"git+{repository.as_uri()}", target)
     # With the same paths and times, the second install can use what numba compiled for the first.
     for path in target.rglob("*.py"):
         os.utime(path, (10**9, 10**9))
-    # Without the site module, the libraries are in reach and the checkout's editable install is not.
-    libraries = [path for path in sys.path if Path(path).name in ("site-packages", "dist-packages")]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(target), *libraries])}
-    environment["NUMBA_CACHE_DIR"] = str(site / "numba")
-    python = [sys.executable, "-S"]
-    found = run(*python, "-c", "import firsttouch; print(firsttouch.__file__)", cwd=tmp_path, env=environment)
-    assert Path(found).is_relative_to(target)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(site / "numba")}
 
-    shown = run(
-        *python, target / "bin" / "firsttouch", "replay", "--out", "out", cwd=tmp_path, env=environment
-    )
-    assert "still open" in shown
+    finished = run_installed(target, "replay", "--out", "out", cwd=tmp_path, environment=environment)
+    assert "still open" in finished.stdout
     assert len(read_table(tmp_path / "out", "labels")) > 100
+
+
+def test_a_read_only_install_with_no_writable_home_runs_and_says_that_it_has_no_cache(wheel, tmp_path):
+    install(wheel, target := tmp_path / "packages")
+    # Permissions do not stop root. A plain file where a folder must go stops everyone.
+    for folder in {path.parent for path in target.rglob("*.py")}:
+        (folder / "__pycache__").touch()
+    (home := tmp_path / "home").touch()
+    caches = ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
+    environment = {name: os.environ[name] for name in os.environ.keys() - caches} | {"HOME": str(home)}
+    # Times as text need the readers' compiled code as well as the engine's.
+    replay = ["replay", write_csv(tmp_path / "ticks.csv", tape()), "--set", "bars.ticks_per_bar=10", "--out"]
+
+    finished = run_installed(target, *replay, "out", cwd=tmp_path, environment=environment)
+    assert len([line for line in finished.stderr.splitlines() if "cache" in line.lower()]) == 1
+    assert "Traceback" not in finished.stderr
+    assert firsttouch(*replay, tmp_path / "expected").code == 0
+    assert len(read_table(tmp_path / "out", "labels")) > 50
+    assert_same_results(tmp_path / "out", tmp_path / "expected")
