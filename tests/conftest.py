@@ -5,18 +5,19 @@ from pathlib import Path
 
 import pytest
 
-from support.environment import skip_or_fail
-
-pytest.register_assert_rewrite("support.faults", "support.live")
+pytest_plugins = ["pytester", "support.skips", "support.slow"]
+pytest.register_assert_rewrite("support.faults", "support.first_release", "support.live")
 
 
 @pytest.fixture(scope="session")
 def real_data():
     """Real market data, which belongs to others and so is not in the repository."""
+    from support.skips import NO_REAL_DATA
+
     beside_checkout = Path(__file__).resolve().parents[2] / "shared" / "data"
     folder = Path(os.environ.get("FIRSTTOUCH_TEST_DATA", beside_checkout))
     if not folder.is_dir():
-        skip_or_fail("no real market data: set FIRSTTOUCH_TEST_DATA to its folder")
+        pytest.skip(NO_REAL_DATA)
     return folder
 
 
@@ -25,15 +26,15 @@ def kafka_installed():
     from support.broker import TOOL
 
     if not shutil.which("java"):
-        skip_or_fail("no Java, which a real Kafka broker needs")
+        pytest.skip("no Java, which a real Kafka broker needs")
     fetch = subprocess.run([*TOOL, "--fetch"], capture_output=True, text=True)
     if fetch.returncode:
-        skip_or_fail(fetch.stderr[-1000:])
+        pytest.skip(fetch.stderr[-1000:])
 
 
 @pytest.fixture(scope="session")
 def broker(kafka_installed, tmp_path_factory):
-    """One real Kafka broker for the whole run. Give each test its own topics."""
+    """One real Kafka broker for each pytest process. Give each test its own topics."""
     from support.broker import Broker
 
     with Broker(tmp_path_factory.mktemp("broker")) as running:

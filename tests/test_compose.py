@@ -11,7 +11,6 @@ from firsttouch.connectors.storage.output import read_table
 from firsttouch.engine.tables import to_rows
 from firsttouch.replay_data import SAMPLE
 from support.broker import ROOT, free_port
-from support.environment import skip_or_fail
 from support.live import App
 from support.workers import Process, wait_until
 
@@ -26,7 +25,7 @@ def services():
                 return json.loads(subprocess.run(arguments, capture_output=True, check=True).stdout)[
                     "services"
                 ]
-    return skip_or_fail("no docker-compose of version 2 or later, which checks docker-compose.yml")
+    return pytest.skip("no docker-compose of version 2 or later, which checks docker-compose.yml")
 
 
 def test_only_the_broker_has_a_port_and_only_on_loopback_so_workers_can_scale(services):

@@ -95,6 +95,7 @@ def test_too_many_symbols_are_refused_before_any_tick_is_taken(monkeypatch):
     assert engine.symbols == []
 
 
+@pytest.mark.slow
 def test_the_loop_stays_within_its_arrays(tmp_path):
     """numba checks no index unless told, so the tests that stress the buffers run again with checks on."""
     here = Path(__file__).parent

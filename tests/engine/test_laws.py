@@ -25,9 +25,11 @@ OWN = {
 def every_case():
     for number, (kind, path, horizon) in enumerate(CASES):
         thresholds = ["fixed", "auto", "book" if "_" in kind else "auto"]
+        # One in five is quick, which takes in every path and horizon and most kinds of bar.
+        marks = pytest.mark.slow if number % 5 else ()
         for threshold in {"auto", thresholds[number % 3]}:
             config = brisk_config(kind, path, horizon, threshold)
-            yield pytest.param(number, config, {}, id=f"{kind}-{path}-{horizon}-{threshold}")
+            yield pytest.param(number, config, {}, id=f"{kind}-{path}-{horizon}-{threshold}", marks=marks)
     variants = {
         "forest": ({"meta": {"model": "forest"}}, {}),
         "adaptive": ({"meta": {"model": "adaptive"}}, {}),
@@ -40,9 +42,9 @@ def every_case():
         "own code": ({}, OWN),
     }
     for number, (name, (sections, own)) in enumerate(variants.items()):
-        for kind in ("dollar", "time"):
+        for kind, marks in (("dollar", ()), ("time", pytest.mark.slow)):
             yield pytest.param(
-                number, brisk_config(kind, "ticks", "40s", **sections), own, id=f"{name}-{kind}"
+                number, brisk_config(kind, "ticks", "40s", **sections), own, id=f"{name}-{kind}", marks=marks
             )
 
 
@@ -151,6 +153,7 @@ def test_absent_sides_and_calls_equal_unknown_ones(kind, symbols):
 
 
 @pytest.mark.parametrize("model", ["logistic", "adaptive"])
+@pytest.mark.slow
 def test_restores_change_nothing_while_the_model_is_trusted_and_trees_are_replanted(model):
     ticks = planted.spells(0, 7000)
     config = {"bars": {"ticks_per_bar": 50}, "events": {"kind": "every_bar"}, "primary": {"width": 1.0}}
@@ -174,6 +177,7 @@ def test_restores_change_nothing_while_the_model_is_trusted_and_trees_are_replan
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_state_and_memory_do_not_grow_with_the_stream(sections):
     engine = ft.Engine({"bars": {"ticks_per_bar": 10}, "events": {"kind": "every_bar"}, **sections})
     ticks, sizes = planted.random_walk(0, 4000), []

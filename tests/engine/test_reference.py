@@ -67,7 +67,7 @@ def assert_agrees(ticks, config, least_labels=20):
     assert len(step.labels) >= least_labels
 
 
-@pytest.mark.parametrize("threshold", ["fixed", "auto"])
+@pytest.mark.parametrize("threshold", ["fixed", pytest.param("auto", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("kind", "path", "horizon"), CASES)
 def test_every_kind_path_and_horizon_on_a_random_tape(kind, path, horizon, threshold):
     seed = CASES.index((kind, path, horizon))
@@ -115,6 +115,7 @@ def equities(real_data):
     return pd.read_parquet(real_data / "us_equities.parquet").assign(side=0)
 
 
+@pytest.mark.slow
 def test_real_ticks_at_default_settings(equities):
     assert_agrees(equities, None, least_labels=2000)
 
@@ -128,5 +129,6 @@ def test_real_ticks_at_default_settings(equities):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_real_ticks_with_fixed_thresholds(equities, config):
     assert_agrees(equities[equities.symbol == "IBM"], config)

@@ -7,7 +7,7 @@ import re
 import shutil
 from contextlib import contextmanager
 
-from support.environment import skip_or_fail
+import pytest
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 
@@ -16,7 +16,7 @@ QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-backgro
 def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not path:
-        skip_or_fail("no Chromium on the PATH, which the tests of the pages need")
+        pytest.skip("no Chromium on the PATH, which the tests of the pages need")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -101,6 +101,7 @@ def feature(*context):
 
 
 @pytest.mark.parametrize("jobs", ["1", "2"])
+@pytest.mark.slow
 def test_on_a_terminal_a_bar_shows_and_ctrl_c_ends_an_own_module_cleanly(jobs):
     Path("mine.py").write_text(WAITS_FOR_CTRL_C)
     screen, terminal = pty.openpty()

@@ -81,6 +81,7 @@ def test_symbols_past_the_limit_leave_the_picker_but_not_the_totals(mixed_folder
     assert views[0]["classification"] == unpacked(mixed_folder / "report.html")[1][0]["classification"]
 
 
+@pytest.mark.slow
 def test_a_million_bars_make_a_page_under_15_mb(tmp_path):
     config = {"bars": {"kind": "tick", "threshold": 1}, "meta": {"model": "none"}}
     result = ft.replay(planted.random_walk(0, 10_100), config)

@@ -68,6 +68,7 @@ def test_knowing_only_which_symbol_wins_more_is_not_called_ranking_or_selection(
 
 
 @pytest.mark.parametrize("drift", [-1.0, 0.0, 1.0])
+@pytest.mark.slow
 def test_overlap_and_twin_symbols_rarely_pass_for_skill_where_a_plain_test_is_fooled(drift):
     outcomes, ranked, fooled = Counter(), 0, 0
     for seed in range(150):

@@ -74,6 +74,7 @@ def test_purging_takes_away_the_skill_that_shuffled_folds_find_in_noise():
     assert shuffled > 0.8 and purged < 0.6
 
 
+@pytest.mark.slow
 def test_it_works_in_a_grid_search_with_weights():
     data = ft.training_set(ft.replay(SAMPLE))
     search = GridSearchCV(

@@ -8,7 +8,6 @@ import pytest
 
 from support.broker import Broker, free_port
 from support.command_line import firsttouch
-from support.environment import skip_or_fail
 from support.live import BUSY, App, assert_same_results, tape
 
 PASSWORD, KEY_PASSWORD = "made-up-s3cret", "made-up-k3y"
@@ -18,7 +17,7 @@ JAAS = "org.apache.kafka.common.security"
 @pytest.fixture(scope="module")
 def secured(kafka_installed, tmp_path_factory):
     if not shutil.which("openssl"):
-        skip_or_fail("no openssl, which makes the test's certificate")
+        pytest.skip("no openssl, which makes the test's certificate")
     folder = tmp_path_factory.mktemp("secured")
     cert, key, locked_key, store = (folder / f"{name}.pem" for name in ("cert", "key", "locked", "store"))
     request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

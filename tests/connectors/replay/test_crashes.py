@@ -109,6 +109,7 @@ def test_after_a_kill_at_any_step_a_rerun_gives_the_result_of_one_run(
 @pytest.mark.parametrize(
     "failure", [OSError(errno.ENOSPC, "full"), KeyboardInterrupt()], ids=["full", "ctrl-c"]
 )
+@pytest.mark.slow
 def test_after_a_failure_at_any_step_a_rerun_gives_the_result_of_one_run(tmp_path, one_run, failure):
     feed(tmp_path / "start", FIRST)
     earlier_bars = read_run(tmp_path / "start" / "out")["counts"]["bars"]
@@ -155,6 +156,7 @@ ft.replay(sys.argv[1], out="out", state="kept/state")
 """
 
 
+@pytest.mark.slow
 def test_a_process_that_is_really_killed_frees_its_locks_and_loses_nothing(tmp_path, one_run):
     root = tmp_path / "live"
     feed(root, FIRST)

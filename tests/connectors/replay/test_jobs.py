@@ -55,6 +55,7 @@ def test_symbols_of_the_state_that_are_absent_today_are_kept(tmp_path):
     assert contents(tmp_path / "4") == contents(tmp_path / "1")
 
 
+@pytest.mark.slow
 def test_own_functions_run_in_another_process_too_and_may_print():
     features = {"process": lambda event: print("noise") or os.getpid()}
     signals = ft.replay(tape(), SHORT_BARS, features=features, jobs=2).signals
@@ -62,6 +63,7 @@ def test_own_functions_run_in_another_process_too_and_may_print():
     np.testing.assert_array_equal(signals.id, ft.replay(tape(), SHORT_BARS).signals.id)
 
 
+@pytest.mark.slow
 def test_an_error_in_a_worker_is_reported_and_nothing_is_written(tmp_path):
     parent = os.getpid()
     features = {"broken": lambda event: 1 / (os.getpid() == parent)}
@@ -89,6 +91,7 @@ ft.replay(SAMPLE, jobs=3, out=sys.argv[1])
 """
 
 
+@pytest.mark.slow
 def test_workers_do_not_outlive_a_killed_parent(tmp_path):
     # Its output ends only when every process that shares it has gone.
     killed = subprocess.run(

@@ -128,6 +128,7 @@ def test_an_inverse_contracts_dollar_volume_is_its_amount_with_or_without_the_se
         np.testing.assert_allclose(bars.dollar_volume, pd.read_csv(path).amount, rtol=1e-15)
 
 
+@pytest.mark.slow
 def test_lean_gives_the_merged_equities_apart_from_flagged_prints(real_data):
     lean = join(list(open_ticks(real_data / "lean")))
     merged = pd.read_parquet(real_data / "us_equities.parquet")

@@ -47,6 +47,7 @@ def test_it_recovers_when_the_relation_flips():
     assert auc(second_half(labels), "probability") > 0.78
 
 
+@pytest.mark.slow
 def test_adaptive_follows_the_forest_where_the_signal_is_not_linear():
     tapes = [planted.paces(seed) for seed in (100, 101, 102)]
     scores = {
