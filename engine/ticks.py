@@ -49,6 +49,15 @@ class Column(NamedTuple):
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(_DTYPES[self.holds])
 
+    @property
+    def is_float(self) -> bool:
+        return self.holds in (ValueType.PRICE, ValueType.AMOUNT)
+
+    @property
+    def is_sign(self) -> bool:
+        """Whether its values are -1, 0 and 1."""
+        return self.holds in (ValueType.SIDE, ValueType.SIGN)
+
 
 class RowKind(NamedTuple):
     """One kind of input row, with the columns that it must have and may have beside its symbol."""
@@ -56,6 +65,11 @@ class RowKind(NamedTuple):
     name: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[Column]:
+        """The required ones, of which `ts` is the first, and then the optional ones."""
+        return [COLUMNS[name] for name in (*self.required, *self.optional)]
 
 
 COLUMNS = {

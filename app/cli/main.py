@@ -15,6 +15,7 @@ from firsttouch.cli.compare import compare
 from firsttouch.cli.config import config
 from firsttouch.cli.export import export
 from firsttouch.cli.publish import publish
+from firsttouch.cli.read_options import ReadingCommand
 from firsttouch.cli.replay import replay
 from firsttouch.cli.report import report
 from firsttouch.cli.run import run
@@ -29,13 +30,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(replay)
-app.command()(publish)
-app.command()(run)
+app.command(cls=ReadingCommand)(replay)
+app.command(cls=ReadingCommand)(publish)
+app.command(cls=ReadingCommand)(run)
 app.command()(tail)
 app.command()(export)
 app.command()(report)
-app.command()(compare)
+app.command(cls=ReadingCommand)(compare)
 app.command()(config)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 
 def _flag(name: str, kind: Any, metavar: str | None, help: str) -> inspect.Parameter:
@@ -19,20 +20,14 @@ def _flag(name: str, kind: Any, metavar: str | None, help: str) -> inspect.Param
 
 
 _FLAGS = [
-    _flag(
-        "source",
-        str,
-        "NAME",
-        "The vendor, where it is not recognised: alpaca, binance, bitcoincharts, bitmex, bybit, coinbase, "
-        "cryptofeed, databento, kibot, kraken, lean, mlfinlab, polygon, taq or tardis.",
-    ),
+    _flag("source", str, "NAME", "The vendor, where it is not recognised: {sources}."),
     _flag("symbol", str, "NAME", "Names ticks that carry no symbol. Where they carry one, picks it."),
     _flag(
         "columns",
         list[str],
         "ROLE=COLUMN,...",
-        "Columns by name or by position from 1, such as ts=Time,price=Last,size=4. The roles are ts, date, "
-        "symbol, price, size, side, id and primary_side; side=none ignores a column.",
+        "Columns by name or by position from 1, such as ts=Time,price=Last,size=4. The roles are "
+        "{roles}; side=none ignores a column.",
     ),
     _flag("time_unit", str, "s|ms|us|ns", "The unit of times that are numbers."),
     _flag("time_format", str, "FORMAT", "The strptime format of times that are text."),
@@ -53,8 +48,24 @@ _FLAGS = [
 _ONLY_FOR_FILES = ("delimiter", "encoding", "from_bars", "sort", "max_bad_share")
 
 
+class ReadingCommand(TyperCommand):
+    """A command with these flags. Its help lists the declared vendors and roles.
+
+    They are looked up only when that help is shown, since it takes numpy, which is slow to import.
+    """
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        from firsttouch.connectors.sources.layouts.layout import ROLES
+        from firsttouch.connectors.sources.options import SOURCES
+
+        for flag in self.params:
+            if isinstance(flag, TyperOption) and flag.help and flag.name in ("source", "columns"):
+                flag.help = flag.help.format(sources=", ".join(SOURCES), roles=", ".join(ROLES))
+        super().format_help(ctx, formatter)
+
+
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the flags to a typer command, which gets those that were given as `read_options`."""
+    """Adds the flags to a `ReadingCommand`, which gets those that were given as `read_options`."""
     return _with_flags(command, _FLAGS)
 
 

@@ -2,17 +2,27 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from firsttouch.engine.ticks import Place, Reject, TickBatch
 
 NO_ID = 0
+
+
+class RawRows(NamedTuple):
+    """Cells that a format's reader has split up, in columns under the input's own names."""
+
+    columns: Mapping[str, pa.Array]
+    place: Callable[[int], Place]
+    raw: Callable[[int], str] | None = None
+    """Gives a row as it was written, for its reject."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from firsttouch.connectors.sources.layouts.paths import COMPRESSION_ENDINGS, TABLE_ENDINGS
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.tables import TABLES
 
-_COMPRESSION = re.compile(r"(?i)(\.(gz|zstd?|bz2|zip))+$")
-_DATA = re.compile(r"(?i)\.(csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|pq|arrows?|feather|ipc|dbn)$")
+_COMPRESSION = re.compile(rf"(?i)(\.({COMPRESSION_ENDINGS}))+$")
+_DATA = re.compile(rf"(?i)\.({TABLE_ENDINGS}|dbn)$")
 _DOCUMENTS = re.compile(
     r"(?i)(read_?me|licen[sc]e|notice|changelog|checksums?|(md5|sha\d+)sums?|manifest|metadata|condition|symbology)"
     r"([._-].*)?"
@@ -58,7 +59,7 @@ def find_files(given: Iterable[str | os.PathLike[str]], notes: Notes) -> list[Ti
             raise InputError("an empty path was given")
         try:
             path = Path(entry) if os.path.lexists(entry) else Path(entry).expanduser()
-            found = [file for one, named in _expand(path, notes) for file in _unpack(one, named, notes)]
+            found = [file for one, named in _expand(path, notes) for file in _unpack(one, notes, named=named)]
         except OSError as error:
             raise InputError(f"{error.filename or entry}: {error.strerror or error}") from None
         except (ValueError, RuntimeError) as error:
@@ -73,6 +74,7 @@ def find_files(given: Iterable[str | os.PathLike[str]], notes: Notes) -> list[Ti
 
 
 def _expand(path: Path, notes: Notes) -> list[tuple[Path, bool]]:
+    """The files behind one entry, each with whether the user named that very file."""
     if path.is_file():
         return [(path, True)]
     if path.is_dir():
@@ -152,7 +154,7 @@ def _refuse_copies(paths: Iterable[Path]) -> None:
             )
 
 
-def _unpack(path: Path, named: bool, notes: Notes) -> list[TickFile]:
+def _unpack(path: Path, notes: Notes, *, named: bool) -> list[TickFile]:
     with path.open("rb") as file:
         if file.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
             return [TickFile(path, path.stat().st_size, named=named)]
@@ -166,7 +168,10 @@ def _unpack(path: Path, named: bool, notes: Notes) -> list[TickFile]:
     members.sort(key=lambda member: _in_natural_order(member.filename))
     members = [member for member in members if _may_hold_ticks(member.filename.rpartition("/")[2], notes)]
     several = len(members) > 1
-    return [TickFile(path, one.file_size, one.filename, several, named and not several) for one in members]
+    return [
+        TickFile(path, one.file_size, one.filename, shown_with_member=several, named=named and not several)
+        for one in members
+    ]
 
 
 def _in_natural_order(path: object) -> tuple[list[str], str]:

@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 from msgspec.msgpack import Ext
 
-from firsttouch.connectors.sources.batches import SourceBatch, join
+from firsttouch.connectors.sources.batches import RawRows, SourceBatch, join
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds, require_version
 from firsttouch.connectors.sources.formats.decoding import UnreadableMessage, decode, too_many_records
 from firsttouch.connectors.sources.layouts.classify import MessageRecord, RecordClassifier
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.limits import MAX_RECORDS, RAW_TEXT_KEPT
-from firsttouch.connectors.sources.mapping.mapper import RawRows, RowMapper
+from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
@@ -111,9 +111,10 @@ class MessageMapper:
             self._mappers[key] = RowMapper(layout, self._context)
         mapper, numbers = self._mappers[key], [number for number, _ in rows]
         columns = {name: _as_text([record[name] for _, record in rows]) for name in layout.used_columns()}
-        mapper.times.local_time.last = self.last_local_time
+        local_time = mapper.reader.times["ts"].local_time
+        local_time.last = self.last_local_time
         batch = mapper.map(RawRows(columns, lambda row: Place(line=numbers[row]), lambda row: ""))
-        self.last_local_time = mapper.times.local_time.last
+        self.last_local_time = local_time.last
         return batch
 
 

@@ -7,27 +7,13 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
+from firsttouch.connectors.sources.layouts.layout import ROLES
+from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
+from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.engine.errors import ConfigError, nearest
 from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH
 
-SOURCES = (
-    "alpaca",
-    "binance",
-    "bitcoincharts",
-    "bitmex",
-    "bybit",
-    "coinbase",
-    "cryptofeed",
-    "databento",
-    "kibot",
-    "kraken",
-    "lean",
-    "mlfinlab",
-    "polygon",
-    "taq",
-    "tardis",
-)
-ROLES = ("ts", "date", "symbol", "price", "size", "side", "id", "primary_side")
+SOURCES = tuple(sorted({layout.source for layout in (*VENDOR_FILES, *VENDOR_MESSAGES)}))
 NO_COLUMN = "none"
 
 

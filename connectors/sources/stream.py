@@ -28,6 +28,7 @@ from firsttouch.connectors.sources.ordering.merge import Batches, FileStart, Mer
 from firsttouch.connectors.sources.ordering.sorting import OrderCheck, sort_by_time
 from firsttouch.connectors.sources.read_ahead import read_ahead
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.durations import DAY
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import MAX_SYMBOLS, TickBatch
 
@@ -35,7 +36,6 @@ _CHUNK_ROWS = 2**18
 _SMALLEST_CHUNK = 2**12
 _ROWS_IN_MEMORY = 2**21
 """Shared among the files that may be open at once."""
-_DAY = 86_400 * 10**9
 
 
 def open_ticks(
@@ -104,7 +104,7 @@ class TickStream:
         starts = [self._start_of(file) for file in self._files]
         _refuse_copies(self._files, starts)
         # Files that start on one day are likely to overlap, and then each gets a smaller share of memory.
-        days = Counter(int(keys[0]) // _DAY for keys, _, _ in starts if len(keys))
+        days = Counter(int(keys[0]) // DAY for keys, _, _ in starts if len(keys))
         at_once = max(1, len(starts) // 32, *days.values())
         rows = min(_CHUNK_ROWS, max(_SMALLEST_CHUNK, _ROWS_IN_MEMORY // at_once // 2))
         yield from merge(

@@ -13,10 +13,11 @@ from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.wire import frames, single
+from firsttouch.connectors.wire.columns import SURELY_NANOSECONDS
 from firsttouch.connectors.wire.decoded import DecodedBatch, no_ticks, split_at_rejects
 from firsttouch.connectors.wire.encodings import SCHEMA_VERSION, UNDECODABLE, encoding_of, later_version
 from firsttouch.connectors.wire.frames import CheckedFrame
-from firsttouch.connectors.wire.single import SURELY_NANOSECONDS, TickMessage
+from firsttouch.connectors.wire.single import TickMessage
 from firsttouch.engine.ticks import Place, Reject
 
 Places = Callable[[int], Place]
@@ -75,8 +76,8 @@ class Decoder:
                 batches.extend(self._from_vendors(values[numbers.start : numbers.stop], numbers, place))
         return batches
 
-    def _classify(self, value: bytes | None) -> TickMessage | CheckedFrame | Reject | None:
-        """None leaves the message to the vendors' reader."""
+    def _classify(self, value: bytes | None) -> Any:
+        """A `TickMessage`, a `CheckedFrame`, a `Reject`, or None for a message that is left to the reader."""
         if not value:
             return Reject("empty_message", detail="the message has no value")
         encoding = encoding_of(value)
@@ -86,7 +87,7 @@ class Decoder:
             except UNDECODABLE:
                 pass
             else:
-                return tick if tick.is_surely_ours else None
+                return tick if single.needs_no_reader(tick) else None
         if len(value) > MAX_MESSAGE_BYTES:
             return Reject("too_large", detail=f"a message may have {MAX_MESSAGE_BYTES:,} bytes")
         if (b"\xa2ts" if encoding == "msgpack" else b'"ts"') not in value and b"schema_version" not in value:
@@ -127,7 +128,7 @@ def _all_single_ticks(values: Sequence[bytes | None], place: Places) -> DecodedB
     return DecodedBatch(batch, lambda: np.arange(len(batch)))
 
 
-def _from_single_ticks(ticks: list[TickMessage], numbers: range, place: Places) -> DecodedBatch:
+def _from_single_ticks(ticks: list[Any], numbers: range, place: Places) -> DecodedBatch:
     batch = single.ticks_to_batch(ticks, lambda row: place(numbers[row]))
     return DecodedBatch(batch, lambda: np.arange(numbers.start, numbers.stop))
 

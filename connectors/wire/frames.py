@@ -1,101 +1,121 @@
 """Many ticks a message, as a map of columns."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from types import GenericAlias
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.wire.encodings import Encoding
-from firsttouch.connectors.wire.single import SURELY_NANOSECONDS, Nanoseconds, Sign, Symbol, is_clean
-from firsttouch.engine.ticks import NO_SIGN, Place, TickBatch
+from firsttouch.connectors.wire.columns import (
+    SURELY_NANOSECONDS,
+    Symbol,
+    WireColumn,
+    message_type,
+    wire_columns,
+)
+from firsttouch.connectors.wire.encodings import SCHEMA_VERSION, Encoding
+from firsttouch.connectors.wire.single import is_clean
+from firsttouch.engine.ticks import TRADE, Place, TickBatch
 
 MAX_FRAME_TICKS = 100_000
 
-_Code = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
-_TYPES: dict[str, np.dtype[Any]] = {
-    "ts": np.dtype("<i8"),
-    "price": np.dtype("<f8"),
-    "size": np.dtype("<f8"),
-    "side": np.dtype("i1"),
-    "primary_side": np.dtype("i1"),
-    "codes": np.dtype("<i4"),
+_COLUMNS = wire_columns(TRADE)
+_REQUIRED = [column for column in _COLUMNS if column.is_required]
+_OPTIONAL = [column for column in _COLUMNS if not column.is_required]
+_CODES = WireColumn(
+    "codes",
+    np.dtype("<i4"),
+    0,
+    Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)],
+    is_required=False,
+    is_nullable=False,
+)
+_PACKED_ABSENT = {column.name: np.array(column.absent, column.dtype).tobytes() for column in _COLUMNS}
+_PACKED_SIGNS = {
+    column.name: b"\xff\x00\x01" + _PACKED_ABSENT[column.name] for column in TRADE.columns if column.is_sign
 }
-_SIGNS = b"\xff\x00\x01"
-_CALLS = _SIGNS + np.int8(NO_SIGN).tobytes()
+"""The bytes that each column of signs may hold. msgspec checks arrays, but not packed values."""
 
 
-class FrameMessage(msgspec.Struct, gc=False, forbid_unknown_fields=True, omit_defaults=True):
+def _field(column: WireColumn) -> tuple[Any, ...]:
     """A column is an array, or its values packed little-endian."""
-
-    ts: bytes | list[Nanoseconds]
-    symbol: Symbol | list[Symbol]
-    price: bytes | list[float]
-    size: bytes | list[float]
-    side: bytes | list[Sign] | None = None
-    primary_side: bytes | list[Sign | None] | None = None
-    codes: bytes | list[_Code] | None = None
-    schema_version: Literal[1] | None = None
+    either = bytes | GenericAlias(list, column.value_type)
+    return (column.name, either) if column.is_required else (column.name, either | None, None)
 
 
-DECODERS: dict[Encoding, Callable[[Any], FrameMessage]] = {
+FrameMessage = message_type("FrameMessage", Symbol | list[Symbol], [*map(_field, [*_COLUMNS, _CODES])])
+
+DECODERS: dict[Encoding, Callable[[Any], Any]] = {
     "msgpack": msgspec.msgpack.Decoder(FrameMessage).decode,
     "json": msgspec.json.Decoder(FrameMessage).decode,
 }
 
 
 class CheckedFrame(NamedTuple):
-    """A checked frame. `symbols` are those in use, by first appearance; with one, `codes` is None."""
+    """A frame whose columns fit together."""
 
     rows: int
     symbols: list[str]
+    """Those in use, in order of first appearance."""
     codes: NDArray[np.integer[Any]] | None
-    ts: bytes
-    price: bytes
-    size: bytes
-    side: bytes
-    primary_side: bytes | None
+    """None if `symbol` was one string."""
+    columns: dict[str, bytes]
+    """The packed values of each column that the message gave."""
 
 
-def check_frame(message: FrameMessage) -> CheckedFrame:
-    """Raises ValueError, with the cause, unless the columns fit together."""
+def check_frame(message: Any) -> CheckedFrame:
+    """Takes a `FrameMessage`. Raises ValueError, with the cause, unless its columns fit together."""
     rows = len(message.ts) // 8 if isinstance(message.ts, bytes) else len(message.ts)
     if rows > MAX_FRAME_TICKS:
         raise ValueError(f"a frame may hold {MAX_FRAME_TICKS:,} ticks, and this one has {rows:,}")
 
-    def packed(name: str) -> bytes:
-        column = getattr(message, name)
-        if isinstance(column, list):
-            column = np.array([NO_SIGN if x is None else x for x in column], _TYPES[name]).tobytes()
-        if len(column) != rows * _TYPES[name].itemsize:
-            raise ValueError(f"`{name}` has {len(column) / _TYPES[name].itemsize:g} values for {rows} ticks")
-        return bytes(column)
-
-    ts, price, size = packed("ts"), packed("price"), packed("size")
-    if rows and message.schema_version is None and np.frombuffer(ts, _TYPES["ts"]).max() < SURELY_NANOSECONDS:
+    columns = {}
+    for column in _REQUIRED:
+        columns[column.name] = _packed(getattr(message, column.name), column, rows)
+    if (
+        rows
+        and message.schema_version is None
+        and np.frombuffer(columns["ts"], "<i8").max() < SURELY_NANOSECONDS
+    ):
         raise ValueError(
             "`ts` must be in nanoseconds, and these would all lie before March 1973. If they do, state "
             "`schema_version`"
         )
-    side = bytes(rows) if message.side is None else packed("side")
-    calls = None if message.primary_side is None else packed("primary_side")
-    if side.translate(None, _SIGNS) or (calls and calls.translate(None, _CALLS)):
-        raise ValueError("`side` and `primary_side` hold only -1, 0 and 1")
+    for column in _OPTIONAL:
+        if (values := getattr(message, column.name)) is not None:
+            columns[column.name] = _packed(values, column, rows)
+    for name, allowed in _PACKED_SIGNS.items():
+        if name in columns and columns[name].translate(None, allowed):
+            raise ValueError(" and ".join(f"`{one}`" for one in _PACKED_SIGNS) + " hold only -1, 0 and 1")
+
     names = [message.symbol] if isinstance(message.symbol, str) else message.symbol
     if not all(map(is_clean, names)):
         raise ValueError("a symbol has spaces around it or invisible characters, or is not in Unicode NFC")
     if message.codes is not None:
-        codes = np.frombuffer(packed("codes"), _TYPES["codes"])
+        codes = np.frombuffer(_packed(message.codes, _CODES, rows), _CODES.dtype)
         if rows and not 0 <= codes.min() <= codes.max() < len(names):
             raise ValueError(f"`codes` must index the {len(names)} names in `symbol`")
     elif isinstance(message.symbol, str):
-        return CheckedFrame(rows, names if rows else [], None, ts, price, size, side, calls)
+        return CheckedFrame(rows, names if rows else [], None, columns)
     elif len(names) == rows:
         codes = np.arange(rows)
     else:
         raise ValueError(f"`symbol` has {len(names)} values for {rows} ticks")
-    return CheckedFrame(rows, *symbols_in_use(names, codes), ts, price, size, side, calls)
+    return CheckedFrame(rows, *symbols_in_use(names, codes), columns)
+
+
+def _packed(values: bytes | list[Any], column: WireColumn, rows: int) -> bytes:
+    if isinstance(values, list):
+        if column.is_nullable:
+            values = [column.absent if value is None else value for value in values]
+        values = np.array(values, column.dtype).tobytes()
+    if len(values) != rows * column.dtype.itemsize:
+        raise ValueError(
+            f"`{column.name}` has {len(values) / column.dtype.itemsize:g} values for {rows} ticks"
+        )
+    return values
 
 
 def symbols_in_use(
@@ -122,38 +142,33 @@ def frames_to_batch(frames: Sequence[CheckedFrame], place: Callable[[int], Place
                 codes[row : row + frame.rows] = np.array(new)[frame.codes]
             row += frame.rows
 
-    def joined(name: str, columns: list[bytes]) -> NDArray[Any]:
-        return np.frombuffer(bytearray().join(columns), _TYPES[name])
-
-    columns = {
-        name: joined(name, [getattr(f, name) for f in frames]) for name in ("ts", "price", "size", "side")
-    }
-    if any(frame.primary_side for frame in frames):
-        columns["primary_side"] = joined(
-            "primary_side", [f.primary_side or _CALLS[-1:] * f.rows for f in frames]
-        )
+    columns = {}
+    for column in _COLUMNS:
+        name = column.name
+        parts = [frame.columns.get(name, b"") for frame in frames]
+        if not column.is_required:
+            if not any(parts):
+                continue
+            parts = [
+                part or _PACKED_ABSENT[name] * frame.rows for part, frame in zip(parts, frames, strict=True)
+            ]
+        columns[name] = np.frombuffer(bytearray().join(parts), column.dtype)
     return TickBatch(list(numbers), codes, columns, place)
 
 
 def encode_frame(batch: TickBatch) -> bytes:
-    def packed(name: str, column: NDArray[Any] | None) -> Any:
-        return None if column is None else column.astype(_TYPES[name], copy=False).tobytes()
-
+    """One msgpack message for all the rows, of which there must be some."""
     all_codes = batch.symbol_codes()
     if (all_codes == all_codes[0]).all():
         symbol: str | list[str] = batch.symbols[all_codes[0]]
         codes = None
     else:
         symbol, codes = symbols_in_use(batch.symbols, all_codes)
-    return msgspec.msgpack.encode(
-        FrameMessage(
-            ts=packed("ts", batch.ts),
-            symbol=symbol,
-            price=packed("price", batch.price),
-            size=packed("size", batch.size),
-            side=packed("side", batch.columns.get("side")),
-            primary_side=packed("primary_side", batch.columns.get("primary_side")),
-            codes=packed("codes", codes),
-            schema_version=1,
-        )
-    )
+    packed = {
+        column.name: batch.column(column.name).astype(column.dtype, copy=False).tobytes()
+        for column in _COLUMNS
+        if column.is_required or column.name in batch.columns
+    }
+    if codes is not None:
+        packed["codes"] = codes.astype(_CODES.dtype, copy=False).tobytes()
+    return msgspec.msgpack.encode(FrameMessage(symbol=symbol, schema_version=SCHEMA_VERSION, **packed))

@@ -12,7 +12,8 @@ from firsttouch.engine.errors import InputError
 
 Mask = NDArray[np.bool_]
 
-_WORTH_COMPILING = 2**15
+BLANK = ("", "nan", "null", "none", "na", "n/a")
+"""How text says that it has no value, once trimmed and in lower case."""
 
 
 class CellFault(NamedTuple):
@@ -60,6 +61,17 @@ def matches(text: pa.Array, pattern: str) -> Mask:
     return to_numpy(pc.match_substring_regex(text, pattern))
 
 
+def blank_cells(array: pa.Array) -> Mask:
+    """The cells that give no value, in a column of any type."""
+    kind = array.type
+    if pa.types.is_timestamp(kind) or pa.types.is_duration(kind) or kind == pa.int64():
+        not_a_time = np.iinfo(np.int64).min  # pandas' NaT
+        return to_numpy(pc.equal(array.view(pa.int64()), not_a_time).fill_null(True))
+    if pa.types.is_floating(kind):
+        return to_numpy(array.is_null(nan_is_null=True))
+    return matches(as_text(array), rf"(?i)^\s*({'|'.join(BLANK)})\s*$")
+
+
 def distinct(array: pa.Array) -> tuple[list[str], NDArray[np.integer[Any]] | None]:
     """A column's different values as text, and each row's index among them: None if there is only one."""
     if array.type == pa.bool_() and not array.null_count:
@@ -69,11 +81,6 @@ def distinct(array: pa.Array) -> tuple[list[str], NDArray[np.integer[Any]] | Non
             array = as_text(array)
         if _is_constant(array):
             return as_text(array[:1]).to_pylist(), None
-        if is_text(array) and len(array) >= _WORTH_COMPILING:
-            from firsttouch.connectors.sources.cells.short_text import encode
-
-            if encoded := encode(*text_bytes(array)):
-                return as_text(array.take(encoded[1])).to_pylist(), encoded[0]
         array = array.dictionary_encode()
     values, indices = array.dictionary, array.indices
     if len(values) > max(len(indices), 16):

@@ -22,7 +22,7 @@ def days_since_1970(day: dt.date) -> int:
 class DateReader:
     """One input's dates. A file learns its order of day and month; a message must leave no doubt."""
 
-    def __init__(self, order: str | None, infers: bool, notes: Notes) -> None:
+    def __init__(self, order: str | None, notes: Notes, *, infers: bool) -> None:
         self._orders = {order} if order else set(_ORDERS)
         self._infers = infers
         self._notes = notes

@@ -6,18 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.cells.arrays import Mask
+from firsttouch.engine.config.durations import SECOND
 
 Integers = NDArray[np.int64]
 
-NANOS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+NANOS_IN = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
-DAY = 86_400 * 10**9
 
 _DIGITS_OF_A_DATE = re.compile(
     r"(19[89]|20[0-4])\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){2}(\d{3})?)?"
 )
-_LARGEST = 9_200_000_000 * 10**9
-_FROM_1980, _TO_2100 = 315_532_800 * 10**9, 4_102_444_800 * 10**9
+_LARGEST = 9_200_000_000 * SECOND
+_FROM_1980, _TO_2100 = 315_532_800 * SECOND, 4_102_444_800 * SECOND
 
 
 def scaled(whole: Integers, billionths: Integers | None, unit: str) -> tuple[Integers, Mask | None]:

@@ -38,10 +38,10 @@ def infer_style(columns: Sequence[pa.Array], delimiter: str | None) -> NumberSty
     if not texts:
         return NumberStyle()
     text = pa.concat_arrays([column.cast(pa.large_string()) for column in texts])
-    fits = {mark: matches(text, _pattern(NumberStyle(mark, True))) for mark in ".,"}
+    fits = {mark: matches(text, _pattern(NumberStyle(mark, grouped=True))) for mark in ".,"}
     points, commas = int((fits["."] & ~fits[","]).sum()), int((fits[","] & ~fits["."]).sum())
     if points or commas:
-        return NumberStyle("." if points >= commas else ",", True)
+        return NumberStyle("." if points >= commas else ",", grouped=True)
 
     # What is left reads both ways, as 1,234 does. A mark is trusted only where the delimiter goes with it.
     usual = "," if delimiter == ";" else "."
@@ -71,7 +71,7 @@ def read_numbers(array: pa.Array, style: NumberStyle) -> tuple[NDArray[np.float6
     readable = matches(text, _pattern(style))
     plain = pc.replace_substring_regex(text, f"^\\+|[{_OTHER_MARK[style.mark]}{_SPACERS}]", "")
     plain = pc.if_else(readable, pc.replace_substring(plain, ",", "."), "nan")
-    other_way = matches(text, _pattern(NumberStyle(_OTHER_MARK[style.mark], True)))
+    other_way = matches(text, _pattern(NumberStyle(_OTHER_MARK[style.mark], grouped=True)))
     return to_numpy(plain.cast(pa.float64())), faults_of(
         (~readable & other_way, f"is not a number with {style.mark!r} as its decimal mark (see --decimal)"),
         (~readable & ~other_way, "is not a number"),

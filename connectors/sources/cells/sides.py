@@ -6,31 +6,36 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.cells.arrays import CellFault, distinct, faults_of, look_up, to_numpy
+from firsttouch.connectors.sources.cells.arrays import (
+    BLANK,
+    CellFault,
+    distinct,
+    faults_of,
+    look_up,
+    to_numpy,
+)
+from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, Layout
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import NO_SIGN
 
 _UNREADABLE = 2
-_BLANK = ("", "nan", "null", "none", "na", "n/a")
 _WORDS = (
     dict.fromkeys(("buy", "b", "buyer", "bought", "long", "1", "+1", "1.0", "1,0"), 1)
     | dict.fromkeys(("sell", "s", "seller", "sold", "short", "-1", "-1.0", "-1,0"), -1)
     | dict.fromkeys(("0", "-0", "0.0", "0,0", "n", "u", "unknown", "-", "?"), 0)
 )
-_SIDES = _WORDS | dict.fromkeys(_BLANK, 0)
-_SIGNS = _WORDS | dict.fromkeys((*_BLANK, str(NO_SIGN)), NO_SIGN) | {"flat": 0}
+_SIDES = _WORDS | dict.fromkeys(BLANK, 0)
+_SIGNS = _WORDS | dict.fromkeys((*BLANK, str(NO_SIGN)), NO_SIGN) | {"flat": 0}
 _YES_OR_NO = (
     dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), 1)
     | dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), -1)
-    | dict.fromkeys(_BLANK, 0)
+    | dict.fromkeys(BLANK, 0)
 )
-BUYER_OR_NOT = ("true", "false")
-"""Side values for a column that says whether it was the buyer."""
 
 
 def read_sides(
-    array: pa.Array, values: tuple[str, str] | None, of_maker: bool
+    array: pa.Array, values: tuple[str, str] | None, *, of_maker: bool
 ) -> tuple[NDArray[np.int8], list[CellFault]]:
     """`values` are the column's own words for buy and sell. For a maker, true means the buyer."""
     if values is None:
@@ -38,19 +43,19 @@ def read_sides(
     elif values == BUYER_OR_NOT:
         words = _YES_OR_NO
     else:
-        words = dict.fromkeys((*_BLANK, "n", "0"), 0) | {values[0]: 1, values[1]: -1}
+        words = dict.fromkeys((*BLANK, "n", "0"), 0) | {values[0]: 1, values[1]: -1}
     cause = "is neither buy nor sell (give --side-values BUY,SELL, or --columns side=none)"
     sides, faults = _read(array, words, cause, as_numbers=values is None)
     return -sides if of_maker else sides, faults
 
 
-def check_ones_and_zeros(array: pa.Array, columns: Mapping[str, str], notes: Notes) -> None:
+def check_ones_and_zeros(array: pa.Array, layout: Layout, notes: Notes) -> None:
     """In our own columns, zero is unknown. Elsewhere, as the only value beside 1, it is a buy or a sell."""
     first = array[:2000]
     written = {text.strip().removesuffix(".0") for text in distinct(first)[0]}
     if len(first) < 20 or written - {""} != {"0", "1"}:
         return
-    if not all(columns.get(role) == role for role in ("ts", "price", "size", "side")):
+    if not all(layout.columns.get(role) == role for role in (*layout.kind.required, "side")):
         raise InputError(
             "the side is only ever 1 or 0; give --side-values 1,0 if 1 is a buy and 0 a sell, "
             "0,1 for the reverse, or 1,-1 if 0 is unknown"
@@ -65,7 +70,7 @@ def read_signs(array: pa.Array) -> tuple[NDArray[np.int8], list[CellFault]]:
 
 
 def _read(
-    array: pa.Array, words: Mapping[str, int], cause: str, as_numbers: bool
+    array: pa.Array, words: Mapping[str, int], cause: str, *, as_numbers: bool
 ) -> tuple[NDArray[np.int8], list[CellFault]]:
     if as_numbers and (pa.types.is_signed_integer(array.type) or array.type == pa.float64()):
         numbers = to_numpy(array)

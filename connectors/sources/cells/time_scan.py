@@ -25,8 +25,8 @@ _BILLIONTHS = 10 ** np.arange(9, -1, -1)
 
 @hot
 def _byte(data: Bytes, at: int) -> int:
-    # An unsigned index spares the check for a negative one.
-    return int(np.int64(data[np.uint64(at)]))
+    # An unsigned index spares the check for a negative one. An int64 wraps around even when not compiled.
+    return np.int64(data[np.uint64(at)])  # type: ignore[return-value]
 
 
 @hot

@@ -17,12 +17,13 @@ from firsttouch.connectors.sources.cells.arrays import (
     to_numpy,
 )
 from firsttouch.connectors.sources.cells.dates import DateReader, days_since_1970
-from firsttouch.connectors.sources.cells.epochs import DAY, Integers
+from firsttouch.connectors.sources.cells.epochs import Integers
 from firsttouch.connectors.sources.cells.respelling import respell
 from firsttouch.connectors.sources.cells.zones import LocalTimeConverter
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.notes import quoted
+from firsttouch.engine.config.durations import DAY
 from firsttouch.engine.errors import InputError
 
 _NOT_A_TIME = "is not a time that can be read (see --time-format)"
@@ -38,12 +39,13 @@ _NO_DAY = np.iinfo(np.int64).min
 class TimeReader:
     """Reads the times of one input in order."""
 
-    def __init__(self, layout: Layout, day: dt.date | None, context: ReadContext) -> None:
+    def __init__(self, role: str, layout: Layout, day: dt.date | None, context: ReadContext) -> None:
         self._layout, self._day, self._infers, self._notes = layout, day, context.infers, context.notes
-        self._is_own = layout.columns["ts"].strip().lower() == "ts"
+        self._name = layout.columns[role]
+        self._is_own = self._name.strip().lower() == role
         self._unit = layout.time_unit or ("ns" if self._is_own and context.exact_ts else None)
-        self._date_reader = DateReader(layout.date_order, context.infers, context.notes)
-        self.local_time = LocalTimeConverter(layout.tz or "UTC")
+        self._date_reader = DateReader(layout.date_order, context.notes, infers=context.infers)
+        self.local_time = LocalTimeConverter(layout.tz or "UTC", in_order=role == "ts")
 
     def read(self, times: pa.Array, dates: pa.Array | None) -> tuple[Integers, list[CellFault]]:
         self._faults: list[CellFault] = []
@@ -52,9 +54,9 @@ class TimeReader:
         if local is False or (local is not True and not local.any()):
             return ts, self._faults
         if self._layout.tz is None:
-            if self._infers and _ZONE_IN_NAME.search(name := self._layout.columns["ts"]):
+            if self._infers and _ZONE_IN_NAME.search(self._name):
                 raise InputError(
-                    f"the name of the column {quoted(name)} says that its times are not UTC; "
+                    f"the name of the column {quoted(self._name)} says that its times are not UTC; "
                     "give --tz with the zone's full name, such as America/New_York"
                 )
             self._notes.add("Times state no zone and were read as UTC (--tz changes that).")
@@ -70,9 +72,9 @@ class TimeReader:
         if self._layout.time_format:
             return self._formatted(times, self._layout.time_format)
         if pa.types.is_duration(kind):
-            return self._on_their_day(self._counted(times.view(pa.int64()), kind.unit), True), True
+            return self._on_their_day(self._counted(times.view(pa.int64()), kind.unit), rows=True), True
         if pa.types.is_signed_integer(kind) and not times.null_count:
-            ts, local, unknown = self._numbers(to_numpy(times.cast(pa.int64())), None, True)
+            ts, local, unknown = self._numbers(to_numpy(times.cast(pa.int64())), None, rows=True)
             if unknown is None or not unknown.any():
                 return ts, local
         if pa.types.is_floating(kind):
@@ -144,7 +146,7 @@ class TimeReader:
     def _note_unit(self, unit: str, since: str) -> None:
         self._notes.add(f"Times were read as {{}} since {since}.", epochs.UNIT_NAMES[unit])
 
-    def _text(self, text: pa.Array, respelled: bool) -> tuple[Integers, Mask | bool]:
+    def _text(self, text: pa.Array, *, respelled: bool) -> tuple[Integers, Mask | bool]:
         from firsttouch.connectors.sources.cells.time_scan import LOCAL, NUMBER, OTHER, scan
 
         offsets, data = text_bytes(text)
@@ -193,7 +195,7 @@ class TimeReader:
         self._fault(to_numpy(parsed.is_null()), f"does not fit the time format {pattern}")
         ts = self._counted(parsed.view(pa.int64()), parsed.type.unit)
         if not has_date:
-            ts = self._on_their_day(ts - days_since_1970(dt.date(1900, 1, 1)) * DAY, True)
+            ts = self._on_their_day(ts - days_since_1970(dt.date(1900, 1, 1)) * DAY, rows=True)
         return ts, re.search("%[zZ]", pattern) is None
 
     def _on_their_day(self, ts: Integers, rows: Mask | bool, text: pa.Array | None = None) -> Integers:

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.cells.arrays import Mask
+from firsttouch.engine.config.durations import SECOND
 
-_SECOND = 10**9
-_STEP = 900 * _SECOND
+_STEP = 900 * SECOND
 """Clocks change on a quarter of an hour."""
-_JITTER = 60 * _SECOND
+_JITTER = 60 * SECOND
 
 
 class LocalTimeConverter:
     """Row order tells the hour that comes twice in autumn: it is the second once time steps back."""
 
-    def __init__(self, zone: str) -> None:
-        self.zone = zone
+    def __init__(self, zone: str, *, in_order: bool) -> None:
+        self.zone, self._in_order = zone, in_order
         self.last: int | None = None
 
     def to_utc(self, local: NDArray[np.int64]) -> tuple[NDArray[np.int64], Mask]:
@@ -33,7 +33,7 @@ class LocalTimeConverter:
         ].T
         utc = local - np.repeat(first, lengths)
 
-        for run in np.flatnonzero(first > second):
+        for run in np.flatnonzero(first > second) if self._in_order else ():
             shift, start = int(first[run] - second[run]), int(starts[run])
             before = int(utc[start - 1]) if start else self.last
             for row, time in enumerate(utc[start : start + lengths[run]].tolist(), start):
@@ -47,6 +47,6 @@ class LocalTimeConverter:
 @lru_cache(maxsize=2**14)
 def _offsets(zone: str, step: int) -> tuple[int, int]:
     """The UTC offset of a wall time's first and second occurrence."""
-    wall = dt.datetime(1970, 1, 1, tzinfo=ZoneInfo(zone)) + dt.timedelta(seconds=step * (_STEP // _SECOND))
+    wall = dt.datetime(1970, 1, 1, tzinfo=ZoneInfo(zone)) + dt.timedelta(seconds=step * (_STEP // SECOND))
     first, second = (wall.replace(fold=fold).utcoffset() or dt.timedelta() for fold in (0, 1))
-    return int(first.total_seconds()) * _SECOND, int(second.total_seconds()) * _SECOND
+    return int(first.total_seconds()) * SECOND, int(second.total_seconds()) * SECOND

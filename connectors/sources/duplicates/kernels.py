@@ -18,14 +18,15 @@ def hash_text(offsets: NDArray[np.int64], data: NDArray[np.uint8], hashes: Hashe
     """A whole number gives itself plus one and other text its FNV-1a hash. A blank gives 0, and so does
     an id that a spreadsheet has rounded to 3.8E+09."""
     for row in range(len(hashes)):
-        hashed, number, length, digits, rounded = _OFFSET_BASIS, 0, 0, 0, False
+        hashed, number, rounded = _OFFSET_BASIS, np.int64(0), False
+        length = digits = 0
         for at in range(offsets[row], offsets[row + 1]):
-            byte = data[at]
+            byte = np.int64(data[at])
             if byte != _SPACE:
                 hashed = (hashed ^ np.uint64(byte)) * _PRIME
                 number = number * 10 + (byte - _ZERO)
-                digits += _ZERO <= byte <= _ZERO + 9
-                rounded |= byte == _PLUS and data[at - 1] | 32 == ord("e") and digits < length < 16
+                digits += int(_ZERO <= byte <= _ZERO + 9)
+                rounded |= bool(byte == _PLUS and data[at - 1] | 32 == ord("e") and digits < length < 16)
                 length += 1
         hashes[row] = (
             np.uint64(0) if not length or rounded else np.uint64(number + 1) if digits == length else hashed

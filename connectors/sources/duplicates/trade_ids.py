@@ -35,7 +35,7 @@ def hash_ids(ids: pa.Array) -> Hashes:
     return hashes
 
 
-def qualify(hashes: Hashes, by: Iterable[NDArray[Any]]) -> Hashes:
+def mix_in(hashes: Hashes, by: Iterable[NDArray[Any]]) -> Hashes:
     """Keys that are equal only where these eight-byte columns are equal too."""
     mixed = hashes.copy()
     for column in by:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.batches import RawRows, SourceBatch
 from firsttouch.connectors.sources.cells.arrays import as_text
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
-from firsttouch.connectors.sources.mapping.mapper import RawRows, RowMapper
+from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import Place
 

@@ -14,14 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.batches import RawRows, SourceBatch
 from firsttouch.connectors.sources.cells.arrays import Mask, matches, to_numpy
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.dialect import Dialect, find_dialect, split_line
 from firsttouch.connectors.sources.formats.lines import LineReader, TextBlock
 from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
 from firsttouch.connectors.sources.limits import MAX_LINE_BYTES, RAW_TEXT_KEPT
-from firsttouch.connectors.sources.mapping.mapper import RawRows, RowMapper
+from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import Place, Reject
@@ -43,7 +43,9 @@ class _DelimitedReader:
     def __init__(self, dialect: Dialect, name: str, context: ReadContext) -> None:
         self._dialect, self._name = dialect, name
         self._names = unique_names(dialect.header or [""] * dialect.width)
-        head = TableHead(self._names, lambda: dialect.sample, dialect.header is not None, context.path)
+        head = TableHead(
+            self._names, lambda: dialect.sample, has_header=dialect.header is not None, path=context.path
+        )
         self._mapper = RowMapper(recognise(head, context.options), context, dialect.delimiter)
         self._as_text = dict.fromkeys(self._mapper.layout.used_columns(), pa.large_string())
         self._typed: dict[str, pa.DataType] | None = None
@@ -147,7 +149,8 @@ class _DelimitedReader:
 
     def _types(self, first: dict[str, pa.Array]) -> dict[str, pa.DataType]:
         columns = self._mapper.layout.columns
-        numeric = {"price": pa.float64(), "size": pa.float64()}
+        # Optional columns stay text, since a blank cell would send a whole block down the slow path.
+        numeric = {column.name: pa.float64() for column in self._mapper.reader.required if column.is_float}
         for role in ("ts", "id"):
             if role in columns and matches(first[columns[role]][:100], r"^[1-9]\d{0,18}$").mean() > 0.9:
                 numeric[role] = pa.int64()
@@ -164,7 +167,7 @@ class _DelimitedReader:
                 column_types=types,
                 include_columns=list(types),
                 null_values=[],
-                decimal_point=self._mapper.style.mark,
+                decimal_point=self._mapper.reader.style.mark,
             ),
         )
 

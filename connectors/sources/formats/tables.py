@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.batches import RawRows, SourceBatch
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.columnar import SAMPLE_ROWS, places_from, sample_rows
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
-from firsttouch.connectors.sources.mapping.mapper import RawRows, RowMapper
+from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import nowhere

@@ -20,6 +20,7 @@ from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGE
 from firsttouch.connectors.sources.limits import MAX_COLUMNS
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.errors import InputError
+from firsttouch.engine.ticks import TRADE
 
 MessageRecord = dict[Any, Any]
 Classification = Layout | str | UnreadableMessage
@@ -90,12 +91,8 @@ class RecordClassifier:
             elif not message:
                 yield NOT_A_TRADE, {}
             elif type(message[0]) not in (list, dict):
-                yield (
-                    UnreadableMessage(
-                        "unknown_layout", "the message is a list of bare values (see --columns)"
-                    ),
-                    {},
-                )
+                detail = "the message is a list of bare values (see --columns)"
+                yield UnreadableMessage("unknown_layout", detail), {}
             else:
                 for item in message:
                     yield from self.of(item, vendor)
@@ -164,7 +161,8 @@ class RecordClassifier:
                 if is_complete(bound) and "symbol" in bound.columns:
                     return with_options(bound, head, self._options)
                 if not told and not is_complete(common_layout(names, (), bars=False)):
-                    needed = (vendor.columns[role] for role in ("ts", "symbol", "price", "size"))
+                    roles = dict.fromkeys(("ts", "symbol", *vendor.kind.required))
+                    needed = (vendor.columns.get(role, role) for role in roles)
                     missing = ", ".join(name for name in needed if not head.find(name))
                     return UnreadableMessage(
                         "missing_field", f"this is one of {vendor.title}, but lacks {missing}"
@@ -193,7 +191,7 @@ class RecordClassifier:
             return "quote"
         chosen = {role for role, name in self._options.columns.items() if name in names}
         found = chosen | {role for name in names for role in common_layout([name], (), bars=False).columns}
-        if found & {"price", "size"}:
+        if found.intersection(TRADE.required) - {"ts"}:
             return UnreadableMessage("missing_field", str(error))
         if not names or _CONTROL_KEYS.intersection(names) or any(key in names for key in _TAGS[:2]):
             return NOT_A_TRADE

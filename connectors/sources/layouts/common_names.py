@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from firsttouch.connectors.sources.cells.sides import BUYER_OR_NOT
-from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule
+from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, ROLES, Layout, SkipRule
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
+from firsttouch.engine.ticks import COLUMNS, TRADE
 
 _BUYER_IS_MAKER = "isbuyermaker buyermaker buyerismaker isbuyerthemaker"
 _BUYER_IS_TAKER = "isbuy isbuyer isbuyertaker"
-_SPELLINGS = {
+_USUAL_NAMES = {
     "ts": "ts timestamp datetime dateandtime tradetime transacttime exchangetime exchangetimestamp tsevent "
     "eventtime time timestamputc datetimeutc timeutc utctime gmttime utc timestampns timestampus timestampms "
     "tsns tsus tsms timens timeus timems timemsc unixtime unixtimestamp unix epoch epochms executedat dt t",
@@ -24,8 +24,13 @@ _SPELLINGS = {
     "side": "side aggressor aggressorside takerside tradeside buysell "
     f"{_BUYER_IS_MAKER} {_BUYER_IS_TAKER} makerside direction",
     "id": "tradeid aggtradeid trdmatchid matchid execid tid id",
-    "primary_side": "primaryside",
     "exchange": "exchange venue",
+}
+"""Each role's names as `plain` gives them, best first. A role that is not listed has only its own name."""
+_SPELLINGS = {
+    role: _USUAL_NAMES.get(role, role.replace("_", ""))
+    for role in (*ROLES, "exchange")
+    if role not in COLUMNS or COLUMNS[role] in TRADE.columns
 }
 _BAR_SPELLINGS = _SPELLINGS | {
     "ts": f"closetime endtime {_SPELLINGS['ts']} opentime windowstart",
@@ -71,7 +76,7 @@ def kind_of_table(names: Sequence[str]) -> str:
     return "bars" if not has_price and any(candle <= words for candle in candles) else "trades"
 
 
-def common_layout(names: Sequence[str], chosen: Sequence[str], bars: bool) -> Layout:
+def common_layout(names: Sequence[str], chosen: Sequence[str], *, bars: bool) -> Layout:
     """The roles that the names give away, apart from those that the user has `chosen` a column for."""
     by_word: dict[str, list[str]] = {}
     for name in names:

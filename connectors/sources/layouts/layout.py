@@ -4,6 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from firsttouch.engine.ticks import COLUMNS, TRADE, RowKind
+
+ROLES = tuple(dict.fromkeys(("ts", "date", "symbol", "price", "size", "side", "id", *COLUMNS)))
+"""What --columns can choose a column for: each of the engine's columns, and a date, a symbol and an id.
+
+Those that are named here come first in help and messages.
+"""
+
+BUYER_OR_NOT = ("true", "false")
+"""Side values for a column that says whether it was the buyer."""
+
 
 class SkipRule(NamedTuple):
     """Rows to pass over by the value in one column: those in `values`, or with `unless` all others."""
@@ -21,6 +32,8 @@ class Layout:
     title: str
     columns: Mapping[str, str]
     """The column for each role of --columns, exchange, facility, notional and suffix. "a|b": a, else b."""
+    kind: RowKind = TRADE
+    """What its rows are, which decides the columns that are read and those that must be there."""
 
     signature: str = ""
     """Column names, between commas, that no other layout has together."""
@@ -62,6 +75,11 @@ class Layout:
 
     def used_columns(self) -> list[str]:
         return list(dict.fromkeys([*self.columns.values(), *([self.skip.column] if self.skip else [])]))
+
+
+def word_for(role: str) -> str:
+    """What messages and reject reasons call a role."""
+    return "time" if role == "ts" else role
 
 
 def roles(text: str) -> dict[str, str]:

@@ -9,9 +9,10 @@ from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH
 
 UNNAMED = "UNNAMED"
 
-_EXTENSIONS = re.compile(
-    r"(?i)(\.(csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|pq|snappy|arrows?|feather|ipc|gz|zstd?|bz2|zip))+$"
-)
+TABLE_ENDINGS = "csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|pq|arrows?|feather|ipc"
+COMPRESSION_ENDINGS = "gz|zstd?|bz2|zip"
+
+_EXTENSIONS = re.compile(rf"(?i)(\.({TABLE_ENDINGS}|snappy|{COMPRESSION_ENDINGS}))+$")
 _DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?!\d)")
 _PERIOD = re.compile(
     r"(?i)(?<!\d)(19|20)\d\d[-_.]?[01]\d([-_.]?[0-3]\d([-_T]?\d\d){0,3})?(?![\dCP]\d)"
@@ -29,7 +30,7 @@ def day_of(path: str, layout: Layout) -> dt.date | None:
     return None
 
 
-def symbol_of(path: str, layout: Layout, is_only_file: bool) -> str:
+def symbol_of(path: str, layout: Layout, *, is_only_file: bool) -> str:
     """ES_2024-01-02.csv, ES/2024-01-02.csv and symbol=ES/part-0.parquet all give ES: one day's file must
     name the same symbol as the next day's. Among several files, trades.csv is named after its folder."""
     *folders, name = path.split("/")

@@ -12,14 +12,13 @@ from firsttouch.connectors.sources.layouts.common_names import (
     side_convention,
 )
 from firsttouch.connectors.sources.layouts.headerless import bar_columns, refuse_headerless
-from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.connectors.sources.layouts.layout import Layout, word_for
 from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.options import NO_COLUMN, ReadOptions
 from firsttouch.engine.errors import InputError
 
-_NEEDED = {"ts": "time", "price": "price", "size": "size"}
 _DATED = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?|\d+[/.]\d+[/.]\d+ \d+:\d\d.*")
 _CLOCKED = re.compile(r"(\S+[ T])?\d\d?:\d\d.*")
 
@@ -90,10 +89,10 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         columns["ts"] = time
     if columns.get("date") == columns.get("ts"):
         columns.pop("date", None)
-    for role, word in _NEEDED.items():
+    for role in layout.kind.required:
         if role not in columns and not (role == "size" and (options.from_bars or "size" in options.columns)):
             raise InputError(
-                f"no {word} column among {_listed(head.names)}; give --columns {role}=NAME"
+                f"no {word_for(role)} column among {_listed(head.names)}; give --columns {role}=NAME"
                 + ", or size=none to count each row as 1" * (role == "size")
             )
 
@@ -157,7 +156,7 @@ def _surely_fits(layout: Layout, head: TableHead) -> bool:
 
 
 def is_complete(layout: Layout) -> bool:
-    return _NEEDED.keys() <= layout.columns.keys()
+    return all(role in layout.columns for role in layout.kind.required)
 
 
 def _refuse_other_data(head: TableHead, options: ReadOptions) -> None:
@@ -172,7 +171,7 @@ def _refuse_other_data(head: TableHead, options: ReadOptions) -> None:
 
 def _common(head: TableHead, options: ReadOptions) -> Layout:
     _refuse_other_data(head, options)
-    return common_layout(head.names, list(options.columns), options.from_bars)
+    return common_layout(head.names, list(options.columns), bars=options.from_bars)
 
 
 def _positional(head: TableHead, options: ReadOptions) -> Layout:

@@ -1,7 +1,8 @@
 """Vendors' downloads. Where two fit, the earlier one is taken."""
 
-from firsttouch.connectors.sources.cells.sides import BUYER_OR_NOT
-from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, roles
+from dataclasses import replace
+
+from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, Layout, SkipRule, roles
 
 _NEW_YORK = "America/New_York"
 _NUMBER = r"\d[\d.,'\s]*(e[+-]?\d+)?"
@@ -19,19 +20,21 @@ def _row(*fields: str) -> str:
     return r"\|".join(fields)
 
 
+BINANCE = Layout(
+    "binance", "", {}, side_means="maker", side_values=BUYER_OR_NOT, contracts=True, unique_ids=True
+)
+"""The conventions that all of Binance's files and messages share."""
+
+
 def _binance(title: str, columns: str, signature: str, header: str, shape: str) -> Layout:
-    return Layout(
-        "binance",
-        f"Binance {title}",
-        roles(f"{columns}, price, side=is_buyer_maker"),
+    return replace(
+        BINANCE,
+        title=f"Binance {title}",
+        columns=roles(f"{columns}, price, side=is_buyer_maker"),
         signature=signature,
         header=header,
         shape=shape,
         paths=(r"(^|/)(?P<symbol>[A-Z0-9_]+)-(aggTrades|trades)-[^/]*$",),
-        side_means="maker",
-        side_values=BUYER_OR_NOT,
-        contracts=True,
-        unique_ids=True,
     )
 
 

@@ -1,32 +1,26 @@
 """Vendors' trade messages. Keys are matched exactly: Binance's differ only by case."""
 
-from firsttouch.connectors.sources.cells.sides import BUYER_OR_NOT
+from dataclasses import replace
+
 from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, roles
+from firsttouch.connectors.sources.layouts.vendor_files import BINANCE
 
 VENDOR_MESSAGES = (
-    Layout(
-        "binance",
-        "Binance aggTrade messages",
-        roles("ts=T, symbol=s, price=p, size=q, side=m, id=a"),
+    replace(
+        BINANCE,
+        title="Binance aggTrade messages",
+        columns=roles("ts=T, symbol=s, price=p, size=q, side=m, id=a"),
         tag=("e", ("aggTrade",)),
         signature="a,p,q,f,l,T,m",
-        side_means="maker",
-        side_values=BUYER_OR_NOT,
-        contracts=True,
-        unique_ids=True,
     ),
-    Layout(
-        "binance",
-        "Binance trade messages",
-        roles("ts=T, symbol=s, price=p, size=q, side=m, id=t"),
+    replace(
+        BINANCE,
+        title="Binance trade messages",
+        columns=roles("ts=T, symbol=s, price=p, size=q, side=m, id=t"),
         tag=("e", ("trade",)),
         signature="E,s,t,p,q,T,m",
-        side_means="maker",
-        side_values=BUYER_OR_NOT,
-        contracts=True,
         # Futures report liquidations that never met the book.
         skip=SkipRule("X", ("insurance_fund", "adl", "na")),
-        unique_ids=True,
     ),
     Layout(
         "coinbase",

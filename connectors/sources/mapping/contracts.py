@@ -10,7 +10,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.cells.arrays import distinct
-from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.engine.config.config import Config
 
@@ -47,20 +46,19 @@ def face_value(exchange: str, symbol: str) -> float:
 class ContractSizes:
     """The engine applies `ticks.multiplier` and `ticks.inverse`, so what they cover is left alone."""
 
-    def __init__(self, layout: Layout, config: Config | None, notes: Notes) -> None:
-        self._layout, self._config, self._notes = layout, config, notes
+    def __init__(self, source: str, config: Config | None, notes: Notes) -> None:
+        self._source, self._config, self._notes = source, config, notes
 
     def sizes(
         self,
         symbols: Sequence[str],
         codes: NDArray[np.integer[Any]] | None,
-        numbers: Mapping[str, Floats],
+        columns: Mapping[str, Floats],
+        notional: Floats | None,
         exchanges: pa.Array | None,
     ) -> Floats:
-        price, size, notional = numbers["price"], numbers["size"], numbers.get("notional")
-        if not self._layout.contracts or not symbols:
-            return size
-        venues, venue_codes = ([self._layout.source], None) if exchanges is None else distinct(exchanges)
+        price, size = columns["price"], columns["size"]
+        venues, venue_codes = ([self._source], None) if exchanges is None else distinct(exchanges)
         symbol_codes = np.int64(0) if codes is None else codes.astype(np.int64)
         pairs = symbol_codes * len(venues) + (0 if venue_codes is None else venue_codes)
         different, which = (

@@ -80,7 +80,11 @@ def merge(sources: Sequence[MergeInput]) -> Batches:
                 cursors.append(_Cursor(source, source.open()))
                 limit, last = min((limit, last), (cursors[-1].fill(), len(cursors) - 1))
 
-            parts = [part for rank, cursor in enumerate(cursors) for part in cursor.pop(limit, rank <= last)]
+            parts = [
+                part
+                for rank, cursor in enumerate(cursors)
+                for part in cursor.pop(limit, inclusive=rank <= last)
+            ]
             cursors = [cursor for cursor in cursors if not cursor.is_finished]
             if parts:
                 batch = join([part for part, _ in parts])
@@ -161,7 +165,7 @@ class _Cursor:
             if len(batch):
                 self._ahead.append(batch)
 
-    def pop(self, limit: int, inclusive: bool) -> list[tuple[SourceBatch, Times]]:
+    def pop(self, limit: int, *, inclusive: bool) -> list[tuple[SourceBatch, Times]]:
         parts = [(batch, self._past[:0]) for batch in self._left_out]
         self._left_out = []
         while self._keyed:

@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from firsttouch.engine.config.durations import DAY
+
 Times = NDArray[np.int64]
 
 NEIGHBOURS = 8
 EARLIEST, LATEST = int(np.iinfo(np.int64).min), int(np.iinfo(np.int64).max)
-_WEEK = 7 * 86_400 * 10**9
+_WEEK = 7 * DAY
 
 
 def keys_of(past: Times, ts: Times, following: Times) -> Times:

@@ -72,7 +72,7 @@ def _sampled(batch: SourceBatch) -> tuple[NDArray[np.int64], NDArray[np.integer[
 
 
 def _steps(
-    ts: NDArray[np.int64], codes: NDArray[np.integer[Any]] | None, lateness: int, scaled: bool = True
+    ts: NDArray[np.int64], codes: NDArray[np.integer[Any]] | None, lateness: int, *, scaled: bool = True
 ) -> dict[str, int]:
     """Within each code: steps forward and back in time, and rows well behind those before them."""
     if len(ts) < 2:

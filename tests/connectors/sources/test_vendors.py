@@ -172,9 +172,11 @@ def test_every_command_on_the_vendors_page_works(tmp_path, monkeypatch):
     assert [source for source in SOURCES if source not in assumed] == []
 
 
-def test_every_declared_source_can_be_asked_for():
-    assert {layout.source for layout in (*VENDOR_FILES, *VENDOR_MESSAGES)} == set(SOURCES)
-    assert all(source in firsttouch("replay", "--help").out for source in SOURCES)
+@pytest.mark.parametrize("command", ["replay", "publish", "run", "compare"])
+def test_the_help_lists_every_declared_vendor_and_the_roles(command):
+    shown = firsttouch(command, "--help").out
+    assert all(layout.source in shown for layout in (*VENDOR_FILES, *VENDOR_MESSAGES))
+    assert "primary_side" in shown
 
 
 def test_a_source_that_does_not_fit_is_refused(tmp_path):

@@ -1,0 +1,118 @@
+"""Reads each column that `engine/ticks.py` declares, by the type of value that it holds."""
+
+import datetime as dt
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from firsttouch.connectors.sources.cells.arrays import CellFault, blank_cells
+from firsttouch.connectors.sources.cells.numbers import NumberStyle, infer_style, read_numbers
+from firsttouch.connectors.sources.cells.sides import read_sides, read_signs
+from firsttouch.connectors.sources.cells.times import TimeReader
+from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.engine.ticks import NO_SIGN, Column, ValueType
+
+Cells = Mapping[str, pa.Array]
+"""Some rows of an input, as a column for each role."""
+_Values = tuple[NDArray[Any], list[CellFault]]
+
+_ROWS_FOR_STYLE = 20_000
+_SMALLEST_RAW_PRICE = 1e6
+_UNDEFINED_PRICE = 2.0**63
+"""Databento's stand-in for no price."""
+
+
+class ColumnReader:
+    """Turns the cells of one input into the engine's columns, a batch at a time and in order."""
+
+    def __init__(self, layout: Layout, day: dt.date | None, context: ReadContext) -> None:
+        self._layout, self._context = layout, context
+        given = [column for column in layout.kind.columns if column.name in layout.columns]
+        self.required = [column for column in given if column.name in layout.kind.required]
+        self.optional = [column for column in given if column.name in layout.kind.optional]
+        self.times = {
+            column.name: TimeReader(column.name, layout, day, context)
+            for column in given
+            if column.holds is ValueType.TIME
+        }
+        decimal = context.options.decimal
+        self.style = NumberStyle(decimal, grouped=True) if decimal else NumberStyle()
+        self.price_scale = layout.price_scale
+
+    def infer_numbers(self, cells: Cells, delimiter: str | None) -> None:
+        """Settles from an input's first rows its decimal mark, and whether its prices are scaled."""
+        layout = self._layout
+        numbers = [column for column in (*self.required, *self.optional) if column.is_float]
+        if not self._context.options.decimal:
+            self.style = infer_style([cells[column.name][:_ROWS_FOR_STYLE] for column in numbers], delimiter)
+        if layout.scaled_if_whole:
+            first = next(column for column in numbers if column.holds is ValueType.PRICE)
+            prices, _ = read_numbers(cells[first.name], self.style)
+            if 2 * _looks_raw(prices).sum() <= np.isfinite(prices).sum():
+                self.price_scale = 1.0
+
+    def read(self, column: Column, cells: Cells) -> _Values:
+        """The column's values, and the cells that cannot be read. An optional column's may be blank."""
+        read = _READERS[column.holds]
+        # The readers of sides and signs know blank cells themselves.
+        if (
+            column not in self.optional
+            or column.is_sign
+            or not (blank := blank_cells(cells[column.name])).any()
+        ):
+            return read(self, column, cells)
+
+        values, faults = np.full(len(blank), column.absent, column.dtype), []
+        if not blank.all():
+            filled = {role: cells[role].filter(~blank) for role in (column.name, "date") if role in cells}
+            values[~blank], among_filled = read(self, column, filled)
+            for fault in among_filled:
+                faults.append(CellFault(np.zeros_like(blank), fault.cause))
+                faults[-1].rows[~blank] = fault.rows
+        return values, faults
+
+    def _times(self, column: Column, cells: Cells) -> _Values:
+        return self.times[column.name].read(cells[column.name], cells.get("date"))
+
+    def _prices(self, column: Column, cells: Cells) -> _Values:
+        prices, faults = read_numbers(cells[column.name], self.style)
+        if self._layout.scaled_if_whole:
+            prices = np.where(prices == _UNDEFINED_PRICE, np.nan, prices)
+            if not self._context.infers:
+                return np.where(_looks_raw(prices), prices / self.price_scale, prices), faults
+        return prices if self.price_scale == 1 else prices / self.price_scale, faults
+
+    def _amounts(self, column: Column, cells: Cells) -> _Values:
+        return read_numbers(cells[column.name], self.style)
+
+    def _sides(self, column: Column, cells: Cells) -> _Values:
+        if column.name != "side":
+            # --side-values, --side-means and a vendor's conventions describe `side` alone.
+            return read_sides(cells[column.name], None, of_maker=False)
+        layout = self._layout
+        return read_sides(cells["side"], layout.side_values, of_maker=layout.side_means == "maker")
+
+    def _signs(self, column: Column, cells: Cells) -> _Values:
+        signs, faults = read_signs(cells[column.name])
+        if column.absent != NO_SIGN:
+            signs = np.where(signs == NO_SIGN, np.int8(column.absent), signs)
+        return signs, faults
+
+
+_READERS: dict[ValueType, Callable[[ColumnReader, Column, Cells], _Values]] = {
+    ValueType.TIME: ColumnReader._times,
+    ValueType.PRICE: ColumnReader._prices,
+    ValueType.AMOUNT: ColumnReader._amounts,
+    ValueType.SIDE: ColumnReader._sides,
+    ValueType.SIGN: ColumnReader._signs,
+}
+
+
+def _looks_raw(prices: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which prices are large whole numbers, and so still have the vendor's scale in them."""
+    whole: NDArray[np.bool_] = prices == np.floor(prices)
+    return whole & (np.abs(prices) >= _SMALLEST_RAW_PRICE)

@@ -1,0 +1,98 @@
+"""Takes out of a batch the rows that are skipped or cannot be read, and records why."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firsttouch.connectors.sources.batches import RawRows, SourceBatch
+from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text, look_up
+from firsttouch.connectors.sources.layouts.layout import Layout, word_for
+from firsttouch.connectors.sources.limits import RAW_TEXT_KEPT
+from firsttouch.connectors.sources.notes import quoted
+from firsttouch.engine.ticks import Reject
+
+Faults = Mapping[str, list[CellFault]]
+"""By role. A row with several bad cells is rejected for the first."""
+
+_SPREADSHEET_TIMES = {
+    r"[34]\d{4}[.,]\d+": "looks like a spreadsheet's count of days; format the column as a date and time",
+    r"\d[.,]\d{1,8}E\+\d\d": "was rounded, as spreadsheets do to long numbers; use the original file",
+}
+
+
+def leave_out(
+    batch: SourceBatch, rows: RawRows, faults: Faults, layout: Layout, only_symbol: str | None
+) -> SourceBatch:
+    """`batch` has one tick for each of `rows`. A row that is skipped is not also rejected."""
+    skips = _skips(batch, rows, faults, layout, only_symbol)
+    if not skips and not any(faults.values()):
+        return batch
+    gone = np.zeros(len(batch), np.bool_)
+    skipped, unread = {}, []
+    for reason, mask in skips.items():
+        skipped[reason] = int((mask & ~gone).sum())
+        gone |= mask
+    for role, own in faults.items():
+        for fault in own:
+            which = np.flatnonzero(fault.rows & ~gone)
+            unread += _rejects(which, role, fault.cause, batch, rows, faults, layout)
+            gone |= fault.rows
+    return batch.take(np.flatnonzero(~gone)).with_left_out(unread, skipped)
+
+
+def _skips(
+    batch: SourceBatch, rows: RawRows, faults: Faults, layout: Layout, only_symbol: str | None
+) -> dict[str, Mask]:
+    skips: dict[str, Mask] = {}
+    if skip := layout.skip:
+        flags = rows.columns[skip.column]
+        skips[skip.reason] = look_up(flags, lambda text: (text in skip.values) != skip.unless, np.bool_)
+    if only_symbol and batch.symbols and list(batch.symbols) != [only_symbol]:
+        is_other = np.array([name != only_symbol for name in batch.symbols])
+        skips["other_symbol"] = is_other[batch.symbol_codes()]
+        for fault in faults["symbol"]:
+            skips["other_symbol"] &= ~fault.rows
+    return {reason: mask for reason, mask in skips.items() if mask.any()}
+
+
+def _rejects(
+    which: NDArray[np.intp],
+    role: str,
+    cause: str,
+    batch: SourceBatch,
+    rows: RawRows,
+    faults: Faults,
+    layout: Layout,
+) -> list[Reject]:
+    def shown(name: str) -> list[str]:
+        cells: list[str] = as_text(rows.columns[name].take(which)).to_pylist()
+        return cells
+
+    word, values = word_for(role), shown(layout.columns[role])
+    if role == "ts" and "date" in layout.columns:
+        values = [f"{date} {time}" for date, time in zip(shown(layout.columns["date"]), values, strict=True)]
+    if rows.raw:
+        raws = [rows.raw(row) for row in which.tolist()]
+    else:
+        raws = [",".join(cells) for cells in zip(*map(shown, rows.columns), strict=True)]
+    codes, unnamed = batch.symbol_codes(), faults.get("symbol", ())
+    return [
+        Reject(
+            f"unreadable_{word}",
+            rows.place(row),
+            None if any(fault.rows[row] for fault in unnamed) else batch.symbols[codes[row]],
+            detail=_detail(word, value, cause),
+            raw=raw[:RAW_TEXT_KEPT],
+        )
+        for row, value, raw in zip(which.tolist(), values, raws, strict=True)
+    ]
+
+
+def _detail(word: str, value: str, cause: str) -> str:
+    if not value.strip():
+        return f"the {word} is missing"
+    if word == "time":
+        cause = next((why for shape, why in _SPREADSHEET_TIMES.items() if re.fullmatch(shape, value)), cause)
+    return f"the {word} {quoted(value)} {cause}"

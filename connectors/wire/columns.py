@@ -1,0 +1,72 @@
+"""How each column that `engine/ticks.py` declares is written in a message."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from firsttouch.connectors.wire.encodings import SCHEMA_VERSION
+from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, RowKind, ValueType
+
+Symbol = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_SYMBOL_LENGTH)]
+
+SURELY_NANOSECONDS = 10**17
+"""March 1973. A smaller `ts` is more likely in another unit, unless the message states our version."""
+
+_VALUE_TYPES: dict[ValueType, Any] = {
+    ValueType.TIME: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)],
+    ValueType.PRICE: float,
+    ValueType.AMOUNT: float,
+    ValueType.SIDE: Literal[-1, 0, 1],
+    ValueType.SIGN: Literal[-1, 0, 1],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class WireColumn:
+    """A declared column, with what its encoders and decoders need to know."""
+
+    name: str
+    dtype: np.dtype[Any]
+    absent: float
+    value_type: Any
+    """The type of one value, for msgspec."""
+    is_required: bool
+    is_nullable: bool
+    """Null stands for `absent`. A side needs no null, since it has 0 for unknown."""
+
+    def is_absent(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        absent: NDArray[np.bool_] = np.isnan(values) if np.isnan(self.absent) else values == self.absent
+        return absent
+
+
+def wire_columns(kind: RowKind) -> list[WireColumn]:
+    """The kind's columns, the required ones first."""
+    columns = []
+    for column in kind.columns:
+        is_required = column.name in kind.required
+        is_nullable = not is_required and column.holds is not ValueType.SIDE
+        value_type = _VALUE_TYPES[column.holds] | None if is_nullable else _VALUE_TYPES[column.holds]
+        columns.append(
+            WireColumn(column.name, column.dtype, column.absent, value_type, is_required, is_nullable)
+        )
+    return columns
+
+
+def message_type(name: str, symbol_type: Any, fields: Sequence[tuple[Any, ...]]) -> Any:
+    """A msgspec Struct with `symbol`, these fields and `schema_version`, which refuses any other key.
+
+    A field is (name, type) or (name, type, default), and the first is `ts`. Defaults are not written.
+    """
+    ts, *others = fields
+    version = ("schema_version", Literal[SCHEMA_VERSION] | None, None)
+    return msgspec.defstruct(
+        name,
+        [ts, ("symbol", symbol_type), *others, version],
+        gc=False,
+        forbid_unknown_fields=True,
+        omit_defaults=True,
+    )
