@@ -21,7 +21,9 @@ def _flag(name: str, kind: Any, metavar: str | None, help: str) -> inspect.Param
 
 _FLAGS = [
     _flag("source", str, "NAME", "The vendor, where it is not recognised: {sources}."),
-    _flag("symbol", str, "NAME", "Names ticks that carry no symbol. Where they carry one, picks it."),
+    _flag(
+        "symbol", str, "NAME", "The symbol of ticks that carry none. If they do carry one, keep only this."
+    ),
     _flag(
         "columns",
         list[str],

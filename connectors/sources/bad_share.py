@@ -1,4 +1,4 @@
-"""Fails an input of which too much cannot be read."""
+"""Stops a run when too many of an input's rows cannot be read."""
 
 from collections import Counter
 
@@ -8,12 +8,14 @@ from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import Reject
 
 _ALLOWED_IN_SHORT_FILE = 10
-"""So many bad rows pass in a short file, as long as most of its rows are good."""
+"""This many bad rows are allowed whatever their share, as long as at least half of the rows are good."""
 _JUDGED_EARLY = 20_000
-"""With so many, the share is judged without waiting for the end."""
+"""With this many bad rows, and most rows bad, the run stops without reading to the end."""
 
 
 class BadShareCheck:
+    """Counts one input's unreadable rows, and raises once they are more than --max-bad-share allows."""
+
     def __init__(self, options: ReadOptions) -> None:
         self._share = options.max_bad_share
         self._allowed = _ALLOWED_IN_SHORT_FILE if self._share >= ReadOptions.max_bad_share else 0

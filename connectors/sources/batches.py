@@ -27,7 +27,10 @@ class RawRows(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SourceBatch(TickBatch):
-    """Ticks that may carry `keys`: equal for a trade that was sent twice, and NO_KEY where there is no id."""
+    """A `TickBatch` that may also carry its trade ids.
+
+    `id_hashes` are equal for a trade that was sent twice, and NO_ID where a row has no id.
+    """
 
     id_hashes: NDArray[np.uint64] | None = None
 
@@ -48,7 +51,7 @@ class SourceBatch(TickBatch):
         )
 
     def with_left_out(self, unread: Sequence[Reject], skipped: Mapping[str, int]) -> "SourceBatch":
-        """These ticks, with more rows that were left out."""
+        """The same ticks, with these added to `unread` and `skipped`."""
         if not unread and not any(skipped.values()):
             return self
         return replace(

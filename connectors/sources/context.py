@@ -13,17 +13,20 @@ BatchFilter = Callable[[Iterator[SourceBatch]], Iterator[SourceBatch]]
 
 @dataclass(frozen=True)
 class ReadContext:
-    """What a reader knows besides the rows."""
+    """What a reader needs besides the rows: the user's options, and facts about where the rows come from."""
 
     options: ReadOptions
     config: Config | None = None
     notes: Notes = field(default_factory=Notes)
     path: str = ""
-    """Absolute and with forward slashes, for the symbol and day that it may give."""
+    """The file's absolute path, with forward slashes. It may give the symbol and the day."""
     is_only_file: bool = True
     infers: bool = True
-    """The first rows may settle what is in doubt. Not so for live messages, which come in any batches."""
+    """Whether conventions, such as the decimal mark, are inferred from the first rows.
+
+    Not for live messages, which must read the same however they fall into batches.
+    """
     exact_ts: bool = False
     """A whole number in a column called ts is nanoseconds, whatever it looks like."""
     batch_filter: BatchFilter = iter
-    """Gets each input's batches as they are in the file: before sorting, merging and the duplicate filter."""
+    """Sees each file's batches in the file's own order, before any sorting, merging or dropping of ids."""

@@ -26,11 +26,14 @@ _LEAN_NON_TRADES = re.compile(r"\d{8}_(quote|openinterest)\w*\.zip")
 
 @dataclass(frozen=True)
 class TickFile:
+    """A file to read, or one member of a zip archive."""
+
     path: Path
     size: int
     member: str | None = None
     """Its name inside a zip archive."""
     shown_with_member: bool = False
+    """The archive has several members, so messages must say which."""
     named: bool = True
     """The user named this very file, rather than a folder, pattern or archive that holds it."""
 
@@ -46,6 +49,7 @@ class TickFile:
 
     @property
     def may_be_prose(self) -> bool:
+        """Whether it may be passed over if it holds no table, as a note in a folder of ticks would be."""
         name = self.member or self.path.name
         return not self.named and (
             name.lower().endswith(".txt") or not _DATA.search(_COMPRESSION.sub("", name))
@@ -109,7 +113,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _may_hold_ticks(name: str, notes: Notes, asked_for: str | None = None) -> bool:
-    """`asked_for` is the ending in a pattern such as *.log."""
+    """Judges by the name alone. `asked_for` is the ending that a pattern such as *.log asks for."""
     if name.startswith((".", "~$")) or name in _OUR_PAGES:
         return False
     bare = _COMPRESSION.sub("", name)

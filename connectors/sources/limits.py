@@ -4,7 +4,7 @@ MAX_LINE_BYTES = 2**20
 MAX_COLUMNS = 1_000
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_RECORDS = 250_000
-"""In one message."""
+"""The most records in one message."""
 MAX_NESTING = 100
 
 RAW_TEXT_KEPT = 1_000

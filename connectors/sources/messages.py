@@ -31,19 +31,24 @@ _MAPPERS_KEPT = 256
 
 
 class MessageMapper:
-    """Sorts records by layout, maps each layout's as columns, and puts the ticks back in arrival order."""
+    """Turns vendors' messages into ticks.
+
+    It groups their records by layout, maps each group as columns, and puts the ticks back in arrival order.
+    """
 
     def __init__(self, context: ReadContext) -> None:
         self._context = context
         self._records = RecordClassifier(context.options)
         self._mappers: dict[str, RowMapper] = {}
-        # A file may name its one symbol by its path. Its first records show whether it does.
+        # A live record must name its symbol. A file may do so by its path instead: None until its first
+        # records show which.
         is_named = bool(context.options.symbol) or "symbol" in context.options.columns
         self._needs_symbols = False if is_named else None if context.infers else True
         self.last_local_time: int | None = None
 
     def map(self, messages: Sequence[bytes | None], place: Callable[[int], Place]) -> SourceBatch:
-        # For each record: the index of its message. Until the end, a row's "line" is its record's number.
+        # Records are numbered as they are found, and `origins` gives each one's message. That number
+        # travels in `Place.line` until the last step swaps in the message's real place.
         origins: list[int] = []
         groups: dict[int, tuple[Layout, list[MessageRecord], list[int]]] = {}
         unread, skipped = [], Counter[str]()
@@ -52,7 +57,7 @@ class MessageMapper:
             try:
                 found: Any = records_of(decode(message))
                 if message and len(message) > MAX_RECORDS:
-                    found = _few_enough(found)
+                    found = _within_record_limit(found)
             except UnreadableMessage as error:
                 found = [(error, {})]
             for classification, record in found:
@@ -87,7 +92,7 @@ class MessageMapper:
             named = sum(len(rows) for layout, rows in merged.values() if "symbol" in layout.columns)
             self._needs_symbols = 2 * named >= sum(len(rows) for _, rows in merged.values())
         if len(merged) > 1 and self._context.options.tz:
-            # The repeated hour of local time is read by arrival order, which layouts must then share.
+            # Arrival order decides the hour that comes twice in autumn, so map in that order across layouts.
             ordered = sorted((row[0], key, row) for key, (_, rows) in merged.items() for row in rows)
             runs = groupby(ordered, key=itemgetter(1))
             return join([self._map_rows(key, merged[key][0], [row for *_, row in run]) for key, run in runs])
@@ -118,7 +123,7 @@ class MessageMapper:
         return batch
 
 
-def _few_enough(records: Iterator[Any]) -> list[Any]:
+def _within_record_limit(records: Iterator[Any]) -> list[Any]:
     kept = list(islice(records, MAX_RECORDS + 1))
     if len(kept) > MAX_RECORDS:
         raise too_many_records()
@@ -139,7 +144,7 @@ def _scalar(value: Any) -> str:
         return ""
     if type(value) is bytes:
         return value.decode(errors="replace")
-    # The replacement character is refused wherever it stands, a symbol included.
+    # A nested value must be rejected. U+FFFD in front makes it unreadable in every role, even as a symbol.
     return f"\ufffd{value!s:.50}" if type(value) in (list, dict, Ext) else str(value)
 
 
@@ -149,6 +154,7 @@ def _with_origins(
     messages: Sequence[bytes | None],
     place: Callable[[int], Place],
 ) -> list[Reject]:
+    """The rejects in arrival order, each with the place and the text of its message."""
     placed, previous = [], None
     for reject in sorted(unread, key=lambda reject: reject.place.line or 0):
         index = origins[reject.place.line or 0]
@@ -163,7 +169,9 @@ def _with_origins(
 
 
 class MessageReader:
-    """Reads one partition's messages. It raises for none, and how they are split into calls changes nothing.
+    """Reads one partition's messages into ticks, and drops the trades that were sent twice.
+
+    A bad message becomes a reject, never an error. How messages are split into calls changes nothing.
 
     >>> message = b'{"e":"trade","s":"ETHUSDT","t":7,"p":"2500.5","q":"0.2","T":1704067200000,"m":true}'
     >>> ticks = MessageReader(ReadOptions()).read([message, message], lambda index: Place(offset=index))

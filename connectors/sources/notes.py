@@ -4,13 +4,13 @@ _LISTED = 6
 
 
 class Notes:
-    """Each sentence stands once, however many files or messages it is true of."""
+    """Collects what the readers assumed. Each sentence is kept once, however many files it is true of."""
 
     def __init__(self) -> None:
         self._items: dict[str, dict[str, None]] = {}
 
     def add(self, sentence: str, item: str | None = None) -> None:
-        """With an item, the sentence has a {} where the items of all such calls are listed."""
+        """A {} in the sentence is later replaced by a list of all the items that were added with it."""
         items = self._items.setdefault(sentence, {})
         if item is not None and len(items) <= _LISTED:
             items[item] = None

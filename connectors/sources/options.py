@@ -19,7 +19,9 @@ NO_COLUMN = "none"
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Build one with `of`, which checks the values. Each field is also a flag: `time_unit` is `--time-unit`.
+    """What the user says about how their ticks are written. Build one with `of`, which checks the values.
+
+    Each field is also a flag: `time_unit` is `--time-unit`.
 
     >>> ReadOptions.of(columns="ts=1,price=Last", tz="America/Chicago").columns
     {'ts': '1', 'price': 'Last'}
@@ -59,7 +61,10 @@ class ReadOptions:
         return cls(**checked)
 
     def config_defaults(self) -> dict[str, dict[str, Any]]:
-        """Settings to lay under the user's: a ready-made bar stays one bar, and is never a bad print."""
+        """Settings that apply unless the config says otherwise.
+
+        With --from-bars, each row stays one bar, and the spike filter is off.
+        """
         if not self.from_bars:
             return {}
         return {"ticks": {"spike_filter": False}, "bars": {"kind": "tick", "threshold": 1}}
@@ -127,7 +132,7 @@ def _price_scale(value: Any) -> float:
     scale = float(value)
     if not 1e-18 <= scale <= 1e18:
         raise ValueError("expected a number above 0, such as 10000")
-    # Vendors quote a scale both ways. Dividing is the one that lands exactly on the decimal price.
+    # Vendors write a scale as 10000 or as 0.0001. Only dividing by 10000 gives the exact decimal price.
     divisor = max(scale, 1 / scale)
     return float(round(divisor)) if math.isclose(divisor, round(divisor), rel_tol=1e-12) else divisor
 

@@ -11,10 +11,13 @@ _DEPTH = 2
 
 
 def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
-    """The same items, none of which may be None. An error shows where it would have without the thread."""
+    """Yields the same items, fetched on another thread. None of them may be None.
+
+    An error is raised at the same item as it would be without the thread.
+    """
     pool = ThreadPoolExecutor(1, "firsttouch-reader")
     try:
-        # The first can take long, with many files to look into, and only this thread hears Ctrl-C.
+        # The first item is fetched here: with many files it is slow, and only this thread gets Ctrl-C.
         item = next(items, None)
         coming = deque(pool.submit(next, items, None) for _ in range(_DEPTH - 1))
         while item is not None:

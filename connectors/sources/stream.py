@@ -54,7 +54,10 @@ def open_ticks(
 
 
 class TickStream:
-    """Iterate it once. `assumptions` and `trade_ids` are final after the last batch."""
+    """The batches of ticks in some files or a table, merged by time and without repeated trades.
+
+    Iterate it once. `assumptions` and `trade_ids` are final after the last batch.
+    """
 
     def __init__(self, ticks: Any, context: ReadContext, trade_ids: TradeIds) -> None:
         paths = [ticks] if isinstance(ticks, str | os.PathLike) else ticks
@@ -117,22 +120,23 @@ class TickStream:
     def _from_file(self, index: int, rows: int) -> Batches:
         file = self._files[index]
         batches = read_file(file, self._context, rows, partial(self._done.__setitem__, index))
-        yield from self._named(file, _checked(batches, self._context), self._context.notes)
+        yield from self._naming_errors(file, _checked(batches, self._context), self._context.notes)
         self._done[index] = 1.0
 
     def _start_of(self, file: TickFile) -> FileStart:
         try:
             return read_start(self._peek(file, PEEK_ROWS))
         except InputError:
-            # More rows may settle what a glance cannot, such as the order of day and month.
+            # More rows may settle what the first few cannot, such as the order of day and month.
             return read_start(self._peek(file, _SMALLEST_CHUNK))
 
     def _peek(self, file: TickFile, rows: int) -> Batches:
+        """Reads a file without adding to the notes or the progress."""
         context = replace(self._context, notes=Notes(), batch_filter=iter)
         batches = read_file(file, context, rows, lambda share: None)
-        return self._named(file, _checked(batches, context), context.notes)
+        return self._naming_errors(file, _checked(batches, context), context.notes)
 
-    def _named(self, file: TickFile, batches: Batches, notes: Notes) -> Batches:
+    def _naming_errors(self, file: TickFile, batches: Batches, notes: Notes) -> Batches:
         try:
             yield from batches
         except InputError as error:
@@ -181,7 +185,7 @@ def _refuse_copies(files: list[TickFile], starts: list[FileStart]) -> None:
 
 
 def _checked(batches: Batches, context: ReadContext) -> Batches:
-    """One input's batches, unless too many rows are unreadable or they are out of order."""
+    """Passes one input's batches on, and raises if too many rows are unreadable or out of order."""
     bad_share, order = BadShareCheck(context.options), OrderCheck(context.config)
 
     def counted() -> Iterator[SourceBatch]:
@@ -201,7 +205,7 @@ def _checked(batches: Batches, context: ReadContext) -> Batches:
 
 
 def _for_python(sentence: str) -> str:
-    """A table comes from Python, where each flag is a keyword."""
+    """Respells flags as keywords, since a table in memory can only have come from Python."""
     sentence = re.sub(
         r"--(sort|from-bars|keep-flagged)\b", lambda flag: flag[1].replace("-", "_") + "=True", sentence
     )

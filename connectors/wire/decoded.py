@@ -1,4 +1,4 @@
-"""Stretches of ticks, cut so that every reject keeps its place in the stream."""
+"""Decoded ticks, in batches that are split so that every reject keeps its place in the stream."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,9 +12,10 @@ from firsttouch.engine.ticks import Reject, TickBatch
 
 
 class DecodedBatch(NamedTuple):
-    """A batch whose `unread` all arrived before its ticks, which is the order that the engine lists them in.
+    """The ticks of some consecutive messages.
 
-    `messages()` gives the number of the message that each row came in.
+    The batch's `unread` all arrived before its ticks, because that is the order in which the engine lists
+    them. `messages()` gives the number of the message that each row came in.
     """
 
     batch: TickBatch
@@ -29,7 +30,7 @@ def no_ticks(unread: Sequence[Reject] = ()) -> DecodedBatch:
 def split_at_rejects(
     decoded: DecodedBatch, rejects: Iterable[tuple[int, Reject]], *, replacing: bool
 ) -> Iterator[DecodedBatch]:
-    """The run, with each reject put before the row that it is paired with, or in place of that row."""
+    """Splits a batch at each (row, reject). The reject comes before that row, or with `replacing` instead."""
     messages = decoded.messages()
     start, unread, skipped = 0, list(decoded.batch.unread), decoded.batch.skipped
 

@@ -42,12 +42,15 @@ _PROBES = {
 
 
 class Decoder:
-    """No message makes it raise, and how messages are split into calls changes no tick and no reject."""
+    """Turns one partition's messages into batches of ticks.
+
+    A bad message becomes a reject, never an error. How messages are split into calls changes nothing.
+    """
 
     def __init__(self, reader: MessageReader, options: ReadOptions) -> None:
         self.reader = reader
-        # Options that reinterpret fields apply to maps with our own field names too.
-        self._maps_are_ours = not (
+        # Options that reinterpret fields apply to our own single ticks too, so those then go to the reader.
+        self._takes_ticks_as_sent = not (
             options.columns
             or options.symbol
             or options.time_unit
@@ -57,7 +60,7 @@ class Decoder:
         )
 
     def decode(self, values: Sequence[bytes | None], place: Places) -> list[DecodedBatch]:
-        if self._maps_are_ours and (decoded := _all_single_ticks(values, place)):
+        if self._takes_ticks_as_sent and (decoded := _all_single_ticks(values, place)):
             return [decoded]
         batches: list[DecodedBatch] = []
         first = 0
@@ -81,7 +84,7 @@ class Decoder:
         if not value:
             return Reject("empty_message", detail="the message has no value")
         encoding = encoding_of(value)
-        if self._maps_are_ours:
+        if self._takes_ticks_as_sent:
             try:
                 tick = single.DECODERS[encoding](value)
             except UNDECODABLE:
@@ -105,7 +108,7 @@ class Decoder:
         batch = self.reader.read(values, places.__getitem__)
         messages = np.array([number_at[batch.place(row)] for row in range(len(batch))], np.intp)
         sources = [number_at[reject.place] for reject in batch.unread]
-        # The reader keeps only the start of a long message. A topic's limit decides here, later.
+        # The reader keeps only the start of a long message. Restore it: it is cut to fit when sent.
         unread = [
             reject._replace(payload=values[number - numbers.start]) if reject.payload else reject
             for reject, number in zip(batch.unread, sources, strict=True)
@@ -117,7 +120,7 @@ class Decoder:
 
 
 def _all_single_ticks(values: Sequence[bytes | None], place: Places) -> DecodedBatch | None:
-    """The usual case, with no Python call for each message."""
+    """The fast path, for when every message is one of our single ticks. Otherwise None."""
     try:
         ticks = list(map(single.DECODERS[encoding_of(values[0] or b"")], values))
     except (*UNDECODABLE, TypeError, IndexError):
@@ -141,6 +144,7 @@ def _from_frames(neighbours: list[CheckedFrame], numbers: range, place: Places) 
 
 
 def _reject_if_ours(value: bytes, cause: str) -> Reject | None:
+    """Rejects a broken frame, or a message of a later version. Any other may still be a vendor's."""
     encoding = encoding_of(value)
     with suppress(*UNDECODABLE):
         probe = _PROBES[encoding](value)

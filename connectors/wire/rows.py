@@ -69,7 +69,7 @@ def decode_row(message: bytes | None) -> dict[str, Any]:
 
 
 def rows_to_table(rows: Sequence[dict[str, Any]], schema: pa.Schema) -> pa.Table:
-    """A feature that a row was made without is NaN, as it is in a replay."""
+    """A feature that was added after a row was written is NaN in that row, as it is in a replay."""
     columns = []
     for field in schema:
         values = [row.get(field.name) for row in rows]

@@ -1,4 +1,4 @@
-"""Small things that every column reader needs."""
+"""Helpers for Arrow columns that all the cell readers share."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -95,7 +95,7 @@ def distinct(array: pa.Array) -> tuple[list[str], NDArray[np.integer[Any]] | Non
 
 
 def _is_constant(array: pa.Array) -> bool:
-    """Compares the column's bytes with themselves one cell on, which is many times quicker than hashing."""
+    """Compares each cell with the next, which is many times quicker than hashing them all."""
     if array.null_count or not len(array):
         return False
     head = array[:64]

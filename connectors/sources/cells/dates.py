@@ -20,7 +20,11 @@ def days_since_1970(day: dt.date) -> int:
 
 
 class DateReader:
-    """One input's dates. A file learns its order of day and month; a message must leave no doubt."""
+    """Reads the dates of one input.
+
+    In a file, the order of day and month is inferred from the rows. In a live message it cannot be, so a
+    date that could be read two ways is unreadable.
+    """
 
     def __init__(self, order: str | None, notes: Notes, *, infers: bool) -> None:
         self._orders = {order} if order else set(_ORDERS)
@@ -62,7 +66,10 @@ class DateReader:
 
 @lru_cache(maxsize=4096)
 def _readings(text: str) -> dict[str, int]:
-    """The day under each order that gives one. The key is "" where the spelling itself settles the order."""
+    """The day that the text means under each order, such as "dmy".
+
+    Where its spelling allows only one order, the only key is "".
+    """
     text = _WEEKDAY.sub("", _MIDNIGHT.sub("", text.strip(" \t-_,").lower()))
     if re.fullmatch(r"[0-9]{8}", text):
         text = f"{text[:4]}-{text[4:6]}-{text[6:]}"

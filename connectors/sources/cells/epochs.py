@@ -21,7 +21,7 @@ _FROM_1980, _TO_2100 = 315_532_800 * SECOND, 4_102_444_800 * SECOND
 
 
 def scaled(whole: Integers, billionths: Integers | None, unit: str) -> tuple[Integers, Mask | None]:
-    """Nanoseconds, and the rows that are beyond their range, if any are."""
+    """Converts to nanoseconds. Also returns the rows that are too large for that, or None if none is."""
     factor = NANOS_IN[unit]
     if factor == 1:
         return whole, None
@@ -33,12 +33,15 @@ def scaled(whole: Integers, billionths: Integers | None, unit: str) -> tuple[Int
 
 
 def plausible(whole: Integers, unit: str) -> Mask:
-    """Read in this unit, the number falls from 1980 to 2099. No number does in two units."""
+    """The numbers that fall in 1980 to 2099 when read in this unit. No number does so in two units."""
     return (whole >= _FROM_1980 // NANOS_IN[unit]) & (whole < _TO_2100 // NANOS_IN[unit])
 
 
 def by_magnitude(whole: Integers, billionths: Integers | None) -> tuple[Integers, Mask | None, list[str]]:
-    """Nanoseconds with each number in its own plausible unit, the rows that have none, and the units met."""
+    """Reads each number in the unit that makes it `plausible`.
+
+    Returns nanoseconds, the rows that fit no unit, and the units that were used.
+    """
     ends = np.array([whole.min(), whole.max()])
     for unit in NANOS_IN:
         if plausible(ends, unit).all():
@@ -55,8 +58,8 @@ def by_magnitude(whole: Integers, billionths: Integers | None) -> tuple[Integers
 def plainly_not_nanoseconds(whole: Integers) -> bool:
     """Whether a column that should hold nanoseconds holds a coarser epoch, or dates written as digits.
 
-    Made-up tapes start near zero and pass through those magnitudes too, but they give themselves away by
-    spanning much of their own size, or by round numbers.
+    Synthetic times that count nanoseconds from zero pass through the same magnitudes. They are told apart
+    because they are round numbers, or because the last is much larger than the first.
     """
     sample = whole[:: max(1, len(whole) // 256)]
     if all(_DIGITS_OF_A_DATE.fullmatch(str(number)) for number in sample):

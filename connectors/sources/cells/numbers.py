@@ -26,7 +26,10 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 
 class NumberStyle(NamedTuple):
-    """With `grouped`, the mark is known for sure, so the other one can be taken to separate thousands."""
+    """How an input writes its numbers.
+
+    `mark` is the decimal mark. With `grouped` it is known for sure, so the other one separates thousands.
+    """
 
     mark: str = "."
     grouped: bool = False
@@ -43,7 +46,8 @@ def infer_style(columns: Sequence[pa.Array], delimiter: str | None) -> NumberSty
     if points or commas:
         return NumberStyle("." if points >= commas else ",", grouped=True)
 
-    # What is left reads both ways, as 1,234 does. A mark is trusted only where the delimiter goes with it.
+    # Every number reads both ways, as 1,234 does. Accept only the decimal mark that is usual with this
+    # delimiter: a comma with semicolons, and otherwise a point.
     usual = "," if delimiter == ";" else "."
     doubtful = fits["."] & matches(text, re.escape(_OTHER_MARK[usual]))
     if doubtful.any():
@@ -55,7 +59,7 @@ def infer_style(columns: Sequence[pa.Array], delimiter: str | None) -> NumberSty
 
 
 def read_numbers(array: pa.Array, style: NumberStyle) -> tuple[NDArray[np.float64], list[CellFault]]:
-    """NaN and negative values are the engine's to screen. So is null, which is how pandas stores NaN."""
+    """The numbers, and the unreadable cells. NaN, null and negatives pass, for the engine to screen."""
     if array.type == pa.float64():
         return to_numpy(array), []
     if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):

@@ -1,4 +1,4 @@
-"""The aggressor's side, and an outside model's calls."""
+"""Columns of -1, 0 and 1: the aggressor's side, and signs such as `primary_side`."""
 
 from collections.abc import Mapping
 
@@ -37,7 +37,10 @@ _YES_OR_NO = (
 def read_sides(
     array: pa.Array, values: tuple[str, str] | None, *, of_maker: bool
 ) -> tuple[NDArray[np.int8], list[CellFault]]:
-    """`values` are the column's own words for buy and sell. For a maker, true means the buyer."""
+    """The aggressor's side. `values` are the column's own words for buy and sell.
+
+    With `of_maker`, the column gives the maker's side, and true means that the maker was the buyer.
+    """
     if values is None:
         words = _SIDES | {"true": 1, "false": -1} if of_maker else _SIDES
     elif values == BUYER_OR_NOT:
@@ -50,7 +53,10 @@ def read_sides(
 
 
 def check_ones_and_zeros(array: pa.Array, layout: Layout, notes: Notes) -> None:
-    """In our own columns, zero is unknown. Elsewhere, as the only value beside 1, it is a buy or a sell."""
+    """Refuses a side column of only 1 and 0, since 0 could mean a sell, a buy or unknown.
+
+    Under our own column names 0 is known to mean unknown, so that only gets a note.
+    """
     first = array[:2000]
     written = {text.strip().removesuffix(".0") for text in distinct(first)[0]}
     if len(first) < 20 or written - {""} != {"0", "1"}:

@@ -38,7 +38,7 @@ def read_symbols(array: pa.Array) -> tuple[list[str], NDArray[np.integer[Any]] |
 
 
 def cleaned(text: str) -> str:
-    """Without what cannot be seen, and so would split one symbol in two."""
+    """The text without padding or invisible characters, which would make one symbol look like two."""
     if text.isascii():
         return text.strip().strip("\0")
     return unicodedata.normalize("NFC", text.strip().strip("\0\u200b\ufeff"))

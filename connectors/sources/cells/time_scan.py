@@ -1,7 +1,8 @@
 """Takes time text apart, exactly and cell by cell.
 
 Library parsers take one format, fail a whole column for one cell, or pass through floats. Here only the
-clock is parsed for every row. The date in front of it seldom changes, so it is only marked, for `dates.py`.
+clock is parsed for every row. The date in front of it seldom changes, so only its position is
+noted, and `dates.py` parses each distinct date once.
 """
 
 import numpy as np
@@ -112,7 +113,7 @@ def scan(
         while start < end and _byte(data, end - 1) <= _SPACE:
             end -= 1
 
-        # `lead` is the width of the last clock's date, hour and colon, which most rows repeat.
+        # Most rows start with the same date, hour and colon as the row before. `lead` is the width of that.
         if not 0 < lead < end - start or not _same(data, start, last_start, lead):
             value, at = _digits(data, start, end)
             fits = 0 < at - start <= 19 and value >= 0

@@ -37,7 +37,7 @@ _NO_DAY = np.iinfo(np.int64).min
 
 
 class TimeReader:
-    """Reads the times of one input in order."""
+    """Reads one column of times into UTC nanoseconds. It must be given an input's rows in order."""
 
     def __init__(self, role: str, layout: Layout, day: dt.date | None, context: ReadContext) -> None:
         self._layout, self._day, self._infers, self._notes = layout, day, context.infers, context.notes
@@ -98,7 +98,7 @@ class TimeReader:
 
     def _counted(self, counts: pa.Array, unit: str) -> Integers:
         whole = to_numpy(counts.fill_null(_NO_DAY) if counts.null_count else counts)
-        # Nanoseconds pass without a look, NaT included: the engine screens that.
+        # Nanoseconds are not checked here, even for NaT. The engine screens them.
         ts, beyond = epochs.scaled(whole, None, unit)
         self._fault(beyond, "is out of range, or missing")
         return ts
@@ -106,7 +106,10 @@ class TimeReader:
     def _numbers(
         self, whole: Integers, billionths: Integers | None, rows: Mask | bool
     ) -> tuple[Integers, Mask | bool, Mask | None]:
-        """Also gives the rows that fit no unit, which may yet be dates written as digits."""
+        """Nanoseconds, which of them are local time, and the rows that fit no unit.
+
+        Those may still be dates written as digits.
+        """
         if self._layout.packed_clock:
             hours, minutes, nanos = whole // 10**13, whole // 10**11 % 100, whole % 10**11
             self._fault(rows & ((hours > 23) | (minutes > 59) | (nanos >= 61 * 10**9)), _NOT_A_TIME)
@@ -199,7 +202,7 @@ class TimeReader:
         return ts, re.search("%[zZ]", pattern) is None
 
     def _on_their_day(self, ts: Integers, rows: Mask | bool, text: pa.Array | None = None) -> Integers:
-        """Adds the day to those rows, which hold a time of day."""
+        """Adds the date to `rows`, which hold only a time of day."""
         if self._dates is not None:
             written, codes = distinct(self._dates)
             midnights = self._midnights(written)

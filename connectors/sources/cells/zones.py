@@ -13,10 +13,15 @@ from firsttouch.engine.config.durations import SECOND
 _STEP = 900 * SECOND
 """Clocks change on a quarter of an hour."""
 _JITTER = 60 * SECOND
+"""A smaller step back is a late tick, not a change of the clocks."""
 
 
 class LocalTimeConverter:
-    """Row order tells the hour that comes twice in autumn: it is the second once time steps back."""
+    """Converts one column's local times to UTC.
+
+    One hour comes twice in autumn. In a column that is `in_order`, a time is in the second pass once the
+    times have stepped back. In any other column it is taken to be in the first.
+    """
 
     def __init__(self, zone: str, *, in_order: bool) -> None:
         self.zone, self._in_order = zone, in_order

@@ -1,4 +1,4 @@
-"""The compiled loops behind `trade_ids.py`. Keys are stored, so the hash may never change."""
+"""The compiled loops behind `trade_ids.py`. Hashes are stored, so the hash function must never change."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,10 @@ _ZERO, _SPACE, _PLUS = b"0 +"
 
 @kernel
 def hash_text(offsets: NDArray[np.int64], data: NDArray[np.uint8], hashes: Hashes) -> None:
-    """A whole number gives itself plus one and other text its FNV-1a hash. A blank gives 0, and so does
-    an id that a spreadsheet has rounded to 3.8E+09."""
+    """Fills `hashes`: a whole number gives itself plus one, and other text its FNV-1a hash.
+
+    A blank gives 0, which means no id. So does an id that a spreadsheet has rounded, such as 3.8E+09.
+    """
     for row in range(len(hashes)):
         hashed, number, rounded = _OFFSET_BASIS, np.int64(0), False
         length = digits = 0
@@ -35,11 +37,12 @@ def hash_text(offsets: NDArray[np.int64], data: NDArray[np.uint8], hashes: Hashe
 
 @kernel
 def mark_new(hashes: Hashes, is_new: NDArray[np.bool_], ring: Hashes, links: Links, count: int) -> int:
-    """Marks keys that are not among the last len(ring) fresh ones, adds them, and returns the new count.
+    """Marks the hashes that are not in `ring`, adds them to it, and returns the count of all ever added.
 
-    The ring's length is a power of two. Its slots are chained by hash, oldest last: links[slot] is the next
-    slot plus one, and the rest of `links` holds each chain's start. A chain ends where age stops rising,
-    which is where a slot has been reused, so nothing is ever unlinked.
+    `ring` holds the latest hashes, and its length is a power of two. `links` is a chained hash table over
+    it: links[slot] is the next older slot of the same bucket plus one, and the rest of `links` holds each
+    bucket's newest slot plus one. Nothing is ever unlinked. Instead, a search stops at a slot that is not
+    older than the one before, since that slot has been overwritten.
     """
     size = len(ring)
     for row in range(len(hashes)):

@@ -19,13 +19,13 @@ VERSION = 1
 
 
 def hash_ids(ids: pa.Array) -> Hashes:
-    """The same key for an id whether it comes as a number or as text."""
+    """A hash of each id, which is the same whether the id comes as a number or as text."""
     from firsttouch.connectors.sources.duplicates.kernels import hash_text
 
     if ids.type == pa.int64() and not ids.null_count and (numbers := to_numpy(ids)).min() >= 0:
         return numbers.astype(np.uint64) + np.uint64(1)
     if ids.type == pa.float64():
-        # Whole numbers with gaps, as pandas holds them. Past 2**53 neighbours would be equal.
+        # pandas holds whole numbers as floats if any is missing. Past 2**53, different ids would be equal.
         exact = np.abs(values := to_numpy(ids)) < 2**53
         ids = pa.array(
             np.where(exact, values, 0).astype(np.int64), mask=~exact | (values != np.floor(values))
@@ -36,7 +36,7 @@ def hash_ids(ids: pa.Array) -> Hashes:
 
 
 def mix_in(hashes: Hashes, by: Iterable[NDArray[Any]]) -> Hashes:
-    """Keys that are equal only where these eight-byte columns are equal too."""
+    """Mixes eight-byte columns into the hashes, so that two match only if those columns match too."""
     mixed = hashes.copy()
     for column in by:
         mixed *= np.uint64(0xD6E8FEB86659FD93)
@@ -47,7 +47,7 @@ def mix_in(hashes: Hashes, by: Iterable[NDArray[Any]]) -> Hashes:
 
 
 class _RecentIds:
-    """One symbol's latest keys. It starts small, since most symbols of a whole market seldom trade."""
+    """The hashes of one symbol's latest ids. It starts small, since most symbols of a market seldom trade."""
 
     __slots__ = ("count", "links", "ring")
 
@@ -72,7 +72,7 @@ class _RecentIds:
 
 
 class TradeIds:
-    """Remembers each symbol's last WINDOW ids. How ticks are split into batches changes nothing."""
+    """Drops a trade whose id is among its symbol's last WINDOW, however the ticks are split into batches."""
 
     def __init__(self) -> None:
         self._windows: dict[str, _RecentIds] = {}

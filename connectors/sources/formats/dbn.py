@@ -7,7 +7,7 @@ from firsttouch.engine.errors import InputError
 
 
 class DbnAsCsv:
-    """A DBN stream that reads as Databento's raw CSV, so that both forms take one path from there on."""
+    """Presents a DBN stream as Databento's raw CSV, so that the CSV reader serves for both."""
 
     def __init__(self, head: bytes, stream: Readable) -> None:
         try:

@@ -19,6 +19,8 @@ _KEEP_ALIVES = (b"", b"ping", b"pong")
 
 
 class UnreadableMessage(Exception):
+    """A message, or a record in one, that cannot be read. `reason` and `detail` go into its reject."""
+
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.reason, self.detail = reason, detail

@@ -1,7 +1,7 @@
-"""CSV, TSV and their kin. A row is one line.
+"""CSV, TSV and other delimited text. A row is one line.
 
 A clean block goes straight to Arrow with its columns' types. Any other is first tidied line by line and
-then read as text, so that one bad row costs only itself.
+then read as text, so that a bad row does not take its neighbours with it.
 """
 
 import codecs
@@ -40,6 +40,8 @@ def read_delimited(lines: LineReader, name: str, context: ReadContext) -> Iterat
 
 
 class _DelimitedReader:
+    """Reads the blocks of one delimited file, once its dialect is known."""
+
     def __init__(self, dialect: Dialect, name: str, context: ReadContext) -> None:
         self._dialect, self._name = dialect, name
         self._names = unique_names(dialect.header or [""] * dialect.width)
@@ -58,6 +60,7 @@ class _DelimitedReader:
             context.notes.add("Lines above the table were passed over: {}.", title)
 
     def read_clean(self, block: TextBlock) -> SourceBatch | None:
+        """The fast path. None if the block has to be read line by line."""
         if self._typed is None:
             return None
         try:
@@ -117,12 +120,12 @@ class _DelimitedReader:
         return plain
 
     def _is_title_or_trailer(self, line: bytes) -> bool:
-        """A title, header or closing line, as come again where files were joined."""
+        """Whether it is a title, header or closing line. These come again where files were joined."""
         trailer = self._mapper.layout.trailer.encode()
         return line.strip() in self._preamble or bool(trailer and line.startswith(trailer))
 
     def _tidy(self, line: bytes, number: int) -> str | Reject | None:
-        """The line as Arrow will take it, or why it is no row, or None if it holds no data."""
+        """The line rewritten so that Arrow can parse it, or its reject, or None if it holds no data."""
         line = line.removeprefix(codecs.BOM_UTF8)
         if not line.strip() or self._is_title_or_trailer(line):
             return None

@@ -1,4 +1,4 @@
-"""Opens a tick file and hands it to the reader of its format, which its first bytes tell."""
+"""Opens a tick file and hands it to the reader of its format, which is detected from its first bytes."""
 
 import errno
 import io
@@ -24,7 +24,7 @@ from firsttouch.engine.errors import InputError
 
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd", b"BZh9": "bz2"}
 PEEK_ROWS = 2**9
-"""Asking for so few rows at once also shortens the first block, from which a file's habits are learnt."""
+"""Rows for a quick look at a file's start. Asking for this few also shortens the first block of text."""
 _BYTES_A_ROW = 16
 """Turns a number of rows to read at once into a size of text block."""
 

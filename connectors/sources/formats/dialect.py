@@ -23,6 +23,8 @@ class NoTable(InputError):
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a delimited file is laid out. `width` is its number of columns, and `sample` its first rows."""
+
     delimiter: str
     width: int
     header: list[str] | None
@@ -61,7 +63,7 @@ def find_dialect(text: bytes, options: ReadOptions) -> Dialect:
         dialect, names_known, fitting = _read_as(delimiter, rows, raw, options)
         # A delimiter that fits most rows is not beaten by one that happens to fit a few more.
         score = (names_known >= 2, min(fitting, 0.8 * len(lines)), names_known)
-        # Prose has spaces and numbers too.
+        # Prose has spaces and numbers too, so a space counts as the delimiter only under a known header.
         may_be_prose = delimiter == " " and not (options.delimiter or options.columns or options.source)
         plausible = (
             bool(fitting and dialect.sample and names_known >= 2)

@@ -9,20 +9,26 @@ import numpy as np
 from firsttouch.engine.errors import InputError
 
 FIRST_BLOCK_BYTES = 2**18
-"""Fixed, because what a file's first rows settle must not depend on what else is being read."""
+"""A file's conventions are inferred from its first block, so its size must not depend on the other files."""
 
 
 class Readable(Protocol):
+    """A stream of bytes."""
+
     def read(self, size: int, /) -> bytes: ...
 
 
 class TextBlock(NamedTuple):
+    """Some whole lines of a file: the number of the first, how many there are, and their bytes."""
+
     first_line: int
     lines: int
     text: bytes
 
 
 class LineReader:
+    """Cuts a stream into blocks of whole lines. `head` is what has already been read from it."""
+
     def __init__(self, head: bytes, stream: Readable, block_bytes: int) -> None:
         self._old_mac = b"\r" in head and b"\n" not in head
         self.head = self._with_line_feeds(head.removeprefix(codecs.BOM_UTF8))

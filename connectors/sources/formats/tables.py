@@ -24,7 +24,7 @@ _NO_OPTIONS = ReadOptions()
 
 
 class MemoryTable:
-    """Any of the tables, as columns that are converted only when asked for."""
+    """Any kind of table in memory, whose columns are converted to Arrow only when they are asked for."""
 
     def __init__(self, ticks: Any) -> None:
         self._column: Callable[[int], Any]
@@ -85,8 +85,11 @@ def read_table(
 
 
 def table_to_batch(ticks: Any) -> SourceBatch:
-    """The rows as given, with no copy where the columns allow. Each row is read by itself, so any split of a
-    table gives the same ticks; a whole number in `ts` is therefore always nanoseconds."""
+    """A table as one batch, in its own order, and with no copy where its columns allow.
+
+    Nothing is inferred from the rows, so that any split of a table gives the same ticks. A whole number in
+    `ts` is therefore always nanoseconds.
+    """
     table = MemoryTable(ticks)
     if not table.length:
         return SourceBatch.empty()
@@ -98,7 +101,7 @@ def table_to_batch(ticks: Any) -> SourceBatch:
 
 @lru_cache(maxsize=64)
 def _layout_by_names(names: tuple[str, ...]) -> Layout | None:
-    """None if it takes a look at the rows."""
+    """The layout, if the column names alone decide it."""
 
     def first_rows() -> NoReturn:
         raise LookupError
@@ -143,7 +146,7 @@ def _to_arrow(values: Any) -> pa.Array:
             categories = _to_arrow(values.categories.array)
             return pa.DictionaryArray.from_arrays(pa.array(codes, mask=missing), categories, safe=False)
         if isinstance(values, pd.arrays.DatetimeArray):
-            # Going by the numbers skips pandas' search for NaT.
+            # Converting the underlying integers skips pandas' search for NaT.
             kind = pa.timestamp(values.unit, None if values.tz is None else "UTC")
             return pa.array(np.asarray(values.view("i8"))).view(kind)
         if isinstance(values, np.ndarray):

@@ -30,7 +30,7 @@ NOT_A_TRADE = "not_a_trade"
 
 
 def _spelled_plainly(tag: tuple[str, str]) -> tuple[str, str]:
-    """One-letter tags differ by case; words do not."""
+    """The tag in lower case, unless it is one letter: "T" and "t" are different vendors' tags."""
     key, value = tag[0], tag[1].strip()
     return key, value.lower() if len(value) > 1 else value
 
@@ -76,6 +76,8 @@ _SHAPES_KEPT = 1024
 
 
 class RecordClassifier:
+    """Finds the records in decoded messages, and gives each its layout or the reason that it has none."""
+
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
         self._nested = [name for name in options.columns.values() if "." in name]
@@ -107,6 +109,7 @@ class RecordClassifier:
             yield "quote" if str(message.get("table")).startswith("quote") else NOT_A_TRADE, {}
 
     def _contents(self, message: MessageRecord) -> Any:
+        """What an envelope such as {"data": [...]} holds, or None if the message is itself a record."""
         if not self._nested and "price" not in message:
             for key in _ENVELOPES:
                 if key in message and type(message[key]) in (list, dict):
@@ -125,7 +128,7 @@ class RecordClassifier:
         return record
 
     def _classify(self, record: MessageRecord, vendor: Layout | None) -> Classification:
-        """Decided once for each set of keys and tag."""
+        """Records with the same keys and tag are of one kind, so the answer is cached."""
         tag = None
         for key in _TAGS:
             if (
@@ -178,7 +181,7 @@ class RecordClassifier:
             return self._classify_incomplete(names, error)
 
     def _recognise(self, head: TableHead) -> Layout:
-        """A topic may mix its vendor's trades with ours, so --source is tried first but not insisted on."""
+        """A topic may mix its vendor's trades with ours, so a record need not fit --source."""
         try:
             return recognise(head, self._options)
         except InputError:
@@ -199,7 +202,11 @@ class RecordClassifier:
 
 
 def _is_other_kind(tag: tuple[str, str], record: MessageRecord) -> bool:
-    """`type` is a common key, with values such as "limit". The other tags belong to one vendor each."""
+    """Whether the tag marks something other than a trade.
+
+    Trades often have a `type` too, such as "limit", so only known values of it count. Each of the other
+    tags belongs to one vendor, whose trades have already been recognised.
+    """
     key, value = tag
     if key == "type":
         return value.lower() in NOT_TRADES or ("product_id" in record and "sequence" in record)

@@ -48,9 +48,9 @@ NOT_TRADES = (
     *("heartbeat", "ping", "pong", "status", "subscriptions", "subscribe", "subscribed", "error", "info"),
     *("quote", "quotes", "ticker", "bbo", "book", "depth", "l2update", "orderbook", "candle", "kline", "bar"),
 )
-"""Values of a `type` column or key."""
+"""Values of a `type` column or key that mark a row as something other than a trade."""
 _BESIDE_TRADES = ("bid", "ask", "best_bid", "best_ask", "offer", "correction", "cancel")
-"""Further rows of a time-and-sales export that have a price and a size."""
+"""More such values, from time-and-sales exports. Their rows have a price and a size, as trades do."""
 
 
 @lru_cache(maxsize=4096)
@@ -64,7 +64,7 @@ def is_known(name: str) -> bool:
 
 
 def kind_of_table(names: Sequence[str]) -> str:
-    """ "bars", "quotes" or "trades", as far as the names tell."""
+    """What the column names say that the table holds: "bars", "quotes" or "trades"."""
     words = {plain(name) for name in names}
     has_price = not words.isdisjoint(("price", "tradeprice", "px", "last", "lastprice", "lastpx", "prc"))
     candles = ({"open", "high", "low"}, {"o", "h", "l", "c"}, {"openprice", "highprice", "lowprice"})
@@ -77,7 +77,7 @@ def kind_of_table(names: Sequence[str]) -> str:
 
 
 def common_layout(names: Sequence[str], chosen: Sequence[str], *, bars: bool) -> Layout:
-    """The roles that the names give away, apart from those that the user has `chosen` a column for."""
+    """A layout from the usual column names, without the roles that the user has `chosen` a column for."""
     by_word: dict[str, list[str]] = {}
     for name in names:
         by_word.setdefault(plain(name), []).append(name)

@@ -17,7 +17,7 @@ BUYER_OR_NOT = ("true", "false")
 
 
 class SkipRule(NamedTuple):
-    """Rows to pass over by the value in one column: those in `values`, or with `unless` all others."""
+    """Skips the rows whose `column` holds one of `values`, or with `unless` all other rows."""
 
     column: str
     values: tuple[str, ...]
@@ -27,16 +27,21 @@ class SkipRule(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
+    """How one kind of file or message is written: its columns, how to recognise it, and its conventions."""
+
     source: str
     """The name that --source takes."""
     title: str
     columns: Mapping[str, str]
-    """The column for each role of --columns, exchange, facility, notional and suffix. "a|b": a, else b."""
+    """The column for each of `ROLES`, and for exchange, facility, notional and suffix.
+
+    "a|b" means the column a if there is one, and otherwise b.
+    """
     kind: RowKind = TRADE
     """What its rows are, which decides the columns that are read and those that must be there."""
 
     signature: str = ""
-    """Column names, between commas, that no other layout has together."""
+    """Comma-separated column names that identify it: no other layout has them all."""
     header: str = ""
     """Every column's name in order, where files may come without a header."""
     shape: str = ""
@@ -51,7 +56,7 @@ class Layout:
     """In a message: the key that says what it is, and the values that mean a trade."""
 
     time_unit: str | None = None
-    """None: told from the size of each number."""
+    """With None, the unit is inferred from the size of each number."""
     time_format: str | None = None
     date_order: str | None = None
     tz: str | None = None
@@ -67,7 +72,7 @@ class Layout:
     side_values: tuple[str, str] | None = None
     skip: SkipRule | None = None
     contracts: bool = False
-    """Sizes may count contracts. Spot markets use some of the same symbols, so they must not say this."""
+    """Sizes may count contracts. Never set it for a spot market, whose symbols can look like futures."""
     unique_ids: bool = False
     """An id alone identifies a trade. Otherwise its exchange, price, size and day must match too."""
     trailer: str = ""
@@ -83,6 +88,6 @@ def word_for(role: str) -> str:
 
 
 def roles(text: str) -> dict[str, str]:
-    """Spells a declaration's columns as "role=column, role=column"; a role alone is its own column's name."""
+    """Parses "ts=time, price" into {"ts": "time", "price": "price"}."""
     pairs = (pair.strip().partition("=") for pair in text.split(","))
     return {role: column or role for role, _, column in pairs}

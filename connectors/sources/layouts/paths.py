@@ -13,7 +13,7 @@ TABLE_ENDINGS = "csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|pq|arrows?|feather|ip
 COMPRESSION_ENDINGS = "gz|zstd?|bz2|zip"
 
 _EXTENSIONS = re.compile(rf"(?i)(\.({TABLE_ENDINGS}|snappy|{COMPRESSION_ENDINGS}))+$")
-_DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?!\d)")
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?!\d)")
 _PERIOD = re.compile(
     r"(?i)(?<!\d)(19|20)\d\d[-_.]?[01]\d([-_.]?[0-3]\d([-_T]?\d\d){0,3})?(?![\dCP]\d)"
     r"|(?<![^-_. ])(199\d|20[0-3]\d|(day|part|chunk|week|month)[-_ ]?\d+(-[\da-f]{4,})*)(?![^-_. ])"
@@ -24,15 +24,18 @@ _TICKER = re.compile(r"[A-Z0-9][A-Z0-9._-]*")
 
 def day_of(path: str, layout: Layout) -> dt.date | None:
     for text in (_declared(path, layout, "date") or "", *reversed(path.split("/")[-2:])):
-        if len(days := _DAY.findall(text)) == 1:
+        if len(days := _DATE.findall(text)) == 1:
             with suppress(ValueError):
                 return dt.date(*map(int, days[0]))
     return None
 
 
 def symbol_of(path: str, layout: Layout, *, is_only_file: bool) -> str:
-    """ES_2024-01-02.csv, ES/2024-01-02.csv and symbol=ES/part-0.parquet all give ES: one day's file must
-    name the same symbol as the next day's. Among several files, trades.csv is named after its folder."""
+    """The symbol in a path, without any date, so that every day's file gives the same one.
+
+    ES_2024-01-02.csv, ES/2024-01-02.csv and symbol=ES/part-0.parquet all give ES. Among several files,
+    trades.csv is named after its folder.
+    """
     *folders, name = path.split("/")
     if declared := _declared(path, layout, "symbol"):
         return _fit(declared.upper())

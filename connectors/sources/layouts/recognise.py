@@ -35,7 +35,10 @@ class NotTrades(InputError):
 
 @dataclass
 class TableHead:
-    """Without a header, the names are the positions "1", "2" and so on."""
+    """The start of a table, from which its layout is recognised.
+
+    Without a header, the names are the positions "1", "2" and so on.
+    """
 
     names: Sequence[str]
     first_rows: Callable[[], Sequence[Sequence[str]]] = list
@@ -130,7 +133,7 @@ def _vendor(head: TableHead, options: ReadOptions) -> Layout | None:
         if head.has_header and is_complete(bound := bind(layout, head)):
             return bound
     for layout in layouts:
-        # A header of the user's own wording, or values that a spreadsheet has respelled.
+        # Last, go by the number of columns: they may have been renamed, or reformatted by a spreadsheet.
         if layout.header.count(",") + 1 == len(head.names) > 1:
             if not head.has_header:
                 return bind(layout, head)

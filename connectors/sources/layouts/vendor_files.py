@@ -13,7 +13,7 @@ _YES_OR_NO = "(true|false)"
 _US_DATE = r"\d\d?/\d\d?/\d{4}"
 _CLOCK = r"\d\d?:\d\d:\d\d([.,]\d+)?"
 _VALID_CORRECTIONS = ("", "0", "00", "0.0", "1", "01", "1.0")
-"""Correction codes of trades that stand. 1 has the corrected values at the trade's own time."""
+"""Correction codes of the trades to keep. Code 1 has the corrected values and the original time."""
 
 
 def _row(*fields: str) -> str:
@@ -76,7 +76,7 @@ VENDOR_FILES = (
         contracts=True,
         unique_ids=True,
     ),
-    # Ids count from 1 in every file.
+    # Its ids start at 1 in every file, so they are not unique.
     Layout(
         "bybit",
         "Bybit spot trades",
@@ -100,7 +100,7 @@ VENDOR_FILES = (
         side_values=("b", "a"),
         skip=SkipRule("action", ("t",), unless=True, reason="not_a_trade"),
     ),
-    # The consolidated tapes hold each print once, and a window of ids for every listed stock is large.
+    # Ids are not read: the consolidated tapes hold each print once, and ids for every stock take much memory.
     Layout(
         "polygon",
         "Polygon flat file of trades, at the SIP's time",

@@ -1,4 +1,4 @@
-"""Sizes in contracts, put so that price x size is the money that changed hands."""
+"""Converts sizes in contracts, so that price x size is the money that changed hands."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -44,7 +44,10 @@ def face_value(exchange: str, symbol: str) -> float:
 
 
 class ContractSizes:
-    """The engine applies `ticks.multiplier` and `ticks.inverse`, so what they cover is left alone."""
+    """Converts sizes that count contracts into units of the underlying.
+
+    It leaves alone what `ticks.multiplier` and `ticks.inverse` cover, since the engine applies those.
+    """
 
     def __init__(self, source: str, config: Config | None, notes: Notes) -> None:
         self._source, self._config, self._notes = source, config, notes
@@ -79,7 +82,7 @@ class ContractSizes:
                 differs = ~np.isclose(notional, price * size, rtol=1e-6, atol=0) & (notional > 0)
                 worth = np.where(differs & ~inverse & ~told_multiplier & ~told_inverse, notional, worth)
             units = worth / price
-            # One step up where rounding fell short, so that 1,000 contracts still reach a threshold of 1,000.
+            # Round up where division fell short, so that 1,000 contracts still reach a threshold of 1,000.
             units = np.where(units * price < worth, np.nextafter(units, np.inf), units)
         converted = np.isfinite(units) & (price > 0) & ~told_inverse
         for code in np.unique(np.broadcast_to(symbol_codes, size.shape)[converted]).tolist():

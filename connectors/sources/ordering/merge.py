@@ -19,21 +19,23 @@ _SYMBOLS_KEPT = 64
 
 
 class FileStart(NamedTuple):
-    """The keys of a file's first rows, and the symbols near them."""
+    """A file's first rows, which place it among the others: their merge keys, and the symbols near them."""
 
     keys: Times
     symbols: frozenset[str]
     ticks: tuple[tuple[str, int, float, float], ...]
-    """Those rows, if there are enough of them to know a copy by, and no ids that would drop it."""
+    """The rows themselves, to recognise a copy of the file. Empty if they are too few or have trade ids."""
 
 
 class MergeInput(NamedTuple):
+    """One file of a merge."""
+
     first_rows: FileStart
     open: Callable[[], Batches]
     reread: Callable[[], Batches]
-    """The same rows, without leaving a trace."""
+    """Reads the same rows as `open`, without adding to the notes or the progress."""
     floor: int | None = None
-    """The end of the file that this one follows, if its first rows lie before that."""
+    """Where the previous file ends, if this one opens with late rows from before that."""
 
     @property
     def start(self) -> int:
@@ -63,12 +65,13 @@ def _ticks(batch: SourceBatch) -> tuple[tuple[str, int, float, float], ...]:
 
 
 def merge(sources: Sequence[MergeInput]) -> Batches:
-    """Rows of one time come in the order that their files start, so consecutive files are just joined."""
+    """Rows with equal times come in the order in which their files start, so consecutive files are joined."""
     waiting = deque(sorted(sources, key=lambda source: source.start))
     cursors: list[_Cursor] = []
     try:
         while cursors or waiting:
-            # The cursor that ends first bounds what can be merged. A file that starts earlier joins in.
+            # Rows can be merged up to the earliest key at which an open file needs another read.
+            # A waiting file that starts before that is opened first.
             limit, last = min(
                 ((cursor.fill(), rank) for rank, cursor in enumerate(cursors)), default=(LATEST, 0)
             )
@@ -99,10 +102,10 @@ def merge(sources: Sequence[MergeInput]) -> Batches:
 def _end_of_previous_file(
     source: MergeInput, cursors: list["_Cursor"], waiting: Iterable[MergeInput]
 ) -> int | None:
-    """Where a file of the same symbols ends, if only this one's first few rows lie before that.
+    """The last key of the file that `source` continues, if `source` opens with a few late rows. Else None.
 
-    Those rows are late, and the files are consecutive. Telling that from a true overlap takes a second
-    read of the other file, so this is asked only where the two do overlap.
+    Such files seem to overlap, but should be joined end to end. Telling that from a true overlap takes a
+    second read of the earlier file, so it is done only for files of the same symbols that seem to overlap.
     """
     keys, symbols, _ = source.first_rows
     if source.floor is not None or len(keys) <= NEIGHBOURS:
@@ -130,7 +133,7 @@ def _end_of_previous_file(
 
 
 class _Cursor:
-    """A file's next rows, each with a key that never falls: its time, unless that is late or wild."""
+    """An open file in a merge. It holds the rows that have been read but not yet merged, with their keys."""
 
     def __init__(self, source: MergeInput, batches: Batches) -> None:
         self.source, self.batches = source, batches
@@ -144,8 +147,8 @@ class _Cursor:
         return not self._keyed and not self._ahead
 
     def fill(self) -> int:
-        """The key up to which this file's rows are at hand."""
-        # Topping up before it runs dry keeps the steps of a merge of many files long.
+        """Reads on if few rows are left, and returns the last key that has been read."""
+        # Reading on before the rows run out lets a merge of many files take long steps.
         if not self._keyed or (len(self._keyed) == 1 and 2 * self._keyed[0][2] > len(self._keyed[0][0])):
             self._read_ahead()
             if self._ahead:
@@ -156,7 +159,7 @@ class _Cursor:
         return int(self._past[-1]) if self._keyed else EARLIEST
 
     def _read_ahead(self) -> None:
-        """Reads until the next batch has enough rows behind it."""
+        """Reads until the next batch is followed by NEIGHBOURS rows, which its keys depend on."""
         while sum(map(len, islice(self._ahead, 1, None))) < NEIGHBOURS:
             if (batch := next(self.batches, None)) is None:
                 return

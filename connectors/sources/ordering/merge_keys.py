@@ -1,4 +1,4 @@
-"""Where each row of a file stands in a merge: at its time, unless that is late or wild."""
+"""The key by which a file's row is merged: its time, unless that is late or far ahead of its neighbours'."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,10 @@ _WEEK = 7 * DAY
 
 
 def keys_of(past: Times, ts: Times, following: Times) -> Times:
-    """A late row, or one that most of the next rows are behind, goes out right after the row before it."""
+    """Keys for `ts` that never fall, given the `past` keys and the `following` times.
+
+    A row that is late, or later than most of the next rows, gets the key of the row before it.
+    """
     known = np.concatenate([past[-1:], ts, following])
     keys = known.copy() if (known[1:] < known[:-1]).any() else None
     first = len(past[-1:])
@@ -28,7 +31,7 @@ def keys_of(past: Times, ts: Times, following: Times) -> Times:
             keys[0] = keys[np.argmin(ahead)]
         known = np.maximum.accumulate(keys)
 
-    # At either end of a file nothing contradicts a wild stamp, so it is told by its distance.
+    # A file's first and last rows have neighbours on one side only, so they are judged by distance.
     if not first and _is_far_from_rest(known[: NEIGHBOURS + 1]):
         known[0] = known[1]
     if len(following) <= 1 and _is_far_from_rest(

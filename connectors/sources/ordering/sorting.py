@@ -19,7 +19,7 @@ _ADVICE = "give --sort to sort them in memory"
 
 
 class OrderCheck:
-    """Judges one input by all that it has shown so far."""
+    """Refuses an input that is newest first or shuffled, judging by all of its batches so far."""
 
     def __init__(self, config: Config | None) -> None:
         self._config = config or Config()
@@ -49,7 +49,7 @@ class OrderCheck:
 
 
 def sort_by_time(batches: Iterable[SourceBatch]) -> Iterator[SourceBatch]:
-    """Rows of one time keep their order, or in a newest-first input its reverse."""
+    """Rows with equal times keep their order. In a newest-first input, their order is reversed too."""
     parts = list(batches)
     if not parts:
         return
@@ -74,7 +74,10 @@ def _sampled(batch: SourceBatch) -> tuple[NDArray[np.int64], NDArray[np.integer[
 def _steps(
     ts: NDArray[np.int64], codes: NDArray[np.integer[Any]] | None, lateness: int, *, scaled: bool = True
 ) -> dict[str, int]:
-    """Within each code: steps forward and back in time, and rows well behind those before them."""
+    """Counts, within each code, the steps forward and back in time, and the rows that are far behind.
+
+    Far means by more than `lateness`, or with `scaled` by a tenth of the time covered, if that is less.
+    """
     if len(ts) < 2:
         return {"rows": len(ts)}
     if not (ts[1:] < ts[:-1]).any():
@@ -84,8 +87,8 @@ def _steps(
     ts, codes = ts[order], codes[order]
     same = codes[1:] == codes[:-1]
 
-    # A symbol's clock takes a stamp once the next confirms it, so one wild stamp leaves no row behind.
-    # Ranks, lifted by code, let one running maximum serve all symbols.
+    # A symbol's clock moves to a stamp only once the next stamp confirms it, so that one wrong stamp does
+    # not make all later rows look late. Offsetting ranks by code lets one running maximum serve all symbols.
     times, ranks = np.unique(ts, return_inverse=True)
     lifted = ranks + codes * len(times)
     confirmed = np.where(same, np.minimum(lifted[1:], lifted[:-1]), codes[1:] * len(times))

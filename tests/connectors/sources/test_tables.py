@@ -93,15 +93,15 @@ def test_a_row_without_a_symbol_is_unread(dtype):
 
 
 @pytest.mark.parametrize(
-    "calls",
+    "cells",
     [
         [1, None, -1, 0, None, 1],
         pd.array([1, None, -1, 0, None, 1], "Int8"),
         ["buy", "", "-1", "0", None, "1.0"],
     ],
 )
-def test_a_blank_primary_side_is_no_call(calls):
-    assert table_to_batch(FRAME.assign(primary_side=calls)).column("primary_side").tolist() == [
+def test_a_blank_primary_side_is_absent(cells):
+    assert table_to_batch(FRAME.assign(primary_side=cells)).column("primary_side").tolist() == [
         1,
         NO_SIGN,
         -1,

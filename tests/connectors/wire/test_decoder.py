@@ -25,7 +25,7 @@ def as_json(value):
     return json.dumps(value).encode()
 
 
-def runs_of(messages, sizes=None, **options):
+def batches_of(messages, sizes=None, **options):
     options = ReadOptions.of(**options)
     decoder, start = Decoder(MessageReader(options), options), 0
     while start < len(messages):
@@ -37,12 +37,12 @@ def runs_of(messages, sizes=None, **options):
 def decoded(messages, sizes=None, **options):
     """Ticks and rejects as one list, in the order in which the engine takes them."""
     found = []
-    for batch, _ in runs_of(messages, sizes, **options):
+    for batch, _ in batches_of(messages, sizes, **options):
         found += [(reject.place.offset, reject.reason, reject.payload) for reject in batch.unread]
         for row, code in enumerate(batch.symbol_codes()):
             side = batch.column("side")[row]
-            call = batch.column("primary_side")[row]
-            numbers = repr(float(batch.price[row])), float(batch.size[row]), side, call
+            primary_side = batch.column("primary_side")[row]
+            numbers = repr(float(batch.price[row])), float(batch.size[row]), side, primary_side
             found.append((batch.place(row).offset, batch.ts[row], batch.symbols[code], *numbers))
     return found
 
@@ -82,7 +82,7 @@ def test_a_frame_may_have_arrays_or_packed_columns_and_one_symbol_or_many():
     ]
     ticks = [(NOW, "AAA", "10.5", 3, 1, NO_SIGN), (NOW + 1, "BBB", "11.0", 4, -1, NO_SIGN)]
     assert decoded(frames) == [(offset, *tick) for offset in (0, 1) for tick in ticks]
-    assert [run.batch.symbols for run in runs_of(frames)] == [["AAA", "BBB"]]
+    assert [one.batch.symbols for one in batches_of(frames)] == [["AAA", "BBB"]]
 
 
 def test_what_publish_encodes_decodes_to_the_same_ticks():
@@ -167,6 +167,6 @@ def test_damaged_messages_never_raise_and_read_alike_however_they_fall_into_poll
     offsets = [row[0] for row in at_once]
     assert offsets == sorted(offsets) and {len(row) for row in at_once} == {3, 7}
     engine = Engine(Config())
-    for run in runs_of(messages):
-        engine.process(run.batch)
-        assert run.messages().tolist() == [run.batch.place(row).offset for row in range(len(run.batch))]
+    for one in batches_of(messages):
+        engine.process(one.batch)
+        assert one.messages().tolist() == [one.batch.place(row).offset for row in range(len(one.batch))]
