@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from firsttouch.engine.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from firsttouch.api import Result as Result
     from firsttouch.api import replay as replay
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     from firsttouch.training.dataset import TrainingSet as TrainingSet
     from firsttouch.training.dataset import training_set as training_set
     from firsttouch.training.splits import PurgedKFold as PurgedKFold
-
-__version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts without numba or pandas.
 _HOMES = {

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from firsttouch.connectors.config_file import ConfigSource
-from firsttouch.connectors.replay.lane import NewRows
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
-from firsttouch.connectors.replay.run import Replay, Request
+from firsttouch.connectors.replay.run import Replay, ReplayRequest
+from firsttouch.connectors.replay.runner import NewRows
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
@@ -75,7 +75,7 @@ class Result:
     @property
     def run(self) -> dict[str, Any]:
         """Plain data, as in run.json."""
-        return self._replay.record
+        return self._replay.run_json
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -121,7 +121,7 @@ def replay(
     ['profit_take', 'stop_loss', 'vertical']
     """
     _refuse_unknown(read_options)
-    request = Request(
+    request = ReplayRequest(
         ticks=ticks,
         options=ReadOptions.of(**read_options),
         config=config,

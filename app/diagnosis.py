@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from firsttouch.connectors.replay.reject_limit import ADVICE
+from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE
 from firsttouch.engine.config.durations import parse_span
 from firsttouch.engine.config.settings import Settings
 
@@ -21,7 +21,7 @@ def diagnose(counts: Mapping[str, Any], settings: Settings) -> Starved:
     if not counts["used"]:
         reason = max(counts["rejected"], key=counts["rejected"].get, default="")
         finding = f"none of {plural(counts['ticks'], 'tick')} was used"
-        return Starved("screen", finding, ADVICE.get(reason, "give more ticks"))
+        return Starved("screen", finding, REJECT_ADVICE.get(reason, "give more ticks"))
     if not counts["bars"]:
         return _no_bars(counts["used"], settings)
     fixed_events = settings.events.kind == "every_bar" or settings.events.threshold is not None

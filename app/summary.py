@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from firsttouch.connectors.replay.reject_limit import ADVICE
+from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE
 from firsttouch.diagnosis import Starved, diagnose, plural
 from firsttouch.engine.config.config import Config
 from firsttouch.terminal import printable
@@ -150,7 +150,7 @@ def _warnings(run: Record, config: Config) -> Iterator[str]:
     rejected = sum(counts["rejected"].values())
     if rejected > max(MANY_REJECTS * counts["ticks"], FEW_REJECTS):
         reason = max(counts["rejected"], key=counts["rejected"].get)
-        advice = ADVICE.get(reason, "see the rejects table")
+        advice = REJECT_ADVICE.get(reason, "see the rejects table")
         yield f"{_share(rejected / counts['ticks'])} of ticks were rejected, most as {reason}: {advice}."
     if this_run["skipped"].get("already_seen") and sum(this_run["skipped"].values()) == this_run["rows_read"]:
         yield "Nothing was added. A state only moves forward, so older ticks count as already seen."

@@ -1,4 +1,4 @@
-"""Loads a config from whatever the user has."""
+"""Loads a config from a dict or a TOML file, and applies `--set` assignments."""
 
 import os
 import tomllib

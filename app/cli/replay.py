@@ -53,12 +53,12 @@ def replay(
 
         require_extra()
     try:
-        from firsttouch.connectors.replay.run import Replay, Request
+        from firsttouch.connectors.replay.run import Replay, ReplayRequest
         from firsttouch.connectors.sources import ReadOptions
         from firsttouch.replay_data import SAMPLE
         from firsttouch.summary import summarise
 
-        request = Request(
+        request = ReplayRequest(
             ticks=inputs or _sample(SAMPLE, state),
             options=ReadOptions.of(**read_options),
             config=config_file,
@@ -79,8 +79,8 @@ def replay(
 
     if not inputs:
         print("No file given, so this is the bundled sample: synthetic ticks, with no signal in them.\n")
-    print(summarise(finished.record, finished.config), end="\n\n")
-    print(printable(_where_it_went(finished.record, out, state)), flush=True)
+    print(summarise(finished.run_json, finished.config), end="\n\n")
+    print(printable(_where_it_went(finished.run_json, out, state)), flush=True)
     if out and with_report:
         report(out)
     elif out:
@@ -91,13 +91,11 @@ def replay(
 def _sample(sample: Path, state: Path | None) -> Path:
     """An empty list of files in a nightly job must not pour synthetic ticks into a real state."""
     from firsttouch.connectors.storage.state import read_state
-    from firsttouch.engine.snapshot import format as snapshot
     from firsttouch.replay_data.generate import INSTRUMENTS
 
-    if state and state.is_file():
-        contents, _ = snapshot.read(read_state(state).snapshot)
-        if set(contents.symbols) - {instrument.symbol for instrument in INSTRUMENTS}:
-            raise InputError(f"no file given, and the synthetic sample does not belong in {state}")
+    sample_symbols = {instrument.symbol for instrument in INSTRUMENTS}
+    if state and state.is_file() and not sample_symbols.issuperset(read_state(state).symbols):
+        raise InputError(f"no file given, and the synthetic sample does not belong in {state}")
     return sample
 
 

@@ -68,14 +68,14 @@ def run(
     """
     from firsttouch.connectors.config_file import load_config
     from firsttouch.connectors.kafka import tasks
-    from firsttouch.connectors.kafka.app import Request, open_app
+    from firsttouch.connectors.kafka.app import AppRequest, open_app
     from firsttouch.connectors.kafka.metrics import serve_metrics
     from firsttouch.connectors.kafka.options import WorkerOptions
     from firsttouch.connectors.kafka.topics import AppTopics
     from firsttouch.connectors.kafka.worker import Worker
 
     _log_as_a_service(verbose)
-    request = Request(
+    request = AppRequest(
         topic=topic,
         config=load_config(config_file) if config_file else None,
         assignments=assignments or (),

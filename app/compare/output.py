@@ -12,7 +12,7 @@ from scipy import stats
 
 from firsttouch.compare import findings, fractional, tables
 from firsttouch.compare.study import Study
-from firsttouch.connectors.storage.disk import OutputError, explained, made
+from firsttouch.connectors.storage.disk import OutputError, ensure_folder, explain_os_errors
 from firsttouch.diagnosis import plural
 from firsttouch.report import page, text
 from firsttouch.report.rows import Floats
@@ -26,7 +26,7 @@ QUANTILES = 81
 def require_writable(folder: Path) -> None:
     """Fails before the long work, and keeps a config that the user wrote or edited."""
     suggestion = folder / SUGGESTION
-    with explained("write there", folder), made(folder):
+    with explain_os_errors("write there", folder), ensure_folder(folder):
         tempfile.TemporaryFile(dir=folder).close()
         if suggestion.exists():
             contents = suggestion.read_bytes()

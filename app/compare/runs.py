@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.replay.reject_limit import ADVICE, ALWAYS_ALLOWED, MAX_REJECTED_SHARE
-from firsttouch.connectors.storage.run_record import rejected_by_reason
+from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE, too_many_rejects
+from firsttouch.connectors.storage.run_counts import rejected_by_reason
 from firsttouch.diagnosis import plural
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
@@ -116,9 +116,9 @@ def require_mostly_used(run: Run) -> None:
     """As in a replay: a comparison on the remainder would mislead."""
     statuses = run.engine.status().values()
     reasons, ticks = rejected_by_reason(statuses), sum(status.ticks for status in statuses)
-    if reasons.total() > max(ALWAYS_ALLOWED, MAX_REJECTED_SHARE * ticks):
+    if too_many_rejects(reasons.total(), ticks):
         [(reason, _)] = reasons.most_common(1)
         raise InputError(
             f"{reasons.total():,} of {ticks:,} ticks were rejected, most as {reason}. "
-            f"To mend it, {ADVICE.get(reason, 'correct the input')}."
+            f"To mend it, {REJECT_ADVICE.get(reason, 'correct the input')}."
         )

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from plotly.offline import get_plotlyjs
 
-from firsttouch.connectors.storage.disk import explained, made
+from firsttouch.connectors.storage.disk import ensure_folder, explain_os_errors
 
 MOST_BYTES = 15_000_000
 
@@ -43,7 +43,7 @@ def render(name: str, scripts: Sequence[str], index: Any, views: Sequence[str]) 
 def replace_file(path: Path, contents: bytes) -> None:
     """An earlier file stays whole until the new one is."""
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    with explained("write it", path), made(path.parent):
+    with explain_os_errors("write it", path), ensure_folder(path.parent):
         try:
             unfinished.write_bytes(contents)
             os.replace(unfinished, path)

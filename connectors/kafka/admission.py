@@ -6,17 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.reading import Records
+from firsttouch.connectors.kafka.reading import KafkaRecords
 from firsttouch.connectors.wire.decoded import DecodedBatch, split_at_rejects
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.ticks import MAX_SYMBOLS, Reject
 
 
 class Admission:
-    """A stray is a tick of a symbol that another partition has, or of a group's member under another key.
+    """Keeps stray ticks from a partition's engine.
 
-    Going on would label a symbol twice, or read a market from part of its group. So a stray raises, unless
-    `reject_strays` is set.
+    A stray is a tick whose symbol belongs to another partition, or a group member's tick whose key is not the
+    group's name. Using it would label a symbol twice, or compute market features from part of a group. So a
+    stray raises, or with `reject_strays` becomes a reject.
     """
 
     def __init__(self, partition: int, config: Config, symbols: Iterable[str]) -> None:
@@ -27,8 +28,8 @@ class Admission:
         for symbol in symbols:
             self._known.update(self._with_its_group(symbol))
 
-    def newcomers(self, runs: Sequence[DecodedBatch], records: Records) -> list[str]:
-        """The symbols and groups whose owners `admit` must be told."""
+    def names_to_claim(self, runs: Sequence[DecodedBatch], records: KafkaRecords) -> list[str]:
+        """The new symbols and groups. They must be claimed before `admit` is called."""
         names: list[str] = []
         for run in runs:
             symbols = run.batch.symbols
@@ -43,7 +44,7 @@ class Admission:
         return names
 
     def admit(
-        self, run: DecodedBatch, records: Records, owners: Mapping[str, int], reject_strays: bool
+        self, run: DecodedBatch, records: KafkaRecords, owners: Mapping[str, int], *, reject_strays: bool
     ) -> Iterable[DecodedBatch]:
         new = [symbol for symbol in run.batch.symbols if symbol not in self._known]
         miskeyed = self._miskeyed(run, records)
@@ -57,7 +58,9 @@ class Admission:
         ):
             self._known |= joining
             return [run]
-        return split_at_rejects(run, self._refused(run, miskeyed, owners, reject_strays), replacing=True)
+        return split_at_rejects(
+            run, self._refused(run, miskeyed, owners, reject_strays=reject_strays), replacing=True
+        )
 
     def _with_its_group(self, symbol: str) -> Sequence[str]:
         grouped = symbol in self._group_keys
@@ -67,7 +70,7 @@ class Admission:
         found = (owners.get(name, self._partition) for name in (symbol, self._config.group_of(symbol)))
         return next((owner for owner in found if owner != self._partition), self._partition)
 
-    def _miskeyed(self, run: DecodedBatch, records: Records) -> NDArray[np.bool_] | None:
+    def _miskeyed(self, run: DecodedBatch, records: KafkaRecords) -> NDArray[np.bool_] | None:
         """The rows of members that came under another key than their group's name, if there are any."""
         if not self._group_keys or not len(run.batch):
             return None

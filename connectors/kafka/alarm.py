@@ -1,21 +1,23 @@
-"""Says so in the log when nearly all that arrives is rejected or passed over."""
+"""Logs an error when nearly all input is rejected or skipped."""
 
 import logging
 from collections import Counter
 from time import monotonic
 
-from firsttouch.connectors.kafka.pipeline import Output
-from firsttouch.connectors.kafka.tally import Tally
+from firsttouch.connectors.kafka.pipeline import PipelineOutput
+from firsttouch.connectors.kafka.stats import PartitionStats
 
 log = logging.getLogger("firsttouch")
 
 _INTERVAL = 30.0
-_SHARE = 0.9
-_LEAST = 20
+_REJECTED_SHARE = 0.9
+_FEWEST_OUTCOMES = 20
 _USED, _SKIPPED = "(used)", "(skipped)"
 
 
 class RejectAlarm:
+    """Watches one partition's share of rejected input, and logs its commonest cause with an example."""
+
     def __init__(self, partition: int) -> None:
         self._partition = partition
         self._before: Counter[str] | None = None
@@ -25,17 +27,17 @@ class RejectAlarm:
     def begin(self) -> None:
         self._before = None
 
-    def note(self, output: Output) -> None:
+    def note(self, output: PipelineOutput) -> None:
         if output.rejects is not None:
             for reject in output.rejects.select(["reason", "detail", "offset"])[-10:].to_pylist():
                 self._examples[reject["reason"]] = f"at offset {reject['offset']}: {reject['detail'] or ''}"[
                     :300
                 ]
 
-    def judge(self, tally: Tally, *, now_or_never: bool) -> None:
-        seen = tally.skipped["already_seen"]
+    def check(self, stats: PartitionStats, *, at_checkpoint: bool) -> None:
+        seen = stats.skipped["already_seen"]
         outcomes = Counter(
-            {**tally.rejected, _USED: tally.used + seen, _SKIPPED: tally.skipped.total() - seen}
+            {**stats.rejected, _USED: stats.used + seen, _SKIPPED: stats.skipped.total() - seen}
         )
         if self._before is None:
             self._before = outcomes
@@ -44,16 +46,16 @@ class RejectAlarm:
         if outcomes[_USED]:
             del recent[_SKIPPED]
         total, used = recent.total(), recent.pop(_USED, 0)
-        if total < (1 if now_or_never and not outcomes[_USED] else _LEAST):
+        if total < (1 if at_checkpoint and not outcomes[_USED] else _FEWEST_OUTCOMES):
             return
         self._before = outcomes
-        if used > total * (1 - _SHARE) or monotonic() < self._quiet_until:
+        if used > total * (1 - _REJECTED_SHARE) or monotonic() < self._quiet_until:
             return
         self._quiet_until = monotonic() + _INTERVAL
         reason = recent.most_common(1)[0][0]
         if reason == _SKIPPED:
             cause = (
-                f"They are passed over as {tally.skipped.most_common(1)[0][0]}; is this a topic of trades?"
+                f"They are passed over as {stats.skipped.most_common(1)[0][0]}; is this a topic of trades?"
             )
         else:
             cause = f"The commonest cause is {reason} {self._examples.get(reason, '')}".rstrip(": ")

@@ -11,10 +11,10 @@ from typing import Any
 
 from firsttouch.connectors.config_file import load_config
 from firsttouch.connectors.kafka.cluster import Cluster
-from firsttouch.connectors.kafka.errors import LiveError, NotThere
-from firsttouch.connectors.kafka.own_code import OwnCode, own_code, stored_config
-from firsttouch.connectors.kafka.records import App, Settings, Warm
-from firsttouch.connectors.kafka.registry import Registry
+from firsttouch.connectors.kafka.errors import LiveError, NotAvailable
+from firsttouch.connectors.kafka.meta_topic import MetaTopic
+from firsttouch.connectors.kafka.own_code import OwnCode, stored_config
+from firsttouch.connectors.kafka.records import AppDefinition, AppSettings, WarmState
 from firsttouch.connectors.kafka.topics import (
     AppTopics,
     check_name,
@@ -27,16 +27,16 @@ from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.storage.state import read_state
 from firsttouch.connectors.wire.encodings import Encoding
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import settings_that_run_code
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import SnapshotError, nearest
-from firsttouch.engine.snapshot import format as snapshot
 
 log = logging.getLogger("firsttouch")
 
 
 @dataclass(frozen=True)
-class Request:
-    """What a worker was started with. A setting that is left out stays as the app has it."""
+class AppRequest:
+    """What a worker was started with. A setting that is left out keeps the app's stored value."""
 
     topic: str
     config: Config | None = None
@@ -47,22 +47,27 @@ class Request:
     replicas: int | None = None
 
     def config_over(self, stored: Config) -> Config:
+        """The requested config. With no config file, that is the stored one with the assignments on top."""
         config = load_config(stored if self.config is None else self.config, self.assignments)
         if self.config is not None:
             return config
-        given = frozenset() if not own_code(config) else own_code(load_config(None, self.assignments))
-        return stored_config(config.to_dict(), given)
+        allowed: OwnCode = frozenset()
+        if settings_that_run_code(config):
+            allowed = settings_that_run_code(load_config(None, self.assignments))
+        return stored_config(config.to_dict(), allowed)
 
 
 @dataclass(frozen=True)
 class LiveApp:
+    """An app that exists on a cluster: its topics, its definition and its current settings."""
+
     cluster: Cluster
     topics: AppTopics
-    registry: Registry
-    stored: App
-    settings: Settings
+    meta_topic: MetaTopic
+    stored: AppDefinition
+    settings: AppSettings
     own_code: OwnCode = frozenset()
-    """What the command line allows a stored config to run."""
+    """The settings that run code and were given on the command line. A stored config may use only these."""
 
     @cached_property
     def warm(self) -> WarmStart | None:
@@ -78,14 +83,14 @@ class LiveApp:
 
 
 async def find_app(cluster: Cluster, topics: AppTopics, config: Config | None = None) -> LiveApp:
-    """An app that has run before. Nothing is written."""
+    """Opens an app that has run before, without writing anything."""
     await cluster.check()
     async with cluster.admin() as admin:
         counts = await partition_counts(admin)
-    registry = Registry(cluster, topics.meta)
+    meta_topic = MetaTopic(cluster, topics.meta)
     if topics.meta in counts:
-        await registry.refresh()
-    if registry.app is None or registry.settings is None:
+        await meta_topic.refresh()
+    if meta_topic.app is None or meta_topic.settings is None:
         apps = [
             name.removesuffix(".meta") for name in counts if name.endswith(".meta") and name != topics.meta
         ]
@@ -93,16 +98,18 @@ async def find_app(cluster: Cluster, topics: AppTopics, config: Config | None = 
         raise LiveError(f"no app {topics.app} has run on {cluster.brokers}; {hint}")
     if missing := [name for name in topics.partitioned if name not in counts]:
         raise LiveError(f"topic {missing[0]} is gone, or not yet created")
-    return LiveApp(cluster, topics, registry, *_stored(registry), own_code(config or Config()))
+    return LiveApp(
+        cluster, topics, meta_topic, *_stored(meta_topic), settings_that_run_code(config or Config())
+    )
 
 
-async def open_app(cluster: Cluster, topics: AppTopics, request: Request, wait: float = 0) -> LiveApp:
-    """Waits this many seconds for the broker and the input topic to be there."""
+async def open_app(cluster: Cluster, topics: AppTopics, request: AppRequest, wait: float = 0) -> LiveApp:
+    """Opens or creates an app. Waits up to `wait` seconds for the broker and the input topic."""
     deadline, said = monotonic() + wait, None
     while True:
         try:
             return await _open(cluster, topics, request)
-        except NotThere as error:
+        except NotAvailable as error:
             if monotonic() >= deadline:
                 raise
             if str(error) != said:
@@ -110,8 +117,8 @@ async def open_app(cluster: Cluster, topics: AppTopics, request: Request, wait: 
             await asyncio.sleep(1)
 
 
-async def _open(cluster: Cluster, topics: AppTopics, request: Request) -> LiveApp:
-    """Refuses here what would otherwise fail after joining the group, and disturb the other workers."""
+async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest) -> LiveApp:
+    """Checks all that it can before the worker joins the group, as a failure then disturbs other workers."""
     if check_name("--topic", request.topic) in topics.settings():
         raise LiveError(f"--topic {request.topic} is one of the app's own topics; choose another --app")
     ReadOptions.of(**request.read_options)
@@ -122,19 +129,21 @@ async def _open(cluster: Cluster, topics: AppTopics, request: Request) -> LiveAp
         if not (partitions := counts.get(request.topic)):
             others = [name for name in counts if not name.startswith("__")]
             hint = f" The nearest is {nearest(request.topic, others)}." if others else ""
-            raise NotThere(
+            raise NotAvailable(
                 f"no topic {request.topic} on {cluster.brokers}, or no right to see it.{hint} "
                 f"`firsttouch publish --topic {request.topic}` creates it"
             )
         await check_settings(admin, topics, [request.topic, *(n for n in topics.settings() if n in counts)])
         if topics.meta not in counts:
-            _first_settings(request, warm)  # A mistake in them should leave no topic behind.
+            _first_settings(request, warm)  # Fail on bad settings before a topic is created.
             await create_topic(admin, topics.meta, 1, request.replicas, topics.settings()[topics.meta])
-        registry = Registry(cluster, topics.meta)
-        await registry.refresh()
-        if registry.app is None:
-            await registry.append(App(request.topic, partitions, _first_settings(request, warm), warm))
-        app = _continued(LiveApp(cluster, topics, registry, *_stored(registry)), request, warm)
+        meta_topic = MetaTopic(cluster, topics.meta)
+        await meta_topic.refresh()
+        if meta_topic.app is None:
+            await meta_topic.append(
+                AppDefinition(request.topic, partitions, _first_settings(request, warm), warm)
+            )
+        app = _continued(LiveApp(cluster, topics, meta_topic, *_stored(meta_topic)), request, warm)
         app.check_partitions(partitions)
         for name in topics.partitioned:
             count = counts.get(name) or await create_topic(
@@ -145,37 +154,38 @@ async def _open(cluster: Cluster, topics: AppTopics, request: Request) -> LiveAp
                     f"topic {name} needs a partition for each of the {partitions} in {request.topic}, and "
                     f"has {count}. Add partitions to it, or choose another --app"
                 )
-    if app.settings != registry.settings:
-        await registry.append(app.settings)
-    if app.settings != registry.settings:
-        # Another worker got in between. This raises if that is why the settings did not count.
-        _continued(LiveApp(cluster, topics, registry, *_stored(registry)), request, None)
+    if app.settings != meta_topic.settings:
+        await meta_topic.append(app.settings)
+    if app.settings != meta_topic.settings:
+        # Another worker wrote at the same time. Check again, in case it claimed a symbol that we override.
+        _continued(LiveApp(cluster, topics, meta_topic, *_stored(meta_topic)), request, None)
     return app
 
 
-def _stored(registry: Registry) -> tuple[App, Settings]:
-    assert registry.app is not None and registry.settings is not None
-    return registry.app, registry.settings
+def _stored(meta_topic: MetaTopic) -> tuple[AppDefinition, AppSettings]:
+    assert meta_topic.app is not None and meta_topic.settings is not None
+    return meta_topic.app, meta_topic.settings
 
 
-def _warm_state(path: Path) -> Warm:
+def _warm_state(path: Path) -> WarmState:
     state = read_state(path)
-    return Warm(state.snapshot, state.seen.to_state(), list(snapshot.read(state.snapshot)[0].symbols))
+    return WarmState(state.snapshot, state.seen.to_state(), state.symbols)
 
 
-def _first_settings(request: Request, warm: Warm | None) -> Settings:
+def _first_settings(request: AppRequest, warm: WarmState | None) -> AppSettings:
     if warm is None:
         engine = Engine(request.config_over(Config()))
     else:
         try:
-            engine = Engine.restore(warm.engine, request.config_over(snapshot.read(warm.engine)[1]))
+            engine = Engine.restore(warm.engine, request.config_over(Engine.stored_config(warm.engine)))
         except SnapshotError as error:
             raise SnapshotError(f"{request.state}: {error}") from None
     engine.require_storable()
-    return Settings(engine.config.to_dict(), request.read_options, request.encoding or "msgpack")
+    return AppSettings(engine.config.to_dict(), request.read_options, request.encoding or "msgpack")
 
 
-def _continued(app: LiveApp, request: Request, warm: Warm | None) -> LiveApp:
+def _continued(app: LiveApp, request: AppRequest, warm: WarmState | None) -> LiveApp:
+    """The app with the requested settings. Raises if they do not fit its state."""
     name, stored = app.topics.app, app.settings
     if app.stored.topic != request.topic:
         raise LiveError(
@@ -186,16 +196,18 @@ def _continued(app: LiveApp, request: Request, warm: Warm | None) -> LiveApp:
         log.warning("--state is not used: app %s began without this state, and goes on from its own", name)
     before = Config.from_dict(stored.config)
     config = request.config_over(before)
-    symbols = [*app.registry.owners, *(app.stored.warm.symbols if app.stored.warm else ())]
+    symbols = [*app.meta_topic.owners, *(app.stored.warm.symbols if app.stored.warm else ())]
     if differences := config.differences(before, symbols):
         raise LiveError(
             f"the config does not fit the state of app {name}: {'; '.join(differences[:10])}. Leave out "
             "--config and --set to go on as before, or run a new --app, which starts from the earliest tick"
         )
     Engine(config).require_storable()
-    settings = Settings(
+    settings = AppSettings(
         config.to_dict(), request.read_options or stored.read_options, request.encoding or stored.encoding
     )
     if settings.read_options != stored.read_options:
         log.warning("the reader flags changed; messages that app %s has read are not read again", name)
-    return LiveApp(app.cluster, app.topics, app.registry, app.stored, settings, own_code(config))
+    return LiveApp(
+        app.cluster, app.topics, app.meta_topic, app.stored, settings, settings_that_run_code(config)
+    )

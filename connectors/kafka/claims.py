@@ -1,33 +1,36 @@
-"""Claims new symbols for a worker's partitions. At the start of a wide market, nearly every poll has some."""
+"""Claims new symbols for a worker's partitions, by writing to the meta topic."""
 
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
 from firsttouch.connectors.kafka.errors import TRANSIENT
-from firsttouch.connectors.kafka.records import Claim, Settings
-from firsttouch.connectors.kafka.registry import Registry
+from firsttouch.connectors.kafka.meta_topic import MetaTopic
+from firsttouch.connectors.kafka.records import AppSettings, Claim
 from firsttouch.connectors.kafka.tasks import task_scope
 
 _KEEP_CONNECTED_SECONDS = 10
 
 
-class Claims:
-    """Claims that wait at the same time go in one write, over connections that stay open while more come."""
+class ClaimWriter:
+    """Writes waiting claims together, and stays connected while more come.
 
-    def __init__(self, registry: Registry) -> None:
-        self.owners = registry.owners
-        self._registry = registry
+    When a market of many symbols opens, nearly every poll has new ones.
+    """
+
+    def __init__(self, meta_topic: MetaTopic) -> None:
+        self.owners = meta_topic.owners
+        self._meta_topic = meta_topic
         self._waiting: dict[asyncio.Future[None], Claim] = {}
         self._wanted = asyncio.Event()
 
     @property
-    def settings(self) -> Settings | None:
-        """The app's, as of the last claim or later."""
-        return self._registry.settings
+    def settings(self) -> AppSettings | None:
+        """The app's settings, as read at the last claim or later."""
+        return self._meta_topic.settings
 
     async def claim(self, names: Iterable[str], partition: int) -> None:
-        """Afterwards each name has an owner, though maybe another."""
+        """Afterwards each name has an owner. It is another partition if that claimed the name first."""
         if unowned := [name for name in dict.fromkeys(names) if name not in self.owners]:
             settled = asyncio.get_running_loop().create_future()
             self._waiting[settled] = Claim(partition, unowned)
@@ -38,7 +41,7 @@ class Claims:
         while True:
             await self._wanted.wait()
             try:
-                async with task_scope(), self._registry.writer() as append:
+                async with task_scope(), self._meta_topic.writer() as append:
                     while self._wanted.is_set():
                         taken = dict(self._waiting)
                         await append(taken.values())

@@ -15,12 +15,15 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
-from firsttouch.connectors.kafka.errors import LiveError, NotThere, describe
+from firsttouch.connectors.kafka.errors import LiveError, NotAvailable, describe
 from firsttouch.connectors.kafka.tasks import close
 
 DEADLINE_SECONDS = 20
-"""For any one step. It is below the request timeout, so that aiokafka never resends a commit that may
-still arrive: this version of the protocol could apply the late copy to the next transaction."""
+"""The time allowed for any one call to the broker.
+
+It is below the request timeout, so that aiokafka never resends a commit that may still arrive. This version
+of the protocol could apply the late copy to the next transaction.
+"""
 
 PASSWORD_VARIABLE = "FIRSTTOUCH_SASL_PASSWORD"
 KEY_PASSWORD_VARIABLE = "FIRSTTOUCH_TLS_KEY_PASSWORD"
@@ -34,6 +37,8 @@ _ADDRESS = re.compile(r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[0-9A-Fa-f:.]+\]):
 
 @dataclass(frozen=True)
 class Cluster:
+    """The brokers' addresses and the security settings. It makes Kafka clients that use them."""
+
     brokers: str
     security: dict[str, Any] = field(default_factory=dict, repr=False)
 
@@ -94,7 +99,7 @@ class Cluster:
                 return
             problems.append(problem)
         absent = all(problem.startswith(_NO_BROKER) for problem in problems)
-        raise (NotThere if absent else LiveError)("\n".join(sorted(problems)))
+        raise (NotAvailable if absent else LiveError)("\n".join(sorted(problems)))
 
     async def _probe(self, host: str, port: int) -> str | None:
         where = f"{host}:{port}"

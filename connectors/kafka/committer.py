@@ -12,9 +12,15 @@ from aiokafka.protocol.admin import DeleteRecordsRequest
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS
 from firsttouch.connectors.kafka.errors import TRANSIENT, describe
-from firsttouch.connectors.kafka.pipeline import Output
-from firsttouch.connectors.kafka.records import Marker, Progress, Record, Snapshot, encode_record
-from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, Message, send
+from firsttouch.connectors.kafka.pipeline import PipelineOutput
+from firsttouch.connectors.kafka.records import (
+    PartitionSnapshot,
+    Progress,
+    StateRecord,
+    TakeoverMarker,
+    encode_record,
+)
+from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, KeyAndValue, send
 
 log = logging.getLogger("firsttouch")
 
@@ -22,7 +28,10 @@ _TRANSACTION_TIMEOUT_MS = 120_000
 
 
 class Committer:
-    """After any error it must be discarded: only the state topic knows whether the commit went through."""
+    """Commits one partition's transactions.
+
+    Discard it after any error, because only the state topic then shows whether the commit went through.
+    """
 
     def __init__(
         self,
@@ -41,11 +50,11 @@ class Committer:
     async def mark(self) -> int:
         """Commits a marker, and gives the offset after it. All earlier state lies before that."""
         await self._producer.begin_transaction()
-        written = await self._send_state(self._encoded(Marker()))
+        written = await self._send_state(self._encoded(TakeoverMarker()))
         await self._commit()
         return written.stop
 
-    async def commit(self, output: Output, snapshot: Snapshot | None = None) -> None:
+    async def commit(self, output: PipelineOutput, snapshot: PartitionSnapshot | None = None) -> None:
         app, producer = self._app, self._producer
         parts = await asyncio.to_thread(self._encoded, snapshot) if snapshot else []
         await producer.begin_transaction()
@@ -60,19 +69,19 @@ class Committer:
                 self._send_state(self._encoded(Progress(output.position, self.ends))),
                 producer.send_offsets_to_transaction(offsets, app.topics.app),
             )
-        # 3. All or nothing.
+        # 3. Commit.
         await self._commit()
-        # 4. What came before the snapshot is never read again.
+        # 4. Delete the state before the snapshot, which is never read again.
         if snapshot:
             await self._trim(snapshot_offsets.start)
 
-    def _encoded(self, record: Record) -> list[Message]:
+    def _encoded(self, record: StateRecord) -> list[KeyAndValue]:
         return [(None, value) for value in encode_record(record, self._limits[self._app.topics.state])]
 
-    async def _send_state(self, messages: Sequence[Message]) -> range:
+    async def _send_state(self, messages: Sequence[KeyAndValue]) -> range:
         return await self._send(self._app.topics.state, messages)
 
-    async def _send(self, topic: str, messages: Sequence[Message]) -> range:
+    async def _send(self, topic: str, messages: Sequence[KeyAndValue]) -> range:
         return await send(self._producer, topic, self._partition, messages, self._limits[topic])
 
     async def _commit(self) -> None:

@@ -9,8 +9,8 @@ class LiveError(FirsttouchError):
     """The cluster, the topics or the app's stored state do not allow going on."""
 
 
-class NotThere(LiveError):
-    """No broker, or no input topic. Where services start together, waiting may help."""
+class NotAvailable(LiveError):
+    """No broker answers, or the input topic is missing. Waiting may help, if services start together."""
 
 
 # A fenced aiokafka producer may fail one of its own assertions instead of raising a KafkaError.

@@ -22,11 +22,11 @@ from firsttouch.connectors.kafka.own_code import stored_config
 from firsttouch.connectors.kafka.pipeline import Pipeline
 from firsttouch.connectors.kafka.reading import open_partition, written_ends
 from firsttouch.connectors.kafka.records import Progress
-from firsttouch.connectors.kafka.recovery import Stored, check_same_topic, read_stored, recover
+from firsttouch.connectors.kafka.recovery import StoredPartition, check_same_topic, read_stored, recover
 from firsttouch.connectors.kafka.tail import row_of
 from firsttouch.connectors.kafka.topics import partition_counts
 from firsttouch.connectors.storage.output import OutputWriter
-from firsttouch.connectors.storage.run_record import describe
+from firsttouch.connectors.storage.run_counts import describe_symbols
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.connectors.wire.rows import rows_to_table
 from firsttouch.engine.config.config import Config
@@ -36,7 +36,9 @@ from firsttouch.engine.tables import STREAMED_TABLES, schemas, to_rows
 
 
 @dataclass
-class _Totals:
+class _ExportTotals:
+    """What all partitions add up to, for run.json and the `open` table."""
+
     features: dict[str, None] = field(default_factory=dict)
     status: dict[str, SymbolStatus] = field(default_factory=dict)
     open: list[pa.Table] = field(default_factory=list)
@@ -55,9 +57,9 @@ class _Totals:
 
 
 async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool = False) -> dict[str, Any]:
-    """Gives the contents of run.json."""
+    """Writes the folder, and returns the contents of its run.json."""
     config = stored_config(app.settings.config, app.own_code)
-    totals = _Totals()
+    totals = _ExportTotals()
     totals.add(Engine(config))
     async with app.cluster.admin() as admin:
         has_input = app.stored.topic in await partition_counts(admin)
@@ -65,9 +67,9 @@ async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool
         await _add_partition(app, partition, totals, has_input)
     if app.warm:
         # Symbols of the warm state that have had no live tick yet.
-        resting = Engine(config)
-        app.warm.move_into(resting, SeenTicks(), app.warm.waiting(config, totals.status))
-        totals.add(resting)
+        not_yet_live = Engine(config)
+        app.warm.move_into(not_yet_live, SeenTicks(), app.warm.waiting(config, totals.status))
+        totals.add(not_yet_live)
     tables = schemas(list(totals.features))
     added = Counter[str]()
     with OutputWriter(folder, out_format, tables, overwrite=overwrite) as out:
@@ -81,12 +83,12 @@ async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool
                     )
         for signals in totals.open:
             out.write("open", rows_to_table(to_rows(signals), tables["open"]))
-        run = _record(app, config, totals, added)
+        run = _run_json(app, config, totals, added)
         out.commit(run)
     return run
 
 
-async def _add_partition(app: LiveApp, partition: int, totals: _Totals, has_input: bool) -> None:
+async def _add_partition(app: LiveApp, partition: int, totals: _ExportTotals, has_input: bool) -> None:
     stored = await _read_stored(app, partition)
     if stored is None:
         totals.warnings.append(f"No worker has started on partition {partition} yet.")
@@ -108,8 +110,8 @@ async def _add_partition(app: LiveApp, partition: int, totals: _Totals, has_inpu
     totals.progress[partition] = stored.progress
 
 
-async def _read_stored(app: LiveApp, partition: int) -> Stored | None:
-    """A worker may trim the topic under this reader, or just before its new snapshot becomes readable."""
+async def _read_stored(app: LiveApp, partition: int) -> StoredPartition | None:
+    """Reads a partition's state, and tries again if a worker trims the topic meanwhile."""
     deadline = monotonic() + DEADLINE_SECONDS
     while monotonic() < deadline:
         async with open_partition(app.cluster, app.topics.state, partition) as state:
@@ -137,8 +139,8 @@ async def _copy_rows(
     return count
 
 
-def _record(app: LiveApp, config: Config, totals: _Totals, added: Counter[str]) -> dict[str, Any]:
-    described = describe(totals.status, totals.unread)
+def _run_json(app: LiveApp, config: Config, totals: _ExportTotals, added: Counter[str]) -> dict[str, Any]:
+    described = describe_symbols(totals.status, totals.unread)
     if totals.lag:
         totals.warnings.append(f"The app is {totals.lag:,} offsets behind the end of {app.stored.topic}.")
     warm = ["The app began from a replay's state. The counts include that replay; the tables do not."]

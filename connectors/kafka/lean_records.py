@@ -10,7 +10,7 @@ from aiokafka.consumer.fetcher import PartitionRecords
 
 
 class KafkaRecord(Protocol):
-    """What both kinds of record have."""
+    """The fields that aiokafka's parsed record and its dataclass copy both have."""
 
     offset: int
     timestamp: int

@@ -18,6 +18,8 @@ log = logging.getLogger("firsttouch")
 
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Keeps a worker in the app's consumer group, and tells it of each rebalance."""
+
     def __init__(
         self,
         app: LiveApp,
@@ -40,7 +42,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         while True:
             try:
                 async with task_scope():
-                    await self._stay()
+                    await self._join_and_poll()
             except TRANSIENT as error:
                 raise_if_denied(error)
                 if "InvalidSessionTimeout" in describe(error):
@@ -51,7 +53,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                 self._unsettle()
                 await asyncio.sleep(1)
 
-    async def _stay(self) -> None:
+    async def _join_and_poll(self) -> None:
         topic = self._app.stored.topic
         self._client_id = f"firsttouch-{uuid.uuid4().hex[:12]}"
         async with self._app.cluster.consumer(
@@ -75,10 +77,10 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._unsettle()
 
     async def confirm(self, admin: AIOKafkaAdminClient) -> None:
-        """Waits until the broker agrees that we are a member.
+        """Waits until the broker agrees that this worker is a member.
 
-        A worker that was frozen still believes in its old partitions. It could do no harm by taking one
-        over, but it would interrupt the rightful owner.
+        A worker that was frozen may have lost its partitions without knowing. Taking one over would corrupt
+        nothing, but it would interrupt the new owner.
         """
         while True:
             await self.settled.wait()

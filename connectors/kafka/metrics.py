@@ -17,6 +17,7 @@ from prometheus_client.utils import floatToGoString
 from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.monitor import COMMIT_BUCKETS, PartitionMonitor
 from firsttouch.connectors.kafka.worker import Worker
+from firsttouch.engine.config.durations import SECOND
 from firsttouch.engine.tables import STREAMED_TABLES
 
 log = logging.getLogger("firsttouch")
@@ -53,21 +54,21 @@ def _samples(monitor: PartitionMonitor) -> Iterator[Sample]:
     yield "failures", [], monitor.failures
     if monitor.offset is None:
         return
-    tally = monitor.tally
-    yield "ticks", [], tally.ticks
+    stats = monitor.stats
+    yield "ticks", [], stats.ticks
     yield from (("rows", [name], monitor.rows.get(name, 0)) for name in STREAMED_TABLES)
-    yield from (("rejects", [reason], count) for reason, count in tally.rejected.items())
-    yield from (("skipped", [reason], count) for reason, count in tally.skipped.items())
+    yield from (("rejects", [reason], count) for reason, count in stats.rejected.items())
+    yield from (("skipped", [reason], count) for reason, count in stats.skipped.items())
     yield "lag", [], monitor.lag
-    yield "last_tick_timestamp_seconds", [], None if tally.clock is None else tally.clock / 1e9
-    yield "symbols", [], tally.symbols
-    yield "open_barriers", [], tally.open
-    yield "pending_ticks", [], tally.pending
-    yield "trusted_symbols", [], tally.trusted
+    yield "last_tick_timestamp_seconds", [], None if stats.clock is None else stats.clock / SECOND
+    yield "symbols", [], stats.symbols
+    yield "open_barriers", [], stats.open
+    yield "pending_ticks", [], stats.pending
+    yield "trusted_symbols", [], stats.trusted
     yield "backlog_bytes", [], monitor.backlog_bytes
     yield "snapshot_bytes", [], monitor.snapshot_bytes or None
     yield "recovery_seconds", [], monitor.recovery_seconds
-    for name, value in tally.evaluation.items():
+    for name, value in stats.evaluation.items():
         if isinstance(value, dict):
             yield from (("evaluation", [name, measure], number) for measure, number in value.items())
         else:
@@ -98,6 +99,8 @@ def serve_metrics(worker: Worker, app: str, host: str, port: int | None) -> Iter
     """With no port, the default is tried and then any free one, so that workers can share a machine."""
 
     class Partitions(Collector):
+        """Gives Prometheus the metrics of the partitions that the worker has now."""
+
         def collect(self) -> list[Metric]:
             return metric_families(app, worker.monitors)
 
@@ -106,6 +109,8 @@ def serve_metrics(worker: Worker, app: str, host: str, port: int | None) -> Iter
     ProcessCollector(registry=registry)
 
     class Handler(BaseHTTPRequestHandler):
+        """Answers /metrics and /health."""
+
         timeout = 10
 
         def do_GET(self) -> None:
@@ -127,6 +132,8 @@ def serve_metrics(worker: Worker, app: str, host: str, port: int | None) -> Iter
             pass
 
     class Server(ThreadingHTTPServer):
+        """An HTTP server for the host's address family, which logs failed requests quietly."""
+
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
         def handle_error(self, *_: Any) -> None:

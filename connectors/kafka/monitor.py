@@ -4,20 +4,23 @@ import logging
 from time import monotonic, thread_time
 
 from firsttouch.connectors.kafka.alarm import RejectAlarm
-from firsttouch.connectors.kafka.pipeline import Output, Pipeline
-from firsttouch.connectors.kafka.records import Snapshot
-from firsttouch.connectors.kafka.tally import Tally
+from firsttouch.connectors.kafka.pipeline import Pipeline, PipelineOutput
+from firsttouch.connectors.kafka.records import PartitionSnapshot
+from firsttouch.connectors.kafka.stats import PartitionStats
 
 log = logging.getLogger("firsttouch")
 
 COMMIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, float("inf"))
 
-_TALLY_INTERVAL = 2.0
+_STATS_INTERVAL = 2.0
 _MOST_NOTES = 20
 
 
 class PartitionMonitor:
-    """The event loop writes it and the metrics thread reads it, so collections are replaced, not changed."""
+    """One partition's progress and counts.
+
+    The event loop writes it and the metrics thread reads it, so collections are replaced, not changed.
+    """
 
     def __init__(self, partition: int) -> None:
         self.partition = partition
@@ -27,9 +30,9 @@ class PartitionMonitor:
         """The next input offset, as committed."""
         self.end: int | None = None
         self.rows: dict[str, int] = {}
-        self.tally = Tally()
+        self.stats = PartitionStats()
         self.ticks_read = 0
-        """By this worker."""
+        """The ticks that this worker has read, as opposed to the app since its start."""
         self.commit_counts = [0] * len(COMMIT_BUCKETS)
         self.commit_seconds = 0.0
         self.backlog_bytes = 0
@@ -39,9 +42,9 @@ class PartitionMonitor:
         self.failing_since: float | None = None
         self.last_failure = ""
         self._ticks_noted = 0
-        self._said: set[str] = set()
-        self._next_tally = 0.0
-        self._tally_offset: int | None = None
+        self._logged: set[str] = set()
+        self._next_stats = 0.0
+        self._stats_offset: int | None = None
         self._alarm = RejectAlarm(partition)
 
     @property
@@ -56,7 +59,7 @@ class PartitionMonitor:
         self.streaming, self.recovery_seconds = True, seconds
         log.info(
             "partition %d: ready at offset %d with %d symbols, after %.1f s",
-            *(self.partition, self.offset, self.tally.symbols, seconds),
+            *(self.partition, self.offset, self.stats.symbols, seconds),
         )
 
     def failed(self, cause: str) -> float:
@@ -66,8 +69,8 @@ class PartitionMonitor:
         self.failing_since = self.failing_since or monotonic()
         return monotonic() - self.failing_since
 
-    def committed(self, output: Output, snapshot: Snapshot | None, seconds: float) -> None:
-        # A takeover's own commit proves little: it repeats the last offset.
+    def committed(self, output: PipelineOutput, snapshot: PartitionSnapshot | None, seconds: float) -> None:
+        # Only a higher offset ends a failure. The commit at a takeover repeats the last one.
         if self.offset is not None and output.position.offset > self.offset:
             self.failing_since = None
         self.offset, self.rows = output.position.offset, output.position.rows
@@ -77,21 +80,21 @@ class PartitionMonitor:
             self.snapshot_bytes = len(snapshot.engine)
         self._alarm.note(output)
 
-    def observe(self, pipeline: Pipeline, end: int | None, *, thoroughly: bool = False) -> None:
+    def observe(self, pipeline: Pipeline, end: int | None, *, at_checkpoint: bool = False) -> None:
         self.end, self.backlog_bytes = end, pipeline.backlog
         self.ticks_read += pipeline.ticks - self._ticks_noted
         self._ticks_noted = pipeline.ticks
         if self.streaming and self.lag == 0:
             self.failing_since = None
-        if (now := monotonic()) < self._next_tally and not thoroughly:
+        if (now := monotonic()) < self._next_stats and not at_checkpoint:
             return
         began = thread_time()
-        if pipeline.offset != self._tally_offset:
-            self.tally, self._tally_offset = Tally.of(pipeline), pipeline.offset
+        if pipeline.offset != self._stats_offset:
+            self.stats, self._stats_offset = PartitionStats.of(pipeline), pipeline.offset
         for sentence in [*pipeline.assumptions, *pipeline.engine.warnings()]:
-            if sentence not in self._said and len(self._said) < _MOST_NOTES:
-                self._said.add(sentence)
+            if sentence not in self._logged and len(self._logged) < _MOST_NOTES:
+                self._logged.add(sentence)
                 log.info("partition %d: %s", self.partition, sentence)
-        self._alarm.judge(self.tally, now_or_never=thoroughly)
-        # With very many symbols this takes long, and must stay a small share of the worker's time.
-        self._next_tally = now + max(_TALLY_INTERVAL, 30 * self.partitions_here * (thread_time() - began))
+        self._alarm.check(self.stats, at_checkpoint=at_checkpoint)
+        # Adding up very many symbols is slow, so wait long enough to keep it to 3% of the worker's time.
+        self._next_stats = now + max(_STATS_INTERVAL, 30 * self.partitions_here * (thread_time() - began))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class WorkerOptions:
-    """Times are in seconds. The last three allow going on where the worker would otherwise refuse."""
+    """The flags of `firsttouch run` that are not stored with the app. Times are in seconds."""
 
     until_end: bool = False
     commit_interval: float = 0.05

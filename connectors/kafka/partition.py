@@ -8,7 +8,7 @@ from aiokafka import TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
 from firsttouch.connectors.kafka.app import LiveApp
-from firsttouch.connectors.kafka.claims import Claims
+from firsttouch.connectors.kafka.claims import ClaimWriter
 from firsttouch.connectors.kafka.committer import Committer, open_committer
 from firsttouch.connectors.kafka.errors import TRANSIENT, LiveError, describe, raise_if_denied
 from firsttouch.connectors.kafka.membership import Membership
@@ -23,7 +23,7 @@ from firsttouch.connectors.kafka.recovery import (
     recover,
     with_settings,
 )
-from firsttouch.connectors.kafka.stream import SettingsChanged, Stream
+from firsttouch.connectors.kafka.stream import PartitionStream, SettingsChanged
 from firsttouch.connectors.kafka.tasks import task_scope
 from firsttouch.connectors.kafka.topics import batch_limits
 from firsttouch.engine.tables import STREAMED_TABLES
@@ -34,14 +34,21 @@ _LONGEST_PAUSE = 5.0
 
 
 class PartitionOwner:
+    """Runs one partition for as long as the group assigns it to this worker."""
+
     def __init__(
-        self, app: LiveApp, partition: int, membership: Membership, claims: Claims, options: WorkerOptions
+        self,
+        app: LiveApp,
+        partition: int,
+        membership: Membership,
+        claims: ClaimWriter,
+        options: WorkerOptions,
     ) -> None:
         self.partition = partition
         self.monitor = PartitionMonitor(partition)
-        self.at_rest = asyncio.Event()
-        """Set while nothing is processed that a checkpoint could still save."""
-        self.at_rest.set()
+        self.checkpointed = asyncio.Event()
+        """Set while there is no uncommitted work, so that the partition can be given up."""
+        self.checkpointed.set()
         self._app = app
         self._membership = membership
         self._claims = claims
@@ -78,26 +85,26 @@ class PartitionOwner:
         ):
             stream = await self._take_over(committer, ticks)
             try:
-                self.at_rest.clear()
+                self.checkpointed.clear()
                 await stream.checkpoint()
                 self.monitor.took_over(monotonic() - began)
                 while True:
                     while settled.is_set():
                         await stream.advance()
                     await stream.checkpoint()
-                    self.at_rest.set()
+                    self.checkpointed.set()
                     while not settled.is_set():
                         await settled.wait()
-                    self.at_rest.clear()
+                    self.checkpointed.clear()
             finally:
-                self.at_rest.set()
+                self.checkpointed.set()
 
-    async def _take_over(self, committer: Committer, ticks: PartitionReader) -> Stream:
+    async def _take_over(self, committer: Committer, ticks: PartitionReader) -> PartitionStream:
         app, options = self._app, self._options
         # 1. The last owner is fenced by now. Find out what it committed.
         stored = await read_stored(app, self.partition, until=await committer.mark())
-        await app.registry.refresh()
-        settings = app.registry.settings or app.settings
+        await app.meta_topic.refresh()
+        settings = app.meta_topic.settings or app.settings
         # 2. Rebuild the state of that moment, under the settings of that moment.
         if stored is None:
             await self._check_nothing_was_written()
@@ -120,10 +127,12 @@ class PartitionOwner:
         snapshot_offset = None
         if stored is not None and stored.snapshot.settings == settings:
             snapshot_offset = stored.snapshot.position.offset
-        return Stream(pipeline, ticks, committer, self._claims, options, self.monitor, snapshot_offset)
+        return PartitionStream(
+            pipeline, ticks, committer, self._claims, options, self.monitor, snapshot_offset
+        )
 
     async def _check_nothing_was_written(self) -> None:
-        """Rows follow a committed snapshot. Rows without one mean that the state was deleted."""
+        """A snapshot is committed before any row, so rows without one mean that the state was deleted."""
         topics = self._app.topics
         outputs = [TopicPartition(topics.table(name), self.partition) for name in STREAMED_TABLES]
         for where, end in (await written_ends(self._app.cluster, outputs)).items():

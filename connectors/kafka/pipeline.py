@@ -10,9 +10,9 @@ import pyarrow as pa
 from firsttouch.connectors.kafka.admission import Admission
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.own_code import stored_config
-from firsttouch.connectors.kafka.reading import Records
-from firsttouch.connectors.kafka.records import Position, Settings, Snapshot
-from firsttouch.connectors.kafka.sending import Message
+from firsttouch.connectors.kafka.reading import KafkaRecords
+from firsttouch.connectors.kafka.records import AppSettings, PartitionSnapshot, Position
+from firsttouch.connectors.kafka.sending import KeyAndValue
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
@@ -28,16 +28,18 @@ from firsttouch.engine.ticks import Place, TickBatch
 _ROW_BYTES = 500
 
 
-class Output(NamedTuple):
-    """The rows that the input up to `position` added."""
+class PipelineOutput(NamedTuple):
+    """The encoded rows of one commit, and the position in the input after them."""
 
     position: Position
-    messages: dict[str, list[Message]]
+    messages: dict[str, list[KeyAndValue]]
     rejects: pa.Table | None
 
 
 class Pipeline:
-    def __init__(self, app: LiveApp, partition: int, snapshot: Snapshot) -> None:
+    """Decodes one partition's messages, runs its engine, and encodes the rows."""
+
+    def __init__(self, app: LiveApp, partition: int, snapshot: PartitionSnapshot) -> None:
         """Raises SnapshotError if the snapshot's settings do not fit its engine."""
         self.partition = partition
         self.settings = snapshot.settings
@@ -47,7 +49,7 @@ class Pipeline:
         self.unread = Counter(snapshot.unread)
         self.skipped = Counter(snapshot.skipped)
         self.ticks = 0
-        """Since this object was made."""
+        """The ticks processed since this object was made."""
         self.backlog = 0
         """Roughly the bytes that `drain` would give."""
         options = ReadOptions.of(**self.settings.read_options)
@@ -61,32 +63,38 @@ class Pipeline:
         self._steps: list[Step] = []
 
     @classmethod
-    def empty(cls, app: LiveApp, partition: int, settings: Settings, offset: int) -> Self:
+    def empty(cls, app: LiveApp, partition: int, settings: AppSettings, offset: int) -> Self:
         config = stored_config(settings.config, app.own_code)
         reader = MessageReader(ReadOptions.of(**settings.read_options), config)
         engine, seen = Engine(config).snapshot(), SeenTicks().to_state()
-        return cls(
-            app, partition, Snapshot(Position(offset), settings, engine, reader.to_state(), seen, {}, {})
+        snapshot = PartitionSnapshot(
+            Position(offset), settings, engine, reader.to_state(), seen, unread={}, skipped={}
         )
+        return cls(app, partition, snapshot)
 
     @property
     def assumptions(self) -> list[str]:
         """How vendors' messages have been read."""
         return self._decoder.reader.assumptions
 
-    def decode(self, records: Records) -> list[DecodedBatch]:
+    def decode(self, records: KafkaRecords) -> list[DecodedBatch]:
         partition = self.partition
         values = [record.value for record in records]
         return self._decoder.decode(values, lambda n: Place(None, None, partition, records[n].offset))
 
-    def newcomers(self, runs: Sequence[DecodedBatch], records: Records) -> list[str]:
-        return self._admission.newcomers(runs, records)
+    def names_to_claim(self, runs: Sequence[DecodedBatch], records: KafkaRecords) -> list[str]:
+        return self._admission.names_to_claim(runs, records)
 
     def process(
-        self, runs: Sequence[DecodedBatch], records: Records, owners: Mapping[str, int], reject_strays: bool
+        self,
+        runs: Sequence[DecodedBatch],
+        records: KafkaRecords,
+        owners: Mapping[str, int],
+        *,
+        reject_strays: bool,
     ) -> None:
         for run in runs:
-            for admitted in self._admission.admit(run, records, owners, reject_strays):
+            for admitted in self._admission.admit(run, records, owners, reject_strays=reject_strays):
                 self._step(admitted.batch)
         self._last = (records[-1].offset, records[-1].timestamp)
         self.offset = records[-1].offset + 1
@@ -107,10 +115,10 @@ class Pipeline:
             self.backlog += rows * _ROW_BYTES
             self._steps.append(step)
 
-    def drain(self, reject_limit: int = 10**6) -> Output:
+    def drain(self, reject_limit: int = 10**6) -> PipelineOutput:
         """The rows since the last call. A reject is shortened to fit in `reject_limit` bytes."""
         rows, digest = dict(self._drained.rows), self._drained.digest
-        messages: dict[str, list[Message]] = {}
+        messages: dict[str, list[KeyAndValue]] = {}
         rejects = None
         step = Step.join(self._steps) if self._steps else None
         for name in STREAMED_TABLES:
@@ -118,7 +126,7 @@ class Pipeline:
                 continue
             table = step.table(name)
             if name == "rejects":
-                # Not in the digest: their length follows a topic's setting, and their wording a release.
+                # Left out of the digest, as their bytes depend on the topic's size limit and the release.
                 rejects, values = table, encode_rejects(table, self.settings.encoding, reject_limit)
             else:
                 values = encode_rows(table, self.settings.encoding)
@@ -128,12 +136,12 @@ class Pipeline:
             rows[name] = rows.get(name, 0) + len(values)
         self._steps, self.backlog = [], 0
         self._drained = Position(self.offset, self._last, rows, digest)
-        return Output(self._drained, messages, rejects)
+        return PipelineOutput(self._drained, messages, rejects)
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> PartitionSnapshot:
         """Call it right after `drain`."""
         assert not self._steps and self._drained.offset == self.offset
-        return Snapshot(
+        return PartitionSnapshot(
             position=self._drained,
             settings=self.settings,
             engine=self.engine.snapshot(),

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.kafka.cluster import Cluster
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, Message, send
+from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, KeyAndValue, send
 from firsttouch.connectors.kafka.topics import batch_limits, check_name, create_topic, partition_counts
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.durations import SECOND
 from firsttouch.engine.ticks import MAX_SYMBOLS, Reject, TickBatch
 
 TickFormat = Literal["frames", "msgpack", "json"]
@@ -30,7 +31,7 @@ _UNREAD_SHOWN = 5
 
 @dataclass(frozen=True)
 class PublishOptions:
-    """`speed` is in seconds of event time for each second, or None for no pauses."""
+    """The flags of `firsttouch publish`. `speed` is seconds of event time a second; None has no pauses."""
 
     topic: str
     partitions: int | None = None
@@ -43,7 +44,7 @@ class PublishOptions:
 
 @dataclass
 class Published:
-    """Kept up to date, so that it also tells how far a failed run came."""
+    """Counts what has been sent. It is kept up to date, so it also tells how far a failed run came."""
 
     partitions: int = 0
     partitions_used: set[int] = field(default_factory=set)
@@ -78,13 +79,13 @@ async def publish(
             f"topic {topic} has {done.partitions} partitions, not {options.partitions}. Changing that would "
             "move symbols, so leave out --partitions or choose a new --topic"
         )
-    clock = _Clock(options)
+    schedule = _SendSchedule(options)
     async with cluster.producer(max_batch_size=MAX_BATCH_BYTES) as producer:
         while batch is not None:
             done.skipped.update(batch.skipped)
             done.unread.update(reject.reason for reject in batch.unread)
             done.first_unread += batch.unread[: _UNREAD_SHOWN - len(done.first_unread)]
-            due, start = clock.due(batch.ts), 0
+            due, start = schedule.due(batch.ts), 0
             while start < len(batch):
                 if (wait := due[start] - monotonic()) > 0:
                     await asyncio.sleep(max(wait, _SHORTEST_PAUSE))
@@ -98,8 +99,8 @@ async def publish(
             batch = next(remaining, None)
 
 
-class _Clock:
-    """Adds up the gaps between ticks, each within limits, so that a night or a wild stamp stalls nothing."""
+class _SendSchedule:
+    """Says when each tick is due. Gaps are capped, so that a night or a corrupt time stalls nothing."""
 
     def __init__(self, options: PublishOptions) -> None:
         self._options = options
@@ -108,7 +109,7 @@ class _Clock:
     def due(self, ts: NDArray[np.int64]) -> NDArray[np.float64]:
         if self._options.speed is None or not len(ts):
             return np.zeros(len(ts))
-        seconds = ts / 1e9
+        seconds = ts / SECOND
         last_seconds, last_due = self._last or (seconds[0], monotonic())
         gaps = np.diff(seconds, prepend=last_seconds) / self._options.speed
         due: NDArray[np.float64] = last_due + np.cumsum(gaps.clip(0, self._options.longest_pause))
@@ -118,7 +119,7 @@ class _Clock:
 
 def _route(
     batch: TickBatch, config: Config, options: PublishOptions, partitions: int, limit: int
-) -> dict[int, list[Message]]:
+) -> dict[int, list[KeyAndValue]]:
     used, codes = np.unique(batch.symbol_codes(), return_inverse=True)
     numbers: dict[bytes, int] = {}
     groups = [
@@ -130,7 +131,7 @@ def _route(
         messages = _frames(batch, row_groups, options.frame_ticks, limit)
     else:
         messages = zip(row_groups.tolist(), encode_ticks(batch, options.tick_format), strict=True)
-    routed = defaultdict[int, list[Message]](list)
+    routed = defaultdict[int, list[KeyAndValue]](list)
     queues = [routed[partition_of(key, partitions)] for key in keys]
     for group, value in messages:
         queues[group].append((keys[group], value))

@@ -10,14 +10,16 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS, Cluster
 from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.lean_records import KafkaRecord, lean
-from firsttouch.connectors.kafka.pace import Pace
+from firsttouch.connectors.kafka.poll_size import PollSizer
 
-Records = list[KafkaRecord]
+KafkaRecords = list[KafkaRecord]
 
 FETCH_BYTES = 2 * 2**20
 
 
 class PartitionReader:
+    """A consumer that is assigned to one partition, and knows its position in it."""
+
     def __init__(self, consumer: AIOKafkaConsumer, where: TopicPartition) -> None:
         self.where = where
         self.position = 0
@@ -30,7 +32,7 @@ class PartitionReader:
         consumer.pause(where)
 
     async def bounds(self) -> tuple[int, int]:
-        """The first offset that is still kept, and the first that is not yet settled."""
+        """The first offset that retention has kept, and the offset at which committed messages end."""
         async with asyncio.timeout(DEADLINE_SECONDS):
             start = await self._consumer.beginning_offsets([self.where])
             end = await self._consumer.end_offsets([self.where])
@@ -52,7 +54,7 @@ class PartitionReader:
         self._consumer.seek(self.where, offset)
         self._consumer.resume(self.where)
 
-    async def poll(self, seconds: float, limit: int | None = None) -> Records:
+    async def poll(self, seconds: float, limit: int | None = None) -> KafkaRecords:
         try:
             fetched = await self._consumer.getmany(timeout_ms=seconds * 1000, max_records=limit)
         except UnicodeDecodeError:
@@ -68,14 +70,16 @@ class PartitionReader:
         self._last_answer = answer
         if self._silence > DEADLINE_SECONDS:
             raise TimeoutError
-        records: Records = fetched.get(self.where, [])
+        records: KafkaRecords = fetched.get(self.where, [])
         return records
 
-    async def read(self, start: int, end: int, pace: Pace | None = None) -> AsyncIterator[Records]:
-        """The messages in [start, end). An empty poll proves nothing, so this goes by the position."""
+    async def read(
+        self, start: int, end: int, poll_sizer: PollSizer | None = None
+    ) -> AsyncIterator[KafkaRecords]:
+        """The messages in [start, end). A poll may be empty before the end, so the position decides."""
         self.seek(start)
         while self.position < end:
-            records = await self.poll(0.02, pace.messages if pace else None)
+            records = await self.poll(0.02, poll_sizer.messages if poll_sizer else None)
             if self.position > end:
                 records = [record for record in records if record.offset < end]
             if records:

@@ -1,7 +1,7 @@
 """What an app stores in its state and meta topics.
 
 A message is a msgpack map with a `type` and a `version`. A record too large for one message goes as
-compressed parts, and counts from the message that completes it.
+compressed parts, and takes effect at its last part. Tags and field names are stored, so they must not change.
 """
 
 import uuid
@@ -19,37 +19,39 @@ _PART_BYTES = 512 * 1024
 _PART_OVERHEAD = 128
 
 
-class Record(msgspec.Struct, tag=str.lower, kw_only=True):
+class StateRecord(msgspec.Struct, tag_field="type", kw_only=True):
+    """Base of all that is written to the state topic or the meta topic."""
+
     version: int = VERSION
 
 
-class Settings(Record):
-    """All that decides which bytes a message turns into."""
+class AppSettings(StateRecord, tag="settings"):
+    """The settings that decide how input is read, what is computed and how rows are encoded."""
 
     config: dict[str, Any]
     read_options: dict[str, Any]
     encoding: Encoding
 
 
-class Warm(msgspec.Struct):
-    """A replay's state, which symbols start from."""
+class WarmState(msgspec.Struct):
+    """A replay's state, from which the symbols of a new app start."""
 
     engine: bytes
     seen: Any
     symbols: list[str]
 
 
-class App(Record):
-    """Begins an app. The first in the meta topic counts."""
+class AppDefinition(StateRecord, tag="app"):
+    """An app's input topic and first settings. If the meta topic has several, the first counts."""
 
     topic: str
     partitions: int
-    settings: Settings
-    warm: Warm | None = None
+    settings: AppSettings
+    warm: WarmState | None = None
 
 
-class Claim(Record):
-    """These symbols and groups came on this partition. The first claim on a name counts."""
+class Claim(StateRecord, tag="claim"):
+    """Assigns symbols and groups to the partition that they came on. The first claim on a name counts."""
 
     partition: int
     names: list[str]
@@ -58,7 +60,7 @@ class Claim(Record):
 class Position(msgspec.Struct):
     """How far a partition has come: the next input offset, and a count and digest of all rows so far.
 
-    `last` is the offset and timestamp of the last message read, by which a replaced topic is known.
+    `last` is the offset and timestamp of the last message read. It shows if the topic has been replaced.
     """
 
     offset: int
@@ -67,20 +69,22 @@ class Position(msgspec.Struct):
     digest: int = 0
 
 
-class Marker(Record):
-    """A new owner's first record. Everything before it in the state partition is settled."""
+class TakeoverMarker(StateRecord, tag="marker"):
+    """A partition's new owner writes this first. No transaction before it is still open."""
 
 
-class Progress(Record):
+class Progress(StateRecord, tag="progress"):
     """Ends each transaction. `ends` are the offsets past the last row in each table's topic."""
 
     position: Position
     ends: dict[str, int]
 
 
-class Snapshot(Record):
+class PartitionSnapshot(StateRecord, tag="snapshot"):
+    """All that is needed to go on with a partition from `position`."""
+
     position: Position
-    settings: Settings
+    settings: AppSettings
     engine: bytes
     reader: Any
     seen: Any
@@ -88,7 +92,9 @@ class Snapshot(Record):
     skipped: dict[str, int]
 
 
-class Part(Record):
+class RecordPart(StateRecord, tag="part"):
+    """One piece of a compressed record that is too large for a message."""
+
     id: bytes
     index: int
     count: int
@@ -96,14 +102,18 @@ class Part(Record):
 
 
 class _Versioned(msgspec.Struct):
+    """Any record, read only for its version."""
+
     version: int
 
 
-_decode = msgspec.msgpack.Decoder(Settings | App | Claim | Marker | Progress | Snapshot | Part).decode
+_decode = msgspec.msgpack.Decoder(
+    AppSettings | AppDefinition | Claim | TakeoverMarker | Progress | PartitionSnapshot | RecordPart
+).decode
 _decode_version = msgspec.msgpack.Decoder(_Versioned).decode
 
 
-def encode_record(record: Record, limit: int) -> list[bytes]:
+def encode_record(record: StateRecord, limit: int) -> list[bytes]:
     """Messages of at most `limit` bytes."""
     whole = msgspec.msgpack.encode(record)
     size = min(limit - _PART_OVERHEAD, _PART_BYTES)
@@ -112,19 +122,19 @@ def encode_record(record: Record, limit: int) -> list[bytes]:
     packed, name = zlib.compress(whole, 1), uuid.uuid4().bytes
     starts = range(0, len(packed), size)
     return [
-        msgspec.msgpack.encode(Part(name, index, len(starts), packed[start : start + size]))
+        msgspec.msgpack.encode(RecordPart(name, index, len(starts), packed[start : start + size]))
         for index, start in enumerate(starts)
     ]
 
 
-class RecordReader:
+class StateRecordReader:
     """Turns one partition's messages, in order, back into records."""
 
     def __init__(self, topic: str) -> None:
         self._topic = topic
         self._parts: dict[bytes, dict[int, bytes]] = {}
 
-    def read(self, message: bytes | None) -> Record | None:
+    def read(self, message: bytes | None) -> StateRecord | None:
         """None for a part that completes nothing."""
         try:
             if (version := _decode_version(message or b"").version) > VERSION:
@@ -132,8 +142,8 @@ class RecordReader:
                     f"topic {self._topic} has state of version {version}, from a later release; "
                     f"this one reads version {VERSION}. Upgrade firsttouch"
                 )
-            record: Record = _decode(message or b"")
-            if not isinstance(record, Part):
+            record: StateRecord = _decode(message or b"")
+            if not isinstance(record, RecordPart):
                 return record
             parts = self._parts.setdefault(record.id, {})
             parts[record.index] = record.data

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.pace import Pace
 from firsttouch.connectors.kafka.pipeline import Pipeline
+from firsttouch.connectors.kafka.poll_size import PollSizer
 from firsttouch.connectors.kafka.reading import PartitionReader, open_partition, written_ends
-from firsttouch.connectors.kafka.records import Progress, RecordReader, Settings, Snapshot
+from firsttouch.connectors.kafka.records import AppSettings, PartitionSnapshot, Progress, StateRecordReader
 from firsttouch.engine.errors import SnapshotError
 
 log = logging.getLogger("firsttouch")
@@ -23,29 +23,31 @@ log = logging.getLogger("firsttouch")
 _REPLAY_BACKLOG = 4 * 2**20
 
 
-class Stored(NamedTuple):
-    snapshot: Snapshot
+class StoredPartition(NamedTuple):
+    """A partition's last snapshot and last progress record, as read from the state topic."""
+
+    snapshot: PartitionSnapshot
     progress: Progress
 
 
-async def read_stored(app: LiveApp, partition: int, until: int | None = None) -> Stored | None:
+async def read_stored(app: LiveApp, partition: int, until: int | None = None) -> StoredPartition | None:
     """The last snapshot and progress before the offset `until`, or before the partition's settled end."""
     snapshot = stored = None
-    records = RecordReader(app.topics.state)
+    records = StateRecordReader(app.topics.state)
     async with open_partition(app.cluster, app.topics.state, partition) as state:
         start, end = await state.bounds()
         async for messages in state.read(start, end if until is None else until):
             for message in messages:
                 record = records.read(message.value)
-                if isinstance(record, Snapshot):
+                if isinstance(record, PartitionSnapshot):
                     snapshot = record
                 elif isinstance(record, Progress) and snapshot is not None:
-                    stored = Stored(snapshot, record)
+                    stored = StoredPartition(snapshot, record)
     return stored
 
 
 async def recover(
-    app: LiveApp, stored: Stored, ticks: PartitionReader, *, accept_drift: bool = False
+    app: LiveApp, stored: StoredPartition, ticks: PartitionReader, *, accept_drift: bool = False
 ) -> Pipeline:
     partition, committed = ticks.where.partition, stored.progress.position
     pipeline = await asyncio.to_thread(Pipeline, app, partition, stored.snapshot)
@@ -53,15 +55,15 @@ async def recover(
         return pipeline
     if (start := (await ticks.bounds())[0]) > pipeline.offset:
         raise deleted_input(ticks, pipeline.offset, start, can_skip=False)
-    await app.registry.refresh()
-    pace = Pace()
-    async for records in ticks.read(pipeline.offset, committed.offset, pace):
-        with pace.timing():
-            # Strays before the commit were rejected, or there were none.
-            pipeline.process(pipeline.decode(records), records, app.registry.owners, reject_strays=True)
+    await app.meta_topic.refresh()
+    poll_sizer = PollSizer()
+    async for records in ticks.read(pipeline.offset, committed.offset, poll_sizer):
+        with poll_sizer.timing():
+            # This input was committed, so any stray in it was rejected the first time too.
+            pipeline.process(pipeline.decode(records), records, app.meta_topic.owners, reject_strays=True)
             if pipeline.backlog > _REPLAY_BACKLOG:
                 pipeline.drain()
-        pace.adjust(len(records))
+        poll_sizer.adjust(len(records))
     pipeline.offset = committed.offset
     if pipeline.drain().position == committed:
         return pipeline
@@ -80,7 +82,7 @@ async def recover(
     return await asyncio.to_thread(Pipeline, app, partition, replace(snapshot, position=committed))
 
 
-async def with_settings(app: LiveApp, pipeline: Pipeline, settings: Settings) -> Pipeline:
+async def with_settings(app: LiveApp, pipeline: Pipeline, settings: AppSettings) -> Pipeline:
     if pipeline.settings == settings:
         return pipeline
     snapshot = replace(await asyncio.to_thread(pipeline.snapshot), settings=settings)
@@ -93,7 +95,7 @@ async def with_settings(app: LiveApp, pipeline: Pipeline, settings: Settings) ->
         ) from None
 
 
-async def check_same_topic(app: LiveApp, stored: Stored, ticks: PartitionReader) -> None:
+async def check_same_topic(app: LiveApp, stored: StoredPartition, ticks: PartitionReader) -> None:
     """A topic that was deleted and made again has other messages at the offsets that the state knows."""
     position = stored.progress.position
     same = position.offset <= (await written_ends(app.cluster, [ticks.where]))[ticks.where]

@@ -9,8 +9,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS
 
-Message = tuple[bytes | None, bytes]
-"""A key and a value."""
+KeyAndValue = tuple[bytes | None, bytes]
 
 MAX_BATCH_BYTES = 2**20
 """The producer's `max_batch_size`. It lies above every topic's limit here, so those decide."""
@@ -19,7 +18,7 @@ _RECORD_OVERHEAD = 24
 
 
 async def send(
-    producer: AIOKafkaProducer, topic: str, partition: int, messages: Iterable[Message], limit: int
+    producer: AIOKafkaProducer, topic: str, partition: int, messages: Iterable[KeyAndValue], limit: int
 ) -> range:
     """Returns once the broker has accepted all, with the offsets from the first message to past the last.
 

@@ -3,36 +3,38 @@
 import asyncio
 from time import monotonic
 
-from firsttouch.connectors.kafka.claims import Claims
+from firsttouch.connectors.kafka.claims import ClaimWriter
 from firsttouch.connectors.kafka.committer import Committer
 from firsttouch.connectors.kafka.monitor import PartitionMonitor
 from firsttouch.connectors.kafka.options import WorkerOptions
-from firsttouch.connectors.kafka.pace import Pace
-from firsttouch.connectors.kafka.pipeline import Output, Pipeline
+from firsttouch.connectors.kafka.pipeline import Pipeline, PipelineOutput
+from firsttouch.connectors.kafka.poll_size import PollSizer
 from firsttouch.connectors.kafka.reading import PartitionReader
-from firsttouch.connectors.kafka.records import Snapshot
+from firsttouch.connectors.kafka.records import PartitionSnapshot
 
 MAX_BACKLOG_BYTES = 16 * 2**20
 """With this much waiting behind a commit, reading stops until the broker has caught up."""
 
 _WORK_BETWEEN_SNAPSHOTS = 1.0
-"""Seconds. A recovery redoes about this much."""
+"""In seconds of processing. A recovery repeats about this much work."""
 
 _IDLE_POLL = 0.1
-_UNHURRIED_INTERVAL = 0.4
+_SLOW_COMMIT_INTERVAL = 0.4
 
 
 class SettingsChanged(Exception):
     """Another worker stored new settings. The partition must start again from its last commit."""
 
 
-class Stream:
+class PartitionStream:
+    """Runs a partition that has been taken over, one poll at a time."""
+
     def __init__(
         self,
         pipeline: Pipeline,
         ticks: PartitionReader,
         committer: Committer,
-        claims: Claims,
+        claims: ClaimWriter,
         options: WorkerOptions,
         monitor: PartitionMonitor,
         snapshot_offset: int | None,
@@ -44,7 +46,7 @@ class Stream:
         self._claims = claims
         self._options = options
         self._monitor = monitor
-        self._pace = Pace()
+        self._poll_sizer = PollSizer()
         self._committing: asyncio.Task[None] | None = None
         self._sent_offset: int | None = None
         self._sent_at = self._snapshot_at = monotonic()
@@ -56,19 +58,21 @@ class Stream:
         pipeline = self._pipeline
         waiting = pipeline.offset != self._sent_offset
         seconds = min(max(self._until_commit(), 0.005), _IDLE_POLL) if waiting else _IDLE_POLL
-        if records := await self._ticks.poll(seconds, self._pace.messages):
-            with self._pace.timing():
+        if records := await self._ticks.poll(seconds, self._poll_sizer.messages):
+            with self._poll_sizer.timing():
                 runs = pipeline.decode(records)
-            if newcomers := pipeline.newcomers(runs, records):
-                await self._claims.claim(newcomers, pipeline.partition)
+            if names := pipeline.names_to_claim(runs, records):
+                await self._claims.claim(names, pipeline.partition)
                 # A symbol keeps the settings of its first tick, so these must be the app's latest.
                 if self._claims.settings != pipeline.settings:
-                    # No checkpoint: decoding has noted these trade ids, and they must be read again.
+                    # No snapshot here: it would hold this poll's trade ids, but not its ticks.
                     await self._finish_commit()
                     raise SettingsChanged
-            with self._pace.timing():
-                pipeline.process(runs, records, self._claims.owners, self._options.reject_strays)
-            self._pace.adjust(len(records))
+            with self._poll_sizer.timing():
+                pipeline.process(
+                    runs, records, self._claims.owners, reject_strays=self._options.reject_strays
+                )
+            self._poll_sizer.adjust(len(records))
         pipeline.offset = self._ticks.position
         self._monitor.observe(pipeline, self._ticks.end)
         if self._committing and (self._committing.done() or pipeline.backlog > MAX_BACKLOG_BYTES):
@@ -78,7 +82,7 @@ class Stream:
                 await self._begin_commit(with_snapshot=True)
             elif pipeline.offset != self._sent_offset and self._until_commit() <= 0:
                 await self._begin_commit(with_snapshot=False)
-        # A poll that finds messages waiting does not yield, and the commit and heartbeats need turns.
+        # A poll that finds messages waiting does not yield, so let the commit and heartbeats run.
         await asyncio.sleep(0)
 
     async def checkpoint(self) -> None:
@@ -88,7 +92,7 @@ class Stream:
         if stale or self._sent_offset is None:
             await self._begin_commit(with_snapshot=stale)
             await self._finish_commit()
-        self._monitor.observe(self._pipeline, self._ticks.end, thoroughly=True)
+        self._monitor.observe(self._pipeline, self._ticks.end, at_checkpoint=True)
 
     def _until_commit(self) -> float:
         interval = self._options.commit_interval
@@ -96,14 +100,14 @@ class Stream:
             return 0
         # With no rows to show, or while catching up, fewer commits serve better than prompt ones.
         if not self._pipeline.backlog or self._ticks.has_more:
-            interval = max(interval, _UNHURRIED_INTERVAL)
+            interval = max(interval, _SLOW_COMMIT_INTERVAL)
         return self._sent_at + interval - monotonic()
 
     def _snapshot_is_due(self) -> bool:
-        """By work, which bounds a recovery, and by time, so that retention always covers the snapshot."""
+        """Due after enough work, to keep a recovery short, or enough time, to stay within the retention."""
         if self._snapshot_offset == self._pipeline.offset:
             return False
-        worked = self._pace.busy_seconds > max(_WORK_BETWEEN_SNAPSHOTS, 10 * self._snapshot_seconds)
+        worked = self._poll_sizer.busy_seconds > max(_WORK_BETWEEN_SNAPSHOTS, 10 * self._snapshot_seconds)
         return worked or monotonic() - self._snapshot_at > self._options.snapshot_interval
 
     async def _begin_commit(self, *, with_snapshot: bool) -> None:
@@ -113,10 +117,10 @@ class Stream:
             snapshot = await asyncio.to_thread(self._pipeline.snapshot)
             self._snapshot_offset, self._snapshot_at = output.position.offset, monotonic()
             self._snapshot_seconds = self._snapshot_at - self._sent_at
-            self._pace.busy_seconds = 0
+            self._poll_sizer.busy_seconds = 0
         self._committing = asyncio.create_task(self._commit(output, snapshot))
 
-    async def _commit(self, output: Output, snapshot: Snapshot | None) -> None:
+    async def _commit(self, output: PipelineOutput, snapshot: PartitionSnapshot | None) -> None:
         began = monotonic()
         await self._committer.commit(output, snapshot)
         self._monitor.committed(output, snapshot, monotonic() - began)

@@ -10,7 +10,7 @@ from aiokafka import TopicPartition
 
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.lean_records import KafkaRecord
-from firsttouch.connectors.kafka.reading import PartitionReader, Records, open_partition
+from firsttouch.connectors.kafka.reading import KafkaRecords, PartitionReader, open_partition
 from firsttouch.connectors.wire.rows import decode_row
 from firsttouch.engine.errors import InputError
 
@@ -31,10 +31,10 @@ async def tail(
     """Shows the `last` rows, or all with None, and then those that come."""
     partitions = [TopicPartition(app.topics.table(table), number) for number in range(app.stored.partitions)]
 
-    def wanted(records: Records) -> Records:
+    def wanted(records: KafkaRecords) -> KafkaRecords:
         return records if symbol is None else [r for r in records if r.key == symbol.encode(errors="replace")]
 
-    async def earlier(where: TopicPartition) -> tuple[int, Records]:
+    async def earlier(where: TopicPartition) -> tuple[int, KafkaRecords]:
         async with open_partition(app.cluster, *where) as reader:
             start, end = await reader.bounds()
             if last is not None:
@@ -62,10 +62,10 @@ async def tail(
 
 
 async def _last(
-    reader: PartitionReader, start: int, end: int, count: int, wanted: Callable[[Records], Records]
-) -> Records:
+    reader: PartitionReader, start: int, end: int, count: int, wanted: Callable[[KafkaRecords], KafkaRecords]
+) -> KafkaRecords:
     """Offsets also count transaction markers, so this looks back in growing steps."""
-    found: Records = []
+    found: KafkaRecords = []
     step = 4 * count
     while len(found) < count and end > start:
         before = max(start, end - step)

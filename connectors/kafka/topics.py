@@ -29,7 +29,7 @@ def check_name(option: str, name: str) -> str:
 
 @dataclass(frozen=True)
 class AppTopics:
-    """Each but `meta` has a partition for each input partition, with the same number."""
+    """The names of an app's topics. All but `meta` have as many partitions as the input."""
 
     app: str
 

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 
-from firsttouch.connectors.kafka.records import Warm
+from firsttouch.connectors.kafka.records import WarmState
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
 
 
 class WarmStart:
-    """Which partition a symbol will come on is the producer's choice, so each moves in at its first tick."""
+    """Loads each symbol's warm state at its first live tick, when its partition becomes known."""
 
-    def __init__(self, stored: Warm) -> None:
+    def __init__(self, stored: WarmState) -> None:
         self._stored = stored
         self._loaded: tuple[Engine, SeenTicks] | None = None
 
     def waiting(self, config: Config, present: Iterable[str]) -> set[str]:
-        """The symbols whose groups have a warm state, and none among those present."""
+        """The symbols of each group that has a warm state and no member among those `present`."""
         groups = {*map(config.group_of, self._stored.symbols)} - {*map(config.group_of, present)}
         return {symbol for group in groups for symbol in _members(config, group)}
 
     def move_into(self, engine: Engine, seen: SeenTicks, symbols: Iterable[str]) -> list[str]:
-        """Gives the engine the groups of these waiting symbols, and names all their members."""
+        """Loads the warm state of these symbols' groups into the engine, and returns the groups' members."""
         config = engine.config
         if self._loaded is None:
             self._loaded = (

@@ -13,7 +13,7 @@ from typing import Any
 from aiokafka import TopicPartition
 
 from firsttouch.connectors.kafka.app import LiveApp
-from firsttouch.connectors.kafka.claims import Claims
+from firsttouch.connectors.kafka.claims import ClaimWriter
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS
 from firsttouch.connectors.kafka.errors import TRANSIENT, LiveError
 from firsttouch.connectors.kafka.membership import Membership
@@ -34,12 +34,14 @@ _LONGEST_WAIT = 45.0
 
 
 class Worker:
+    """The process that `firsttouch run` starts. It runs the partitions that the group assigns to it."""
+
     def __init__(self, app: LiveApp, options: WorkerOptions) -> None:
         self.monitors: list[PartitionMonitor] = []
         self._app = app
         self._options = options
-        self._membership = Membership(app, options.session_timeout, self._come_to_rest, self._assign)
-        self._claims = Claims(app.registry)
+        self._membership = Membership(app, options.session_timeout, self._wait_for_checkpoints, self._assign)
+        self._claims = ClaimWriter(app.meta_topic)
         self._owners: dict[PartitionOwner, asyncio.Task[None]] = {}
         self._released: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
@@ -63,7 +65,7 @@ class Worker:
     async def run(self) -> None:
         """Until SIGTERM or SIGINT, the end that `until_end` asks for, or a refusal."""
         compile_readers()
-        with _collector_spared():
+        with _less_garbage_collection():
             await self._run()
 
     async def _run(self) -> None:
@@ -71,7 +73,7 @@ class Worker:
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
         watched: list[asyncio.Task[Any]] = [asyncio.create_task(self._stop.wait())]
         if self._options.until_end:
-            watched.append(asyncio.create_task(self._reach(await self._input_ends())))
+            watched.append(asyncio.create_task(self._wait_for_ends(await self._input_ends())))
         watched += [asyncio.create_task(self._claims.serve()), asyncio.create_task(self._membership.keep())]
         try:
             while not any(task.done() for task in [*watched, *self._owners.values()]):
@@ -82,13 +84,13 @@ class Worker:
                     task.result()
         finally:
             self._membership.start_leaving()
-            await self._come_to_rest()
+            await self._wait_for_checkpoints()
             for owner in self._owners:
-                if not (owner.at_rest.is_set() and owner.monitor.streaming):
+                if not (owner.checkpointed.is_set() and owner.monitor.streaming):
                     log.info("partition %d: stopping without a last commit; nothing is lost", owner.partition)
             # The partitions close first, then the group is left.
-            await _wind_down({*self._owners.values(), *self._released})
-            await _wind_down(set(watched))
+            await _cancel_gently({*self._owners.values(), *self._released})
+            await _cancel_gently(set(watched))
             self._report("stopped")
 
     def _on_signal(self) -> None:
@@ -108,7 +110,7 @@ class Worker:
             self._report("running" if all(monitor.streaming for monitor in self.monitors) else "recovering")
 
     def _assign(self, partitions: set[int]) -> None:
-        # More partitions than the app has are refused by the membership, in a moment.
+        # If the topic has gained partitions, Membership is about to raise. Until then, ignore the new ones.
         partitions = {number for number in partitions if number < self._app.stored.partitions}
         if partitions != {owner.partition for owner in self._owners} or not partitions:
             log.info(
@@ -127,19 +129,22 @@ class Worker:
         for monitor in self.monitors:
             monitor.partitions_here = len(self.monitors)
 
-    async def _come_to_rest(self) -> None:
+    async def _wait_for_checkpoints(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(DEADLINE_SECONDS / 2):
                 for owner in list(self._owners):
-                    await owner.at_rest.wait()
+                    await owner.checkpointed.wait()
 
     async def _input_ends(self) -> dict[TopicPartition, int]:
         stored = self._app.stored
         partitions = [TopicPartition(stored.topic, number) for number in range(stored.partitions)]
         return await written_ends(self._app.cluster, partitions)
 
-    async def _reach(self, ends: dict[TopicPartition, int]) -> None:
-        """Waits for the other workers' partitions too, since they fall to this one if a worker dies."""
+    async def _wait_for_ends(self, ends: dict[TopicPartition, int]) -> None:
+        """Waits until all partitions are committed up to `ends`.
+
+        That includes other workers' partitions, since this worker takes them over if one dies.
+        """
         while True:
             await asyncio.sleep(0.1)
             own = {monitor.partition: monitor for monitor in self.monitors}
@@ -181,7 +186,7 @@ class Worker:
         )
 
 
-async def _wind_down(tasks: set[asyncio.Task[Any]]) -> None:
+async def _cancel_gently(tasks: set[asyncio.Task[Any]]) -> None:
     """One cancellation lets clients close in order. More follow only if that takes too long."""
     for task in tasks:
         task.cancel()
@@ -191,9 +196,10 @@ async def _wind_down(tasks: set[asyncio.Task[Any]]) -> None:
 
 
 @contextmanager
-def _collector_spared() -> Iterator[None]:
-    """A poll makes thousands of short-lived records. By default the garbage collector would trace them, and
-    with them all that was imported, which takes longer than the rest of the work together."""
+def _less_garbage_collection() -> Iterator[None]:
+    """A poll makes thousands of short-lived records. At Python's default thresholds they trigger collections
+    that trace every imported object, which takes longer than all the other work.
+    """
     thresholds = gc.get_threshold()
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)

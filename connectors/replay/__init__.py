@@ -1,1 +1,1 @@
-"""Replays files: runs the engine over them, and keeps the tables and the state on disk."""
+"""Replays files: runs the engine over them, in one process or several."""

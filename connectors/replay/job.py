@@ -1,11 +1,12 @@
-"""One share of the symbols under `replay --jobs`. Its methods take and give only what can be pickled."""
+"""One process's share of the symbols under `replay --jobs`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from firsttouch.connectors.replay.lane import Lane, Rows
+from firsttouch.connectors.replay.runner import EngineRunner
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
@@ -15,23 +16,28 @@ from firsttouch.engine.tables import STREAMED_TABLES
 from firsttouch.engine.ticks import TickBatch
 
 
-class Start(NamedTuple):
+class JobSetup(NamedTuple):
+    """What a job starts from: the config, and the stored state of its symbols."""
+
     config: Config
     extensions: Extensions
     snapshot: bytes | None
     seen: Any
-    """None without a state."""
+    """SeenTicks as plain data, or None if the replay keeps no state."""
 
 
-class Part(NamedTuple):
-    """What a job's share of a batch completed. Arrivals count within that share."""
+class JobOutput(NamedTuple):
+    """The output rows that a job's ticks of one batch added."""
 
     tables: dict[str, pa.Table]
-    arrivals: dict[str, Rows]
+    arrivals: dict[str, NDArray[np.intp]]
+    """For each output row, the index of the tick that completed it, among the job's ticks."""
     already_seen: int
 
 
-class End(NamedTuple):
+class JobFinalState(NamedTuple):
+    """The state of a job's symbols after the last batch."""
+
     status: dict[str, SymbolStatus]
     open_signals: pa.Table
     warnings: list[str]
@@ -40,19 +46,21 @@ class End(NamedTuple):
 
 
 class Job:
-    def __init__(self, start: Start) -> None:
+    """An engine for some of the symbols. Its methods take and return only what can be pickled."""
+
+    def __init__(self, start: JobSetup) -> None:
         config, extensions, snapshot, seen = start
         engine = Engine.restore(snapshot, config, extensions) if snapshot else Engine(config, extensions)
-        self._lane = Lane(engine, None if seen is None else SeenTicks.from_state(seen))
+        self._runner = EngineRunner(engine, None if seen is None else SeenTicks.from_state(seen))
 
-    def process(self, batch: TickBatch) -> Part:
-        step, unseen = self._lane.process(batch)
+    def process(self, batch: TickBatch) -> JobOutput:
+        step, unseen = self._runner.process(batch)
         unseen = np.arange(len(batch)) if unseen is None else unseen
         names = [name for name in STREAMED_TABLES if step.count(name)]
         arrivals = {name: unseen[step.arrivals(name)] for name in names}
-        return Part({name: step.table(name) for name in names}, arrivals, len(batch) - len(unseen))
+        return JobOutput({name: step.table(name) for name in names}, arrivals, len(batch) - len(unseen))
 
-    def finish(self) -> End:
-        engine, seen = self._lane.engine, self._lane.seen
+    def finish(self) -> JobFinalState:
+        engine, seen = self._runner.engine, self._runner.seen
         stored = (None, None) if seen is None else (engine.snapshot(), seen.to_state())
-        return End(engine.status(), engine.open_signals(), engine.warnings(), *stored)
+        return JobFinalState(engine.status(), engine.open_signals(), engine.warnings(), *stored)

@@ -7,71 +7,74 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from firsttouch.connectors.replay.job import End, Job, Part, Start
-from firsttouch.connectors.replay.lane import Done, Ending, ReadyRows, Rows
+from firsttouch.connectors.replay.job import Job, JobFinalState, JobOutput, JobSetup
+from firsttouch.connectors.replay.job_process import JobProcess
 from firsttouch.connectors.replay.processes import can_fork
-from firsttouch.connectors.replay.worker import Worker
+from firsttouch.connectors.replay.runner import FinalState, NewTables, ProcessedBatch
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
-from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.extensions import Extensions
-from firsttouch.engine.config.settings import BUILT_IN_MODELS, BUILT_IN_PRIMARIES
+from firsttouch.engine.config.extensions import Extensions, all_own_objects
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.ticks import MAX_SYMBOLS, TickBatch
 
 _BATCHES_AHEAD = 2
-"""So that workers have work while this process does its own share, merges and writes."""
+"""Keeps the other processes busy while this one does its own share, merges and writes."""
 
 
-class _Sent(NamedTuple):
+class _SentBatch(NamedTuple):
+    """A batch that jobs are working on: for each job, its rows and a function that waits for its output."""
+
     batch: TickBatch
-    parts: list[tuple[Rows, Callable[[], Part]]]
+    parts: list[tuple[NDArray[np.intp], Callable[[], JobOutput]]]
 
 
-class Pool:
-    """Stands in for a Lane. Job 0 runs in this process, and each other in a worker."""
+class JobPool:
+    """Does an EngineRunner's work with several jobs. Job 0 runs in this process, each other in its own."""
 
     def __init__(self, engine: Engine, seen: SeenTicks | None, extensions: Extensions, jobs: int) -> None:
         self._engine = engine
         self._seen = seen
         self._extensions = extensions
-        self._workers: dict[int, Worker] = {}
+        self._processes: dict[int, JobProcess] = {}
         self._loads = [0] * jobs
         self._job_of_group: dict[str, int] = {}
         self._job_of_symbol: dict[str, int] = {}
         self._assign({symbol: status.ticks for symbol, status in engine.status().items()})
         self._own_job = Job(self._start(0))
 
-    def run(self, batches: Iterable[TickBatch]) -> Iterator[Done]:
+    def run(self, batches: Iterable[TickBatch]) -> Iterator[ProcessedBatch]:
         # The user's code may use libraries that hang after a fork, as OpenMP does.
-        if can_fork() and not _has_own_code(self._engine.config):
-            # Arrow imports pandas for its first array. Once here saves once in each worker.
+        if can_fork() and not all_own_objects(self._engine.config):
+            # Arrow imports pandas for its first array. Do that here, and not again in each child.
             pa.array([])
-            # Now, before the reader starts its thread.
+            # Fork before the reader starts its thread.
             for number in range(1, len(self._loads)):
-                self._workers[number] = Worker(self._start(number), fork=True)
-        ahead = deque[_Sent]()
+                self._processes[number] = JobProcess(self._start(number), fork=True)
+        ahead = deque[_SentBatch]()
         for batch in batches:
             ahead.append(self._send(batch))
             if len(ahead) > _BATCHES_AHEAD:
                 yield self._collect(ahead.popleft())
         yield from map(self._collect, ahead)
 
-    def finish(self) -> tuple[Ending, SeenTicks | None]:
-        others = [self._worker(number).finish() for number, load in enumerate(self._loads) if number and load]
+    def finish(self) -> tuple[FinalState, SeenTicks | None]:
+        others = [
+            self._process(number).finish() for number, load in enumerate(self._loads) if number and load
+        ]
         ends = [end() for end in (self._own_job.finish, *others)]
         seen = None
         if self._seen is not None:
             seen = SeenTicks.from_state(ends[0].seen)
             for end in ends[1:]:
                 seen.absorb(SeenTicks.from_state(end.seen))
-        return _Gathered(ends, partial(Engine, self._engine.config, self._extensions)), seen
+        return _MergedFinalState(ends, partial(Engine, self._engine.config, self._extensions)), seen
 
     def close(self) -> None:
-        for worker in self._workers.values():
-            worker.close()
+        for process in self._processes.values():
+            process.close()
 
     def _assign(self, ticks: Mapping[str, int]) -> None:
         """Gives each new group, the busiest first, to the job with the least to do."""
@@ -86,19 +89,19 @@ class Pool:
             self._loads[self._job_of_group.setdefault(group, self._loads.index(min(self._loads)))] += count
         self._job_of_symbol |= {symbol: self._job_of_group[group_of(symbol)] for symbol in new}
 
-    def _start(self, number: int) -> Start:
+    def _start(self, number: int) -> JobSetup:
         config = self._engine.config
         symbols = [symbol for symbol in self._engine.symbols if self._job_of_symbol[symbol] == number]
         snapshot = self._engine.snapshot(groups=set(map(config.group_of, symbols))) if symbols else None
         seen = None if self._seen is None else self._seen.only(symbols).to_state()
-        return Start(config, self._extensions, snapshot, seen)
+        return JobSetup(config, self._extensions, snapshot, seen)
 
-    def _worker(self, number: int) -> Worker:
-        if number not in self._workers:
-            self._workers[number] = Worker(self._start(number), fork=False)
-        return self._workers[number]
+    def _process(self, number: int) -> JobProcess:
+        if number not in self._processes:
+            self._processes[number] = JobProcess(self._start(number), fork=False)
+        return self._processes[number]
 
-    def _send(self, batch: TickBatch) -> _Sent:
+    def _send(self, batch: TickBatch) -> _SentBatch:
         codes = batch.symbol_codes()
         if not all(symbol in self._job_of_symbol for symbol in batch.symbols):
             counts = np.bincount(codes, minlength=len(batch.symbols)).tolist()
@@ -113,12 +116,12 @@ class Pool:
                 share = batch if len(rows) == len(batch) else batch.take(rows)
                 # This process does its own share when the result is asked for.
                 part = (
-                    self._worker(number).process(share) if number else partial(self._own_job.process, share)
+                    self._process(number).process(share) if number else partial(self._own_job.process, share)
                 )
                 parts.append((rows, part))
-        return _Sent(batch, parts)
+        return _SentBatch(batch, parts)
 
-    def _collect(self, sent: _Sent) -> Done:
+    def _collect(self, sent: _SentBatch) -> ProcessedBatch:
         parts = [(rows, result()) for rows, result in sent.parts]
         tables = {}
         for name in {name for _, part in parts for name in part.tables}:
@@ -127,20 +130,13 @@ class Pool:
             merged = pa.concat_tables(part.tables[name] for _, part in having)
             tables[name] = merged.take(np.argsort(arrivals, kind="stable"))
         already_seen = sum(part.already_seen for _, part in parts)
-        return Done(sent.batch, ReadyRows(tables, self._engine.schemas), already_seen)
+        return ProcessedBatch(sent.batch, NewTables(tables, self._engine.schemas), already_seen)
 
 
-def _has_own_code(config: Config) -> bool:
-    return any(
-        one.features.custom
-        or one.meta.model not in BUILT_IN_MODELS
-        or one.primary.kind not in BUILT_IN_PRIMARIES
-        for one in (config, *map(config.for_symbol, config.symbols))
-    )
+class _MergedFinalState:
+    """The FinalState of all jobs together."""
 
-
-class _Gathered:
-    def __init__(self, ends: list[End], new_engine: Callable[[], Engine]) -> None:
+    def __init__(self, ends: list[JobFinalState], new_engine: Callable[[], Engine]) -> None:
         self._ends = ends
         self._new_engine = new_engine
 

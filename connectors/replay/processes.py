@@ -1,6 +1,6 @@
 """Two ways to start a process that serves requests over a pair of pipes.
 
-Neither is `multiprocessing`, whose fresh interpreters run the user's script again.
+Neither uses `multiprocessing`, whose fresh interpreters run the user's script again.
 """
 
 import os
@@ -18,12 +18,12 @@ _PIPE_BYTES = 2**20
 
 
 def can_fork() -> bool:
-    """Another thread might hold a lock at that moment, and the child would wait on it for ever."""
+    """Only with one thread: the child would wait for ever on a lock that another thread held at the fork."""
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-class Spawned:
-    """A fresh interpreter. Safe anywhere, but its imports take a second or two."""
+class SpawnedProcess:
+    """A child that is a fresh interpreter. Safe anywhere, but its imports take a second or two."""
 
     def __init__(self, serve: Serve) -> None:
         code = f"import {__name__}, {serve.__module__}; {__name__}.main({serve.__module__}.{serve.__name__})"
@@ -32,17 +32,17 @@ class Spawned:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            # Ctrl-C then reaches only the parent, which ends its workers.
+            # Ctrl-C then reaches only the parent, which ends its children.
             start_new_session=True,
         )
         assert self._process.stdin and self._process.stdout
         self.requests, self.replies = self._process.stdin, self._process.stdout
         self.kill, self.wait = self._process.kill, self._process.wait
-        _widen(self.requests)
+        _enlarge_buffer(self.requests)
 
 
-class Forked:
-    """A copy of this process, ready at once."""
+class ForkedProcess:
+    """A child that is a copy of this process, and so is ready at once."""
 
     _parent_ends: ClassVar[list[IO[bytes]]] = []
 
@@ -53,14 +53,14 @@ class Forked:
         self._parent_ends[:] = [end for end in self._parent_ends if not end.closed]
         self._parent_ends.extend([self.requests, self.replies])
         self._status: int | None = None
-        _widen(self.requests)
+        _enlarge_buffer(self.requests)
         # Python warns of the idle thread pools of Arrow and BLAS, which both prepare for a fork.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             self._pid = os.fork()
         if self._pid == 0:
             try:
                 os.setsid()
-                # Held open here, they would hide the parent's death from this worker and earlier ones.
+                # Children learn of the parent's death when its pipes close, so no copy may stay open.
                 for end in self._parent_ends:
                     end.close()
                 serve(os.fdopen(child_reads, "rb"), os.fdopen(child_writes, "wb"))
@@ -89,7 +89,7 @@ def main(serve: Serve) -> None:
     os._exit(0)
 
 
-def _widen(pipe: IO[bytes]) -> None:
+def _enlarge_buffer(pipe: IO[bytes]) -> None:
     if sys.platform == "linux":
         import fcntl
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from firsttouch.connectors.replay.lane import Done
+from firsttouch.connectors.replay.runner import ProcessedBatch
 from firsttouch.engine.errors import ConfigError, InputError
 
 MAX_REJECTED_SHARE = 0.2
@@ -10,7 +10,7 @@ ALWAYS_ALLOWED = 100
 """So that a small input with a few bad ticks still runs."""
 
 _TIME_ADVICE = "check the time column and its unit (--columns, --time-unit)"
-ADVICE = {
+REJECT_ADVICE = {
     "bad_price": "check that the price column is the right one (--columns)",
     "bad_size": "check that the size column is the right one (--columns), and holds no signed amounts",
     "bad_time": _TIME_ADVICE,
@@ -21,7 +21,13 @@ ADVICE = {
 }
 
 
-class Backstop:
+def too_many_rejects(rejected: int, ticks: int, max_share: float = MAX_REJECTED_SHARE) -> bool:
+    return rejected > max(ALWAYS_ALLOWED, max_share * ticks)
+
+
+class RejectLimit:
+    """Counts a replay's rejected ticks, and raises when their share is too high."""
+
     def __init__(self, max_share: float) -> None:
         if not isinstance(max_share, int | float) or not 0 <= max_share <= 1:
             raise ConfigError(f"--max-rejected-share {max_share!r}: expected a share from 0 to 1")
@@ -31,14 +37,14 @@ class Backstop:
         self._reasons = Counter[str]()
         self._examples: dict[str, str] = {}
 
-    def note(self, done: Done, progress: float) -> None:
-        """Fails already if the rest of the input could not possibly make up for it."""
-        ticks, rejected = len(done.batch) - done.already_seen, done.rows.count("rejects")
+    def note(self, processed: ProcessedBatch, progress: float) -> None:
+        """Counts a batch. Raises early if the limit would be passed even with no more rejects."""
+        ticks, rejected = len(processed.batch) - processed.already_seen, processed.rows.count("rejects")
         self._ticks += ticks
         self._rejected += rejected
-        # Only batches that are past the share themselves can be to blame, so others cost nothing.
+        # Counting reasons is slow, so do it only for batches that are over the limit themselves.
         if rejected > self._max_share * ticks:
-            rejects = done.rows.table("rejects")
+            rejects = processed.rows.table("rejects")
             for found in rejects["reason"].value_counts().to_pylist():
                 reason = found["values"]
                 self._reasons[reason] += found["counts"]
@@ -46,18 +52,18 @@ class Backstop:
                     rejects["reason"].index(reason).as_py(), 1
                 )
                 self._examples.setdefault(reason, _example(**first.to_pylist()[0]))
-        # Progress is an estimate, hence the margin.
+        # `progress` is only an estimate, hence the factor of 2.
         if self._rejected * progress > 2 * self._max_share * self._ticks:
-            self.judge()
+            self.check()
 
-    def judge(self) -> None:
-        if self._rejected <= max(ALWAYS_ALLOWED, self._max_share * self._ticks):
+    def check(self) -> None:
+        if not too_many_rejects(self._rejected, self._ticks, self._max_share):
             return
         [(reason, _)] = self._reasons.most_common(1)
         raise InputError(
             f"{self._rejected:,} of {self._ticks:,} ticks ({self._rejected / self._ticks:.0%}) were "
             f"rejected, so nothing was kept. The commonest cause is {reason}: {self._examples[reason]}.\n"
-            f"To mend it, {ADVICE.get(reason, 'correct the input')}. "
+            f"To mend it, {REJECT_ADVICE.get(reason, 'correct the input')}. "
             f"--max-rejected-share is {self._max_share:g}; 1 runs regardless and lists every reject."
         )
 

@@ -12,15 +12,15 @@ import pyarrow as pa
 
 from firsttouch.connectors.config_file import ConfigSource
 from firsttouch.connectors.replay.config_choice import choose_config
-from firsttouch.connectors.replay.lane import Done, Lane, NewRows, ReadyRows
-from firsttouch.connectors.replay.pool import Pool
-from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, Backstop
-from firsttouch.connectors.replay.store import Store
-from firsttouch.connectors.replay.unreadable import UnreadableRows
+from firsttouch.connectors.replay.pool import JobPool
+from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, RejectLimit
+from firsttouch.connectors.replay.runner import EngineRunner, NewRows, NewTables, ProcessedBatch
 from firsttouch.connectors.sources import ReadOptions, TickStream, TradeIds, open_ticks
-from firsttouch.connectors.storage.run_record import describe
+from firsttouch.connectors.storage.run_counts import describe_symbols
+from firsttouch.connectors.storage.run_storage import RunStorage
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
-from firsttouch.connectors.storage.state import State
+from firsttouch.connectors.storage.seen_unreadable import SeenUnreadable
+from firsttouch.connectors.storage.state import ReplayState
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.engine import Engine
@@ -35,11 +35,13 @@ _BARS_TO_JOIN = 16_384
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ReplayRequest:
+    """What to replay and where to keep it: the arguments of `ft.replay` and `firsttouch replay`."""
+
     ticks: Any
     options: ReadOptions = field(default_factory=ReadOptions)
     config: ConfigSource = None
-    """None with a state means the state's own."""
+    """With a state, None means the config that is stored in it."""
     assignments: Sequence[str] = ()
     extensions: Extensions = field(default_factory=Extensions)
     out: Path | None = None
@@ -51,11 +53,14 @@ class Request:
 
 
 class Replay:
-    """Call `run` once. `on_rows` gets each batch's new rows, and `on_progress` the share and rows read."""
+    """One replay. Call `run` once, and then read its results.
+
+    `on_rows` gets each batch's new rows, and `on_progress` the share and number of input rows read.
+    """
 
     def __init__(
         self,
-        request: Request,
+        request: ReplayRequest,
         on_rows: Callable[[NewRows], object] = lambda rows: None,
         on_progress: Callable[[float, int], object] = lambda share, rows: None,
     ) -> None:
@@ -64,19 +69,21 @@ class Replay:
         self._request = request
         self._on_rows = on_rows
         self._on_progress = on_progress
-        self._backstop = Backstop(request.max_rejected_share)
-        self._store = Store(request.out, request.out_format, request.state, request.overwrite)
+        self._reject_limit = RejectLimit(request.max_rejected_share)
+        self._storage = RunStorage(
+            out=request.out, out_format=request.out_format, state=request.state, overwrite=request.overwrite
+        )
         self._steps: list[Step] = []
         self._rows_read = 0
         self._added = dict.fromkeys(STREAMED_TABLES, 0)
         self._skipped = Counter[str]()
         self._unreadable = Counter[str]()
-        self._new_state: State | None = None
+        self._new_state: ReplayState | None = None
 
     def run(self) -> None:
         request = self._request
-        with self._store as store:
-            earlier = store.state
+        with self._storage as storage:
+            earlier = storage.state
             engine = self._start_engine(earlier)
             self.config, self.schemas = engine.config, engine.schemas
             seen = None
@@ -84,52 +91,52 @@ class Replay:
                 engine.require_storable()
                 seen = earlier.seen if earlier else SeenTicks()
                 seen.begin_input()
-            repeats = UnreadableRows(earlier.unreadable_marks if earlier else b"")
+            seen_unreadable = SeenUnreadable(earlier.unreadable_marks if earlier else b"")
             self._unreadable.update(earlier.unreadable if earlier else {})
             trade_ids = TradeIds.from_state(earlier.trade_ids) if earlier else None
-            sift = repeats.sift if request.state else iter
-            stream = open_ticks(request.ticks, request.options, self.config, trade_ids, sift)
-            store.open_tables(self.schemas, stream.files)
+            batch_filter = seen_unreadable.skip if request.state else iter
+            stream = open_ticks(request.ticks, request.options, self.config, trade_ids, batch_filter)
+            storage.open_tables(self.schemas, stream.files)
 
-            with closing(self._lanes(engine, seen)) as lanes:
-                for done in lanes.run(stream):
-                    self._keep(done, stream.progress())
-                self._backstop.judge()
-                self._ending, seen = lanes.finish()
+            with closing(self._runner(engine, seen)) as runner:
+                for processed in runner.run(stream):
+                    self._record_batch(processed, stream.progress())
+                self._reject_limit.check()
+                self._final, seen = runner.finish()
 
             self._assumptions = list(stream.assumptions)
             if seen is not None:
-                self._new_state = self._next_state(earlier, seen, stream, repeats)
-            if store.tables:
+                self._new_state = self._next_state(earlier, seen, stream, seen_unreadable)
+            if storage.tables:
                 self._write_steps()
-                store.tables.write("open", self.open_signals())
+                storage.tables.write("open", self.open_signals())
             if request.out or request.state:
-                store.commit(self.record, self._new_state)
+                storage.commit(self.run_json, self._new_state)
 
     def open_signals(self) -> pa.Table:
-        return self._ending.open_signals()
+        return self._final.open_signals()
 
     @cached_property
-    def record(self) -> dict[str, Any]:
-        """The counts since the state began, and under "this_run" what this input brought."""
-        described = describe(self._ending.status(), self._unreadable)
+    def run_json(self) -> dict[str, Any]:
+        """The contents of run.json. Counts run from the state's start; "this_run" has this input's alone."""
+        described = describe_symbols(self._final.status(), self._unreadable)
         return {
             "counts": described["counts"],
             "this_run": {
                 "rows_read": self._rows_read,
                 "skipped": dict(sorted((+self._skipped).items())),
                 "added": self._added,
-                "kept_earlier_rows": self._store.added_to_tables,
+                "kept_earlier_rows": self._storage.added_to_tables,
             },
             "assumptions": self._assumptions,
-            "warnings": sorted(set(self._ending.warnings())),
+            "warnings": sorted(set(self._final.warnings())),
             "evaluation": described["evaluation"],
             "config": self.config.to_dict(),
             "symbols": described["symbols"],
             "state": self._new_state.stamp if self._new_state else None,
         }
 
-    def _start_engine(self, earlier: State | None) -> Engine:
+    def _start_engine(self, earlier: ReplayState | None) -> Engine:
         request = self._request
         try:
             config = choose_config(request.config, request.assignments, request.options, earlier)
@@ -139,20 +146,20 @@ class Replay:
         except SnapshotError as error:
             raise SnapshotError(f"{request.state}: {error}") from None
 
-    def _lanes(self, engine: Engine, seen: SeenTicks | None) -> Lane | Pool:
+    def _runner(self, engine: Engine, seen: SeenTicks | None) -> EngineRunner | JobPool:
         if self._request.jobs == 1:
-            return Lane(engine, seen)
-        return Pool(engine, seen, self._request.extensions, int(self._request.jobs))
+            return EngineRunner(engine, seen)
+        return JobPool(engine, seen, self._request.extensions, int(self._request.jobs))
 
-    def _keep(self, done: Done, progress: float) -> None:
-        batch = done.batch
-        self._backstop.note(done, progress)
+    def _record_batch(self, processed: ProcessedBatch, progress: float) -> None:
+        batch = processed.batch
+        self._reject_limit.note(processed, progress)
         if unread := batch.unread:
             self._unreadable.update(row.reason for row in unread)
-            self._add(ReadyRows({"rejects": rejects_table(unread)}, self.schemas))
-        self._add(done.rows)
+            self._add(NewTables({"rejects": rejects_table(unread)}, self.schemas))
+        self._add(processed.rows)
         self._skipped.update(batch.skipped)
-        self._skipped["already_seen"] += done.already_seen
+        self._skipped["already_seen"] += processed.already_seen
         self._rows_read += len(batch) + len(batch.unread) + sum(batch.skipped.values())
         self._on_progress(progress, self._rows_read)
 
@@ -160,7 +167,7 @@ class Replay:
         self._on_rows(rows)
         for name in STREAMED_TABLES:
             self._added[name] += rows.count(name)
-        if self._store.tables is None:
+        if self._storage.tables is None:
             return
         if not isinstance(rows, Step):
             self._write_steps()
@@ -177,18 +184,22 @@ class Replay:
 
     def _write(self, rows: NewRows) -> None:
         for name in STREAMED_TABLES:
-            if self._store.tables and rows.count(name):
-                self._store.tables.write(name, rows.table(name))
+            if self._storage.tables and rows.count(name):
+                self._storage.tables.write(name, rows.table(name))
 
     def _next_state(
-        self, earlier: State | None, seen: SeenTicks, stream: TickStream, repeats: UnreadableRows
-    ) -> State:
-        return State(
-            snapshot=self._ending.snapshot(),
+        self,
+        earlier: ReplayState | None,
+        seen: SeenTicks,
+        stream: TickStream,
+        seen_unreadable: SeenUnreadable,
+    ) -> ReplayState:
+        return ReplayState(
+            snapshot=self._final.snapshot(),
             seen_ticks=seen.to_state(),
             trade_ids=stream.trade_ids.to_state(),
             unreadable=dict(self._unreadable),
-            unreadable_marks=repeats.to_bytes(),
+            unreadable_marks=seen_unreadable.to_bytes(),
             runs=earlier.runs + 1 if earlier else 1,
             first_id=earlier.stamp["first_id"] if earlier else None,
             has_tables=self._request.out is not None,

@@ -1,31 +1,12 @@
-"""Locks and durable writes, and what to say when the disk refuses."""
+"""File locks, durable writes, and readable messages for disk errors."""
 
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from firsttouch.engine.errors import FirsttouchError
-
-if sys.platform == "win32":
-    import msvcrt
-else:
-    import fcntl
-
-
-_held: set[IO[bytes]] = set()
-
-
-def _forget_locks() -> None:
-    """A forked process shares its parent's locks, and must not keep them after the parent is killed."""
-    while _held:
-        _held.pop().close()
-
-
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_forget_locks)
 
 
 class OutputError(FirsttouchError):
@@ -33,7 +14,7 @@ class OutputError(FirsttouchError):
 
 
 @contextmanager
-def explained(action: str, path: Path) -> Iterator[None]:
+def explain_os_errors(action: str, path: Path) -> Iterator[None]:
     """Turns an OSError into "PATH: cannot ACTION: cause"."""
     try:
         yield
@@ -43,8 +24,8 @@ def explained(action: str, path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def made(folder: Path) -> Iterator[None]:
-    """Makes a folder and its parents, and takes them away again if they stay empty."""
+def ensure_folder(folder: Path) -> Iterator[None]:
+    """Makes a folder and its parents, and removes them again if they are still empty at the end."""
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
     existing = missing[-1].parent if missing else folder
     if not existing.is_dir():
@@ -60,24 +41,23 @@ def made(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(lock_file: Path, guarded: Path) -> Iterator[None]:
-    """Keeps other runs out. The system frees the lock of a process that dies."""
-    with lock_file.open("wb") as file:
+    """Refuses if another run holds the lock. The system frees the lock of a process that dies."""
+    # Imported here, because reading a folder takes no lock and the import is slow.
+    from filelock import FileLock, Timeout
+
+    # A soft lock is a plain file, which a killed process would leave behind.
+    lock = FileLock(lock_file, blocking=False, fallback_to_soft=False)
+    with ExitStack() as stack:
         try:
-            if sys.platform == "win32":
-                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-            else:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The last holder removes the file, so a lock on one that is no longer there guards nothing.
-            held = os.path.samestat(os.fstat(file.fileno()), lock_file.stat())
-        except (BlockingIOError, PermissionError, FileNotFoundError):
-            held = False
-        if not held:
-            raise OutputError(f"{guarded}: another firsttouch run is using it; wait for that one to end")
+            stack.enter_context(lock)
+        except Timeout:
+            raise OutputError(
+                f"{guarded}: another firsttouch run is using it; wait for that one to end"
+            ) from None
         try:
-            _held.add(file)
             yield
         finally:
-            _held.discard(file)
+            # Removed while still held. filelock does not count a lock on a file that has been removed.
             with suppress(OSError):
                 lock_file.unlink()
 

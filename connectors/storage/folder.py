@@ -1,7 +1,8 @@
 """An output folder on disk: five tables and run.json, replaced all together or not at all.
 
-New files are written in STAGING. Renaming that to READY is the commit. They are then moved into place one by
-one, run.json last. Readers prefer a file still in READY, and after a crash the next writer ends the move.
+New files are written in STAGING_FOLDER. Renaming that to READY_FOLDER is the commit. They are then moved into
+place one by one, run.json last. Readers prefer a file that is still in READY_FOLDER, and after a crash the
+next writer finishes the move.
 """
 
 import json
@@ -14,7 +15,7 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from firsttouch.connectors.storage.disk import OutputError, explained, sync
+from firsttouch.connectors.storage.disk import OutputError, explain_os_errors, sync
 from firsttouch.connectors.storage.formats import FORMATS
 from firsttouch.engine.errors import nearest
 from firsttouch.engine.tables import TABLES, TIME
@@ -22,10 +23,10 @@ from firsttouch.engine.tables import TABLES, TIME
 FORMAT = "firsttouch.run"
 FORMAT_VERSION = 1
 
-RUN = "run.json"
-STAGING = ".firsttouch-staging"
-READY = ".firsttouch-ready"
-LOCK = ".firsttouch-lock"
+RUN_FILE = "run.json"
+STAGING_FOLDER = ".firsttouch-staging"
+READY_FOLDER = ".firsttouch-ready"
+LOCK_FILE = ".firsttouch-lock"
 
 TYPES = {
     "text": pa.string(),
@@ -39,11 +40,13 @@ TYPES = {
 Folder = str | os.PathLike[str]
 
 
-class NoRun(OutputError):
-    """The folder holds no run.json of ours."""
+class NoRunError(OutputError):
+    """The folder has no run.json that firsttouch wrote."""
 
 
 class _TableEntry(msgspec.Struct):
+    """What run.json says about one table's file."""
+
     rows: int
     bytes: int
     columns: dict[str, str]
@@ -55,17 +58,17 @@ def file_names(out_format: str) -> list[str]:
 
 def read_run(folder: Folder) -> dict[str, Any]:
     """A folder's run.json."""
-    path = _current(Path(folder), RUN)
-    with explained("read it", path):
+    path = _current(Path(folder), RUN_FILE)
+    with explain_os_errors("read it", path):
         if not path.is_file():
-            problem = f"holds no {RUN}" if Path(folder).is_dir() else "no such folder"
-            raise NoRun(f"{folder}: {problem}; give the --out folder of a replay or an export")
+            problem = f"holds no {RUN_FILE}" if Path(folder).is_dir() else "no such folder"
+            raise NoRunError(f"{folder}: {problem}; give the --out folder of a replay or an export")
         try:
             run = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
-            raise NoRun(f"{path}: damaged, or not from firsttouch: {error}") from None
+            raise NoRunError(f"{path}: damaged, or not from firsttouch: {error}") from None
     if not isinstance(run, dict) or run.get("format") != FORMAT:
-        raise NoRun(f"{path}: not from firsttouch")
+        raise NoRunError(f"{path}: not from firsttouch")
     if run.get("format_version") != FORMAT_VERSION:
         raise OutputError(
             f"{path}: output format {run.get('format_version')!r:.20} is from a later release; "
@@ -75,7 +78,7 @@ def read_run(folder: Folder) -> dict[str, Any]:
         tables = msgspec.convert(run["tables"], dict[str, _TableEntry])
         _ = FORMATS[run["out_format"]], [TYPES[kind] for t in TABLES for kind in tables[t].columns.values()]
     except (KeyError, TypeError, msgspec.ValidationError) as error:
-        raise NoRun(f"{path}: damaged: {error}") from None
+        raise NoRunError(f"{path}: damaged: {error}") from None
     return run
 
 
@@ -95,7 +98,7 @@ def read_table(folder: Folder, name: str, columns: Sequence[str] | None = None) 
 def read_chunks(folder: Path, run: dict[str, Any], name: str, columns: Sequence[str]) -> Iterator[pa.Table]:
     path = _current(folder, f"{name}.{run['out_format']}")
     rows, expected = 0, run["tables"][name]["rows"]
-    with explained("read it", path):
+    with explain_os_errors("read it", path):
         try:
             for chunk in FORMATS[run["out_format"]].read(path, stored_schema(run, name), columns):
                 rows += len(chunk)
@@ -112,25 +115,25 @@ def stored_schema(run: dict[str, Any], name: str) -> pa.Schema:
 
 def finish_commit(folder: Path) -> None:
     """Moves committed files into place. Safe to repeat after a crash at any point."""
-    ready = folder / READY
+    ready = folder / READY_FOLDER
     if not ready.exists():
         return
-    if (ready / RUN).exists():
+    if (ready / RUN_FILE).exists():
         out_format = read_run(folder)["out_format"]
         for name in file_names(out_format):
             if (ready / name).exists():
                 os.replace(ready / name, folder / name)
-        # Tables that an earlier run wrote in another format would pass for this run's.
+        # Remove an earlier run's tables in another format, which could be mistaken for this run's.
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            earlier = json.loads((folder / RUN).read_bytes())
+            earlier = json.loads((folder / RUN_FILE).read_bytes())
             if earlier["format"] == FORMAT and earlier["out_format"] in FORMATS.keys() - {out_format}:
                 for name in file_names(earlier["out_format"]):
                     (folder / name).unlink(missing_ok=True)
-        os.replace(ready / RUN, folder / RUN)
+        os.replace(ready / RUN_FILE, folder / RUN_FILE)
         sync(folder)
     ready.rmdir()
 
 
 def _current(folder: Path, name: str) -> Path:
-    committed = folder / READY / name
+    committed = folder / READY_FOLDER / name
     return committed if os.path.exists(committed) else folder / name

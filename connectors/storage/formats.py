@@ -21,6 +21,8 @@ _REPETITIVE = ["symbol", "barrier", "reason", "file", "side", "label", "meta_lab
 
 
 class TableFile(Protocol):
+    """What each file format provides: writing rows in chunks, and reading them back."""
+
     def __init__(self, file: BinaryIO, schema: pa.Schema) -> None: ...
 
     def write(self, rows: pa.Table) -> None: ...
@@ -32,6 +34,8 @@ class TableFile(Protocol):
 
 
 class ParquetFile:
+    """A table as Parquet, with a row group for each chunk."""
+
     def __init__(self, file: BinaryIO, schema: pa.Schema) -> None:
         # Dictionaries and statistics on the other columns would take most of the time and save nothing.
         times = [field.name for field in schema if pa.types.is_timestamp(field.type)]
@@ -53,7 +57,7 @@ class ParquetFile:
 
 
 class CsvFile:
-    """Text is always quoted, so only an empty unquoted cell is null, and "NA" stays a symbol."""
+    """A table as CSV. Text is always quoted, so only an empty unquoted cell is null, and "NA" is text."""
 
     def __init__(self, file: BinaryIO, schema: pa.Schema) -> None:
         self._file = file
@@ -89,6 +93,8 @@ class CsvFile:
 
 
 class JsonLinesFile:
+    """A table as JSON lines, with an object for each row."""
+
     def __init__(self, file: BinaryIO, schema: pa.Schema) -> None:
         self._file = file
         self._null_is_nan = _null_is_nan(schema)
@@ -120,7 +126,7 @@ class JsonLinesFile:
 
 
 def _null_is_nan(schema: pa.Schema) -> bool:
-    """Only a reject can have a number that is unknown, as opposed to NaN."""
+    """In rejects, null means that a number is unknown. In the other tables it can stand for NaN."""
     return "reason" not in schema.names
 
 
@@ -128,7 +134,7 @@ FORMATS: dict[str, type[TableFile]] = {"parquet": ParquetFile, "csv": CsvFile, "
 
 
 class TableWriter:
-    """Gathers rows into equal chunks, so that a file does not depend on how its rows were handed over."""
+    """Writes one table in equal chunks, so that the file's bytes do not depend on the sizes of batches."""
 
     def __init__(self, path: Path, out_format: str, schema: pa.Schema, rows_present: int = 0) -> None:
         self.path = path

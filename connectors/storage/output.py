@@ -10,30 +10,54 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from firsttouch import __version__
-from firsttouch.connectors.storage import folder as layout
-from firsttouch.connectors.storage.disk import OutputError, explained, locked, made, sync, write_durably
-from firsttouch.connectors.storage.folder import read_run, read_table
+from firsttouch.connectors.storage.disk import (
+    OutputError,
+    ensure_folder,
+    explain_os_errors,
+    locked,
+    sync,
+    write_durably,
+)
+from firsttouch.connectors.storage.folder import (
+    FORMAT,
+    FORMAT_VERSION,
+    LOCK_FILE,
+    READY_FOLDER,
+    RUN_FILE,
+    STAGING_FOLDER,
+    TYPES,
+    Folder,
+    NoRunError,
+    file_names,
+    finish_commit,
+    read_chunks,
+    read_run,
+    read_table,
+    stored_schema,
+)
 from firsttouch.connectors.storage.formats import FORMATS, TableWriter
 from firsttouch.engine.errors import nearest
 from firsttouch.engine.tables import TABLES
+from firsttouch.engine.version import __version__
 
 __all__ = ["OutputError", "OutputWriter", "read_run", "read_table"]
 
-_TYPE_NAMES = {kind: name for name, kind in layout.TYPES.items()}
+_TYPE_NAMES = {kind: name for name, kind in TYPES.items()}
 
 
 class OutputWriter:
-    """Nothing shows in the folder until `commit`, and a failure before then leaves it as it was.
+    """Writes a run's tables to a folder. Nothing shows there until `commit`, so a failure changes nothing.
 
-    An earlier run's tables are replaced. Files that are not ours, and tables that a state file adds to, are
-    refused unless `overwrite` is set. `continuing` leaves that last choice to the caller, who looks at
-    `earlier` and may call `keep_earlier_rows`; an `out_format` of None is then the folder's own.
+    An earlier run's tables are replaced. Unless `overwrite` is set, it refuses to replace files that
+    firsttouch did not write, or tables that a state file adds to.
+
+    With `continuing`, a state's tables are not refused: the caller checks `earlier`, and calls
+    `keep_earlier_rows` to add to them. An `out_format` of None then means the folder's current format.
     """
 
     def __init__(
         self,
-        folder: layout.Folder,
+        folder: Folder,
         out_format: str | None,
         schemas: Mapping[str, pa.Schema],
         *,
@@ -51,7 +75,7 @@ class OutputWriter:
         self._schemas = schemas
         self._overwrite = overwrite
         self._continuing = continuing
-        self._staging = self.folder / layout.STAGING
+        self._staging = self.folder / STAGING_FOLDER
         self._tables: dict[str, TableWriter] = {}
 
     @property
@@ -60,11 +84,11 @@ class OutputWriter:
         return self._asked_format or inherited
 
     def __enter__(self) -> Self:
-        with explained("write there", self.folder), ExitStack() as stack:
-            stack.enter_context(made(self.folder))
-            stack.enter_context(locked(self.folder / layout.LOCK, self.folder))
-            layout.finish_commit(self.folder)
-            with suppress(layout.NoRun):
+        with explain_os_errors("write there", self.folder), ExitStack() as stack:
+            stack.enter_context(ensure_folder(self.folder))
+            stack.enter_context(locked(self.folder / LOCK_FILE, self.folder))
+            finish_commit(self.folder)
+            with suppress(NoRunError):
                 self.earlier = read_run(self.folder)
             self._refuse_to_destroy()
             self._discard()
@@ -83,50 +107,50 @@ class OutputWriter:
         for name in TABLES:
             if name == "open":
                 continue
-            entry, schema = self.earlier["tables"][name], layout.stored_schema(self.earlier, name)
+            entry, schema = self.earlier["tables"][name], stored_schema(self.earlier, name)
             path = self.folder / f"{name}.{self.earlier['out_format']}"
             if not path.is_file() or path.stat().st_size != entry["bytes"]:
                 raise OutputError(
                     f"{path}: missing or changed since the last run, so it cannot be added to; "
                     "put it back, or continue in a new --out"
                 )
-            # A feature that only an override for an absent symbol named may have left the config since.
+            # Keep the columns of features that the config no longer names, such as an unused override's.
             wanted = self._schemas[name]
             gone = [field for field in schema if field.name not in wanted.names]
             self._schemas = {**self._schemas, name: pa.schema([*wanted, *gone])}
             if same_text_format and schema == self._schemas[name]:
-                with explained("write there", self.folder):
+                with explain_os_errors("write there", self.folder):
                     shutil.copyfile(path, self._staging / path.name)
                     self._table(name, entry["rows"])
             else:
-                for chunk in layout.read_chunks(self.folder, self.earlier, name, schema.names):
+                for chunk in read_chunks(self.folder, self.earlier, name, schema.names):
                     self.write(name, chunk)
 
     def write(self, name: str, rows: pa.Table) -> None:
-        with explained("write there", self.folder):
+        with explain_os_errors("write there", self.folder):
             self._table(name).write(rows)
 
     def commit(self, run: Mapping[str, Any]) -> None:
-        """Shows the tables, with `run` and a description of them in run.json."""
-        with explained("write there", self.folder):
+        """Puts the tables in place, with `run` and a description of the tables in run.json."""
+        with explain_os_errors("write there", self.folder):
             # 1. Every file is whole and on the disk.
             header = {
-                "format": layout.FORMAT,
-                "format_version": layout.FORMAT_VERSION,
+                "format": FORMAT,
+                "format_version": FORMAT_VERSION,
                 "version": __version__,
             }
             footer = {"out_format": self.out_format, "tables": {name: self._finish(name) for name in TABLES}}
             text = json.dumps({**header, **run, **header, **footer}, indent=2, allow_nan=False)
-            write_durably(self._staging / layout.RUN, text.encode() + b"\n")
+            write_durably(self._staging / RUN_FILE, text.encode() + b"\n")
             for staged in self._staging.iterdir():
                 with suppress(FileNotFoundError):
                     shutil.copymode(self.folder / staged.name, staged)
             sync(self._staging)
             # 2. One rename commits them.
-            os.replace(self._staging, self.folder / layout.READY)
+            os.replace(self._staging, self.folder / READY_FOLDER)
             sync(self.folder)
             # 3. They move into place.
-            layout.finish_commit(self.folder)
+            finish_commit(self.folder)
 
     def _table(self, name: str, rows_present: int = 0) -> TableWriter:
         if name not in self._tables:
@@ -142,14 +166,14 @@ class OutputWriter:
         return {"rows": table.rows, "bytes": table.path.stat().st_size, "columns": columns}
 
     def _refuse_to_destroy(self) -> None:
-        ours = [layout.RUN, *layout.file_names(self.earlier["out_format"])] if self.earlier else []
-        for name in [*layout.file_names(self.out_format), layout.RUN]:
+        ours = [RUN_FILE, *file_names(self.earlier["out_format"])] if self.earlier else []
+        for name in [*file_names(self.out_format), RUN_FILE]:
             path = self.folder / name
             if path.is_dir():
                 raise OutputError(f"{path}: is a folder, where a file must go; choose another --out")
             if path.exists() and name not in ours and not self._overwrite:
                 raise OutputError(
-                    f"{path}: exists, and no {layout.RUN} there says that firsttouch wrote it; "
+                    f"{path}: exists, and no {RUN_FILE} there says that firsttouch wrote it; "
                     "move it, or choose another --out"
                 )
         if self.earlier and self.earlier.get("state") and not (self._continuing or self._overwrite):

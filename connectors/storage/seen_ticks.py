@@ -27,13 +27,15 @@ Keys = NDArray[np.int64]
 """For each tick a row: its time, and the bits of its price and size."""
 
 
-class _Symbol(msgspec.Struct):
+class _SymbolHistory(msgspec.Struct):
+    """What is remembered of one symbol's latest ticks. The field names are stored."""
+
     # Ticks before `floor` are old. `recent` holds those since, and the last few late ones among them.
     floor: int = int(ALWAYS)
     recent: bytes = b""
-    # The first tick of the last input.
+    # The first tick of the latest input. An input that starts with it is the same file again.
     opening: bytes = b""
-    # Of the current input: whether a tick has come, and whether one that is new has.
+    # Whether the current input has had any tick of this symbol, and whether it has reached new ticks.
     begun: bool = False
     caught_up: bool = True
     # While catching up: the recent ticks that have not come again yet, and when the last input ended.
@@ -41,17 +43,22 @@ class _Symbol(msgspec.Struct):
     last_input_end: int = 0
 
 
-class _State(msgspec.Struct):
+class _StoredSeenTicks(msgspec.Struct):
+    """SeenTicks as plain data. `newest` is the latest time of any symbol."""
+
     newest: int
-    symbols: dict[str, _Symbol]
+    symbols: dict[str, _SymbolHistory]
 
 
 class SeenTicks:
+    """Remembers where each symbol's ticks ended, and drops the ticks of a later input up to there."""
+
     def __init__(self) -> None:
         self._newest = int(ALWAYS)
-        self._symbols: dict[str, _Symbol] = {}
+        self._symbols: dict[str, _SymbolHistory] = {}
 
     def begin_input(self) -> None:
+        """Call it before each new input, which may start with ticks that were seen already."""
         for symbol in self._symbols.values():
             symbol.begun, symbol.caught_up, symbol.awaited = False, False, symbol.recent
             symbol.last_input_end = self._newest
@@ -60,14 +67,17 @@ class SeenTicks:
     def catching_up(self) -> bool:
         return not all(symbol.caught_up for symbol in self._symbols.values())
 
-    def skip(self, batch: TickBatch, look_ahead: bool = True) -> TickBatch:
-        """The batch without the ticks already seen. Without `look_ahead`, batch sizes cannot matter."""
-        if (rows := self.unseen_rows(batch, look_ahead)) is None:
+    def skip(self, batch: TickBatch, *, look_ahead: bool = True) -> TickBatch:
+        """The batch without the ticks already seen.
+
+        Without `look_ahead`, each tick is judged alone, so the result does not depend on batch sizes.
+        """
+        if (rows := self.unseen_rows(batch, look_ahead=look_ahead)) is None:
             return batch
         skipped = Counter(batch.skipped) + Counter(already_seen=len(batch) - len(rows))
         return replace(batch.take(rows), skipped=dict(skipped))
 
-    def unseen_rows(self, batch: TickBatch, look_ahead: bool = True) -> NDArray[np.intp] | None:
+    def unseen_rows(self, batch: TickBatch, *, look_ahead: bool = True) -> NDArray[np.intp] | None:
         """The rows that `skip` would keep, or None for all. Call one or the other, once for each batch."""
         behind = np.array(
             [name in self._symbols and not self._symbols[name].caught_up for name in batch.symbols]
@@ -97,7 +107,7 @@ class SeenTicks:
         )
         start = np.where(first_recent < len(batch), first_recent, 0)
         for code, rows in _by_symbol(batch, np.arange(len(batch)) >= start[codes]):
-            symbol, clock = self._symbols.setdefault(batch.symbols[code], _Symbol()), clocks[code]
+            symbol, clock = self._symbols.setdefault(batch.symbols[code], _SymbolHistory()), clocks[code]
             if not (symbol.begun and symbol.opening):
                 symbol.begun, symbol.opening = True, _keys(batch, first[code : code + 1]).tobytes()
             if clock is not None:
@@ -111,21 +121,23 @@ class SeenTicks:
 
     def only(self, symbols: Iterable[str]) -> "SeenTicks":
         kept = {name: self._symbols[name] for name in symbols if name in self._symbols}
-        return self.from_state(msgspec.to_builtins(_State(self._newest, kept), builtin_types=(bytes,)))
+        return self.from_state(
+            msgspec.to_builtins(_StoredSeenTicks(self._newest, kept), builtin_types=(bytes,))
+        )
 
     def absorb(self, other: "SeenTicks") -> None:
         self._newest = max(self._newest, other._newest)
         self._symbols |= other.only(other._symbols)._symbols
 
     def to_state(self) -> dict[str, Any]:
-        state = _State(self._newest, dict(sorted(self._symbols.items())))
+        state = _StoredSeenTicks(self._newest, dict(sorted(self._symbols.items())))
         return dict(msgspec.to_builtins(state, builtin_types=(bytes,)))
 
     @classmethod
     def from_state(cls, state: Any) -> Self:
         seen = cls()
         try:
-            stored = msgspec.convert(state, _State)
+            stored = msgspec.convert(state, _StoredSeenTicks)
             for symbol in stored.symbols.values():
                 np.int64(symbol.floor), _unpack(symbol.recent), _unpack(symbol.awaited)
         except (ValueError, OverflowError) as error:
@@ -133,8 +145,8 @@ class SeenTicks:
         seen._newest, seen._symbols = stored.newest, stored.symbols
         return seen
 
-    def _count_seen(self, symbol: _Symbol, keys: Keys, look_ahead: bool) -> int:
-        """How many of these, the symbol's next ticks, it has had before."""
+    def _count_seen(self, symbol: _SymbolHistory, keys: Keys, look_ahead: bool) -> int:
+        """How many ticks at the start of `keys`, the symbol's next ticks, were seen before."""
         remembered = _unpack(symbol.awaited)
         if not symbol.begun:
             overlaps = self._overlaps(symbol, keys, look_ahead)
@@ -158,14 +170,14 @@ class SeenTicks:
         symbol.awaited = b"" if symbol.caught_up else b"".join(awaited.elements())
         return count
 
-    def _overlaps(self, symbol: _Symbol, keys: Keys, look_ahead: bool) -> bool:
-        """Whether an input that opens with these ticks goes back over old ground."""
+    def _overlaps(self, symbol: _SymbolHistory, keys: Keys, look_ahead: bool) -> bool:
+        """Whether an input that starts with these ticks overlaps the last one."""
         recent, first = _unpack(symbol.recent), keys[0]
         if first.tobytes() == symbol.opening:
             return True
         if 0 <= int(first[0]) - symbol.last_input_end <= FAR_AHEAD:
-            # It opens at the very time at which the last input ended: again, or further on? Only a repeat
-            # of that timestamp's whole run of differing trades is more than chance.
+            # It starts where the last input ended, so an equal trade may well be a new one. Count it as
+            # an overlap only if it repeats all trades of that timestamp, and those are not all alike.
             run = recent[recent[:, 0] == first[0]]
             return look_ahead and len(np.unique(run, axis=0)) > 1 and np.array_equal(keys[: len(run)], run)
         if look_ahead and first[0] < symbol.floor:
@@ -178,6 +190,7 @@ class SeenTicks:
 
 
 def _worth_keeping(ts: NDArray[np.int64], floor: int) -> NDArray[np.bool_]:
+    """The ticks from `floor` on, and the last few late ones among them."""
     keep = ts >= floor
     keep[max(int(keep.argmax()), len(ts) - LAST_REMEMBERED) :] = True
     return keep

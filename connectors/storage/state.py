@@ -10,9 +10,10 @@ from typing import Any
 import msgpack
 import msgspec
 
-from firsttouch.connectors.storage.disk import explained
+from firsttouch.connectors.storage.disk import explain_os_errors
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.errors import SnapshotError
+from firsttouch.engine.snapshot.format import read
 
 MAGIC = b"firsttouch state"
 VERSION = 1
@@ -20,7 +21,9 @@ _HEADER = struct.Struct(f"<{len(MAGIC)}sH32s")
 """The magic, the version, and the SHA-256 of the msgpack map that follows."""
 
 
-class State(msgspec.Struct, frozen=True, kw_only=True, dict=True):
+class ReplayState(msgspec.Struct, frozen=True, kw_only=True, dict=True):
+    """The contents of a state file. The field names are stored."""
+
     snapshot: bytes
     """For Engine.restore."""
     seen_ticks: Any
@@ -28,10 +31,10 @@ class State(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     unreadable: dict[str, int]
     """Rows that could not be read, by reason, over all runs."""
     unreadable_marks: bytes
-    """Fingerprints of those rows, to know them again."""
+    """Hashes of those rows, for SeenUnreadable."""
     runs: int
     first_id: str | None
-    """The id that this state had after its first run, if that is past. It names the whole line of states."""
+    """The id that the state had after its first run, shared by all later runs. None until the second run."""
     has_tables: bool
     """Whether the last run kept its rows in an output folder."""
 
@@ -40,8 +43,14 @@ class State(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         return SeenTicks.from_state(self.seen_ticks)
 
     @property
+    def symbols(self) -> list[str]:
+        """Read without restoring the engine, which could need the user's code."""
+        contents, _ = read(self.snapshot)
+        return list(contents.symbols)
+
+    @property
     def stamp(self) -> dict[str, Any]:
-        """What run.json holds to tie its folder to this very state."""
+        """Identifies this state. run.json holds it, to show which state its folder belongs to."""
         state_id = hashlib.sha256(self._body).hexdigest()[:16]
         return {"id": state_id, "first_id": self.first_id or state_id, "runs": self.runs}
 
@@ -53,9 +62,9 @@ class State(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         return bytes(msgpack.packb(msgspec.structs.asdict(self)))
 
 
-def read_state(path: str | os.PathLike[str]) -> State:
+def read_state(path: str | os.PathLike[str]) -> ReplayState:
     path = Path(path)
-    with explained("read the state", path), path.open("rb") as file:
+    with explain_os_errors("read the state", path), path.open("rb") as file:
         header = file.read(_HEADER.size)
         if not header.startswith(MAGIC):
             found = "something else" if header else "nothing"
@@ -72,9 +81,9 @@ def read_state(path: str | os.PathLike[str]) -> State:
     if version < 1 or hashlib.sha256(body).digest() != checksum:
         raise SnapshotError(f"{path}: the state is damaged or cut short; restore it from a backup")
     try:
-        state = msgspec.convert(msgpack.unpackb(body, strict_map_key=False), State)
+        state = msgspec.convert(msgpack.unpackb(body, strict_map_key=False), ReplayState)
     except (ValueError, TypeError, msgspec.ValidationError) as error:
         raise SnapshotError(f"{path}: the state is damaged: {error}") from None
-    # Its id must stay that of the stored bytes, however a later release would pack the same fields.
+    # The id is a hash of the stored bytes. A later release might pack the same fields differently.
     vars(state)["_body"] = body
     return state

@@ -65,7 +65,7 @@ def _from_text(cells: pa.Array, kind: pa.DataType) -> pa.Array:
             [None if text is None else base64.b64decode(text) for text in cells.to_pylist()], kind
         )
     if kind == TIME:
-        # Arrow writes the first second of the int64 range, where a wild stamp may lie, but cannot read it.
+        # Arrow writes the first second of the int64 range, where a corrupt time may lie, but cannot read it.
         texts = pc.utf8_rtrim(cells.fill_null("NaT"), "Z").to_pylist()
         nanoseconds = np.array(texts, "datetime64[ns]").view(np.int64)
         return pa.array(nanoseconds, kind, mask=np.asarray(cells.is_null()))

@@ -38,6 +38,8 @@ class Resolved(NamedTuple):
 
 @dataclass(frozen=True)
 class Extensions:
+    """The user's model, primary and features, where they are passed from Python."""
+
     model: Any = None
     primary: OwnPrimary | None = None
     features: Mapping[str, OwnFeature] | None = None
@@ -49,17 +51,16 @@ class Extensions:
                 'features: expected a dict of names and functions, such as {"range": bar_range}'
             )
 
+    def _by_key(self) -> dict[str, Any]:
+        """The objects that were passed, by the config key that they fill."""
+        features = {f"features.custom.{name}": feature for name, feature in (self.features or {}).items()}
+        others = {"meta.model": self.model, "primary.kind": self.primary}
+        return features | {key: value for key, value in others.items() if value is not None}
+
     def declared_in(self, config: Config) -> Config:
         """The config with "python" for each of these objects, so that a snapshot knows that it needs them."""
-        changes = [
-            f"features.custom.{name}={FROM_PYTHON}"
-            for name in self.features or {}
-            if name not in config.features.custom
-        ]
-        if self.model is not None and config.meta.model in BUILT_IN_MODELS:
-            changes.append(f"meta.model={FROM_PYTHON}")
-        if self.primary is not None and config.primary.kind in BUILT_IN_PRIMARIES:
-            changes.append(f"primary.kind={FROM_PYTHON}")
+        named = dict(own_objects(config, None))
+        changes = [f"{key}={FROM_PYTHON}" for key in self._by_key() if key not in named]
         return config.with_assignments(changes) if changes else config
 
     def resolve(self, config: Config, config_is_callers: bool) -> Resolved:
@@ -67,11 +68,10 @@ class Extensions:
 
         A config that came out of a snapshot is not trusted to name code to import, or to allow pickle.
         """
-        passed = {"meta.model": self.model, "primary.kind": self.primary}
-        passed |= {f"features.custom.{name}": feature for name, feature in (self.features or {}).items()}
+        passed = self._by_key()
         for_all = own_objects(config, None)
         objects = {}
-        for key, name in {pair for symbol in (None, *config.symbols) for pair in own_objects(config, symbol)}:
+        for key, name in all_own_objects(config):
             if passed.get(key) is not None and (name == FROM_PYTHON or (key, name) in for_all):
                 found = passed[key]
             elif name != FROM_PYTHON and config_is_callers:
@@ -92,7 +92,7 @@ class Extensions:
 
 
 def own_objects(config: Config, symbol: str | None) -> list[tuple[str, str]]:
-    """The config keys and values that name the user's own code, for one symbol or for all the others."""
+    """The config keys and values that name the user's own code. None means the symbols with no override."""
     settings = config if symbol is None else config.for_symbol(symbol)
     named = [(f"features.custom.{name}", source) for name, source in settings.features.custom.items()]
     if settings.meta.model not in BUILT_IN_MODELS:
@@ -100,6 +100,33 @@ def own_objects(config: Config, symbol: str | None) -> list[tuple[str, str]]:
     if settings.primary.kind not in BUILT_IN_PRIMARIES:
         named.append(("primary.kind", settings.primary.kind))
     return named
+
+
+def all_own_objects(config: Config) -> set[tuple[str, str]]:
+    """The config keys and values that name the user's own code, for any symbol."""
+    return {pair for symbol in (None, *config.symbols) for pair in own_objects(config, symbol)}
+
+
+def settings_that_run_code(config: Config) -> frozenset[str]:
+    """Each "key=value" that runs the user's code or allows pickle. Stored data may not turn these on."""
+    found = {f"{key}={name}" for key, name in all_own_objects(config)}
+    if any(one.meta.allow_pickle for one in (config, *map(config.for_symbol, config.symbols))):
+        found.add("meta.allow_pickle=true")
+    return frozenset(found)
+
+
+def without_imports_or_pickle(config: Config) -> dict[str, Any]:
+    """The config as plain data, less the keys that import code or allow pickle."""
+    values = config.to_dict()
+    for symbol, sections in [(None, values), *values["symbols"].items()]:
+        imports = [key for key, name in own_objects(config, symbol) if name != FROM_PYTHON]
+        for key in [*imports, "meta.allow_pickle"]:
+            *path, last = key.split(".", 2)
+            table = sections
+            for part in path:
+                table = table.get(part, {})
+            table.pop(last, None)
+    return values
 
 
 def _imported(key: str, name: str) -> Any:

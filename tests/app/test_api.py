@@ -96,7 +96,7 @@ def test_an_unsorted_file_fails_by_its_cause_and_spares_the_earlier_run(tmp_path
 @pytest.mark.parametrize(
     ("ticks", "bad", "runs"), [(110, 100, True), (1_000, 200, True), (1_000, 201, False)]
 )
-def test_the_backstop_spares_small_inputs_and_shares_up_to_a_fifth(ticks, bad, runs):
+def test_the_reject_limit_spares_small_inputs_and_shares_up_to_a_fifth(ticks, bad, runs):
     frame = pd.DataFrame(
         {"ts": pd.date_range("2024-01-02", periods=ticks, freq="s"), "price": 10.0, "size": 1.0}
     )

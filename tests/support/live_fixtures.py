@@ -11,7 +11,15 @@ import msgpack
 
 from firsttouch.connectors.kafka import records
 from firsttouch.connectors.kafka.pipeline import Pipeline
-from firsttouch.connectors.kafka.records import App, Claim, Marker, Progress, Settings, Warm, encode_record
+from firsttouch.connectors.kafka.records import (
+    AppDefinition,
+    AppSettings,
+    Claim,
+    Progress,
+    TakeoverMarker,
+    WarmState,
+    encode_record,
+)
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.wire.encodings import SCHEMA_VERSION
 from firsttouch.connectors.wire.frames import encode_frame
@@ -24,7 +32,9 @@ NO_APP = SimpleNamespace(own_code=frozenset(), warm=None)
 
 
 def new_pipeline(encoding="msgpack"):
-    return Pipeline.empty(NO_APP, 0, Settings(Config(bars={"ticks_per_bar": 5}).to_dict(), {}, encoding), 0)
+    return Pipeline.empty(
+        NO_APP, 0, AppSettings(Config(bars={"ticks_per_bar": 5}).to_dict(), {}, encoding), 0
+    )
 
 
 def feed(pipeline, values, owners=None):
@@ -46,10 +56,10 @@ def write_fixtures():
         output = pipeline.drain()
         rows[encoding] = {name: messages[-1][1] for name, messages in output.messages.items()}
     snapshot, batch = pipeline.snapshot(), table_to_batch(ticks[:2])
-    warm = Warm(snapshot.engine, snapshot.seen, ["AAA"])
+    warm = WarmState(snapshot.engine, snapshot.seen, ["AAA"])
     stored = {
-        "meta": [App("ticks", 1, snapshot.settings, warm), Claim(0, ["AAA"]), snapshot.settings],
-        "state": [Marker(), snapshot, Progress(output.position, {"bars": 7})],
+        "meta": [AppDefinition("ticks", 1, snapshot.settings, warm), Claim(0, ["AAA"]), snapshot.settings],
+        "state": [TakeoverMarker(), snapshot, Progress(output.position, {"bars": 7})],
     }
     contents = {
         f"state-{records.VERSION}": {

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from aiokafka.partitioner import DefaultPartitioner
 
-from firsttouch.connectors.kafka.publish import PublishOptions, _Clock
+from firsttouch.connectors.kafka.publish import PublishOptions, _SendSchedule
 from support.command_line import firsttouch
 from support.live import BUSY, START, tape
 from support.workers import Process
@@ -44,11 +44,13 @@ def test_a_paced_publish_sends_no_tick_before_its_time(app):
 
 
 def test_pacing_cuts_nights_short_and_survives_a_wild_stamp():
-    clock, seconds = (
-        _Clock(PublishOptions("t", speed=10, longest_pause=5)),
+    schedule, seconds = (
+        _SendSchedule(PublishOptions("t", speed=10, longest_pause=5)),
         [0, 10, 86_400, 86_420, 10**9, 86_430],
     )
-    due = np.concatenate([clock.due(np.array(part) * 10**9) for part in (seconds[:2], seconds[2:], [86_440])])
+    due = np.concatenate(
+        [schedule.due(np.array(part) * 10**9) for part in (seconds[:2], seconds[2:], [86_440])]
+    )
     assert np.diff(due) == pytest.approx([1, 5, 2, 5, 0, 1])
 
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from firsttouch.connectors.kafka.meta_topic import MetaTopic
 from firsttouch.connectors.kafka.records import Claim
-from firsttouch.connectors.kafka.registry import Registry
 from support.live import BUSY, as_messages, assert_same_results, tape
 from support.workers import wait_until
 
@@ -44,14 +44,14 @@ def test_a_running_worker_follows_settings_whose_own_worker_never_joined(app):
 def test_an_override_that_its_symbol_just_beats_is_refused_and_not_stored(app, monkeypatch):
     app.publish(EARLY)
     app.run(*BUSY)
-    append = Registry.append
+    append = MetaTopic.append
 
-    async def append_after_a_claim(registry, record):
-        await append(registry, Claim(0, ["NEW"]))
-        await append(registry, record)
+    async def append_after_a_claim(meta_topic, record):
+        await append(meta_topic, Claim(0, ["NEW"]))
+        await append(meta_topic, record)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Registry, "append", append_after_a_claim)
+        patch.setattr(MetaTopic, "append", append_after_a_claim)
         assert "symbols.NEW.bars.ticks_per_bar" in app.refusal(*OVERRIDE)
 
     app.publish(LATE)

@@ -2,19 +2,20 @@
 
 import json
 import random
+import zlib
 
 import msgpack
 import pytest
 
 from firsttouch.connectors.kafka.pipeline import Pipeline
 from firsttouch.connectors.kafka.records import (
-    App,
+    AppDefinition,
+    AppSettings,
     Claim,
-    Marker,
+    PartitionSnapshot,
     Progress,
-    RecordReader,
-    Settings,
-    Snapshot,
+    StateRecordReader,
+    TakeoverMarker,
     encode_record,
 )
 from firsttouch.connectors.wire.rows import decode_row, rows_to_table
@@ -24,7 +25,7 @@ from support.live_fixtures import NO_APP, feed, new_pipeline, read_fixture
 
 
 def read_records(messages):
-    reader = RecordReader("app.state")
+    reader = StateRecordReader("app.state")
     return [record for message in messages if (record := reader.read(message)) is not None]
 
 
@@ -76,7 +77,14 @@ def test_parts_of_two_writers_may_interleave():
 def test_state_of_version_1_opens_and_goes_on():
     fixture = read_fixture("state-1")
     meta, state = read_records(fixture["meta"]), read_records(fixture["state"])
-    assert [type(record) for record in meta + state] == [App, Claim, Settings, Marker, Snapshot, Progress]
+    assert [type(record) for record in meta + state] == [
+        AppDefinition,
+        Claim,
+        AppSettings,
+        TakeoverMarker,
+        PartitionSnapshot,
+        Progress,
+    ]
     assert (meta[0].topic, meta[0].warm.symbols, state[2].position.offset) == ("ticks", ["AAA"], 1201)
 
     pipeline = Pipeline(NO_APP, 0, state[1])
@@ -85,6 +93,21 @@ def test_state_of_version_1_opens_and_goes_on():
     labelled = {decode_row(value)["id"] for _, value in pipeline.drain().messages["labels"]}
     assert fixture["open"] and labelled >= {*fixture["open"]}
     assert pipeline.engine.status()["AAA"].ticks == 1500 and pipeline.unread == {"unreadable_message": 1}
+
+
+def test_records_are_written_with_the_bytes_of_version_1():
+    fixture = read_fixture("state-1")
+    for messages in (fixture["meta"], fixture["state"]):
+        stored, parts = [], b""
+        for message in messages:
+            fields = msgpack.unpackb(message)
+            if fields["type"] != "part":
+                stored.append(message)
+                continue
+            parts += fields["data"]
+            if fields["index"] == fields["count"] - 1:
+                stored, parts = [*stored, zlib.decompress(parts)], b""
+        assert [m for record in read_records(messages) for m in encode_record(record, 10**6)] == stored
 
 
 def test_messages_of_version_1_are_read():

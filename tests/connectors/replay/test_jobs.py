@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.connectors.replay import pool, worker
+from firsttouch.connectors.replay import job_process, pool
 from firsttouch.connectors.storage.output import read_run
 from support.replays import SHORT_BARS, contents, tape, write_csv
 
@@ -75,7 +75,7 @@ def test_an_error_in_a_worker_is_reported_and_nothing_is_written(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a forked worker")
 def test_a_worker_that_dies_is_reported_and_nothing_is_written(tmp_path, monkeypatch):
     monkeypatch.setattr(pool, "can_fork", lambda: True)
-    monkeypatch.setattr(worker, "serve", lambda requests, replies: os._exit(9))
+    monkeypatch.setattr(job_process, "serve", lambda requests, replies: os._exit(9))
     with pytest.raises(ft.FirsttouchError, match=r"ended unexpectedly \(status 9"):
         ft.replay(tape(), jobs=2, out=tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
@@ -84,9 +84,9 @@ def test_a_worker_that_dies_is_reported_and_nothing_is_written(tmp_path, monkeyp
 KILLED_WITH_WORKERS = """
 import os, signal, sys
 import firsttouch as ft
-from firsttouch.connectors.replay.pool import Pool
+from firsttouch.connectors.replay.pool import JobPool
 from firsttouch.replay_data import SAMPLE
-Pool.finish = lambda pool: os.kill(os.getpid(), signal.SIGKILL)
+JobPool.finish = lambda pool: os.kill(os.getpid(), signal.SIGKILL)
 ft.replay(SAMPLE, jobs=3, out=sys.argv[1])
 """
 

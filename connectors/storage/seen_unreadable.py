@@ -1,7 +1,8 @@
-"""Knows an unreadable row when it is fed again.
+"""Recognises an unreadable row that an earlier run has counted, when a new input overlaps the last.
 
-Such a row has no time to place it by, and the same junk, a footer say, may end every day's file. So it is
-known by its text together with the tick before it, or with the tick after it: a file may start or end there.
+Such a row has no time, and the same junk, such as a footer, may end every day's file. So it is recognised by
+its text together with the tick before it or the tick after it. Either will do, because an overlapping file
+may start or end at that row.
 """
 
 import struct
@@ -17,37 +18,41 @@ from firsttouch.engine.ticks import Reject
 REMEMBERED_ROWS = 250_000
 
 _ENTRY = struct.Struct("<QQq")
-"""A row's two marks, and its neighbour's time."""
+"""A row's hash with the tick before it, its hash with the tick after it, and the time of one of those."""
 _NO_MARK = 0
 _Tick = tuple[int, float, float]
 
 
-class UnreadableRows:
+class SeenUnreadable:
+    """Remembers hashes of the latest unreadable rows, and drops those rows from a later input."""
+
     def __init__(self, stored: bytes = b"") -> None:
         self._entries = deque(_ENTRY.iter_unpack(stored), REMEMBERED_ROWS)
-        self._unmet = Counter(mark for *marks, _ in self._entries for mark in marks if mark != _NO_MARK)
+        self._not_seen_again = Counter(
+            mark for *marks, _ in self._entries for mark in marks if mark != _NO_MARK
+        )
         is_full = len(self._entries) == REMEMBERED_ROWS
         self._forgotten_before = min(ts for *_, ts in self._entries) if is_full else -(2**63)
 
     def to_bytes(self) -> bytes:
         return b"".join(_ENTRY.pack(*entry) for entry in self._entries)
 
-    def sift(self, batches: Iterator[SourceBatch]) -> Iterator[SourceBatch]:
+    def skip(self, batches: Iterator[SourceBatch]) -> Iterator[SourceBatch]:
         """One file's batches, with the unreadable rows of earlier runs counted as already seen."""
         last: _Tick | None = None
         waiting: tuple[SourceBatch, _Tick | None] | None = None
         for batch in batches:
             if waiting:
-                yield self._sifted(*waiting, _tick(batch, 0))
+                yield self._without_seen(*waiting, _tick(batch, 0))
             # The tick after its last row comes with the next batch.
             waiting = (batch, last) if batch.unread else None
             if not waiting:
                 yield batch
             last = _tick(batch, len(batch) - 1) or last
         if waiting:
-            yield self._sifted(*waiting, None)
+            yield self._without_seen(*waiting, None)
 
-    def _sifted(self, batch: SourceBatch, before: _Tick | None, after: _Tick | None) -> SourceBatch:
+    def _without_seen(self, batch: SourceBatch, before: _Tick | None, after: _Tick | None) -> SourceBatch:
         new = []
         for row in batch.unread:
             at = bisect_left(range(len(batch)), row.place.line or 0, key=lambda i: batch.place(i).line or 0)
@@ -63,8 +68,8 @@ class UnreadableRows:
             _mark(row, "follows", before) if before or not after else _NO_MARK,
             _mark(row, "precedes", after) if after else _NO_MARK,
         )
-        if met := [mark for mark in marks if self._unmet[mark]]:
-            self._unmet.subtract(met)
+        if matched := [mark for mark in marks if self._not_seen_again[mark]]:
+            self._not_seen_again.subtract(matched)
             return False
         self._entries.append((*marks, neighbour[0] if neighbour else 0))
         return True

@@ -1,4 +1,4 @@
-"""A partition's symbols, added up."""
+"""A partition's counts, summed over its symbols."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,8 +9,11 @@ from firsttouch.engine.models.evaluation import Evaluation
 
 
 @dataclass(frozen=True)
-class Tally:
-    """`rejected` includes what never reached the engine. `clock` is the newest event time."""
+class PartitionStats:
+    """Counts for the metrics and the log.
+
+    `rejected` includes messages that could not be read. `clock` is the newest event time.
+    """
 
     symbols: int = 0
     trusted: int = 0

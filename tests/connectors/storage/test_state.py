@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import firsttouch as ft
-from firsttouch.connectors.replay import unreadable
-from firsttouch.connectors.replay.store import Store
+from firsttouch.connectors.storage import seen_unreadable
 from firsttouch.connectors.storage.output import OutputError, read_run, read_table
+from firsttouch.connectors.storage.run_storage import RunStorage
 from firsttouch.connectors.storage.state import MAGIC, read_state
 from support.command_line import firsttouch
 from support.replays import SHORT_BARS, assert_same_results, contents, tape, write_csv
@@ -89,7 +89,7 @@ def test_trades_known_by_their_ids_count_once_and_so_does_the_junk_among_them():
 
 
 def test_the_memory_of_unreadable_rows_is_bounded_and_a_file_fed_again_still_counts_once(monkeypatch):
-    monkeypatch.setattr(unreadable, "REMEMBERED_ROWS", 5)
+    monkeypatch.setattr(seen_unreadable, "REMEMBERED_ROWS", 5)
     path = write_csv(
         Path("ticks.csv"), tape(), {row: f"{row}?,AURUM,?,?,1" for row in range(100, 9_000, 100)}
     )
@@ -192,7 +192,7 @@ def test_set_without_a_config_applies_to_the_config_of_the_state():
 
 def test_a_state_in_use_is_refused():
     feed(tape()[:5_000], out=None)
-    with Store(None, None, Path("state"), overwrite=False):
+    with RunStorage(state=Path("state")):
         refused(OutputError, "state: another firsttouch run", tape())
 
 

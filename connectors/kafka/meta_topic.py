@@ -9,34 +9,43 @@ from contextlib import asynccontextmanager
 
 from firsttouch.connectors.kafka.cluster import Cluster
 from firsttouch.connectors.kafka.reading import PartitionReader, open_partition
-from firsttouch.connectors.kafka.records import App, Claim, Record, RecordReader, Settings, encode_record
+from firsttouch.connectors.kafka.records import (
+    AppDefinition,
+    AppSettings,
+    Claim,
+    StateRecord,
+    StateRecordReader,
+    encode_record,
+)
 from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, send
 from firsttouch.connectors.kafka.topics import batch_limits
 from firsttouch.engine.config.config import Config
 
 
-class Registry:
+class MetaTopic:
+    """Reads and appends to the meta topic, and holds what it has said so far."""
+
     def __init__(self, cluster: Cluster, topic: str) -> None:
-        self.app: App | None = None
-        self.settings: Settings | None = None
-        """Those in force: the last that fitted the symbols claimed before them."""
+        self.app: AppDefinition | None = None
+        self.settings: AppSettings | None = None
+        """The current settings: the latest that fitted all symbols claimed before they were written."""
         self.owners: dict[str, int] = {}
         """The partition of each symbol and group. An entry never changes."""
         self._cluster = cluster
         self._topic = topic
-        self._reader = RecordReader(topic)
+        self._reader = StateRecordReader(topic)
         self._next_offset = 0
 
     async def refresh(self) -> None:
         async with open_partition(self._cluster, self._topic, 0) as log:
             await self._read(log, *await log.bounds())
 
-    async def append(self, record: Record) -> None:
+    async def append(self, record: StateRecord) -> None:
         async with self.writer() as append:
             await append([record])
 
     @asynccontextmanager
-    async def writer(self) -> AsyncIterator[Callable[[Iterable[Record]], Awaitable[None]]]:
+    async def writer(self) -> AsyncIterator[Callable[[Iterable[StateRecord]], Awaitable[None]]]:
         """Gives a function that appends records, and returns once they and all before them are applied."""
         async with self._cluster.admin() as admin:
             limit = (await batch_limits(admin, [self._topic]))[self._topic]
@@ -46,7 +55,7 @@ class Registry:
         ):
             start, _ = await log.bounds()
 
-            async def append(records: Iterable[Record]) -> None:
+            async def append(records: Iterable[StateRecord]) -> None:
                 messages = [(None, value) for record in records for value in encode_record(record, limit)]
                 written = await send(producer, self._topic, 0, messages, limit)
                 await self._read(log, start, written.stop)
@@ -61,17 +70,20 @@ class Registry:
                     self._apply(self._reader.read(message.value))
                     self._next_offset = message.offset + 1
 
-    def _apply(self, record: Record | None) -> None:
-        if isinstance(record, App) and self.app is None:
+    def _apply(self, record: StateRecord | None) -> None:
+        if isinstance(record, AppDefinition) and self.app is None:
             self.app, self.settings = record, record.settings
-        elif isinstance(record, Settings) and self._fit(record):
+        elif isinstance(record, AppSettings) and self._fit(record):
             self.settings = record
         elif isinstance(record, Claim):
             for name in record.names:
                 self.owners.setdefault(name, record.partition)
 
-    def _fit(self, settings: Settings) -> bool:
-        """Their worker checked too, but a symbol may have been claimed between its check and its write."""
+    def _fit(self, settings: AppSettings) -> bool:
+        """Whether new settings fit the claimed symbols.
+
+        The worker that wrote them checked too, but a symbol may have been claimed just after its check.
+        """
         assert self.settings is not None
         return not Config.from_dict(settings.config).differences(
             Config.from_dict(self.settings.config), self.owners

@@ -1,4 +1,4 @@
-"""A job in a process of its own, and both ends of the pickled talk with it."""
+"""Runs a job in a child process. Requests and replies are pickled over pipes."""
 
 import pickle
 import traceback
@@ -10,31 +10,34 @@ from typing import IO, Any
 
 import cloudpickle
 
-from firsttouch.connectors.replay.job import End, Job, Part, Start
-from firsttouch.connectors.replay.processes import Forked, Spawned
+from firsttouch.connectors.replay.job import Job, JobFinalState, JobOutput, JobSetup
+from firsttouch.connectors.replay.processes import ForkedProcess, SpawnedProcess
 from firsttouch.engine.errors import ExtensionError, FirsttouchError
 from firsttouch.engine.ticks import Place, TickBatch, nowhere
 
 
-class Worker:
-    """Calls run in order on a thread of their own. Each returns a function that waits for its result."""
+class JobProcess:
+    """The parent's handle on a job in a child process.
 
-    def __init__(self, start: Start, fork: bool) -> None:
+    Calls run in order on a thread of their own. Each returns a function that waits for its result.
+    """
+
+    def __init__(self, start: JobSetup, *, fork: bool) -> None:
         try:
             self._start: bytes | None = cloudpickle.dumps(start)
         except Exception as error:
             raise ExtensionError(
                 f"your model, primary or features cannot be sent to other processes ({error}); use one job"
             ) from error
-        self._process = Forked(serve) if fork else Spawned(serve)
-        # Its thread starts with the first call, so later workers can still be forked.
+        self._process = ForkedProcess(serve) if fork else SpawnedProcess(serve)
+        # The thread starts only at the first call, so more processes can be forked until then.
         self._calls = ThreadPoolExecutor(1)
 
-    def process(self, batch: TickBatch) -> Callable[[], Part]:
-        # A place is a closure over the reader, and few are wanted, so the process asks for each.
+    def process(self, batch: TickBatch) -> Callable[[], JobOutput]:
+        # `place` cannot be pickled. Only rejects need it, so the child asks the parent for each of those.
         return self._calls.submit(self._call, replace(batch, place=nowhere, unread=()), batch.place).result
 
-    def finish(self) -> Callable[[], End]:
+    def finish(self) -> Callable[[], JobFinalState]:
         return self._calls.submit(self._call, None, nowhere).result
 
     def close(self) -> None:
@@ -65,7 +68,7 @@ class Worker:
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
-    """Runs until the parent closes the pipe, or dies."""
+    """The child's loop. It runs until the parent closes the pipe or dies."""
 
     def ask_place(row: int) -> Place:
         _send(replies, ("place", int(row)))

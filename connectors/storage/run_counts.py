@@ -1,4 +1,4 @@
-"""What a replay came to, as the plain data of run.json."""
+"""The counts and the evaluation that run.json holds, for a replay or an export."""
 
 import math
 from collections import Counter
@@ -11,7 +11,7 @@ from firsttouch.engine.status import SymbolStatus
 _STAGES = ("bars", "bars_with_volatility", "events", "without_target", "without_side", "signals")
 
 
-def describe(status: Mapping[str, SymbolStatus], unreadable: Mapping[str, int]) -> dict[str, Any]:
+def describe_symbols(status: Mapping[str, SymbolStatus], unreadable: Mapping[str, int]) -> dict[str, Any]:
     """Counts and evaluation, for all symbols together and for each."""
     # By name, so that sums of floats do not depend on the order in which symbols appeared.
     ordered = dict(sorted(status.items()))

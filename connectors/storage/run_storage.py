@@ -1,8 +1,8 @@
-"""An output folder and a state file, either optional, that move forward together.
+"""Commits a run's output folder and its state file together. Either may be absent.
 
-The two may be on different filesystems, so no one rename covers both. The new state is written beside the
-old one first. The folder's commit, whose run.json names that state, then decides for both: a new state
-that the folder names takes the old one's place, now or at the start of the next run.
+The two may be on different filesystems, so one rename cannot cover both. The new state is first written
+beside the old one. Then the folder is committed, with the new state's id in its run.json. After a crash, the
+next run finds that id there and puts the new state in place.
 """
 
 import os
@@ -14,21 +14,37 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from firsttouch.connectors.storage import folder as layout
-from firsttouch.connectors.storage.disk import OutputError, explained, locked, made, sync, write_durably
+from firsttouch.connectors.storage.disk import (
+    OutputError,
+    ensure_folder,
+    explain_os_errors,
+    locked,
+    sync,
+    write_durably,
+)
+from firsttouch.connectors.storage.folder import RUN_FILE, NoRunError, file_names, read_run
 from firsttouch.connectors.storage.formats import FORMATS
 from firsttouch.connectors.storage.output import OutputWriter
-from firsttouch.connectors.storage.state import State, read_state
+from firsttouch.connectors.storage.state import ReplayState, read_state
 from firsttouch.engine.errors import SnapshotError
 
 
-class Store:
-    def __init__(self, out: Path | None, out_format: str | None, state: Path | None, overwrite: bool) -> None:
+class RunStorage:
+    """Locks and opens the folder and the state, checks that they belong together, and commits both."""
+
+    def __init__(
+        self,
+        *,
+        out: Path | None = None,
+        out_format: str | None = None,
+        state: Path | None = None,
+        overwrite: bool = False,
+    ) -> None:
         if out_format and not out:
             raise OutputError("--out-format needs --out DIR, the folder for the tables")
         self.out = out
         self.state_path = state
-        self.state: State | None = None
+        self.state: ReplayState | None = None
         """The state that this run continues."""
         self.tables: OutputWriter | None = None
         self.added_to_tables = False
@@ -41,11 +57,11 @@ class Store:
             return self
         # Resolved, so that a link to the state stays a link, and both names take the same lock.
         path = Path(os.path.realpath(self.state_path))
-        with explained("keep the state there", self.state_path), ExitStack() as stack:
+        with explain_os_errors("keep the state there", self.state_path), ExitStack() as stack:
             if path.is_dir() or (self.out and path == self.out.resolve()):
                 raise OutputError(f"{self.state_path}: --state needs a file, not a folder")
-            self._refuse_output(path, "--state", FORMATS)
-            stack.enter_context(made(path.parent))
+            self._refuse_table_name(path, "--state", FORMATS)
+            stack.enter_context(ensure_folder(path.parent))
             stack.enter_context(locked(path.with_name(f".{path.name}.lock"), self.state_path))
             self._current, self._next = path, path.with_name(f".{path.name}.next")
             self._adopt_committed_state()
@@ -71,7 +87,7 @@ class Store:
         self.tables = self._cleanup.enter_context(writer)
         replaced = {writer.out_format, *([writer.earlier["out_format"]] if writer.earlier else [])}
         for path in inputs:
-            self._refuse_output(path.resolve(), "an input", replaced)
+            self._refuse_table_name(path.resolve(), "an input", replaced)
         if not continuing or writer.earlier is None:
             return
         if self.state and writer.earlier.get("state") == self.state.stamp:
@@ -80,35 +96,35 @@ class Store:
         elif not self._overwrite:
             raise OutputError(self._mismatch(writer.earlier.get("state")))
 
-    def commit(self, run: Mapping[str, Any], state: State | None) -> None:
+    def commit(self, run: Mapping[str, Any], state: ReplayState | None) -> None:
         if state is None or self.state_path is None:
             if self.tables:
                 self.tables.commit(run)
             return
-        with explained("keep the state there", self.state_path):
+        with explain_os_errors("keep the state there", self.state_path):
             try:
-                # 1. The new state is on the disk, but not yet in force.
+                # 1. Write the new state beside the old one.
                 write_durably(self._next, state.to_bytes())
                 with suppress(FileNotFoundError):
                     shutil.copymode(self._current, self._next)
                 sync(self._next.parent)
-                # 2. The folder commits, for both.
+                # 2. Commit the folder. From here on, the new state counts too.
                 if self.tables:
                     self.tables.commit(run)
             except BaseException:
                 if not self._adopt_committed_state():
                     self._next.unlink(missing_ok=True)
                 raise
-            # 3. The new state takes the old one's place.
+            # 3. Replace the old state.
             self._adopt_state()
 
     def _adopt_committed_state(self) -> bool:
-        """Ends a commit that was cut off after the folder's part."""
+        """Puts the new state in place if the folder has been committed with it, and says whether it did."""
         if self.out is None or not self._next.exists():
             return False
         try:
-            committed = layout.read_run(self.out).get("state") == read_state(self._next).stamp
-        except (layout.NoRun, SnapshotError):
+            committed = read_run(self.out).get("state") == read_state(self._next).stamp
+        except (NoRunError, SnapshotError):
             return False
         if committed:
             self._adopt_state()
@@ -118,27 +134,28 @@ class Store:
         os.replace(self._next, self._current)
         sync(self._current.parent)
 
-    def _refuse_output(self, path: Path, role: str, formats: Iterable[str]) -> None:
-        names = [layout.RUN, *(name for out_format in formats for name in layout.file_names(out_format))]
+    def _refuse_table_name(self, path: Path, role: str, formats: Iterable[str]) -> None:
+        names = [RUN_FILE, *(name for out_format in formats for name in file_names(out_format))]
         if self.out and path.name in names and path.parent == self.out.resolve():
             raise OutputError(f"{path}: {role} may not have a table's name in --out; choose another --out")
 
-    def _mismatch(self, theirs: Any) -> str:
-        way_out = "continue in a new --out"
-        if not isinstance(theirs, dict):
+    def _mismatch(self, folder_stamp: Any) -> str:
+        """Says why the folder cannot be continued with this state, and what to do."""
+        advice = "continue in a new --out"
+        if not isinstance(folder_stamp, dict):
             problem = "holds a run made without --state, which cannot be added to"
-            way_out = "choose another --out"
+            advice = "choose another --out"
         elif self.state is None:
             problem = f"continues a state file, but {self.state_path} does not exist"
-            way_out = "check the path, or start again in a new --out"
-        elif theirs.get("first_id") != self.state.stamp["first_id"]:
+            advice = "check the path, or start again in a new --out"
+        elif folder_stamp.get("first_id") != self.state.stamp["first_id"]:
             problem = f"continues another state than {self.state_path}"
-        elif theirs["runs"] < self.state.runs:
+        elif folder_stamp["runs"] < self.state.runs:
             problem = (
                 f"is behind {self.state_path}, whose later rows went elsewhere; adding would leave a gap"
             )
-            way_out = "give the --out of its last run, or a new one"
+            advice = "give the --out of its last run, or a new one"
         else:
             problem = f"holds rows that {self.state_path} has not seen, so adding could repeat them"
-            way_out = "give the latest state, or a new --out"
-        return f"{self.out}: {problem}; {way_out}. --overwrite discards its tables"
+            advice = "give the latest state, or a new --out"
+        return f"{self.out}: {problem}; {advice}. --overwrite discards its tables"

@@ -1,5 +1,8 @@
 import csv
 import json
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from firsttouch.connectors.storage import formats
+from firsttouch.connectors.storage.disk import locked
 from firsttouch.connectors.storage.output import OutputError, OutputWriter, read_run, read_table
 from firsttouch.engine.tables import TABLES, schemas
 from support.awkward_tables import SCHEMAS, assert_same_table, awkward_table, write_awkward_run
@@ -112,6 +116,30 @@ def test_a_second_writer_is_refused_and_the_first_is_unharmed(tmp_path):
             write_awkward_run(tmp_path, "csv")
         first.commit({})
     assert_same_table(read_table(tmp_path, "bars"), awkward_table("bars"))
+
+
+HOLDS_THE_LOCK_FORKS_AND_DIES = """
+import os, signal, sys
+from pathlib import Path
+from firsttouch.connectors.storage.disk import locked
+with locked(Path("lock"), Path("out")):
+    if os.fork() == 0:
+        print("forked", flush=True)
+        sys.stdin.read()
+        os._exit(0)
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_a_forked_child_does_not_keep_the_lock_of_its_killed_parent(tmp_path):
+    command = [sys.executable, "-c", HOLDS_THE_LOCK_FORKS_AND_DIES]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline() == b"forked\n"
+        assert parent.wait() == -signal.SIGKILL
+        assert (tmp_path / "lock").exists()
+        with locked(tmp_path / "lock", tmp_path):
+            pass
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_file_where_the_folder_should_be_is_named(tmp_path):

@@ -1,4 +1,4 @@
-"""One engine at work on a stream of batches, passing over the ticks that its saved state has seen."""
+"""Runs one engine over a stream of batches, skipping the ticks that its saved state has seen."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -14,19 +14,17 @@ from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.step import Step
 from firsttouch.engine.ticks import TickBatch
 
-Rows = NDArray[np.intp]
-
 
 class NewRows(Protocol):
-    """What one batch completed."""
+    """The output rows that one batch added, by table. A Step is one of these."""
 
     def table(self, name: str) -> pa.Table: ...
 
     def count(self, name: str) -> int: ...
 
 
-class ReadyRows:
-    """Rows that are tables already."""
+class NewTables:
+    """NewRows for rows that are already Arrow tables."""
 
     def __init__(self, tables: Mapping[str, pa.Table], schemas: Mapping[str, pa.Schema]) -> None:
         self._tables = tables
@@ -39,8 +37,8 @@ class ReadyRows:
         return len(self._tables.get(name, ()))
 
 
-class Ending(Protocol):
-    """Where the symbols stand after the last batch."""
+class FinalState(Protocol):
+    """The state of all symbols after the last batch. An Engine is one of these."""
 
     def status(self) -> dict[str, SymbolStatus]: ...
 
@@ -51,26 +49,30 @@ class Ending(Protocol):
     def snapshot(self) -> bytes: ...
 
 
-class Done(NamedTuple):
+class ProcessedBatch(NamedTuple):
+    """A batch of ticks and the output rows that it added."""
+
     batch: TickBatch
     rows: NewRows
-    """Without the batch's unreadable rows."""
+    """Its rejects leave out the batch's unreadable rows."""
     already_seen: int
-    """How many of the batch's ticks were passed over."""
+    """How many of the batch's ticks were skipped because the state had seen them."""
 
 
-class Lane:
+class EngineRunner:
+    """Feeds batches to one engine in this process."""
+
     def __init__(self, engine: Engine, seen: SeenTicks | None) -> None:
         self.engine = engine
         self.seen = seen
 
-    def run(self, batches: Iterable[TickBatch]) -> Iterator[Done]:
+    def run(self, batches: Iterable[TickBatch]) -> Iterator[ProcessedBatch]:
         for batch in batches:
             step, unseen = self.process(batch)
-            yield Done(batch, step, 0 if unseen is None else len(batch) - len(unseen))
+            yield ProcessedBatch(batch, step, 0 if unseen is None else len(batch) - len(unseen))
 
-    def process(self, batch: TickBatch) -> tuple[Step, Rows | None]:
-        """Also gives the rows that went to the engine, or None for all."""
+    def process(self, batch: TickBatch) -> tuple[Step, NDArray[np.intp] | None]:
+        """The step, and which of the batch's rows went to the engine. None means all of them."""
         unseen = None if self.seen is None else self.seen.unseen_rows(batch)
         ticks = replace(batch if unseen is None else batch.take(unseen), unread=())
         step = self.engine.process(ticks)
@@ -78,7 +80,7 @@ class Lane:
             self.seen.note(ticks, self.engine)
         return step, unseen
 
-    def finish(self) -> tuple[Ending, SeenTicks | None]:
+    def finish(self) -> tuple[FinalState, SeenTicks | None]:
         return self.engine, self.seen
 
     def close(self) -> None:
