@@ -9,14 +9,14 @@ import numpy as np
 from firsttouch.connectors.config_file import ConfigSource, load_config
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.sources.cells.epochs import plainly_not_nanoseconds
-from firsttouch.engine import engine as core
+from firsttouch.engine import engine
 from firsttouch.engine.config.extensions import Extensions, OwnFeature, OwnPrimary
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.step import Step
 from firsttouch.engine.ticks import Tick, TickBatch
 
 
-class Engine(core.Engine):
+class Engine(engine.Engine):
     """Takes ticks as they come, and returns the bars, signals and labels that they complete.
 
     >>> engine = Engine({"bars": {"kind": "tick", "threshold": 2}})
@@ -48,7 +48,7 @@ class Engine(core.Engine):
             )
         batch = ticks if isinstance(ticks, TickBatch) else table_to_batch(ticks)
         # A replay would learn the unit from these first rows. Here that would make rows depend on the split.
-        if not self._store.indexes and len(batch) > 1 and plainly_not_nanoseconds(batch.ts):
+        if not self._memory.indexes and len(batch) > 1 and plainly_not_nanoseconds(batch.ts):
             raise InputError(
                 f"ts starts at {batch.ts[0]}, which as nanoseconds is in 1970 and looks like a coarser unit. "
                 'Give datetimes, as pd.to_datetime(ts, unit="ms", utc=True) makes them, or nanoseconds'

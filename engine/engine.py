@@ -11,15 +11,16 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import FirsttouchError, SnapshotError
 from firsttouch.engine.kernel import loop
-from firsttouch.engine.kernel import records as layout
-from firsttouch.engine.kernel.input import TickFeed
+from firsttouch.engine.kernel.input import Chunker
 from firsttouch.engine.kernel.jit import compile_now, run_loop
-from firsttouch.engine.kernel.memory import Store
+from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.output import Collector
-from firsttouch.engine.models.runner import Desk
-from firsttouch.engine.snapshot import format as snapshot
+from firsttouch.engine.kernel.records import SIGNALS, Chunk
+from firsttouch.engine.models.runner import ModelRunner
+from firsttouch.engine.snapshot import state
+from firsttouch.engine.snapshot.format import read, require_fit, write
 from firsttouch.engine.status import SymbolStatus, market_warnings, symbol_status
-from firsttouch.engine.step import Rows, Step, build_table
+from firsttouch.engine.step import RawRows, Step, build_table
 from firsttouch.engine.ticks import Place, Reject, Tick, TickBatch, nowhere
 
 AnyEngine = TypeVar("AnyEngine", bound="Engine")
@@ -35,43 +36,43 @@ class Engine:
     def _start(self, config: Config, extensions: Extensions, *, config_is_callers: bool = True) -> None:
         self.config = config
         self._extensions, self._callers_config = extensions, config if config_is_callers else None
-        self._store = Store(config)
-        self._feed = TickFeed(self._store)
-        self._desk = Desk(self._store, extensions.resolve(config, config_is_callers))
-        self._collector = Collector(self._store, self._desk)
+        self._memory = Memory(config)
+        self._chunker = Chunker(self._memory)
+        self._models = ModelRunner(self._memory, extensions.resolve(config, config_is_callers))
+        self._collector = Collector(self._memory, self._models.predict_and_learn)
         self._interrupted = False
-        self.schemas = tables.schemas(self._store.profiles.columns)
+        self.schemas = tables.schemas(self._memory.templates.feature_names)
         compile_now()
 
     def process(self, ticks: TickBatch | Tick) -> Step:
-        self._require_whole()
+        self._require_uninterrupted()
         if isinstance(ticks, Tick):
-            return self._run([(0, self._feed.one(ticks))], nowhere, ())
-        return self._run(self._feed.chunks(ticks), ticks.place, ticks.unread)
+            return self._run([(0, self._chunker.single(ticks))], nowhere, ())
+        return self._run(self._chunker.chunks(ticks), ticks.place, ticks.unread)
 
     def _run(
         self,
-        chunks: Iterable[tuple[int, layout.Columns]],
+        chunks: Iterable[tuple[int, Chunk]],
         place: Callable[[int], Place],
         unread: Sequence[Reject],
     ) -> Step:
-        store, cursor = self._store, self._store.cursor
-        rows: list[Rows] = []
+        memory, cursor = self._memory, self._memory.cursor
+        rows: list[RawRows] = []
         rejects = [(-1, reject) for reject in unread]
-        for cursor["first_row"], chunk in chunks:
+        for cursor["chunk_start"], chunk in chunks:
             self._interrupted = True
             cursor["position"] = 0
-            while (need := run_loop(store.memory, chunk)) != loop.DONE:
+            while (need := run_loop(memory.arrays, chunk)) != loop.DONE:
                 if need == loop.NEEDS_SYMBOL:
-                    self._feed.register_new(chunk)
+                    self._chunker.register_new(chunk)
                     continue
                 self._collector.collect(rows, rejects, place)
                 if need == loop.NEEDS_DECISION:
-                    self._desk.decide(int(cursor["candidate"]))
+                    self._models.decide(int(cursor["candidate"]))
                 elif cursor["symbol"] >= 0:
-                    store.make_room(int(cursor["symbol"]))
+                    memory.grow_for(int(cursor["symbol"]))
         self._collector.collect(rows, rejects, place)
-        if cursor["unplaced"]:
+        if cursor["has_undecided_ticks"]:
             self._collector.note_places(place)
         self._interrupted = False
         return Step(self.schemas, rows, rejects)
@@ -79,42 +80,42 @@ class Engine:
     @property
     def symbols(self) -> list[str]:
         """The symbols that have had a tick, sorted."""
-        arrived = self._store.symbols["screen"]["arrived"]
-        return sorted(self._store.names[: len(arrived)][arrived > 0])
+        seen = self._memory.symbols["screen"]["ticks_seen"]
+        return sorted(self._memory.names[: len(seen)][seen > 0])
 
     @property
     def pending(self) -> int:
         """Ticks that the screen still holds."""
-        return int(self._store.symbols["screen"]["held"].sum())
+        return int(self._memory.symbols["queue"]["held"].sum())
 
     def clocks(self, symbols: Iterable[str]) -> list[int | None]:
         """The time of each symbol's last used tick."""
-        last = self._store.symbols["screen"]
-        times, prices, indexes = last["ts"], last["price"], map(self._store.indexes.get, symbols)
-        return [int(times[index]) if index is not None and prices[index] > 0 else None for index in indexes]
+        clock = self._memory.symbols["clock"]
+        times, started, indexes = clock["ts"], clock["started"], map(self._memory.indexes.get, symbols)
+        return [int(times[index]) if index is not None and started[index] else None for index in indexes]
 
     def open_signals(self) -> pa.Table:
         """The signals that have not resolved, by symbol and then in entry order."""
-        store = self._store
-        books = store.symbols["books"][:, layout.SIGNALS]
-        numbers = [store.open_in(books[store.indexes[symbol]]) for symbol in self.symbols]
-        pieces = [self._collector.signal_rows("open", np.concatenate(numbers))] if numbers else []
+        memory = self._memory
+        trackers = memory.symbols["trackers"][:, SIGNALS]
+        rows = [memory.open_rows(trackers[memory.indexes[symbol]]) for symbol in self.symbols]
+        pieces = [self._collector.signal_rows("open", np.concatenate(rows))] if rows else []
         return build_table(self.schemas["open"], pieces)
 
     def status(self) -> dict[str, SymbolStatus]:
-        return symbol_status(self._store, self._desk, self.symbols)
+        return symbol_status(self._memory, self._models, self.symbols)
 
     def warnings(self) -> list[str]:
-        return market_warnings(self._store)
+        return market_warnings(self._memory)
 
     def snapshot(self, groups: Iterable[str] | None = None) -> bytes:
         """The whole state, or that of some groups, as plain data."""
-        self._require_whole()
-        return snapshot.write(self._store, self._desk, self._collector.places, groups)
+        self._require_uninterrupted()
+        return write(state.save(self._memory, self._models, groups))
 
     def require_storable(self) -> None:
         """Fails now if `snapshot` would fail later."""
-        self._desk.require_storable()
+        self._models.require_storable()
 
     @classmethod
     def restore(cls, data: bytes, config: Config | None = None, extensions: Extensions | None = None) -> Self:
@@ -124,24 +125,24 @@ class Engine:
     @staticmethod
     def stored_config(data: bytes) -> Config:
         """The config that a snapshot was made with."""
-        return snapshot.read(data)[1]
+        return read(data)[1]
 
     def absorb(self, data: bytes) -> None:
         """Takes over the groups in another engine's snapshot."""
-        self._require_whole()
-        contents, stored = snapshot.read(data)
-        snapshot.require_fit(contents, stored, self.config)
-        if both := sorted(self._store.indexes.keys() & contents.symbols.keys()):
+        self._require_uninterrupted()
+        contents, stored = read(data)
+        require_fit(contents, stored, self.config)
+        if both := sorted(self._memory.indexes.keys() & contents.symbols):
             raise SnapshotError(f"this engine already has a state for {both[0]}")
         self._interrupted = True
-        snapshot.load(contents, self._store, self._desk, self._collector.places)
+        state.load(contents, self._memory, self._models)
         self._interrupted = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles go through a snapshot, because parts of the engine are views of others."""
         return _restored, (type(self), self.snapshot(), self._callers_config, self._extensions)
 
-    def _require_whole(self) -> None:
+    def _require_uninterrupted(self) -> None:
         if self._interrupted:
             raise FirsttouchError(
                 "this engine was stopped in the middle of a step; restore it from a snapshot"
@@ -149,10 +150,10 @@ class Engine:
 
 
 def _restored(kind: type[AnyEngine], data: bytes, config: Config | None, extensions: Extensions) -> AnyEngine:
-    contents, stored = snapshot.read(data)
+    contents, stored = read(data)
     wanted = extensions.declared_in(config or stored)
-    snapshot.require_fit(contents, stored, wanted)
+    require_fit(contents, stored, wanted)
     engine = kind.__new__(kind)
     engine._start(wanted, extensions, config_is_callers=config is not None)
-    snapshot.load(contents, engine._store, engine._desk, engine._collector.places)
+    state.load(contents, engine._memory, engine._models)
     return engine

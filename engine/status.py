@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firsttouch.engine.kernel import records as layout
-from firsttouch.engine.kernel.memory import Store
+from firsttouch.engine.kernel.memory import Memory
+from firsttouch.engine.kernel.records import SIGNALS
 from firsttouch.engine.models.evaluation import Bets, Evaluation
 from firsttouch.engine.models.gate import GateStatus
-from firsttouch.engine.models.runner import Desk
+from firsttouch.engine.models.runner import ModelRunner
 from firsttouch.engine.operators.barriers import BARRIERS
-from firsttouch.engine.operators.compiled import take
+from firsttouch.engine.operators.record import take
 from firsttouch.engine.operators.screen import REASONS
 
 
@@ -39,44 +39,46 @@ class SymbolStatus:
     evaluation: Evaluation
 
 
-def symbol_status(store: Store, desk: Desk, symbols: list[str]) -> dict[str, SymbolStatus]:
-    indexes = [store.indexes[symbol] for symbol in symbols]
-    records = take(store.symbols, np.array(indexes, np.int64))
-    last, counts, book = records["screen"], records["counts"], records["books"][:, layout.SIGNALS]
+def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> dict[str, SymbolStatus]:
+    indexes = [memory.indexes[symbol] for symbol in symbols]
+    records = take(memory.symbols, np.array(indexes, np.int64))
+    counts, results, clock = records["counts"], records["results"], records["clock"]
+    ticks, held = records["screen"]["ticks_seen"], records["queue"]["held"]
+    still_open = records["trackers"]["transient"]["open"][:, SIGNALS]
     columns = {
-        "ticks": last["arrived"],
-        "used": last["arrived"] - last["held"] - counts["rejected"].sum(axis=1),
+        "ticks": ticks,
+        "used": ticks - held - counts["rejected"].sum(axis=1),
         "rejected": counts["rejected"],
-        "pending": last["held"],
-        "clock": np.where(last["price"] > 0, last["ts"].astype(object), np.array(None)),
+        "pending": held,
+        "clock": np.where(clock["started"], clock["ts"].astype(object), np.array(None)),
         "bars": records["history"]["bars"],
         **{
             name: counts[name]
             for name in ("bars_with_volatility", "events", "without_target", "without_side")
         },
-        "signals": book["outcomes"].sum(axis=1) + book["room"]["open"],
-        "labels": book["outcomes"],
-        "open": book["room"]["open"],
-        "evaluation": book[["wins", "net_return", "sign_reward"]],
+        "signals": results["labels"].sum(axis=1) + still_open,
+        "labels": results["labels"],
+        "open": still_open,
+        "evaluation": results[["wins", "net_return", "sign_reward"]],
     }
     statuses = {}
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     for symbol, index, row in zip(symbols, indexes, rows, strict=True):
         values = dict(zip(columns, row, strict=True))
-        values["gate"], model_tally = desk.progress(index)
-        values["evaluation"] = Evaluation(Bets(sum(values["labels"]), *values["evaluation"]), model_tally)
+        values["gate"], model_totals = models.status(index)
+        values["evaluation"] = Evaluation(Bets(sum(values["labels"]), *values["evaluation"]), model_totals)
         values["labels"] = dict(zip(BARRIERS, values["labels"], strict=True))
         values["rejected"] = {name: n for name, n in zip(REASONS, values["rejected"], strict=True) if n}
         statuses[symbol] = SymbolStatus(**values)
     return statuses
 
 
-def market_warnings(store: Store) -> list[str]:
+def market_warnings(memory: Memory) -> list[str]:
     warnings = []
-    for name in sorted(store.markets):
-        members = store.config.groups[name].symbols
+    for name in sorted(memory.markets):
+        members = memory.config.groups[name].symbols
         if absent := [
-            symbol for symbol in members if not store.symbols[store.indexes[symbol]]["screen"]["price"]
+            symbol for symbol in members if not memory.symbols[memory.indexes[symbol]]["clock"]["started"]
         ]:
             warnings.append(
                 f"group {name} has had no tick of {', '.join(absent)}, so its market features are all 0: "

@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 
 from firsttouch.engine import tables
 from firsttouch.engine.operators.barriers import BARRIERS
-from firsttouch.engine.operators.compiled import Records, as_words
+from firsttouch.engine.operators.record import Records, as_words
 from firsttouch.engine.ticks import Reject
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Rows(NamedTuple):
+class RawRows(NamedTuple):
     """Rows of one table as the loop left them. A column comes from the first record array that has it."""
 
     table: str
-    arrivals: NDArray[np.int64]
+    input_rows: NDArray[np.int64]
     symbols: NDArray[np.object_]
     records: tuple[Records, ...]
     features: NDArray[np.float64] | None = None
@@ -34,7 +34,7 @@ class Step:
     def __init__(
         self,
         schemas: Mapping[str, pa.Schema],
-        rows: Sequence[Rows] = (),
+        rows: Sequence[RawRows] = (),
         rejects: Sequence[tuple[int, Reject]] = (),
     ) -> None:
         self._schemas = schemas
@@ -54,13 +54,13 @@ class Step:
     def count(self, name: str) -> int:
         if name == "rejects":
             return len(self._rejects)
-        return sum(len(piece.arrivals) for piece in self._rows if piece.table == name)
+        return sum(len(piece.input_rows) for piece in self._rows if piece.table == name)
 
-    def arrivals(self, name: str) -> NDArray[np.int64]:
+    def input_rows(self, name: str) -> NDArray[np.int64]:
         """For each row, the index in its batch of the tick that made it known; -1 for an unread row."""
         if name == "rejects":
             return np.array([row for row, _ in self._rejects], np.int64)
-        return np.concatenate([np.zeros(0, np.int64), *(p.arrivals for p in self._rows if p.table == name)])
+        return np.concatenate([np.zeros(0, np.int64), *(p.input_rows for p in self._rows if p.table == name)])
 
     def table(self, name: str) -> pa.Table:
         if name == "rejects":
@@ -84,7 +84,7 @@ class Step:
         return tables.to_frame(self.table("rejects"))
 
 
-def build_table(schema: pa.Schema, pieces: Sequence[Rows]) -> pa.Table:
+def build_table(schema: pa.Schema, pieces: Sequence[RawRows]) -> pa.Table:
     if not pieces:
         return schema.empty_table()
     symbols = pa.array(np.concatenate([piece.symbols for piece in pieces]), pa.string())

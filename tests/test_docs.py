@@ -14,7 +14,7 @@ WITH_EXAMPLES = [
     "training.splits",
     "connectors.sources.messages",
     "connectors.sources.options",
-    "engine.config",
+    "engine.config.config",
 ]
 
 

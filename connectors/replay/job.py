@@ -30,7 +30,7 @@ class JobOutput(NamedTuple):
     """The output rows that a job's ticks of one batch added."""
 
     tables: dict[str, pa.Table]
-    arrivals: dict[str, NDArray[np.intp]]
+    input_rows: dict[str, NDArray[np.intp]]
     """For each output row, the index of the tick that completed it, among the job's ticks."""
     already_seen: int
 
@@ -57,8 +57,8 @@ class Job:
         step, unseen = self._runner.process(batch)
         unseen = np.arange(len(batch)) if unseen is None else unseen
         names = [name for name in STREAMED_TABLES if step.count(name)]
-        arrivals = {name: unseen[step.arrivals(name)] for name in names}
-        return JobOutput({name: step.table(name) for name in names}, arrivals, len(batch) - len(unseen))
+        input_rows = {name: unseen[step.input_rows(name)] for name in names}
+        return JobOutput({name: step.table(name) for name in names}, input_rows, len(batch) - len(unseen))
 
     def finish(self) -> JobFinalState:
         engine, seen = self._runner.engine, self._runner.seen

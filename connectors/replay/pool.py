@@ -126,9 +126,9 @@ class JobPool:
         tables = {}
         for name in {name for _, part in parts for name in part.tables}:
             having = [(rows, part) for rows, part in parts if name in part.tables]
-            arrivals = np.concatenate([rows[part.arrivals[name]] for rows, part in having])
+            input_rows = np.concatenate([rows[part.input_rows[name]] for rows, part in having])
             merged = pa.concat_tables(part.tables[name] for _, part in having)
-            tables[name] = merged.take(np.argsort(arrivals, kind="stable"))
+            tables[name] = merged.take(np.argsort(input_rows, kind="stable"))
         already_seen = sum(part.already_seen for _, part in parts)
         return ProcessedBatch(sent.batch, NewTables(tables, self._engine.schemas), already_seen)
 

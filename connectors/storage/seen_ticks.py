@@ -13,11 +13,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.engine.config.durations import parse_duration
+from firsttouch.engine.config.durations import ALWAYS, parse_duration
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import SnapshotError
-from firsttouch.engine.operators.compiled import ALWAYS
-from firsttouch.engine.operators.screen import FAR_AHEAD
+from firsttouch.engine.operators.clocks import FAR_AHEAD
 from firsttouch.engine.ticks import TickBatch
 
 MOST_REMEMBERED = 100_000

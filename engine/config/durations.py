@@ -8,6 +8,8 @@ from typing import NamedTuple
 SECOND = 10**9
 DAY = 86_400 * SECOND
 LONGEST = 36_500 * DAY
+# Times that nothing reaches, and that everything has passed.
+NEVER, ALWAYS = 2**63 - 1, -(2**63)
 
 _UNITS = {
     name: nanoseconds

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.settings import BUILT_IN_MODELS, BUILT_IN_PRIMARIES, FROM_PYTHON
 from firsttouch.engine.errors import ConfigError
-from firsttouch.engine.operators.compiled import Records
+from firsttouch.engine.operators.record import Records
 
 
 class Event(NamedTuple):

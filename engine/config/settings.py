@@ -8,8 +8,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from firsttouch.engine.config.durations import parse_duration, parse_span
+from firsttouch.engine.config.feature_names import (
+    DEFAULT_FEATURES,
+    LONGEST_WINDOW,
+    MARKET_FEATURES,
+    built_in_feature,
+    parse_feature,
+)
 from firsttouch.engine.errors import nearest
-from firsttouch.engine.feature_names import DEFAULT_FEATURES, LONGEST_WINDOW, MARKET_FEATURES, parse_feature
+from firsttouch.engine.operators.primaries import PRIMARIES
 
 BarKind = Literal[
     "time",
@@ -23,7 +30,7 @@ BarKind = Literal[
     "volume_run",
     "dollar_run",
 ]
-BUILT_IN_PRIMARIES = ("bollinger", "long", "crossover", "online", "external")
+BUILT_IN_PRIMARIES = tuple(PRIMARIES)
 BUILT_IN_MODELS = ("logistic", "forest", "adaptive", "none")
 FROM_PYTHON = "python"
 """Stands in the config for an object that was passed from Python."""
@@ -99,11 +106,9 @@ def _check_features(names: tuple[str, ...]) -> tuple[str, ...]:
 def _check_own_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError("a feature's name is letters, digits and underscores")
-    try:
-        parse_feature(name)
-    except ValueError:
-        return name
-    raise ValueError(f"{name} is the name of a built-in feature")
+    if built_in_feature(name):
+        raise ValueError(f"{name} is the name of a built-in feature")
+    return name
 
 
 Duration = Annotated[str, _text_that(parse_duration)]
@@ -113,12 +118,16 @@ Count = Annotated[int, BeforeValidator(_not_a_flag)]
 
 
 class Section(BaseModel):
+    """A part of the config. It is immutable and refuses unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
 
 class Ticks(Section):
+    """How ticks are screened and valued."""
+
     max_lateness: Duration = "5s"
     """A tick this far behind its symbol's clock is used at the clock's time. An older one is rejected."""
     spike_filter: bool = True
@@ -130,6 +139,8 @@ class Ticks(Section):
 
 
 class Bars(Section):
+    """How ticks are gathered into bars."""
+
     kind: BarKind = "dollar"
     """time, tick, volume or dollar; the last three also with _imbalance or _run."""
     threshold: Annotated[float | str, _positive_or("auto", "book", duration=True)] = "auto"
@@ -154,6 +165,8 @@ class Bars(Section):
 
 
 class Volatility(Section):
+    """The EWMA volatility of bar returns."""
+
     span: Number = Field(default=100, gt=1)
     """The EWMA span, in bars."""
     lookback: SpanText = "20 bars"
@@ -163,6 +176,8 @@ class Volatility(Section):
 
 
 class Events(Section):
+    """Which bars are events."""
+
     kind: Literal["cusum", "every_bar"] = "cusum"
     """cusum or every_bar."""
     multiple: Number = Field(default=0.5, gt=0)
@@ -172,6 +187,8 @@ class Events(Section):
 
 
 class Barriers(Section):
+    """Where a bet ends, and how it is labelled."""
+
     profit_take: Number = Field(default=1.0, ge=0)
     """Distance of the profit barrier, in targets. 0 turns it off."""
     stop_loss: Number = Field(default=1.0, ge=0)
@@ -189,6 +206,8 @@ class Barriers(Section):
 
 
 class Primary(Section):
+    """The primary, which picks each event's side."""
+
     kind: Annotated[str, _built_in_or_own(*BUILT_IN_PRIMARIES)] = "bollinger"
     """Who picks the side: bollinger, long, crossover, online, external, or your "module:function"."""
     window: Count = Field(default=20, ge=2, le=LONGEST_WINDOW)
@@ -208,6 +227,8 @@ class Primary(Section):
 
 
 class Features(Section):
+    """What the models are told about an event."""
+
     use: Annotated[tuple[str, ...], AfterValidator(_check_features)] = DEFAULT_FEATURES
     """Built-in features. A number in a name is a window in bars, yours to change."""
     fracdiff_order: Number = Field(default=0.4, ge=0, le=2)
@@ -221,6 +242,8 @@ class Features(Section):
 
 
 class Meta(Section):
+    """The meta-model, which decides whether to bet and how much."""
+
     model: Annotated[str, _built_in_or_own(*BUILT_IN_MODELS)] = "logistic"
     """logistic, forest, adaptive, none, or your river classifier as "module:name"."""
     cost_bps: Number = Field(default=0.0, ge=0)
@@ -232,6 +255,8 @@ class Meta(Section):
 
 
 class Group(Section):
+    """Symbols that are processed together, as one market."""
+
     symbols: tuple[str, ...] = Field(min_length=2)
     """The members. They get the whole-market features, and their ticks must arrive merged by time."""
     interval: Duration = "1min"

@@ -1,77 +1,108 @@
-"""The inner loop, for the many ticks that do nothing but join a bar.
+"""The fast path, for the many ticks that do nothing but join a bar.
 
-It steps the same operators as the full path in `loop`, and hands over any tick that might do more.
+It steps the same operators as the full path in `loop`, and stops at any tick that might do more.
 Indexes are unsigned, which spares each access numba's check for a negative one.
 """
 
 import numpy as np
 
-from firsttouch.engine.kernel.records import Columns
-from firsttouch.engine.operators import bars, primaries, screen
-from firsttouch.engine.operators.compiled import Record, Records, compiled, hot
+from firsttouch.engine.config.durations import ALWAYS
+from firsttouch.engine.kernel.records import Arrays, Chunk
+from firsttouch.engine.operators import barriers, bars, clocks, market, primaries, screen
+from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import copy_back, local_copy
-
-
-@compiled
-def coast(symbols: Records, ticks: Columns, start: int) -> int:
-    """Absorbs ticks from `start` on, and returns the position of the first that needs the full path."""
-    # Each constant gives LLVM a copy of a loop to strip of what the commonest input does not need.
-    if len(ticks.indexes) != 1 or ticks.indexes[0] < 0:
-        return (
-            _interleaved(symbols, ticks, start, True)
-            if ticks.bare
-            else _interleaved(symbols, ticks, start, False)
-        )
-    symbol = symbols[ticks.indexes[0]]
-    if ticks.bare and symbol.bar.rule.style == bars.PLAIN:
-        return _alone(symbol, ticks, start, True)
-    return _alone(symbol, ticks, start, False)
+from firsttouch.engine.operators.record import Record, Records
 
 
 @hot
-def _interleaved(symbols: Records, ticks: Columns, start: int, bare: bool) -> int:
+def set_limits(arrays: Arrays, symbol: Record) -> None:
+    """Sets the prices and the time within which the symbol's next ticks can take the fast path."""
+    limits = symbol.limits
+    limits.upper, limits.lower = screen.LARGEST, screen.SMALLEST
+    limits.until = min(symbol.threshold.ends_at, clocks.routine_until(symbol.clock))
+    if screen.checks_every_tick(symbol) or not (symbol.bar.ticks and symbol.threshold.seeded):
+        limits.until = ALWAYS
+    for number in range(symbol.params.trackers):
+        tracker = symbol.trackers[number]
+        upper, lower, until = barriers.nearest(
+            tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals
+        )
+        limits.upper, limits.lower = min(limits.upper, upper), max(limits.lower, lower)
+        limits.until = min(limits.until, until)
+    if symbol.membership.transient.market >= 0:
+        group = arrays.markets[symbol.membership.transient.market]
+        in_interval = symbol.clock.ts >= market.starts_at(group)
+        limits.until = min(limits.until, group.ends_at) if in_interval else ALWAYS
+
+
+@compiled
+def run(symbols: Records, ticks: Chunk, start: int) -> int:
+    """Takes ticks from `start` on, and returns the position of the first that needs the full path."""
+    # Passing constants gives LLVM a copy of each loop to strip of what the commonest input does not need.
+    if len(ticks.indexes) != 1 or ticks.indexes[0] < 0:
+        if ticks.required_only:
+            return _run_interleaved(symbols, ticks, start, required_only=True)
+        return _run_interleaved(symbols, ticks, start, required_only=False)
+    symbol = symbols[ticks.indexes[0]]
+    if ticks.required_only and symbol.bar.params.style == bars.PLAIN:
+        return _run_one_symbol(symbol, ticks, start, simplest=True)
+    return _run_one_symbol(symbol, ticks, start, simplest=False)
+
+
+@hot
+def _run_interleaved(symbols: Records, ticks: Chunk, start: int, required_only: bool) -> int:
     position, end = np.uint64(start), np.uint64(len(ticks.ts))
     while position < end:
         index = ticks.indexes[np.uint32(ticks.codes[position])]
         if index < 0:
             break
-        symbol = symbols[np.uint32(index)]
-        if not _absorbs(symbol.watch.room, symbol.screen, symbol.bar, symbol.primary, ticks, position, bare):
+        one = symbols[np.uint32(index)]
+        if not _take(one, one.limits, one.clock, one.screen, one.bar, ticks, position, required_only):
             break
         position += np.uint64(1)
     return int(np.int64(position))
 
 
 @hot
-def _alone(symbol: Record, ticks: Columns, start: int, bare_and_plain: bool) -> int:
-    """Works on copies, or each tick would wait for the last one's sums to come back from memory."""
-    watch, last, bar = local_copy(symbol.watch), local_copy(symbol.screen), local_copy(symbol.bar)
-    if bare_and_plain:
-        bar.rule.style = bars.PLAIN
+def _run_one_symbol(symbol: Record, ticks: Chunk, start: int, simplest: bool) -> int:
+    """Works on copies, which stay in registers. `simplest` means no optional columns, and plain bars."""
+    limits, clock = local_copy(symbol.limits), local_copy(symbol.clock)
+    own_screen, bar = local_copy(symbol.screen), local_copy(symbol.bar)
+    if simplest:
+        bar.params.style = bars.PLAIN
     position, end = np.uint64(start), np.uint64(len(ticks.ts))
-    while position < end and _absorbs(watch.room, last, bar, symbol.primary, ticks, position, bare_and_plain):
+    while position < end and _take(symbol, limits, clock, own_screen, bar, ticks, position, simplest):
         position += np.uint64(1)
-    copy_back(last, symbol.screen)
+    copy_back(clock, symbol.clock)
+    copy_back(own_screen, symbol.screen)
     copy_back(bar, symbol.bar)
     return int(np.int64(position))
 
 
 @hot
-def _absorbs(
-    watch: Record, last: Record, bar: Record, primary: Record, ticks: Columns, position: np.uint64, bare: bool
+def _take(
+    symbol: Record,
+    limits: Record,
+    clock: Record,
+    own_screen: Record,
+    bar: Record,
+    ticks: Chunk,
+    position: np.uint64,
+    required_only: bool,
 ) -> bool:
+    """Adds the tick to its bar, unless it might do more than that."""
     ts, price, size = ticks.ts[position], ticks.price[position], ticks.size[position]
-    direction = screen.direction(last, price, 0 if bare else ticks.side[position])
-    measure = bars.advanced(bar, price, size, direction)
+    direction = screen.direction(own_screen, price, 0 if required_only else ticks.side[position])
+    measure = bars.measure_with(bar, price, size, direction)
     # & in place of `and` leaves LLVM free to order the tests.
-    watched = (
-        (watch.lower < price) & (price < watch.upper) & (ts < watch.due) & (bar.ticks + 1 < bar.review_at)
-    )
-    if not (watched & screen.is_routine(last, ts, price, size) & (not bars.reaches(measure))):
+    within_limits = (limits.lower < price) & (price < limits.upper) & (clock.ts <= ts) & (ts < limits.until)
+    bar_goes_on = (bar.ticks + 1 < bar.review_at) & (not bars.reaches(measure))
+    if not (within_limits & screen.is_routine(own_screen, price, size) & bar_goes_on):
         return False
     bars.add(bar, price, size, direction, measure)
-    screen.accept(last, last.arrived, ts, price, abs(price - last.price))
-    last.arrived += 1
-    if not bare:
-        primaries.heed(primary, ticks.call[position])
+    screen.accept(own_screen, own_screen.ticks_seen, price, abs(price - own_screen.price))
+    own_screen.ticks_seen += 1
+    clock.ts = ts
+    if not required_only:
+        primaries.set_external_side(symbol.primary, ticks.primary_side[position])
     return True

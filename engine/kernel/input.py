@@ -1,91 +1,103 @@
 """Hands ticks to the loop in the one form that it is compiled for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.kernel.memory import Store
-from firsttouch.engine.kernel.records import Columns
-from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS, NO_SIGN, Tick, TickBatch
+from firsttouch.engine.kernel.memory import Memory
+from firsttouch.engine.kernel.records import Chunk
+from firsttouch.engine.ticks import COLUMNS, MAX_SYMBOL_LENGTH, MAX_SYMBOLS, TRADE, Tick, TickBatch, ValueType
 
 # Small enough that converted columns stay in the CPU's cache.
-CHUNK = 65_536
-_DTYPES: tuple[Any, ...] = (np.int32, np.int32, np.int64, np.float64, np.float64, np.int8, np.int8)
+CHUNK_ROWS = 65_536
 
 
-def _normalised(array: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:
+def _normalised(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """numba would compile the loop again for an array that is strided, unaligned or writable."""
     view = np.ascontiguousarray(array, dtype)
     view = view.view() if view.flags.aligned else view.copy()
     view.setflags(write=False)
     return view
 
 
-_ONE_SYMBOL = _normalised(np.zeros(CHUNK, np.int32), np.int32)
-_NO_SIDES = _normalised(np.zeros(CHUNK, np.int8), np.int8)
-_NO_SIGNS = _normalised(np.full(CHUNK, NO_SIGN, np.int8), np.int8)
+_DTYPES = {"codes": np.dtype(np.int32)} | {name: column.dtype for name, column in COLUMNS.items()}
+_ABSENT = {"codes": _normalised(np.zeros(CHUNK_ROWS), np.int32)} | {
+    name: _normalised(np.full(CHUNK_ROWS, column.absent), column.dtype) for name, column in COLUMNS.items()
+}
+
+_TICK_COLUMNS = [name for name in COLUMNS if name in Tick._fields]
+_TICK_SIGNS = [name for name in _TICK_COLUMNS if COLUMNS[name].holds in (ValueType.SIDE, ValueType.SIGN)]
+_STANDS_FOR_NONE = [None if name in TRADE.required else COLUMNS[name].absent for name in _TICK_COLUMNS]
+_values_of, _signs_of = attrgetter(*_TICK_COLUMNS), attrgetter(*_TICK_SIGNS)
 
 
-class TickFeed:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+def _chunk(indexes: NDArray[np.int32], columns: Mapping[str, NDArray[Any]], start: int, stop: int) -> Chunk:
+    arrays = [
+        _normalised(columns[name][start:stop], dtype) if name in columns else _ABSENT[name][: stop - start]
+        for name, dtype in _DTYPES.items()
+    ]
+    return Chunk(_normalised(indexes, np.int32), *arrays, columns.keys() <= {"codes", *TRADE.required})
+
+
+def empty_chunk() -> Chunk:
+    return _chunk(np.zeros(0, np.int32), {}, 0, 0)
+
+
+class Chunker:
+    """Checks ticks, cuts them into chunks, and gives new symbols their place in memory."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
         self._symbols: Sequence[str] = ()
         self._indexes = np.zeros(0, np.int32)
-        self._one = [np.zeros(1, dtype) for dtype in _DTYPES]
-        self._one_tick = Columns._make([*map(_normalised, self._one, _DTYPES), False])
+        # Every single tick is written into this row, of which the chunk's arrays are views.
+        self._row = np.zeros(1, np.dtype([(name, _DTYPES[name]) for name in _TICK_COLUMNS], align=True))
+        self._index = np.zeros(1, np.int32)
+        self._single = _chunk(self._index, {name: self._row[name] for name in _TICK_COLUMNS}, 0, 1)
 
-    @staticmethod
-    def nothing() -> Columns:
-        return Columns._make([*(_normalised(np.zeros(0, dtype), dtype) for dtype in _DTYPES), False])
-
-    def one(self, tick: Tick) -> Columns:
-        index, _, ts, price, size, side, call = self._one
+    def single(self, tick: Tick) -> Chunk:
         try:
-            ts[0], price[0], size[0], side[0] = tick.ts, tick.price, tick.size, tick.side
-            call[0] = NO_SIGN if tick.primary_side is None else tick.primary_side
-            if tick.side not in (0, 1, -1) or tick.primary_side not in (None, 0, 1, -1):
+            if not set(_signs_of(tick)) <= {None, 0, 1, -1}:
                 raise ValueError("a side is +1, -1 or 0")
-            known = tick.symbol in self._store.indexes
+            given = zip(_values_of(tick), _STANDS_FOR_NONE, strict=True)
+            self._row[0] = tuple([absent if value is None else value for value, absent in given])
+            known = tick.symbol in self._memory.indexes
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"cannot read {tick}: {error}") from None
         if not known:
             self._check_new([tick.symbol])
-            self._store.register([tick.symbol])
-        index[0] = self._store.indexes[tick.symbol]
-        return self._one_tick
+            self._memory.register([tick.symbol])
+        self._index[0] = self._memory.indexes[tick.symbol]
+        return self._single
 
-    def chunks(self, batch: TickBatch) -> Iterator[tuple[int, Columns]]:
-        """Each chunk with its first row. A batch that cannot be taken is refused before the first."""
-        known = self._store.indexes
+    def chunks(self, batch: TickBatch) -> Iterator[tuple[int, Chunk]]:
+        """Each chunk with its start in the batch. A bad batch is refused before the first."""
+        known = self._memory.indexes
         indexes = np.array([known.get(symbol, -1) for symbol in batch.symbols], np.int32)
         self._check(batch, indexes)
         self._symbols, self._indexes = batch.symbols, indexes
-        lookup = _normalised(indexes, np.int32)
-        ts = _normalised(batch.ts, np.int64)
-        price, size = _normalised(batch.price, np.float64), _normalised(batch.size, np.float64)
-        codes = batch.codes if len(indexes) > 1 else None
-        bare = batch.columns.get("side") is None and batch.columns.get("primary_side") is None
-        for start in range(0, len(batch), CHUNK):
-            rows = slice(start, min(start + CHUNK, len(batch)))
-            sides, calls = (
-                _part(batch.columns.get("side"), rows, _NO_SIDES),
-                _part(batch.columns.get("primary_side"), rows, _NO_SIGNS),
-            )
-            own = _part(codes, rows, _ONE_SYMBOL)
-            yield start, Columns(lookup, own, ts[rows], price[rows], size[rows], sides, calls, bare)
+        columns = dict(batch.columns)
+        if batch.codes is not None and len(indexes) > 1:
+            columns["codes"] = batch.codes
+        for start in range(0, len(batch), CHUNK_ROWS):
+            yield start, _chunk(indexes, columns, start, min(start + CHUNK_ROWS, len(batch)))
 
-    def register_new(self, chunk: Columns) -> None:
+    def register_new(self, chunk: Chunk) -> None:
         """Registers the symbols that have ticks in the chunk. A batch may list others that never come."""
         codes = _unknown_codes(chunk.codes, self._indexes)
         names = [self._symbols[code] for code in codes]
-        self._store.register(names)
-        self._indexes[codes] = [self._store.indexes[name] for name in names]
+        self._memory.register(names)
+        self._indexes[codes] = [self._memory.indexes[name] for name in names]
 
     def _check(self, batch: TickBatch, indexes: NDArray[np.int32]) -> None:
-        columns = (batch.codes, *batch.columns.values())
-        if any(column is not None and len(column) != len(batch) for column in columns):
+        if any(
+            column is not None and len(column) != len(batch)
+            for column in (batch.codes, *batch.columns.values())
+        ):
             raise InputError("the columns of a batch of ticks differ in length")
         if not len(batch):
             return
@@ -96,22 +108,17 @@ class TickFeed:
         try:
             self._check_new([batch.symbols[code] for code in np.flatnonzero(indexes < 0).tolist()])
         except InputError:
+            # Only names that have a tick count, but finding those takes a pass over the batch.
             self._check_new([batch.symbols[code] for code in _unknown_codes(batch.symbol_codes(), indexes)])
 
     def _check_new(self, symbols: Sequence[object]) -> None:
-        if len(self._store.indexes) + len(symbols) > MAX_SYMBOLS:
+        if len(self._memory.indexes) + len(symbols) > MAX_SYMBOLS:
             raise InputError(f"more than {MAX_SYMBOLS:,} symbols: is the symbol column the right one?")
         for symbol in symbols:
             if not isinstance(symbol, str) or len(symbol) > MAX_SYMBOL_LENGTH or not _is_unicode(symbol):
                 raise InputError(
                     f"a symbol is text of at most {MAX_SYMBOL_LENGTH} characters, not {symbol!r:.60}"
                 )
-
-
-def _part(column: NDArray[Any] | None, rows: slice, absent: NDArray[Any]) -> NDArray[Any]:
-    return (
-        absent[: rows.stop - rows.start] if column is None else _normalised(column[rows], absent.dtype.type)
-    )
 
 
 def _is_unicode(text: str) -> bool:

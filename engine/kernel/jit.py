@@ -1,42 +1,42 @@
-"""The way into compiled code, and its cache on disk."""
+"""The way into the compiled loop, and the key of its cache on disk."""
 
 import hashlib
 import inspect
-import sys
 from collections.abc import Callable
 from functools import cache
-from typing import cast
+from importlib import import_module
+from pkgutil import iter_modules
 
-from numba import njit
-
+from firsttouch.engine import operators, ticks
+from firsttouch.engine.config import durations
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.kernel import loop
-from firsttouch.engine.kernel.input import TickFeed
-from firsttouch.engine.kernel.memory import Store
-from firsttouch.engine.kernel.records import Columns, Memory
-from firsttouch.engine.operators.compiled import OPTIONS
-
-_COMPILED_FROM = ("config.durations", "feature_names", "kernel.", "ticks", "operators.")
+from firsttouch.engine.kernel import fast_path, loop, records, stages
+from firsttouch.engine.kernel.input import empty_chunk
+from firsttouch.engine.kernel.memory import Memory
+from firsttouch.engine.kernel.records import Arrays, Chunk
+from firsttouch.engine.operators.compiled import entry_point
 
 
-def _cached_loop() -> Callable[[Memory, Columns], int]:
+def _hash_of_sources() -> int:
+    modules = [durations, ticks, records, loop, stages, fast_path]
+    modules += [import_module(f"{operators.__name__}.{one.name}") for one in iter_modules(operators.__path__)]
+    return int.from_bytes(hashlib.sha256("".join(map(inspect.getsource, modules)).encode()).digest()[:7])
+
+
+def _loop_entry() -> Callable[[Arrays, Chunk], int]:
     # numba notices edits to this file only, but a closure's contents are part of its cache key.
-    prefixes = tuple(f"firsttouch.engine.{name}" for name in _COMPILED_FROM)
-    sources = [
-        inspect.getsource(sys.modules[name]) for name in sorted(sys.modules) if name.startswith(prefixes)
-    ]
-    fingerprint = int.from_bytes(hashlib.sha256("".join(sources).encode()).digest()[:7])
+    sources = _hash_of_sources()
 
-    def run(memory: Memory, ticks: Columns) -> int:
-        return loop.run(memory, ticks) if fingerprint else -1
+    def run(arrays: Arrays, ticks: Chunk) -> int:
+        return loop.run(arrays, ticks) if sources else -1
 
-    return cast("Callable[[Memory, Columns], int]", njit(cache=True, nogil=True, **OPTIONS)(run))
+    return entry_point(run)
 
 
-run_loop = _cached_loop()
+run_loop = _loop_entry()
 
 
 @cache
 def compile_now() -> None:
     """Loads the compiled loop, or compiles it."""
-    run_loop(Store(Config()).memory, TickFeed.nothing())
+    run_loop(Memory(Config()).arrays, empty_chunk())

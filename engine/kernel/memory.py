@@ -7,48 +7,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.durations import parse_duration
-from firsttouch.engine.kernel import profiles
-from firsttouch.engine.kernel import records as layout
-from firsttouch.engine.operators import barriers, history, labels, market
-from firsttouch.engine.operators.compiled import ALWAYS, NEVER, Record, Records, as_words, take
+from firsttouch.engine.config.durations import ALWAYS, NEVER, parse_duration
+from firsttouch.engine.kernel import records
+from firsttouch.engine.kernel.templates import Templates
+from firsttouch.engine.operators import barriers, history, labels, market, volatility
+from firsttouch.engine.operators.record import Record, Records, as_words, take
+from firsttouch.engine.ticks import Place
 
 OUTPUT_ROWS = 4096
 FIRST_SLOTS = 16
 
 
-class Store:
+class Memory:
+    """The loop's arrays, and which symbol and group lies where in them."""
+
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.profiles = profiles.Profiles(config)
+        self.templates = Templates(config)
         self.indexes: dict[str, int] = {}
         self.names = np.empty(0, object)
         self.markets: dict[str, int] = {}
+        self.places: dict[int, dict[int, Place]] = {}
+        """Where the ticks that may yet be rejected came from, by symbol index and seq."""
         self._taken = {"symbols": 0, "markets": 0, "past": 0, "slots": 0}
-        self.memory = layout.Memory(
-            cursor=np.zeros(1, layout.CURSOR),
-            symbols=np.zeros(0, layout.SYMBOL),
-            markets=np.zeros(0, market.MARKET),
-            plans=self.profiles.plans,
-            past=np.zeros(0, history.PAST_BAR),
-            slots=np.zeros(0, barriers.SLOT),
-            signals=np.zeros(0, barriers.SIGNAL),
-            features=np.zeros((0, len(self.profiles.columns))),
+        self.arrays = records.Arrays(
+            cursor=records.CURSOR.zeros(1),
+            symbols=records.SYMBOL.zeros(0),
+            markets=market.MARKET.zeros(0),
+            feature_plans=self.templates.feature_plans,
+            past=history.PAST_BAR.zeros(0),
+            slots=barriers.SLOT.zeros(0),
+            signals=barriers.SIGNAL.zeros(0),
+            features=np.zeros((0, len(self.templates.feature_names))),
             free=np.zeros(0, np.int64),
-            bars=np.zeros(OUTPUT_ROWS, layout.CLOSED_BAR),
+            bars=records.CLOSED_BAR.zeros(OUTPUT_ROWS),
             entered=np.zeros(OUTPUT_ROWS, np.int64),
-            labels=np.zeros(OUTPUT_ROWS, labels.LABEL),
-            rejects=np.zeros(OUTPUT_ROWS, layout.REJECTED_TICK),
+            labels=labels.LABEL.zeros(OUTPUT_ROWS),
+            rejects=records.REJECTED_TICK.zeros(OUTPUT_ROWS),
         )
-        self.cursor: Record = self.memory.cursor[0]
+        self.cursor: Record = self.arrays.cursor[0]
         self.cursor["symbol"] = self.cursor["candidate"] = -1
 
     @property
     def symbols(self) -> Records:
-        return self.memory.symbols[: len(self.indexes)]
+        return self.arrays.symbols[: len(self.indexes)]
 
     def register(self, symbols: Iterable[str]) -> None:
-        """Gives new symbols a place. A member brings its whole group."""
+        """Gives new symbols a place. A member of a group brings all the others."""
         first = len(self.indexes)
         added: list[str] = []
         groups: dict[str, range] = {}
@@ -57,11 +62,11 @@ class Store:
                 continue
             name = self.config.group_of(symbol)
             members = sorted(self.config.groups[name].symbols) if self.config.is_grouped(symbol) else [symbol]
-            places = range(len(self.indexes), len(self.indexes) + len(members))
-            self.indexes.update(zip(members, places, strict=True))
+            indexes = range(len(self.indexes), len(self.indexes) + len(members))
+            self.indexes.update(zip(members, indexes, strict=True))
             added += members
             if len(members) > 1:
-                groups[name] = places
+                groups[name] = indexes
         if not added:
             return
 
@@ -69,103 +74,101 @@ class Store:
         self.names = _grown(self.names, len(self.indexes))
         self.names[first : len(self.indexes)] = added
         new = self.symbols[first:]
-        as_words(new)[:] = as_words(self.profiles.templates)[[self.profiles.number(name) for name in added]]
-        self._lay_out("past", new["history"]["room"])
-        for number in (layout.SIGNALS, layout.LESSONS):
-            new["books"]["room"]["capacity"][:, number] = FIRST_SLOTS * (new["rule"]["books"] > number)
-            self._lay_out("slots", new["books"]["room"][:, number])
-        for name, places in groups.items():
+        as_words(new)[:] = as_words(self.templates.symbols)[[self.templates.number(name) for name in added]]
+        self._take_for_each("past", new["history"]["transient"])
+        for number in range(len(records.TRACKERS)):
+            slots = new["trackers"]["transient"][:, number]
+            slots["capacity"] = FIRST_SLOTS * (new["params"]["trackers"] > number)
+            self._take_for_each("slots", slots)
+        for name, indexes in groups.items():
             self.markets[name] = self._take("markets", 1)
-            group = self.memory.markets[self.markets[name]]
-            group["rule"] = (parse_duration(self.config.groups[name].interval),)
-            group["room"], group["ends_at"] = (places.start, len(places)), ALWAYS
-            self.symbols["membership"]["room"]["market"][places.start : places.stop] = self.markets[name]
+            group = self.arrays.markets[self.markets[name]]
+            group["params"] = (parse_duration(self.config.groups[name].interval),)
+            group["transient"], group["ends_at"] = (indexes.start, len(indexes)), ALWAYS
+            self.symbols["membership"]["transient"]["market"][indexes.start : indexes.stop] = self.markets[
+                name
+            ]
 
-    def make_room(self, index: int) -> None:
+    def grow_for(self, index: int) -> None:
         """Once the outputs have been collected, grows whatever else this symbol's next tick could need."""
         symbol = self.symbols[index]
-        if (
-            symbol["history"]["bars"] - symbol["volatility"]["old_bars"] + 2
-            > symbol["history"]["room"]["capacity"]
-        ):
-            self.set_past(index, self.past_of(index))
-        for book in symbol["books"]:
-            if book["room"]["untidy"] and 2 * book["room"]["open"] > book["room"]["capacity"]:
-                self.set_open(book, self.open_in(book))
-        if (needed := OUTPUT_ROWS // 2 + int(symbol["books"]["room"]["open"].sum())) > len(
-            self.memory.labels
-        ):
-            self.memory = self.memory._replace(labels=_grown(self.memory.labels, needed))
-        # Rows come back only when outputs are collected, so running this low means collecting too often.
-        if self.cursor["free"] <= len(self.memory.free) // 2 + len(symbol["books"]):
-            self._add_signal_rows(max(len(self.memory.free), OUTPUT_ROWS // 4))
+        if volatility.outgrows_history(symbol):
+            self.set_past_bars(index, self.past_bars(index))
+        for tracker in symbol["trackers"]:
+            if barriers.needs_more_slots(tracker):
+                self.set_open_rows(tracker, self.open_rows(tracker))
+        most_labels = OUTPUT_ROWS // 2 + int(symbol["trackers"]["transient"]["open"].sum())
+        if most_labels > len(self.arrays.labels):
+            self.arrays = self.arrays._replace(labels=_grown(self.arrays.labels, most_labels))
+        # Rows are freed only when outputs are collected, so few free rows would mean collecting too often.
+        if self.cursor["free"] <= len(self.arrays.free) // 2 + len(records.TRACKERS):
+            self._add_signal_rows(max(len(self.arrays.free), OUTPUT_ROWS // 4))
 
-    def past_of(self, index: int, most: int = NEVER) -> Records:
+    def past_bars(self, index: int, most: int = NEVER) -> Records:
         """The symbol's bars that are still needed, or the latest of them, oldest first."""
         ring = self.symbols[index]["history"]
-        return take(self.memory.past, _ring_rows(ring, min(self.bars_needed(index), most)))
+        return take(self.arrays.past, _ring_rows(ring, min(self.bars_needed(index), most)))
 
     def bars_needed(self, index: int) -> int:
         symbol = self.symbols[index]
-        bars, keep = int(symbol["history"]["bars"]), int(symbol["history"]["rule"]["keep"])
+        bars, keep = int(symbol["history"]["bars"]), int(symbol["history"]["params"]["keep"])
         return min(bars, max(keep, bars - int(symbol["volatility"]["old_bars"]) + 1))
 
-    def set_past(self, index: int, past: Records) -> None:
+    def set_past_bars(self, index: int, bars: Records) -> None:
         ring = self.symbols[index]["history"]
-        if len(past) + 2 > ring["room"]["capacity"]:
-            capacity = 1 << (len(past) + 1).bit_length()
-            ring["room"] = (self._take("past", capacity), capacity)
-        self.memory.past[_ring_rows(ring, len(past))] = past
+        if len(bars) + 2 > ring["transient"]["capacity"]:
+            capacity = history.capacity_for(len(bars))
+            ring["transient"] = (self._take("past", capacity), capacity)
+        self.arrays.past[_ring_rows(ring, len(bars))] = bars
 
-    def open_in(self, book: Record) -> NDArray[np.int64]:
-        """The rows of a book's open signals, in entry order."""
-        slots = self.memory.slots[book["room"]["start"] :][: book["room"]["used"]]
+    def open_rows(self, tracker: Record) -> NDArray[np.int64]:
+        """The rows of a tracker's open signals, in entry order."""
+        slots = self.arrays.slots[tracker["transient"]["start"] :][: tracker["transient"]["used"]]
         return np.compress(slots["outcome"] == barriers.OPEN, slots["signal"])
 
-    def set_open(self, book: Record, rows: NDArray[np.int64]) -> None:
-        room = book["room"]
-        if 2 * len(rows) > room["capacity"]:
-            room["start"], room["capacity"] = self._take("slots", 4 * len(rows)), 4 * len(rows)
-        slots = self.memory.slots[room["start"] :][: len(rows)]
+    def set_open_rows(self, tracker: Record, rows: NDArray[np.int64]) -> None:
+        own = tracker["transient"]
+        if 2 * len(rows) > own["capacity"]:
+            own["start"], own["capacity"] = self._take("slots", 4 * len(rows)), 4 * len(rows)
+        slots = self.arrays.slots[own["start"] :][: len(rows)]
         slots["signal"], slots["outcome"] = rows, barriers.OPEN
-        room["used"] = room["open"] = len(rows)
-        room["untidy"] = True
+        own["used"] = own["open"] = len(rows)
+        own["needs_rebuild"] = True
 
     def take_signal_rows(self, count: int) -> NDArray[np.int64]:
         if count > self.cursor["free"]:
-            self._add_signal_rows(max(count, len(self.memory.free)))
+            self._add_signal_rows(max(count, len(self.arrays.free)))
         self.cursor["free"] -= count
-        return self.memory.free[self.cursor["free"] :][:count].copy()
+        return self.arrays.free[self.cursor["free"] :][:count].copy()
 
     def release_signal_rows(self, rows: NDArray[np.int64]) -> None:
-        self.memory.free[self.cursor["free"] :][: len(rows)] = rows
+        self.arrays.free[self.cursor["free"] :][: len(rows)] = rows
         self.cursor["free"] += len(rows)
 
     def _add_signal_rows(self, count: int) -> None:
-        before = len(self.memory.free)
-        self.memory = self.memory._replace(
-            **{
-                name: _grown(getattr(self.memory, name), before + count)
-                for name in ("signals", "features", "free")
-            }
+        before = len(self.arrays.free)
+        names = ("signals", "features", "free")
+        self.arrays = self.arrays._replace(
+            **{name: _grown(getattr(self.arrays, name), before + count) for name in names}
         )
-        self.release_signal_rows(np.arange(before, len(self.memory.free)))
+        self.release_signal_rows(np.arange(before, len(self.arrays.free)))
 
-    def _lay_out(self, array: str, rooms: Records) -> None:
-        ends = np.cumsum(rooms["capacity"])
-        rooms["start"] = self._take(array, int(ends[-1])) + ends - rooms["capacity"]
+    def _take_for_each(self, array: str, regions: Records) -> None:
+        """Sets the `start` of each region, whose `capacity` is set."""
+        ends = np.cumsum(regions["capacity"])
+        regions["start"] = self._take(array, int(ends[-1])) + ends - regions["capacity"]
 
     def _take(self, array: str, count: int) -> int:
-        """Claims rows at the end of a shared array. Outgrown ones stay, which at most doubles it."""
+        """Claims rows at the end of a shared array. Outgrown rows stay unused, which at most doubles it."""
         start = self._taken[array]
         self._taken[array] += count
-        self.memory = self.memory._replace(**{array: _grown(getattr(self.memory, array), start + count)})
+        self.arrays = self.arrays._replace(**{array: _grown(getattr(self.arrays, array), start + count)})
         return start
 
 
 def _ring_rows(ring: Record, count: int) -> NDArray[np.int64]:
     numbers = np.arange(ring["bars"] - count, ring["bars"])
-    return np.asarray(ring["room"]["start"] + (numbers & (ring["room"]["capacity"] - 1)))
+    return np.asarray(ring["transient"]["start"] + (numbers & (ring["transient"]["capacity"] - 1)))
 
 
 def _grown(array: NDArray[Any], length: int) -> NDArray[Any]:

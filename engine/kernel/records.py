@@ -1,6 +1,7 @@
-"""The memory that the compiled loop works on: one record for each symbol, and arrays that all share."""
+"""What the compiled loop works on: one record for each symbol, arrays that all share, and the input."""
 
-from typing import NamedTuple
+from collections import namedtuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,57 +9,71 @@ from numpy.typing import NDArray
 from firsttouch.engine.operators import (
     barriers,
     bars,
+    clocks,
     cusum,
     history,
+    labels,
     market,
     primaries,
     screen,
     thresholds,
+    tick_queue,
     volatility,
 )
-from firsttouch.engine.operators.compiled import FLOAT, INT, Records, record
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Records, RecordType, unstored
+from firsttouch.engine.ticks import COLUMNS
 
-# A symbol's second book holds the side-less barriers that the online primary learns from.
-SIGNALS, LESSONS = range(2)
+# A symbol tracks its signals' barriers and, for a primary that learns, side-less ones at every event.
+TRACKERS = ("signals", "primary_labels")
+SIGNALS, PRIMARY_LABELS = range(len(TRACKERS))
 
-SYMBOL = record(
-    # Every tick touches the first four, so they lie together.
-    watch=record(room=record(upper=FLOAT, lower=FLOAT, due=INT)),
+SYMBOL = RecordType(
+    # Every tick touches the first five, so they lie together.
+    # A tick can take the fast path only between these prices and before this time.
+    limits=unstored(upper=FLOAT, lower=FLOAT, until=INT),
+    clock=clocks.CLOCK,
     screen=screen.SCREEN,
     bar=bars.BAR,
     primary=primaries.PRIMARY,
-    rule=record(
-        books=INT,
+    params=unstored(
+        trackers=INT,
         fixed_target=FLOAT,
         min_target=FLOAT,
         dollars_per_size=FLOAT,
         dollars_per_value=FLOAT,
         fracdiff_order=FLOAT,
+        # The symbol's rows of `Arrays.feature_plans`.
         plan_start=INT,
         plan_stop=INT,
-        own_features=INT,
+        # Whether each event needs Python, for the primary or for the user's own features.
+        asks_python=INT,
     ),
-    room=record(unplaced=INT),
+    transient=unstored(has_undecided_ticks=INT),
     threshold=thresholds.THRESHOLD,
     history=history.HISTORY,
     volatility=volatility.VOLATILITY,
     cusum=cusum.CUSUM,
     membership=market.MEMBERSHIP,
-    counts=record(
+    counts=RecordType(
         bars_with_volatility=INT,
         events=INT,
         without_target=INT,
         without_side=INT,
-        rejected=(INT, len(screen.REASONS)),
+        rejected=Field(INT, tuple(screen.REASONS), default=0),
     ),
-    books=(barriers.BOOK, 2),
-    queue=screen.QUEUE,
+    results=labels.RESULTS,
+    trackers=Field(barriers.TRACKER, TRACKERS),
+    first_moves=screen.FIRST_MOVES,
+    queue=tick_queue.QUEUE,
 )
 
-# In all outputs, `row` is the place in the batch of the tick that made the row known.
-CLOSED_BAR = record(
+# A feature to compute: its position in the registry, and its column in `Arrays.features`.
+FEATURE_PLAN = RecordType(number=INT, window=INT, column=INT, needs_side=INT)
+
+# In all outputs, `input_row` is the position in its batch of the tick that made the row known.
+CLOSED_BAR = RecordType(
     symbol=INT,
-    row=INT,
+    input_row=INT,
     start_seq=INT,
     end_seq=INT,
     start_ts=INT,
@@ -75,17 +90,17 @@ CLOSED_BAR = record(
     threshold=FLOAT,
     volatility=FLOAT,
 )
-REJECTED_TICK = record(symbol=INT, row=INT, reason=INT, tick=screen.TICK)
+REJECTED_TICK = RecordType(symbol=INT, input_row=INT, reason=INT, tick=tick_queue.TICK)
 
-CURSOR = record(
-    # The next tick to read, and where in the batch the columns in hand begin.
+# Where the loop stands, so that it can return to Python at any point and go on.
+CURSOR = RecordType(
+    # The next tick to read in the chunk, and the chunk's start in its batch.
     position=INT,
-    first_row=INT,
-    # The symbol whose tick is under way, or -1, with that tick's row and the time at which it is known.
+    chunk_start=INT,
+    # The symbol whose tick is under way, or -1, and that tick's position in the batch.
     symbol=INT,
-    row=INT,
-    now=INT,
-    # The signal that this tick may open, or -1.
+    input_row=INT,
+    # The row of the signal that this tick may open, or -1.
     candidate=INT,
     # How full the outputs and the stack of free signal rows are.
     bars=INT,
@@ -93,37 +108,39 @@ CURSOR = record(
     labels=INT,
     rejects=INT,
     free=INT,
-    # Set when a tick stays held, so that its place can be noted before the batch is gone.
-    unplaced=INT,
+    # Set when a tick may be rejected later, so that its place is noted before the batch is gone.
+    has_undecided_ticks=INT,
+    # Sends every tick down the full path, to check the fast path against it.
+    skips_fast_path=INT,
 )
 
 
-class Memory(NamedTuple):
+class Arrays(NamedTuple):
+    """All the memory of the compiled loop."""
+
     cursor: Records
     symbols: Records
     markets: Records
-    plans: Records
+    feature_plans: Records
     past: Records
     slots: Records
     # A signal keeps its row of `signals` and `features` from its event until Python has collected its label.
     signals: Records
     features: NDArray[np.float64]
     free: NDArray[np.int64]
+    # The outputs.
     bars: Records
     entered: NDArray[np.int64]
     labels: Records
     rejects: Records
 
 
-class Columns(NamedTuple):
-    """Ticks for the loop. `indexes[codes[i]]` is the symbol's place in memory, or -1 if it has none yet."""
+if TYPE_CHECKING:
+    Chunk = Any
+else:
+    Chunk = namedtuple("Chunk", ["indexes", "codes", *COLUMNS, "required_only"])
+"""Ticks for the loop, with an array for every input column.
 
-    indexes: NDArray[np.int32]
-    codes: NDArray[np.int32]
-    ts: NDArray[np.int64]
-    price: NDArray[np.float64]
-    size: NDArray[np.float64]
-    side: NDArray[np.int8]
-    call: NDArray[np.int8]
-    bare: bool
-    """The ticks came with no sides and no calls."""
+`indexes[codes[i]]` is the position of row i's symbol in `Arrays.symbols`, or -1 if it has none yet.
+`required_only` says that the input gave none of the optional columns.
+"""

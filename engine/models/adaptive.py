@@ -1,4 +1,4 @@
-"""Blends the logistic model and the forest, leaning on whichever has lately done better in this regime."""
+"""Blends the logistic model and the forest, weighted to whichever has lately done better in this regime."""
 
 import math
 from collections.abc import Sequence
@@ -10,16 +10,20 @@ from firsttouch.engine.models.forest import Forest
 from firsttouch.engine.models.logistic import Logistic
 
 KEEP = 1 - 1 / 300
-EAGERNESS = 2.0
+BLEND_STEEPNESS = 2.0
 
 
 class _State(msgspec.Struct):
+    """What a snapshot holds of the blend."""
+
     logistic: Any
     forest: Any
     leads: tuple[float, float]
 
 
 class Adaptive:
+    """The `adaptive` meta-model."""
+
     def __init__(self, names: Sequence[str], seed: int) -> None:
         self._logistic = Logistic(names)
         self._forest = Forest(names, seed)
@@ -27,18 +31,18 @@ class Adaptive:
         self._leads = [0.0, 0.0]
 
     def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
-        linear, linear_memo = self._logistic.predict(features, side, volatile)
-        trees, trees_memo = self._forest.predict(features, side, volatile)
-        share = (1 + math.tanh(EAGERNESS * self._leads[volatile] / 2)) / 2
-        memo = [float(volatile), linear, trees, float(len(linear_memo)), *linear_memo, *trees_memo]
-        return linear + share * (trees - linear), memo
+        linear, linear_inputs = self._logistic.predict(features, side, volatile)
+        trees, tree_inputs = self._forest.predict(features, side, volatile)
+        share = (1 + math.tanh(BLEND_STEEPNESS * self._leads[volatile] / 2)) / 2
+        inputs = [float(volatile), linear, trees, float(len(linear_inputs)), *linear_inputs, *tree_inputs]
+        return linear + share * (trees - linear), inputs
 
-    def learn(self, memo: list[float], won: bool, weight: float) -> None:
-        volatile, linear, trees, length, *memos = memo
+    def learn(self, inputs: list[float], won: bool, weight: float) -> None:
+        volatile, linear, trees, length, *member_inputs = inputs
         regime = bool(volatile)
         self._leads[regime] = KEEP * self._leads[regime] + weight * ((won - linear) ** 2 - (won - trees) ** 2)
-        self._logistic.learn(memos[: int(length)], won, weight)
-        self._forest.learn(memos[int(length) :], won, weight)
+        self._logistic.learn(member_inputs[: int(length)], won, weight)
+        self._forest.learn(member_inputs[int(length) :], won, weight)
 
     def to_state(self) -> Any:
         return _State(self._logistic.to_state(), self._forest.to_state(), (self._leads[0], self._leads[1]))

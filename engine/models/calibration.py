@@ -59,7 +59,7 @@ class Calibration(msgspec.Struct):
     net_gain: Mean = msgspec.field(default_factory=Mean)
     score: Mean = msgspec.field(default_factory=lambda: Mean(0.5))
     curve: Curve = msgspec.field(default_factory=Curve)
-    # What the curve has missed by near each tenth of probability. Real outcomes level off where it does not.
+    # The curve's mean error near each tenth of probability. Real win rates flatten at the ends; it cannot.
     misses: list[Mean] = msgspec.field(
         default_factory=lambda: [Mean(0.0, MISS_PRIOR) for _ in range(KNOTS + 1)]
     )

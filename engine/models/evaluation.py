@@ -11,6 +11,8 @@ BINS = 200
 
 
 class Totals(msgspec.Struct):
+    """Counts and sums that can be added up field by field."""
+
     @classmethod
     def total(cls, parts: Iterable[Self]) -> Self:
         """A new sum, which shares nothing with its parts."""
@@ -31,6 +33,8 @@ class Totals(msgspec.Struct):
 
 
 class Bets(Totals):
+    """What some bets came to."""
+
     taken: int = 0
     wins: int = 0
     net_return: float = 0.0
@@ -52,7 +56,7 @@ class Bets(Totals):
 
 
 class Forecasts(Totals):
-    """How well one column of probabilities foretold `meta_label`."""
+    """How well one column of probabilities predicted `meta_label`."""
 
     log_loss: float = 0.0
     squared_error: float = 0.0
@@ -76,8 +80,8 @@ class Forecasts(Totals):
         return _ratio(ordered_pairs, wins * losses)
 
 
-class ModelTally(Totals):
-    """Over the labels of symbols that have a model."""
+class ModelTotals(Totals):
+    """The meta-model's record, over the labels of symbols that have one."""
 
     labels: int = 0
     trusted: int = 0
@@ -89,8 +93,10 @@ class ModelTally(Totals):
 
 
 class Evaluation(Totals):
+    """The primary's bets beside the meta-model's."""
+
     primary: Bets = msgspec.field(default_factory=Bets)
-    model: ModelTally = msgspec.field(default_factory=ModelTally)
+    model: ModelTotals = msgspec.field(default_factory=ModelTotals)
 
     def report(self) -> dict[str, Any]:
         """Plain data, with None for whatever is undefined."""

@@ -1,7 +1,7 @@
 """A bounded forest of river's Hoeffding trees.
 
-Trees are replanted in turn, so none outlives a fixed number of examples and the forest follows change. Its
-state is just those examples: a restore grows the same trees again, on whichever river is installed.
+Trees are replaced in turn, so none outlives a fixed number of examples and the forest follows change. Its
+state is just those examples: a restore trains the same trees again, on whichever river is installed.
 """
 
 from collections import deque
@@ -21,17 +21,21 @@ SHARE_OF_INPUTS = 0.7
 
 
 class _State(msgspec.Struct):
+    """What a snapshot holds of the forest."""
+
     learned: int
     examples: bytes
 
 
 class _Tree:
+    """One tree, which sees a random part of the inputs and half of the examples."""
+
     def __init__(self, seed: str, inputs: int) -> None:
         self._random = Random(seed)
         # Only Random.random is promised to give the same numbers in every Python.
         order = sorted(range(inputs), key=lambda _: self._random.random())
         self._inputs = order[: max(round(SHARE_OF_INPUTS * inputs), min(inputs, 3))]
-        # Splitting early on thin evidence suits noisy labels: the average makes up for each tree's haste.
+        # Splitting early on thin evidence suits noisy labels, because averaging cancels the trees' errors.
         self._tree = tree.HoeffdingTreeClassifier(
             grace_period=30, max_depth=5, delta=0.1, tau=0.2, leaf_prediction="mc"
         )
@@ -48,13 +52,15 @@ class _Tree:
 
 
 class Forest:
+    """The `forest` meta-model."""
+
     def __init__(self, names: Sequence[str], seed: int) -> None:
         self._orient = Orientation(names)
         self._width = self._orient.plain + self._orient.signed + 1
         self._seed = seed
         self._learned = 0
         self._examples: deque[bytes] = deque(maxlen=LIFETIME)
-        self._trees = [self._plant(position) for position in range(TREES)]
+        self._trees = [self._new_tree(position) for position in range(TREES)]
 
     def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
         inputs = [*self._orient(features, side), float(volatile)]
@@ -65,14 +71,14 @@ class Forest:
             voters += member.age
         return votes / voters, inputs
 
-    def learn(self, memo: list[float], won: bool, weight: float) -> None:
-        self._examples.append(np.array([*memo, won, weight], "<f8").tobytes())
+    def learn(self, inputs: list[float], won: bool, weight: float) -> None:
+        self._examples.append(np.array([*inputs, won, weight], "<f8").tobytes())
         self._learned += 1
         for position, member in enumerate(self._trees):
             if (self._learned + position * LIFETIME // TREES) % LIFETIME:
-                member.learn(memo, won, weight)
+                member.learn(inputs, won, weight)
             else:
-                self._trees[position] = self._plant(position)
+                self._trees[position] = self._new_tree(position)
 
     def to_state(self) -> Any:
         return _State(self._learned, b"".join(self._examples))
@@ -88,5 +94,5 @@ class Forest:
         for *inputs, won, weight in examples.tolist():
             self.learn(inputs, bool(won), weight)
 
-    def _plant(self, position: int) -> _Tree:
+    def _new_tree(self, position: int) -> _Tree:
         return _Tree(f"{self._seed} {position} {self._learned}", self._width)

@@ -1,4 +1,4 @@
-"""The evidence gate: has the model's score foretold returns better than chance could?
+"""The evidence gate: has the model's score predicted returns better than chance could?
 
 Each signal is credited with (score - mean score) x (net return - its mean), both means as of entry.
 Overlapping labels are not independent, so credits are summed in blocks at least twice as long as the longest
@@ -27,6 +27,8 @@ class GateStatus(NamedTuple):
 
 
 class Block(msgspec.Struct, array_like=True):
+    """Consecutive signals, whose credits count as one observation."""
+
     first: int
     size: int = 0
     unresolved: int = 0
@@ -36,6 +38,8 @@ class Block(msgspec.Struct, array_like=True):
 
 
 class Gate(msgspec.Struct):
+    """Decides whether one symbol's meta-model is trusted."""
+
     trusted: bool = False
     t: float = 0.0
     signals: int = 0

@@ -16,6 +16,8 @@ CLIP = 3.0
 
 
 class _State(msgspec.Struct):
+    """What a snapshot holds of the model."""
+
     count: int
     means: list[float]
     variances: list[float]
@@ -24,6 +26,8 @@ class _State(msgspec.Struct):
 
 
 class Logistic:
+    """The `logistic` meta-model, and the learner of the `online` primary."""
+
     def __init__(self, names: Sequence[str]) -> None:
         self._orient = Orientation(names)
         self._scaler = preprocessing.StandardScaler()
@@ -42,8 +46,8 @@ class Logistic:
         inputs.append(regime)
         return self._model.predict_proba_one(dict(enumerate(inputs)))[True], inputs
 
-    def learn(self, memo: list[float], won: bool, weight: float) -> None:
-        self._model.learn_one(dict(enumerate(memo)), won, w=weight)
+    def learn(self, inputs: list[float], won: bool, weight: float) -> None:
+        self._model.learn_one(dict(enumerate(inputs)), won, w=weight)
 
     def to_state(self) -> Any:
         scaler, weights = self._scaler, self._model.weights

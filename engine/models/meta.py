@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from firsttouch.engine.models.calibration import Calibration
-from firsttouch.engine.models.evaluation import ModelTally
+from firsttouch.engine.models.evaluation import ModelTotals
 from firsttouch.engine.models.gate import Gate
 from firsttouch.engine.models.scorer import Scorer
 
@@ -13,8 +13,8 @@ from firsttouch.engine.models.scorer import Scorer
 LARGEST_GAIN = 5.0
 
 
-class Entry(NamedTuple):
-    """What was said and known at a signal's entry. The first five go on the signal."""
+class Prediction(NamedTuple):
+    """What was predicted and known at a signal's entry. The first five go on the signal."""
 
     score: float
     probability: float
@@ -25,32 +25,36 @@ class Entry(NamedTuple):
     target: float
     mean_score: float
     mean_gain: float
-    memo: list[float]
+    inputs: list[float]
 
 
 class _State(msgspec.Struct):
+    """What a snapshot holds of a meta-labeller."""
+
     scorer: Any
     calibration: Calibration
     gate: Gate
-    tally: ModelTally
-    open: dict[int, Entry]
+    totals: ModelTotals
+    open: dict[int, Prediction]
 
 
 class MetaLabeller:
+    """Turns a classifier's score into a probability and a bet size, and keeps its gate and totals."""
+
     def __init__(self, scorer: Scorer, cost: float, farthest_barrier: float) -> None:
         self._scorer = scorer
         self._cost = cost
         self._largest_gain = max(LARGEST_GAIN, 2 * farthest_barrier)
         self._calibration = Calibration()
-        self._open: dict[int, Entry] = {}
+        self._open: dict[int, Prediction] = {}
         self.gate = Gate()
-        self.tally = ModelTally()
+        self.totals = ModelTotals()
 
     def predict(
         self, entry_seq: int, features: list[float], side: int, volatile: bool, target: float
-    ) -> Entry:
+    ) -> Prediction:
         calibration = self._calibration
-        score, memo = self._scorer.predict(features, side, volatile)
+        score, inputs = self._scorer.predict(features, side, volatile)
         number = self.gate.enter(next(iter(self._open.values())).number if self._open else None)
         base_rate = probability = calibration.base_rate.value
         size = 1.0
@@ -58,35 +62,37 @@ class MetaLabeller:
             probability = calibration.probability(score)
             size = calibration.bet_size(probability, self._cost / target)
         means = calibration.score.value, calibration.net_gain.value
-        self._open[entry_seq] = entry = Entry(
-            score, probability, size, base_rate, trusted, number, target, *means, memo
+        self._open[entry_seq] = prediction = Prediction(
+            score, probability, size, base_rate, trusted, number, target, *means, inputs
         )
-        return entry
+        return prediction
 
     def learn(self, entry_seq: int, won: int, ret: float, uniqueness: float) -> None:
-        entry = self._open.pop(entry_seq)
-        gain = min(max(ret / entry.target, -self._largest_gain), self._largest_gain)
-        net_gain = gain - min(self._cost / entry.target, self._largest_gain)
-        self._scorer.learn(entry.memo, bool(won), uniqueness)
-        self._calibration.learn(entry.score, won, gain, net_gain)
-        self.gate.resolve(entry.number, (entry.score - entry.mean_score) * (net_gain - entry.mean_gain))
-        self._count(entry, won, ret)
+        prediction = self._open.pop(entry_seq)
+        gain = min(max(ret / prediction.target, -self._largest_gain), self._largest_gain)
+        net_gain = gain - min(self._cost / prediction.target, self._largest_gain)
+        self._scorer.learn(prediction.inputs, bool(won), uniqueness)
+        self._calibration.learn(prediction.score, won, gain, net_gain)
+        self.gate.resolve(
+            prediction.number, (prediction.score - prediction.mean_score) * (net_gain - prediction.mean_gain)
+        )
+        self._count(prediction, won, ret)
 
-    def _count(self, entry: Entry, won: int, ret: float) -> None:
-        tally = self.tally
-        tally.labels += 1
-        tally.trusted += entry.trusted
-        tally.base_rate.add(entry.base_rate, won)
-        tally.score.add(entry.score, won)
-        tally.probability.add(entry.probability, won)
-        tally.forgone.net_return += (1 - entry.bet_size) * (ret - self._cost)
-        if entry.bet_size == 0:
-            tally.forgone.taken += 1
-            tally.forgone.wins += won
-            tally.forgone.sign_reward += (ret > 0) - (ret < 0)
+    def _count(self, prediction: Prediction, won: int, ret: float) -> None:
+        totals = self.totals
+        totals.labels += 1
+        totals.trusted += prediction.trusted
+        totals.base_rate.add(prediction.base_rate, won)
+        totals.score.add(prediction.score, won)
+        totals.probability.add(prediction.probability, won)
+        totals.forgone.net_return += (1 - prediction.bet_size) * (ret - self._cost)
+        if prediction.bet_size == 0:
+            totals.forgone.taken += 1
+            totals.forgone.wins += won
+            totals.forgone.sign_reward += (ret > 0) - (ret < 0)
 
     def to_state(self) -> Any:
-        return _State(self._scorer.to_state(), self._calibration, self.gate, self.tally, self._open)
+        return _State(self._scorer.to_state(), self._calibration, self.gate, self.totals, self._open)
 
     def load_state(self, state: Any, open_seqs: list[int]) -> None:
         stored = msgspec.convert(state, _State)
@@ -94,14 +100,14 @@ class MetaLabeller:
             raise ValueError("the model's open signals are not the symbol's")
         chances = [
             stored.calibration.base_rate.value,
-            *(p for entry in stored.open.values() for p in entry[:4]),
+            *(p for prediction in stored.open.values() for p in prediction[:4]),
         ]
         if not all(0 <= chance <= 1 for chance in chances):
             raise ValueError("a probability is out of range")
         self._scorer.load_state(stored.scorer)
-        self._calibration, self.gate, self.tally, self._open = (
+        self._calibration, self.gate, self.totals, self._open = (
             stored.calibration,
             stored.gate,
-            stored.tally,
+            stored.totals,
             stored.open,
         )

@@ -4,17 +4,20 @@ import math
 from typing import Any
 
 from firsttouch.engine.config.extensions import Event, Resolved
+from firsttouch.engine.config.feature_names import built_in_feature
 from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.errors import ExtensionError
 from firsttouch.engine.models.meta import MetaLabeller
 from firsttouch.engine.models.online_primary import OnlinePrimary
-from firsttouch.engine.models.own_model import OwnModel, blamed_on
+from firsttouch.engine.models.own_model import OwnModel, reported_as_failure_of
 from firsttouch.engine.models.scorer import Scorer
 
 LARGEST_FEATURE = 1e100
 
 
-class Seat:
+class ModelSet:
+    """One symbol's meta-model, its primary if that runs in Python, and the user's own features."""
+
     def __init__(self, symbol: str, settings: Settings, columns: dict[str, int], own: Resolved) -> None:
         self.symbol = symbol
         self.columns = columns
@@ -24,8 +27,8 @@ class Seat:
             name: own.objects[f"features.custom.{name}", source]
             for name, source in settings.features.custom.items()
         }
-        # The side is not known yet when the primary is asked, and its own record is no guide to it.
-        self.before_side = [name for name in columns if name not in ("side", "confidence")]
+        # The features that are known when the primary is asked.
+        self.before_side = [name for name in columns if not _needs_side(name)]
         self.online = self.meta = None
         if settings.primary.kind == "online":
             self.online = OnlinePrimary(_built_in("logistic", self.before_side, settings.meta.seed))
@@ -36,7 +39,7 @@ class Seat:
                     list(columns),
                     symbol,
                     settings.meta.seed,
-                    own.may_unpickle(symbol),
+                    may_pickle=own.may_unpickle(symbol),
                 )
                 if ("meta.model", model) in own.objects
                 else _built_in(model, list(columns), settings.meta.seed)
@@ -47,14 +50,14 @@ class Seat:
     def add_own_features(self, event: Event) -> None:
         """Like the built-in ones, a feature that is NaN, infinite or None counts as 0."""
         for name, feature in self.own_features.items():
-            with blamed_on(f"your feature {name} for {self.symbol}"):
+            with reported_as_failure_of(f"your feature {name} for {self.symbol}"):
                 value = feature(event._replace(features=dict(event.features)))
                 number = 0.0 if value is None else float(value)
             event.features[name] = number if abs(number) < LARGEST_FEATURE else 0.0
 
     def ask_own_primary(self, event: Event) -> tuple[int, float]:
         assert self.own_primary is not None
-        with blamed_on(f"your primary for {self.symbol}"):
+        with reported_as_failure_of(f"your primary for {self.symbol}"):
             answer = self.own_primary(event._replace(features=dict(event.features)))
             side, confidence = answer if isinstance(answer, tuple) else (answer, 1.0)
             valid = side in (1, -1, 0) and math.isfinite(confidence)
@@ -70,15 +73,22 @@ class Seat:
             name: model.to_state() for name, model in (("meta", self.meta), ("primary", self.online)) if model
         }
 
-    def load_state(self, state: dict[str, Any], signal_seqs: list[int], lesson_seqs: list[int]) -> None:
+    def load_state(
+        self, state: dict[str, Any], signal_seqs: list[int], primary_label_seqs: list[int]
+    ) -> None:
         if self.meta:
             self.meta.load_state(state["meta"], signal_seqs)
         if self.online:
-            self.online.load_state(state["primary"], lesson_seqs)
+            self.online.load_state(state["primary"], primary_label_seqs)
+
+
+def _needs_side(name: str) -> bool:
+    feature = built_in_feature(name)
+    return feature is not None and feature.needs_side
 
 
 def _built_in(name: str, features: list[str], seed: int) -> Scorer:
-    # river takes a second to import, which a run without a model is spared.
+    # river takes a second to import, so a run without a model does not import it.
     if name == "logistic":
         from firsttouch.engine.models.logistic import Logistic
 

@@ -7,47 +7,51 @@ import msgspec
 from firsttouch.engine.models.calibration import SLOW_KEEP, Mean
 from firsttouch.engine.models.scorer import Scorer
 
-LESSONS_TO_START = 20
+LABELS_TO_START = 20
 HEAVIEST_CLASS_WEIGHT = 10.0
 
 
 class _State(msgspec.Struct):
+    """What a snapshot holds of the primary."""
+
     scorer: Any
-    lessons: int
+    labels_learned: int
     rises: Mean
     open: dict[int, list[float]]
 
 
 class OnlinePrimary:
+    """The `online` primary."""
+
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
-        self._lessons = 0
+        self._labels_learned = 0
         self._rises = Mean(0.5, 10.0)
         self._open: dict[int, list[float]] = {}
 
     def decide(self, entry_seq: int, features: list[float], volatile: bool) -> tuple[int, float]:
         """The likelier side, and the chance that it is right."""
         rise, self._open[entry_seq] = self._scorer.predict(features, 1, volatile)
-        if self._lessons < LESSONS_TO_START:
+        if self._labels_learned < LABELS_TO_START:
             return 0, 0.5
         return (1, rise) if rise >= 0.5 else (-1, 1 - rise)
 
     def learn(self, entry_seq: int, label: int, uniqueness: float) -> None:
-        memo = self._open.pop(entry_seq)
+        inputs = self._open.pop(entry_seq)
         if label == 0:
             return
         # Rises and falls weigh the same in total, or a trending sample would teach only "always long".
         share = self._rises.value if label > 0 else 1 - self._rises.value
-        self._scorer.learn(memo, label > 0, uniqueness * 0.5 / max(share, 0.5 / HEAVIEST_CLASS_WEIGHT))
+        self._scorer.learn(inputs, label > 0, uniqueness * 0.5 / max(share, 0.5 / HEAVIEST_CLASS_WEIGHT))
         self._rises.add(label > 0, SLOW_KEEP)
-        self._lessons += 1
+        self._labels_learned += 1
 
     def to_state(self) -> Any:
-        return _State(self._scorer.to_state(), self._lessons, self._rises, self._open)
+        return _State(self._scorer.to_state(), self._labels_learned, self._rises, self._open)
 
     def load_state(self, state: Any, open_seqs: list[int]) -> None:
         stored = msgspec.convert(state, _State)
         if list(stored.open) != open_seqs:
-            raise ValueError("the primary's open lessons are not the symbol's")
+            raise ValueError("the primary's open labels are not the symbol's")
         self._scorer.load_state(stored.scorer)
-        self._lessons, self._rises, self._open = stored.lessons, stored.rises, stored.open
+        self._labels_learned, self._rises, self._open = stored.labels_learned, stored.rises, stored.open

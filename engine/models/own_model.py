@@ -19,15 +19,18 @@ _HOW_TO_STORE = (
 
 
 class _State(msgspec.Struct):
+    """What a snapshot holds of the user's model."""
+
     kind: str
     credit: float
+    """The weight of the labels passed over, for a model that takes no weights."""
     plain: Any = None
     pickled: bytes | None = None
     river: str = ""
 
 
 @contextmanager
-def blamed_on(what: str) -> Iterator[None]:
+def reported_as_failure_of(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -35,13 +38,15 @@ def blamed_on(what: str) -> Iterator[None]:
 
 
 class OwnModel:
-    """Sees each feature under its name, exactly as the signal's `f_` column has it."""
+    """Wraps the user's classifier, which sees each feature under its name, as the `f_` column has it."""
 
-    def __init__(self, source: Any, names: Sequence[str], symbol: str, seed: int, may_pickle: bool) -> None:
+    def __init__(
+        self, source: Any, names: Sequence[str], symbol: str, seed: int, *, may_pickle: bool
+    ) -> None:
         self._names = names
         self._what = f"your model for {symbol}" if symbol else "your model"
         self._may_pickle = may_pickle
-        with blamed_on(self._what):
+        with reported_as_failure_of(self._what):
             is_factory = isinstance(source, type) or (callable(source) and not hasattr(source, "learn_one"))
             takes_seed = is_factory and "seed" in inspect.signature(source).parameters
             self._model = source(seed=seed) if takes_seed else source() if is_factory else deepcopy(source)
@@ -63,16 +68,16 @@ class OwnModel:
         return type(self._model).__name__
 
     def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
-        with blamed_on(self._what):
+        with reported_as_failure_of(self._what):
             chances = self._model.predict_proba_one(dict(zip(self._names, features, strict=True)))
             score = float(chances.get(True, 0.0)) if any(chances.values()) else 0.5
             if not -1e-9 <= score <= 1 + 1e-9:
                 raise ValueError(f"it gave a probability of {score}")
         return min(max(score, 0.0), 1.0), features
 
-    def learn(self, memo: list[float], won: bool, weight: float) -> None:
-        features = dict(zip(self._names, memo, strict=True))
-        with blamed_on(self._what):
+    def learn(self, inputs: list[float], won: bool, weight: float) -> None:
+        features = dict(zip(self._names, inputs, strict=True))
+        with reported_as_failure_of(self._what):
             if self._takes_weights:
                 self._model.learn_one(features, won, w=weight)
                 return
@@ -85,7 +90,7 @@ class OwnModel:
     def to_state(self) -> Any:
         if not (hasattr(self._model, "to_state") or self._may_pickle):
             raise SnapshotError(f"{self._what}, a {self._kind}, cannot be stored: {_HOW_TO_STORE}")
-        with blamed_on(f"storing {self._what}"):
+        with reported_as_failure_of(f"storing {self._what}"):
             if hasattr(self._model, "to_state"):
                 return _State(
                     self._kind,
@@ -109,7 +114,7 @@ class OwnModel:
                 f"{self._what} was pickled with river {stored.river}, and {version('river')} is installed. "
                 f"Install river=={stored.river}, or start afresh"
             )
-        with blamed_on(f"restoring {self._what}"):
+        with reported_as_failure_of(f"restoring {self._what}"):
             if stored.pickled is not None:
                 self._model = pickle.loads(stored.pickled)
             else:

@@ -10,131 +10,129 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.engine.config.extensions import Event, Resolved
-from firsttouch.engine.kernel import records as layout
-from firsttouch.engine.kernel.memory import Store
-from firsttouch.engine.models.evaluation import ModelTally
+from firsttouch.engine.kernel.memory import Memory
+from firsttouch.engine.kernel.records import PRIMARY_LABELS, SIGNALS
+from firsttouch.engine.models.evaluation import ModelTotals
 from firsttouch.engine.models.gate import Gate, GateStatus
-from firsttouch.engine.models.model_set import Seat
-from firsttouch.engine.operators.compiled import Records, take
+from firsttouch.engine.models.model_set import ModelSet
+from firsttouch.engine.operators.record import Records, take
 
-_VERDICT = ("score", "probability", "bet_size", "base_rate", "trusted")
+_PREDICTED = ("score", "probability", "bet_size", "base_rate", "trusted")
 
 
-class Desk:
-    def __init__(self, store: Store, own: Resolved) -> None:
-        self._store = store
+class ModelRunner:
+    """Holds every symbol's models, and runs them on what the loop has left in memory."""
+
+    def __init__(self, memory: Memory, own: Resolved) -> None:
+        self._memory = memory
         self._own = own
-        self._seats: dict[int, Seat] = {}
-        # One seat of each kind is built at once, so that a bad model shows, and river loads, before any tick.
-        named = {
-            (s.meta, s.primary.kind): name
-            for name in store.config.symbols
-            for s in [store.config.for_symbol(name)]
-        }
-        self._trial_seats = [self._new_seat(symbol) for symbol in ("", *named.values())]
-        self._has_models = any(seat.meta or seat.online for seat in self._trial_seats)
+        self._sets: dict[int, ModelSet] = {}
+        # One set of each kind is built at once, so that a bad model shows, and river loads, before any tick.
+        overrides = {name: memory.config.for_symbol(name) for name in memory.config.symbols}
+        one_of_each = {(settings.meta, settings.primary.kind): name for name, settings in overrides.items()}
+        self._trial_sets = [self._new_set(symbol) for symbol in ("", *one_of_each.values())]
+        self._has_models = any(models.meta or models.online for models in self._trial_sets)
 
-    def review(self, entered: NDArray[np.int64], labels: Records) -> None:
-        """Scores the new signals and learns from the new labels."""
+    def predict_and_learn(self, entered: NDArray[np.int64], labels: Records) -> None:
+        """Scores the new signals, each after learning from the labels that came before it."""
         if not self._has_models:
             return
-        memory = self._store.memory
-        signals, resolved = take(memory.signals, entered), take(memory.signals, labels["signal"])
-        lessons = _rows(
-            resolved["room"]["symbol"], resolved["entry_seq"], labels, "book label meta_label ret uniqueness"
+        arrays = self._memory.arrays
+        signals, resolved = take(arrays.signals, entered), take(arrays.signals, labels["signal"])
+        outcomes = _rows(
+            resolved["transient"]["symbol"],
+            resolved["entry_seq"],
+            *(labels[name] for name in ("tracker", "label", "meta_label", "ret", "uniqueness")),
         )
-        asked = _rows(
-            signals["room"]["symbol"],
-            signals["room"]["labels_before"],
-            signals,
-            "entry_seq side volatile target",
+        new_signals = _rows(
+            entered,
+            arrays.features[entered],
+            *(signals["transient"][name] for name in ("symbol", "labels_before")),
+            *(signals[name] for name in ("entry_seq", "side", "volatile", "target")),
         )
-        learned, scored, verdicts = 0, [], []
-        for row, values, question in zip(
-            entered.tolist(), memory.features[entered].tolist(), asked, strict=True
-        ):
-            index, labels_before, entry_seq, side, volatile, target = question
-            for lesson in lessons[learned:labels_before]:
-                self._learn(*lesson)
+        learned, scored, predictions = 0, [], []
+        for row, values, index, labels_before, entry_seq, side, volatile, target in new_signals:
+            for outcome in outcomes[learned:labels_before]:
+                self._learn(*outcome)
             learned = labels_before
-            seat = self._seat(index)
-            if seat.meta:
-                features = [values[column] for column in seat.columns.values()]
-                verdicts.append(
-                    seat.meta.predict(entry_seq, features, side, bool(volatile), target)[: len(_VERDICT)]
-                )
+            models = self._set_of(index)
+            if models.meta:
+                features = [values[column] for column in models.columns.values()]
+                prediction = models.meta.predict(entry_seq, features, side, bool(volatile), target)
+                predictions.append(prediction[: len(_PREDICTED)])
                 scored.append(row)
-        for lesson in lessons[learned:]:
-            self._learn(*lesson)
+        for outcome in outcomes[learned:]:
+            self._learn(*outcome)
         if scored:
             rows = np.array(scored)
-            for name, column in zip(_VERDICT, np.array(verdicts).T, strict=True):
-                memory.signals[name][rows] = column
+            for name, column in zip(_PREDICTED, np.array(predictions).T, strict=True):
+                arrays.signals[name][rows] = column
 
     def decide(self, candidate: int) -> None:
         """Gives an event the user's own features, and its side if the primary runs in Python."""
-        store = self._store
-        signal, values = store.memory.signals[candidate], store.memory.features[candidate]
-        index = int(signal["room"]["symbol"])
-        seat = self._seat(index)
+        memory = self._memory
+        signal, values = memory.arrays.signals[candidate], memory.arrays.features[candidate]
+        index = int(signal["transient"]["symbol"])
+        models = self._set_of(index)
         features = {
-            name: float(values[seat.columns[name]])
-            for name in seat.before_side
-            if name not in seat.own_features
+            name: float(values[models.columns[name]])
+            for name in models.before_side
+            if name not in models.own_features
         }
-        if seat.own_features or seat.own_primary:
-            volatility = float(store.symbols[index]["volatility"]["value"])
-            bars = store.past_of(index, seat.history)
+        if models.own_features or models.own_primary:
+            volatility = float(memory.symbols[index]["volatility"]["value"])
+            bars = memory.past_bars(index, models.history)
             bars.flags.writeable = False
-            event = Event(seat.symbol, float(signal["target"]), volatility, bars, features)
-            seat.add_own_features(event)
-            for name in seat.own_features:
-                values[seat.columns[name]] = features[name]
-            if seat.own_primary:
-                signal["side"], signal["confidence"] = seat.ask_own_primary(event)
-        if seat.online:
-            inputs = [features[name] for name in seat.before_side]
-            decision = seat.online.decide(int(signal["entry_seq"]), inputs, bool(signal["volatile"]))
+            event = Event(models.symbol, float(signal["target"]), volatility, bars, features)
+            models.add_own_features(event)
+            for name in models.own_features:
+                values[models.columns[name]] = features[name]
+            if models.own_primary:
+                signal["side"], signal["confidence"] = models.ask_own_primary(event)
+        if models.online:
+            inputs = [features[name] for name in models.before_side]
+            decision = models.online.decide(int(signal["entry_seq"]), inputs, bool(signal["volatile"]))
             signal["side"], signal["confidence"] = decision
 
-    def progress(self, index: int) -> tuple[GateStatus | None, ModelTally]:
-        if (seat := self._seats.get(index)) and seat.meta:
-            return seat.meta.gate.status(), ModelTally.total([seat.meta.tally])
-        has_model = self._store.config.for_symbol(self._store.names[index]).meta.model != "none"
-        return Gate().status() if has_model else None, ModelTally()
+    def status(self, index: int) -> tuple[GateStatus | None, ModelTotals]:
+        if (models := self._sets.get(index)) and models.meta:
+            return models.meta.gate.status(), ModelTotals.total([models.meta.totals])
+        has_model = self._memory.config.for_symbol(self._memory.names[index]).meta.model != "none"
+        return Gate().status() if has_model else None, ModelTotals()
 
     def require_storable(self) -> None:
-        for seat in self._trial_seats:
-            seat.to_state()
+        for models in self._trial_sets:
+            models.to_state()
 
     def to_state(self, index: int) -> dict[str, Any]:
-        return self._seats[index].to_state() if index in self._seats else {}
+        return self._sets[index].to_state() if index in self._sets else {}
 
     def load_state(
-        self, index: int, state: dict[str, Any], signal_seqs: list[int], lesson_seqs: list[int]
+        self, index: int, state: dict[str, Any], signal_seqs: list[int], primary_label_seqs: list[int]
     ) -> None:
-        if state or signal_seqs or lesson_seqs:
-            self._seat(index).load_state(state, signal_seqs, lesson_seqs)
+        if state or signal_seqs or primary_label_seqs:
+            self._set_of(index).load_state(state, signal_seqs, primary_label_seqs)
 
     def _learn(
-        self, index: int, entry_seq: int, book: int, label: int, won: int, ret: float, uniqueness: float
+        self, index: int, entry_seq: int, tracker: int, label: int, won: int, ret: float, uniqueness: float
     ) -> None:
-        seat = self._seats[index]
-        if book == layout.SIGNALS and seat.meta:
-            seat.meta.learn(entry_seq, won, ret, uniqueness)
-        elif book == layout.LESSONS and seat.online:
-            seat.online.learn(entry_seq, label, uniqueness)
+        models = self._sets[index]
+        if tracker == SIGNALS and models.meta:
+            models.meta.learn(entry_seq, won, ret, uniqueness)
+        elif tracker == PRIMARY_LABELS and models.online:
+            models.online.learn(entry_seq, label, uniqueness)
 
-    def _seat(self, index: int) -> Seat:
-        if index not in self._seats:
-            self._seats[index] = self._new_seat(self._store.names[index])
-        return self._seats[index]
+    def _set_of(self, index: int) -> ModelSet:
+        if index not in self._sets:
+            self._sets[index] = self._new_set(self._memory.names[index])
+        return self._sets[index]
 
-    def _new_seat(self, symbol: str) -> Seat:
-        store = self._store
-        return Seat(symbol, store.config.for_symbol(symbol), store.profiles.features_of(symbol), self._own)
+    def _new_set(self, symbol: str) -> ModelSet:
+        memory = self._memory
+        return ModelSet(
+            symbol, memory.config.for_symbol(symbol), memory.templates.features_of(symbol), self._own
+        )
 
 
-def _rows(first: NDArray[Any], second: NDArray[Any], records: Records, fields: str) -> list[tuple[Any, ...]]:
-    columns = (first, second, *(records[name] for name in fields.split()))
+def _rows(*columns: NDArray[Any]) -> list[tuple[Any, ...]]:
     return list(zip(*(column.tolist() for column in columns), strict=True))

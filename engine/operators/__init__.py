@@ -1,1 +1,1 @@
-"""What runs compiled. Each operator is a record dtype and the functions that step it."""
+"""What runs compiled. Each operator is a record type and the functions that step it."""

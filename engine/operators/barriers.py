@@ -1,4 +1,4 @@
-"""A book of one symbol's open barriers, which finds those that a tick touches or outlives.
+"""Tracks one symbol's open barriers, and finds those that a tick touches or outlives.
 
 Signals take slots in entry order, which is also the order of their deadlines. Two heaps give the nearest
 upper and lower level, so the work for a tick does not grow with the number of open signals.
@@ -6,19 +6,24 @@ upper and lower level, so the work for a tick does not grow with the number of o
 
 import math
 
-from firsttouch.engine.config.durations import parse_span
+from firsttouch.engine.config.durations import NEVER, parse_span
 from firsttouch.engine.config.settings import Barriers
 from firsttouch.engine.operators import heaps
-from firsttouch.engine.operators.compiled import FLOAT, INT, NEVER, Record, Records, compiled, inlined, record
+from firsttouch.engine.operators.compiled import compiled, inlined, python_and_compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 
 BARRIERS = ("profit_take", "stop_loss", "vertical")
-PROFIT_TAKE, STOP_LOSS, VERTICAL, EXPIRED_EARLIER, OPEN = range(5)
+# A slot's outcome: a position in BARRIERS, the vertical barrier reached before this tick, or none yet.
+PROFIT_TAKE, STOP_LOSS, VERTICAL, EXPIRED_EARLIER, OPEN = range(len(BARRIERS) + 2)
 SIGN, ZERO, BAND = range(3)
-# Lower levels are negated, so that the nearest is the least. DUE puts a tick's labels in entry order.
-UPPER, LOWER, DUE = range(3)
+# The heaps. Lower levels are negated, so that the nearest is the least. ENDED sorts by entry order.
+UPPER, LOWER, ENDED = range(3)
 
-SIGNAL = record(
-    room=record(symbol=INT, row=INT, labels_before=INT),
+# The sum of 1 / open signals over all bar closes, in two parts so that it never loses precision.
+UNIQUENESS_SUM = RecordType(samples=INT, whole=INT, fraction=FLOAT)
+
+SIGNAL = RecordType(
+    transient=unstored(symbol=INT, input_row=INT, labels_before=INT),
     entry_seq=INT,
     entry_ts=INT,
     entry_price=FLOAT,
@@ -38,126 +43,149 @@ SIGNAL = record(
     lower=FLOAT,
     # A bar count or a time.
     deadline=INT,
-    # The book's uniqueness sums as they stood at entry.
-    samples=INT,
-    whole_shares=INT,
-    part_share=FLOAT,
+    uniqueness_at_entry=UNIQUENESS_SUM,
 )
 
-SLOT = record(signal=INT, outcome=INT, keys=(FLOAT, 3), items=(INT, 3))
+SLOT = RecordType(signal=INT, outcome=INT, keys=Field(FLOAT, 3), items=Field(INT, 3))
 
-BOOK = record(
-    rule=record(
+TRACKER = RecordType(
+    params=unstored(
         profit_take=FLOAT,
         stop_loss=FLOAT,
         horizon_bars=INT,
         horizon_ns=INT,
         on_ticks=INT,
         vertical_label=INT,
-        cost=FLOAT,
     ),
-    room=record(start=INT, capacity=INT, used=INT, oldest=INT, open=INT, untidy=INT, heap_sizes=(INT, 3)),
-    # The sum of 1 / open signals over all bar closes, split so that it never loses precision.
-    samples=INT,
-    whole_shares=INT,
-    part_share=FLOAT,
-    hit_rate=FLOAT,
-    outcomes=(INT, len(BARRIERS)),
-    wins=INT,
-    net_return=FLOAT,
-    sign_reward=INT,
+    transient=unstored(
+        start=INT, capacity=INT, used=INT, oldest=INT, open=INT, needs_rebuild=INT, heap_sizes=Field(INT, 3)
+    ),
+    uniqueness=UNIQUENESS_SUM,
 )
 
 
-def configure(book: Record, settings: Barriers, cost_bps: float, *, sided: bool) -> None:
+def configure(tracker: Record, settings: Barriers, *, sided: bool) -> None:
     """Without a side there is no profit or loss to tell apart, so both barriers stand at one distance."""
     either = settings.profit_take or settings.stop_loss
-    book["rule"] = (
+    tracker["params"] = (
         *((settings.profit_take, settings.stop_loss) if sided else (either, either)),
         *parse_span(settings.horizon),
         settings.path == "ticks",
         {"sign": SIGN, "zero": ZERO, "band": BAND}[settings.vertical_label],
-        cost_bps / 10_000,
     )
 
 
 @inlined
-def slots_of(book: Record, all_slots: Records) -> Records:
-    return all_slots[book.room.start : book.room.start + book.room.capacity]
+def slots_of(tracker: Record, all_slots: Records) -> Records:
+    return all_slots[tracker.transient.start : tracker.transient.start + tracker.transient.capacity]
+
+
+@python_and_compiled
+def needs_more_slots(tracker: Record) -> bool:
+    """A rebuild that freed under half of the slots would soon be needed again."""
+    own = tracker["transient"]
+    return bool(own["needs_rebuild"] and 2 * own["open"] > own["capacity"])
 
 
 @compiled
-def enter(book: Record, slots: Records, signals: Records, number: int, bars: int) -> None:
-    """Sets the barriers of a signal whose entry, side and target are filled in, and starts to watch them."""
-    rule, signal = book.rule, signals[number]
-    profit, loss = rule.profit_take * signal.target, rule.stop_loss * signal.target
+def enter(tracker: Record, slots: Records, signals: Records, row: int, bars: int) -> None:
+    """Sets the barriers of a signal whose entry, side and target are filled in, and starts to track them."""
+    params, signal = tracker.params, signals[row]
+    profit, loss = params.profit_take * signal.target, params.stop_loss * signal.target
     signal.profit_price = signal.entry_price * (1 + signal.side * profit) if profit > 0 else math.nan
     signal.stop_price = signal.entry_price * (1 - signal.side * loss) if loss > 0 else math.nan
     signal.upper = _first_touch(signal.entry_price, profit if signal.side > 0 else loss, 1.0)
     signal.lower = _first_touch(signal.entry_price, loss if signal.side > 0 else profit, -1.0)
-    signal.deadline = bars + rule.horizon_bars if rule.horizon_bars else signal.entry_ts + rule.horizon_ns
-    signal.samples, signal.whole_shares, signal.part_share = book.samples, book.whole_shares, book.part_share
-    _take_slot(book, slots, signal, number)
-    book.room.open += 1
-    book.room.untidy = book.room.used == book.room.capacity
+    signal.deadline = (
+        bars + params.horizon_bars if params.horizon_bars else signal.entry_ts + params.horizon_ns
+    )
+    signal.uniqueness_at_entry = tracker.uniqueness
+    _take_slot(tracker, slots, signal, row)
+    tracker.transient.open += 1
+    tracker.transient.needs_rebuild = tracker.transient.used == tracker.transient.capacity
 
 
 @compiled
-def tidy(book: Record, slots: Records, signals: Records) -> None:
-    """Closes the gaps that resolved signals have left, and builds the heaps anew."""
-    room, used = book.room, book.room.used
-    room.used = room.oldest = room.untidy = room.heap_sizes[UPPER] = room.heap_sizes[LOWER] = 0
+def rebuild(tracker: Record, slots: Records, signals: Records) -> None:
+    """Closes the gaps that resolved signals have left in the slots, and builds the heaps anew."""
+    own, used = tracker.transient, tracker.transient.used
+    own.used = own.oldest = own.needs_rebuild = own.heap_sizes[UPPER] = own.heap_sizes[LOWER] = 0
     for position in range(used):
         if slots[position].outcome == OPEN:
-            _take_slot(book, slots, signals[slots[position].signal], slots[position].signal)
+            _take_slot(tracker, slots, signals[slots[position].signal], slots[position].signal)
 
 
 @compiled
-def mark_touched(book: Record, slots: Records, signals: Records, price: float) -> None:
-    for heap, direction in ((UPPER, 1), (LOWER, -1)):
-        while book.room.heap_sizes[heap] and slots[0].keys[heap] <= direction * price:
-            position = heaps.pop(book, slots, heap)
-            if slots[position].outcome == OPEN:
-                with_side = signals[slots[position].signal].side == direction
-                slots[position].outcome = PROFIT_TAKE if with_side else STOP_LOSS
-                heaps.push(book, slots, DUE, float(position), position)
+def mark_at_tick(tracker: Record, slots: Records, signals: Records, ts: int, price: float) -> None:
+    """On the tick path, marks the signals that this tick ends. One past a deadline is no touch."""
+    if tracker.params.on_ticks:
+        if tracker.params.horizon_ns:
+            _mark_expired(tracker, slots, signals, ts - 1)
+        _mark_touched(tracker, slots, signals, price)
 
 
 @compiled
-def mark_expired(book: Record, slots: Records, signals: Records, reached: int, earlier: bool) -> None:
-    """Marks the signals whose deadline is at most `reached`, to end at this tick or the one before."""
-    while book.room.oldest < book.room.used:
-        position = book.room.oldest
-        if slots[position].outcome == OPEN:
-            if signals[slots[position].signal].deadline > reached:
-                break
-            slots[position].outcome = EXPIRED_EARLIER if earlier else VERTICAL
-            heaps.push(book, slots, DUE, float(position), position)
-        book.room.oldest += 1
+def mark_at_close(
+    tracker: Record, slots: Records, signals: Records, ts: int, price: float, bars: int
+) -> None:
+    """Marks the signals that end with the symbol's bar number `bars`."""
+    if not tracker.params.on_ticks:
+        _mark_touched(tracker, slots, signals, price)
+    if not _expires_between_ticks(tracker):
+        _mark_expired(tracker, slots, signals, bars if tracker.params.horizon_bars else ts)
 
 
 @compiled
-def nearest(book: Record, slots: Records, signals: Records) -> tuple[float, float, int]:
-    """The lowest upper level, the highest lower level and the first time that a tick must be checked at."""
-    room = book.room
-    if room.open == 0 or not book.rule.on_ticks:
+def nearest(tracker: Record, slots: Records, signals: Records) -> tuple[float, float, int]:
+    """The lowest upper level, the highest lower level, and the first time at which a tick ends a signal."""
+    own = tracker.transient
+    if own.open == 0 or not tracker.params.on_ticks:
         return math.inf, -math.inf, NEVER
     for heap in (UPPER, LOWER):
         while slots[slots[0].items[heap]].outcome != OPEN:
-            heaps.pop(book, slots, heap)
-    while slots[room.oldest].outcome != OPEN:
-        room.oldest += 1
-    due = signals[slots[room.oldest].signal].deadline + 1 if book.rule.horizon_ns else NEVER
-    return slots[0].keys[UPPER], -slots[0].keys[LOWER], due
+            heaps.pop(tracker, slots, heap)
+    while slots[own.oldest].outcome != OPEN:
+        own.oldest += 1
+    until = signals[slots[own.oldest].signal].deadline + 1 if tracker.params.horizon_ns else NEVER
+    return slots[0].keys[UPPER], -slots[0].keys[LOWER], until
 
 
 @compiled
-def _take_slot(book: Record, slots: Records, signal: Record, number: int) -> None:
-    position = book.room.used
-    book.room.used += 1
-    slots[position].signal, slots[position].outcome = number, OPEN
-    heaps.push(book, slots, UPPER, signal.upper, position)
-    heaps.push(book, slots, LOWER, -signal.lower, position)
+def _expires_between_ticks(tracker: Record) -> bool:
+    return bool(tracker.params.horizon_ns > 0 and tracker.params.on_ticks > 0)
+
+
+@compiled
+def _mark_touched(tracker: Record, slots: Records, signals: Records, price: float) -> None:
+    for heap, direction in ((UPPER, 1), (LOWER, -1)):
+        while tracker.transient.heap_sizes[heap] and slots[0].keys[heap] <= direction * price:
+            position = heaps.pop(tracker, slots, heap)
+            if slots[position].outcome == OPEN:
+                with_side = signals[slots[position].signal].side == direction
+                slots[position].outcome = PROFIT_TAKE if with_side else STOP_LOSS
+                heaps.push(tracker, slots, ENDED, float(position), position)
+
+
+@compiled
+def _mark_expired(tracker: Record, slots: Records, signals: Records, reached: int) -> None:
+    """Marks the signals whose deadline is at most `reached`."""
+    while tracker.transient.oldest < tracker.transient.used:
+        position = tracker.transient.oldest
+        if slots[position].outcome == OPEN:
+            if signals[slots[position].signal].deadline > reached:
+                break
+            slots[position].outcome = EXPIRED_EARLIER if _expires_between_ticks(tracker) else VERTICAL
+            heaps.push(tracker, slots, ENDED, float(position), position)
+        tracker.transient.oldest += 1
+
+
+@compiled
+def _take_slot(tracker: Record, slots: Records, signal: Record, row: int) -> None:
+    position = tracker.transient.used
+    tracker.transient.used += 1
+    slots[position].signal, slots[position].outcome = row, OPEN
+    heaps.push(tracker, slots, UPPER, signal.upper, position)
+    heaps.push(tracker, slots, LOWER, -signal.lower, position)
 
 
 @compiled

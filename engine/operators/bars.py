@@ -1,17 +1,18 @@
 """The bar being built, and the measure that closes it. `thresholds` decides how far the measure must go."""
 
 from firsttouch.engine.config.settings import Settings
-from firsttouch.engine.operators.compiled import FLOAT, INT, Record, compiled, hot, record
+from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import choose
+from firsttouch.engine.operators.record import FLOAT, INT, Record, RecordType, unstored
 
 TIME, PLAIN, IMBALANCE, RUN = range(4)
 
 Measure = tuple[float, float, float]
 """Flow, counterflow and threshold."""
 
-BAR = record(
+BAR = RecordType(
     # A tick weighs per_tick + size x (per_size + per_value x price).
-    rule=record(style=INT, per_tick=FLOAT, per_size=FLOAT, per_value=FLOAT),
+    params=unstored(style=INT, per_tick=FLOAT, per_size=FLOAT, per_value=FLOAT),
     ticks=INT,
     high=FLOAT,
     low=FLOAT,
@@ -22,7 +23,9 @@ BAR = record(
     flow=FLOAT,
     counterflow=FLOAT,
     threshold=FLOAT,
+    # Each tick multiplies the threshold by this.
     decay=FLOAT,
+    # The length, in ticks, at which `thresholds.review` looks at a bar that has not closed.
     review_at=INT,
     open=FLOAT,
     start_seq=INT,
@@ -35,7 +38,7 @@ def configure(bar: Record, settings: Settings) -> None:
     multiplier = settings.ticks.multiplier
     dollar = (0, multiplier, 0) if settings.ticks.inverse else (0, 0, multiplier)
     weights = {"volume": (0, 1, 0), "dollar": dollar}.get(unit, (1, 0, 0))
-    bar["rule"] = (
+    bar["params"] = (
         TIME if unit == "time" else {"": PLAIN, "imbalance": IMBALANCE, "run": RUN}[style],
         *weights,
     )
@@ -49,17 +52,17 @@ def begin(bar: Record, seq: int, ts: int, price: float) -> None:
 
 @hot
 def weight_of(bar: Record, price: float, size: float) -> float:
-    return float(bar.rule.per_tick + size * (bar.rule.per_size + bar.rule.per_value * price))
+    return float(bar.params.per_tick + size * (bar.params.per_size + bar.params.per_value * price))
 
 
 @hot
-def advanced(bar: Record, price: float, size: float, direction: float) -> Measure:
+def measure_with(bar: Record, price: float, size: float, direction: float) -> Measure:
     """The measure as it would stand with this tick."""
-    weight, style = weight_of(bar, price, size), bar.rule.style
+    weight, style = weight_of(bar, price, size), bar.params.style
     if style == PLAIN:
         return bar.flow + weight, 0.0, bar.threshold * choose(weight > 0, bar.decay, 1.0)
     bought, sold = choose(direction > 0, weight, 0.0), choose(direction < 0, weight, 0.0)
-    # A tick that cannot move the measure does not wear the threshold down either.
+    # A tick that cannot move the measure does not lower the threshold either.
     threshold = bar.threshold * choose((bought + sold > 0) | (style == TIME), bar.decay, 1.0)
     if style == RUN:
         return bar.flow + bought, bar.counterflow + sold, threshold

@@ -1,80 +1,90 @@
-"""What all operators share: how they are compiled and how their records are laid out."""
+"""The ways in which functions are compiled. With NUMBA_DISABLE_JIT=1 they all run as plain Python."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
+from numba import config, njit
 from numba.core import event
-from numpy.typing import NDArray
-
-Record = Any
-"""One element of a structured array. Compiled code changes it in place."""
-Records = NDArray[np.void]
-
-INT, FLOAT = np.dtype("<i8"), np.dtype("<f8")
-NEVER = np.iinfo(np.int64).max
-ALWAYS = np.iinfo(np.int64).min
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Operators allocate nothing, and without numba's reference counting an array costs nothing to pass.
-OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+# Leaving out the wrappers through which Python would call a function shortens the first start.
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Says once why the first start is slow. Code that loads from numba's cache does not come here."""
+    """Says once why a start is slow. Code that loads from numba's cache does not come here."""
 
     given = False
+    text = "Compiling. This happens once, and takes up to half a minute."
 
     def on_start(self, compiling: Any) -> None:
         if not self.given and compiling.data["dispatcher"].py_func.__module__.startswith("firsttouch."):
             self.given = True
-            logging.getLogger("firsttouch").warning(
-                "Compiling. This happens once, and takes up to half a minute."
-            )
+            logging.getLogger("firsttouch").warning(self.text)
 
     def on_end(self, compiling: Any) -> None:
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+_NOTICE = _CompileNotice()
+event.register("numba:compile", _NOTICE)
+
+
+def entry_point(function: Function) -> Function:
+    """For Python to call. Its code is cached on disk, and numba notices edits to its own file only."""
+    if config.DISABLE_JIT:
+        # Compiled code divides by zero and wraps integers around silently, where numpy would warn.
+        return np.errstate(all="ignore")(function)
+    try:
+        return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:
+        _NOTICE.text = (
+            "Compiling, which takes up to half a minute. There is no writable folder to keep the result in, "
+            "so this happens at every start; set NUMBA_CACHE_DIR to one."
+        )
+        return cast(Function, njit(nogil=True, **_OPTIONS)(function))
 
 
 def compiled(function: Function) -> Function:
-    """For calls from other compiled code only: leaving out the Python wrappers shortens the first start."""
-    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+    """For other compiled code to call."""
+    return cast(Function, njit(**_INTERNAL)(function))
 
 
 def hot(function: Function) -> Function:
-    """Has LLVM fold it into its caller: for what every tick runs, and what takes all of `Memory`.
+    """Has LLVM inline it: for what every tick runs, and for what takes all the kernel's arrays.
 
     A call passes each array as seven words, which made closing a bar eight times slower.
     """
-    options = {**OPTIONS, "forceinline": True}
-    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function))
+    return cast(Function, njit(forceinline=True, **_INTERNAL)(function))
 
 
 def inlined(function: Function) -> Function:
-    """Has numba fold it into its caller. Only then may it return a view, and LLVM is spared a pass."""
-    return cast(Function, njit(inline="always", **OPTIONS)(function))
+    """Has numba inline it. Only then may it return a view, and LLVM is spared a pass."""
+    return cast(Function, njit(inline="always", **_OPTIONS)(function))
 
 
-def record(**fields: Any) -> np.dtype[np.void]:
-    """A record of 8-byte fields, which therefore has no padding.
-
-    Snapshots store fields by name. They leave out `rule`, which comes from the config, and `room`, which
-    says where things lie in memory.
-    """
-    return np.dtype(list(fields.items()), align=True)
+def python_and_compiled(function: Function) -> Function:
+    """For a rule that both need. It must name fields as `record["name"]`."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def as_words(records: Records) -> NDArray[np.int64]:
-    """A view with one row of 8-byte words for each record."""
-    return records.view(np.int64).reshape(len(records), records.itemsize // 8)
+def generated(parameters: str, lines: Sequence[str], **names: Any) -> Callable[..., Any]:
+    """A function from lines of source, because numba cannot loop over functions or over field names."""
+    scope: dict[str, Any] = {"__name__": __name__, **names}
+    exec("\n    ".join([f"def generated({parameters}):", *lines]), scope)
+    return cast("Callable[..., Any]", scope["generated"])
 
 
-def take(records: Records, rows: slice | NDArray[np.integer[Any]]) -> Records:
-    """A copy of some records. numpy's own goes field by field, which is slow."""
-    return np.array(as_words(records)[rows]).reshape(-1).view(records.dtype)
+def switch(functions: Sequence[Callable[..., Any]], parameters: str, what: str) -> Callable[..., Any]:
+    """A compiled function of `number` and these parameters, which calls the function with that number."""
+    lines = [f"if number == {number}: return case_{number}({parameters})" for number in range(len(functions))]
+    cases = {f"case_{number}": function for number, function in enumerate(functions)}
+    return compiled(
+        generated(f"number, {parameters}", [*lines, f"raise ValueError('unknown {what}')"], **cases)
+    )

@@ -1,21 +1,22 @@
 """Events: the symmetric CUSUM filter on log returns of closes, or every bar."""
 
 from firsttouch.engine.config.settings import Events
-from firsttouch.engine.operators.compiled import FLOAT, INT, Record, compiled, record
+from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Record, RecordType, unstored
 
-CUSUM = record(rule=record(every_bar=INT, multiple=FLOAT, fixed=FLOAT), rise=FLOAT, fall=FLOAT)
+CUSUM = RecordType(params=unstored(every_bar=INT, multiple=FLOAT, fixed=FLOAT), rise=FLOAT, fall=FLOAT)
 
 
 def configure(cusum: Record, settings: Events) -> None:
-    cusum["rule"] = (settings.kind == "every_bar", settings.multiple, settings.threshold or 0)
+    cusum["params"] = (settings.kind == "every_bar", settings.multiple, settings.threshold or 0)
 
 
 @compiled
 def fires(cusum: Record, log_return: float, volatility: float) -> bool:
-    rule = cusum.rule
-    if rule.every_bar:
+    params = cusum.params
+    if params.every_bar:
         return True
-    threshold = rule.fixed if rule.fixed > 0 else rule.multiple * volatility
+    threshold = params.fixed if params.fixed > 0 else params.multiple * volatility
     if not threshold > 0:
         return False
     cusum.rise = max(0.0, cusum.rise + log_return)

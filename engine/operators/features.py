@@ -1,99 +1,185 @@
-"""The built-in features of an event, from the bars up to its own. One that cannot be computed yet is 0."""
+"""The registry of built-in features, and how each is computed from the bars up to the event's own.
+
+A feature that comes out NaN or infinite, as one does that cannot be computed yet, counts as 0.
+"""
 
 import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from firsttouch.engine.config.durations import SECOND
-from firsttouch.engine.feature_names import Kind
-from firsttouch.engine.operators import history as bar_history
-from firsttouch.engine.operators.compiled import INT, Record, Records, compiled, record
+from firsttouch.engine.operators import history
+from firsttouch.engine.operators.compiled import compiled, switch
+from firsttouch.engine.operators.record import Record, Records
+
+if TYPE_CHECKING:
+    from firsttouch.engine.config.settings import Features
 
 REGIME_WINDOW = 20
 
-PLANNED_FEATURE = record(kind=INT, window=INT, column=INT)
+Compute = Callable[[Record, Records, Record, int], float]
+"""Takes the symbol, the array of past bars, the signal and the window."""
 
 
-@compiled
-def of_bars(kind: int, window: int, symbol: Record, past: Records) -> float:
-    history = symbol.history
-    if kind == Kind.FRACDIFF:
-        return _fracdiff(history, past, window, symbol.rule.fracdiff_order)
-    if kind == Kind.VOLATILITY:
-        return float(symbol.volatility.value)
-    if kind == Kind.HIT_RATE:
-        return float(symbol.books[0].hit_rate)
-    if kind == Kind.LAG:
-        return float(bar_history.log_return(history, past, window) / symbol.volatility.value)
-    if kind == Kind.BAND:
-        return bar_history.z_score(history, past, min(window, history.bars))
-    if kind == Kind.FLOW:
-        return _flow(history, past, min(window, history.bars))
+class Feature(NamedTuple):
+    """A built-in feature, and what the config, the kernel and the models must know of it."""
 
-    window = min(window, history.bars - 1)
-    latest, earlier = bar_history.ago(history, past, 0), bar_history.ago(history, past, window)
-    if kind == Kind.RETURN:
-        return float((latest.log_close - earlier.log_close) / symbol.volatility.value)
-    if kind == Kind.DURATION:
-        return math.log1p((latest.ts - earlier.ts) / SECOND / window)
-    if kind == Kind.AUTOCORRELATION:
-        return _autocorrelation(history, past, window, (latest.log_close - earlier.log_close) / window)
-    if kind == Kind.EFFICIENCY:
-        return float(abs(latest.log_close - earlier.log_close) / _distance(history, past, window))
-    if kind == Kind.VOLATILITY_RATIO:
-        return float(_distance(history, past, window) / window / symbol.volatility.long_run_move)
-    return 0.0
+    compute: Compute
+    least_window: int = 0
+    """Above 0, its name ends in a window of at least this many bars, as return_5 does."""
+    window_setting: "Callable[[Features], int] | None" = None
+    """Where the window comes from, if it has one that is not in its name."""
+    neutral: float | None = None
+    """For one that says "up" or "down": the value that says neither. Models multiply it by the side."""
+    may_have_direction: bool = False
+    """Models get it both as it is and multiplied by the side."""
+    needs_side: bool = False
+    """It is computed after the primary has spoken, so no primary sees it."""
+    of_market: bool = False
+    """Every member of a group gets it, and no other symbol."""
 
 
-@compiled
-def of_market(kind: int, interval: Record) -> float:
-    if kind == Kind.MARKET_RETURN:
-        return float(interval.mean)
-    if kind == Kind.MARKET_DISPERSION:
-        return float(interval.dispersion)
-    if kind == Kind.MARKET_RISES:
-        return float(interval.rises)
-    return float(interval.volatile if kind == Kind.MARKET_VOLATILE else interval.coverage)
+FEATURES: dict[str, Feature] = {}
+
+
+def feature(name: str, **traits: Any) -> Callable[[Compute], Compute]:
+    def register(function: Compute) -> Compute:
+        FEATURES[name] = Feature(compiled(function), **traits)
+        return FEATURES[name].compute
+
+    return register
+
+
+@feature("return", least_window=1, neutral=0.0)
+def _return(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(_log_return_over(symbol.history, past, window) / symbol.volatility.value)
+
+
+@feature("lag", least_window=1, neutral=0.0)
+def _lag(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(history.log_return(symbol.history, past, window) / symbol.volatility.value)
+
+
+@feature("flow", least_window=1, neutral=0.0)
+def _flow(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    bought = volume = 0.0
+    for bars_ago in range(min(window, symbol.history.bars)):
+        bar = history.ago(symbol.history, past, bars_ago)
+        bought += bar.buy_volume
+        volume += bar.volume
+    return 2 * bought / volume - 1
+
+
+@feature("autocorrelation", least_window=3)
+def _autocorrelation(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    window = min(window, symbol.history.bars - 1)
+    mean = _log_return_over(symbol.history, past, window) / window
+    products = squares = later = 0.0
+    for bars_ago in range(window):
+        deviation = history.log_return(symbol.history, past, bars_ago) - mean
+        products += deviation * later
+        squares += deviation * deviation
+        later = deviation
+    return products / squares if squares > 0 else 0.0
+
+
+@feature("band", least_window=2, neutral=0.0)
+def _band(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return history.z_score(symbol.history, past, min(window, symbol.history.bars))
+
+
+@feature("duration", least_window=1)
+def _duration(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    window = min(window, symbol.history.bars - 1)
+    elapsed = history.ago(symbol.history, past, 0).ts - history.ago(symbol.history, past, window).ts
+    return math.log1p(elapsed / SECOND / window)
+
+
+@feature("volatility_ratio", least_window=1)
+def _volatility_ratio(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    window = min(window, symbol.history.bars - 1)
+    return float(_path_length(symbol.history, past, window) / window / symbol.volatility.long_run_move)
+
+
+@feature("efficiency", least_window=2)
+def _efficiency(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    length = _path_length(symbol.history, past, min(window, symbol.history.bars - 1))
+    return abs(_log_return_over(symbol.history, past, window)) / length if length > 0 else 0.0
+
+
+@feature("volatility")
+def _volatility(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(symbol.volatility.value)
+
+
+@feature("fracdiff", window_setting=lambda settings: settings.fracdiff_window, may_have_direction=True)
+def _fracdiff(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    total, weight = 0.0, 1.0
+    for bars_ago in range(window):
+        total += weight * history.ago(symbol.history, past, bars_ago).log_close
+        weight *= (bars_ago - symbol.params.fracdiff_order) / (bars_ago + 1)
+    return total
+
+
+@feature("side", needs_side=True)
+def _side(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(signal.side)
+
+
+@feature("confidence", needs_side=True)
+def _confidence(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(min(signal.confidence, 1e30))
+
+
+@feature("hit_rate")
+def _hit_rate(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(symbol.results.hit_rate)
+
+
+@feature("market_return", of_market=True, neutral=0.0)
+def _market_return(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(symbol.membership.known.mean)
+
+
+@feature("market_dispersion", of_market=True)
+def _market_dispersion(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(symbol.membership.known.dispersion)
+
+
+@feature("market_rises", of_market=True, neutral=2.5)
+def _market_rises(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(symbol.membership.known.rises)
+
+
+@feature("market_volatile", of_market=True)
+def _market_volatile(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(symbol.membership.known.volatile)
+
+
+@feature("market_coverage", of_market=True)
+def _market_coverage(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(symbol.membership.known.coverage)
+
+
+compute = switch([one.compute for one in FEATURES.values()], "symbol, past, signal, window", "feature")
+"""Computes the feature with this position in FEATURES. Register features above this line."""
 
 
 @compiled
 def is_volatile(symbol: Record, past: Records) -> bool:
     """Whether recent bars moved more than the symbol's bars usually do."""
     window = min(REGIME_WINDOW, symbol.history.bars - 1)
-    return bool(_distance(symbol.history, past, window) > window * symbol.volatility.long_run_move)
+    return bool(_path_length(symbol.history, past, window) > window * symbol.volatility.long_run_move)
 
 
 @compiled
-def _distance(history: Record, past: Records, window: int) -> float:
+def _log_return_over(ring: Record, past: Records, window: int) -> float:
+    return float(history.ago(ring, past, 0).log_close - history.ago(ring, past, window).log_close)
+
+
+@compiled
+def _path_length(ring: Record, past: Records, window: int) -> float:
     total = 0.0
-    for bars in range(window):
-        total += abs(bar_history.log_return(history, past, bars))
-    return total
-
-
-@compiled
-def _flow(history: Record, past: Records, window: int) -> float:
-    bought = volume = 0.0
-    for bars in range(window):
-        bar = bar_history.ago(history, past, bars)
-        bought += bar.buy_volume
-        volume += bar.volume
-    return 2 * bought / volume - 1
-
-
-@compiled
-def _autocorrelation(history: Record, past: Records, window: int, mean: float) -> float:
-    products = squares = later = 0.0
-    for bars in range(window):
-        deviation = bar_history.log_return(history, past, bars) - mean
-        products += deviation * later
-        squares += deviation * deviation
-        later = deviation
-    return products / squares
-
-
-@compiled
-def _fracdiff(history: Record, past: Records, window: int, order: float) -> float:
-    total, weight = 0.0, 1.0
-    for bars in range(window):
-        total += weight * bar_history.ago(history, past, bars).log_close
-        weight *= (bars - order) / (bars + 1)
+    for bars_ago in range(window):
+        total += abs(history.log_return(ring, past, bars_ago))
     return total

@@ -1,12 +1,13 @@
-"""Min-heaps of slot numbers, stored in a book's slots: entry i of each heap lies in slot i."""
+"""Min-heaps of slot numbers, stored in a tracker's slots: entry i of each heap lies in slot i."""
 
-from firsttouch.engine.operators.compiled import Record, Records, compiled
+from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.operators.record import Record, Records
 
 
 @compiled
-def push(book: Record, slots: Records, heap: int, key: float, item: int) -> None:
-    position = book.room.heap_sizes[heap]
-    book.room.heap_sizes[heap] += 1
+def push(tracker: Record, slots: Records, heap: int, key: float, item: int) -> None:
+    position = tracker.transient.heap_sizes[heap]
+    tracker.transient.heap_sizes[heap] += 1
     while position > 0:
         parent = (position - 1) // 2
         if slots[parent].keys[heap] <= key:
@@ -20,11 +21,11 @@ def push(book: Record, slots: Records, heap: int, key: float, item: int) -> None
 
 
 @compiled
-def pop(book: Record, slots: Records, heap: int) -> int:
+def pop(tracker: Record, slots: Records, heap: int) -> int:
     """Removes and returns the item with the least key."""
     least = slots[0].items[heap]
-    book.room.heap_sizes[heap] -= 1
-    size = book.room.heap_sizes[heap]
+    tracker.transient.heap_sizes[heap] -= 1
+    size = tracker.transient.heap_sizes[heap]
     key, item = slots[size].keys[heap], slots[size].items[heap]
     position = 0
     while 2 * position + 1 < size:

@@ -2,58 +2,64 @@
 
 import math
 
-from firsttouch.engine.operators.compiled import FLOAT, INT, Record, Records, compiled, record
+from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
 
-PAST_BAR = record(
+PAST_BAR = RecordType(
     ts=INT, open=FLOAT, high=FLOAT, low=FLOAT, close=FLOAT, volume=FLOAT, buy_volume=FLOAT, log_close=FLOAT
 )
 
-# The capacity is a power of two. `keep` bars are always there; a lookback in time may need more.
-HISTORY = record(rule=record(keep=INT), room=record(start=INT, capacity=INT), bars=INT)
+# The capacity is a power of two. The last `keep` bars are always there; a lookback in time may need more.
+HISTORY = RecordType(params=unstored(keep=INT), transient=unstored(start=INT, capacity=INT), bars=INT)
+
+
+def capacity_for(bars: int) -> int:
+    """The least power of two that holds this many bars and the next two."""
+    return 1 << (bars + 1).bit_length()
 
 
 @compiled
-def append(history: Record, past: Records, bar: Record, ts: int, close: float) -> None:
-    row = numbered(history, past, history.bars)
+def append(ring: Record, past: Records, bar: Record, ts: int, close: float) -> None:
+    row = numbered(ring, past, ring.bars)
     row.ts, row.open, row.high, row.low, row.close = ts, bar.open, bar.high, bar.low, close
     row.volume, row.buy_volume, row.log_close = bar.volume, bar.buy_volume, math.log(close)
-    history.bars += 1
+    ring.bars += 1
 
 
 @compiled
-def numbered(history: Record, past: Records, number: int) -> Record:
+def numbered(ring: Record, past: Records, number: int) -> Record:
     """The symbol's bar with this 0-based number."""
-    return past[history.room.start + (number & (history.room.capacity - 1))]
+    return past[ring.transient.start + (number & (ring.transient.capacity - 1))]
 
 
 @compiled
-def ago(history: Record, past: Records, bars: int) -> Record:
+def ago(ring: Record, past: Records, bars: int) -> Record:
     """The bar this many before the latest, or the first if there are not that many."""
-    return numbered(history, past, max(history.bars - 1 - bars, 0))
+    return numbered(ring, past, max(ring.bars - 1 - bars, 0))
 
 
 @compiled
-def log_return(history: Record, past: Records, bars_ago: int) -> float:
-    return float(ago(history, past, bars_ago).log_close - ago(history, past, bars_ago + 1).log_close)
+def log_return(ring: Record, past: Records, bars_ago: int) -> float:
+    return float(ago(ring, past, bars_ago).log_close - ago(ring, past, bars_ago + 1).log_close)
 
 
 @compiled
-def above_mean(history: Record, past: Records, window: int) -> float:
+def above_mean(ring: Record, past: Records, window: int) -> float:
     """The latest close less the mean of the last closes. Summing differences keeps flat ones at 0."""
-    close = ago(history, past, 0).close
+    close = ago(ring, past, 0).close
     total = 0.0
-    for bars in range(window):
-        total += close - ago(history, past, bars).close
+    for bars_ago in range(window):
+        total += close - ago(ring, past, bars_ago).close
     return total / window
 
 
 @compiled
-def z_score(history: Record, past: Records, window: int) -> float:
+def z_score(ring: Record, past: Records, window: int) -> float:
     """Sample standard deviations from the mean of the last closes to the latest; 0 if they are flat."""
-    close = ago(history, past, 0).close
-    distance = above_mean(history, past, window)
+    close = ago(ring, past, 0).close
+    distance = above_mean(ring, past, window)
     squares = 0.0
-    for bars in range(window):
-        deviation = close - ago(history, past, bars).close - distance
+    for bars_ago in range(window):
+        deviation = close - ago(ring, past, bars_ago).close - distance
         squares += deviation * deviation
     return distance / math.sqrt(squares / (window - 1)) if squares > 0 else 0.0

@@ -1,16 +1,20 @@
-"""Three things that the inner loop needs of LLVM and cannot say in Python."""
+"""Three hints to LLVM that speed up the fast path. Each has a plain Python form, for NUMBA_DISABLE_JIT=1."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+def _intrinsic(*, in_python: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    return lambda definition: in_python if config.DISABLE_JIT else intrinsic(definition)
+
+
+@_intrinsic(in_python=lambda condition, yes, no: yes if condition else no)
 def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
-    """`yes if condition else no` without a branch, for conditions that are a coin toss to the CPU."""
+    """`yes if condition else no` without a branch, for conditions that the CPU cannot predict."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         chosen = builder.select(*arguments)
@@ -21,7 +25,7 @@ def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
     return kind(types.boolean, kind, kind), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_intrinsic(in_python=lambda original: original)
 def local_copy(_: Any, original: Any) -> Any:
     """A copy of a record on the stack. Nothing else can point at it, so LLVM keeps it in registers."""
 
@@ -33,7 +37,7 @@ def local_copy(_: Any, original: Any) -> Any:
     return original(original), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@_intrinsic(in_python=lambda copy, original: None)
 def copy_back(_: Any, copy: Any, original: Any) -> Any:
     """Ends a `local_copy`. Plain assignment would copy bytes, and LLVM would then keep bytes in registers."""
 

@@ -1,14 +1,15 @@
-"""What a resolved signal comes to: its return, label and uniqueness."""
+"""What a resolved signal comes to: its return, label and uniqueness, and the symbol's running results."""
 
 from firsttouch.engine.operators import barriers
-from firsttouch.engine.operators.compiled import FLOAT, INT, Record, compiled, record
+from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, RecordType, unstored
 
 HIT_RATE_WEIGHT = 2 / 21
 
-LABEL = record(
+LABEL = RecordType(
     signal=INT,
-    book=INT,
-    row=INT,
+    tracker=INT,
+    input_row=INT,
     exit_seq=INT,
     exit_ts=INT,
     exit_price=FLOAT,
@@ -20,44 +21,67 @@ LABEL = record(
     uniqueness=FLOAT,
 )
 
+RESULTS = RecordType(
+    params=unstored(cost=FLOAT),
+    labels=Field(INT, barriers.BARRIERS, default=0),
+    wins=INT,
+    net_return=FLOAT,
+    sign_reward=INT,
+    hit_rate=FLOAT,
+)
+
+
+def configure(results: Record, cost_bps: float) -> None:
+    results["params"]["cost"] = cost_bps / 10_000
+    results["hit_rate"] = 0.5
+
 
 @compiled
-def sample_uniqueness(book: Record) -> None:
-    """At a bar close, each open signal gets an equal share."""
-    book.samples += 1
-    if book.room.open == 1:
-        book.whole_shares += 1
-    elif book.room.open > 1:
-        book.part_share += 1 / book.room.open
-        if book.part_share >= 1:
-            book.part_share -= 1
-            book.whole_shares += 1
+def sample_uniqueness(tracker: Record) -> None:
+    """At a bar close, adds 1 / the number of open signals to the tracker's sum."""
+    total, count = tracker.uniqueness, tracker.transient.open
+    total.samples += 1
+    if count == 1:
+        total.whole += 1
+    elif count > 1:
+        total.fraction += 1 / count
+        if total.fraction >= 1:
+            total.fraction -= 1
+            total.whole += 1
 
 
 @compiled
-def fill(label: Record, book: Record, signal: Record, sharing: int) -> None:
-    """Completes a label whose exit and barrier are set, and counts it.
+def complete(label: Record, tracker: Record, signal: Record, concurrent: int) -> None:
+    """Works out the return, label and uniqueness of a label whose exit and barrier are set.
 
-    `sharing` is the number of open signals for a last uniqueness sample, or 0 if this tick closed a bar
-    and so has been sampled.
+    `concurrent` is the number of open signals, for a last sample of uniqueness. It is 0 if this tick closed
+    a bar, and so has been sampled already.
     """
     # Adding 0.0 keeps a flat short from reading -0.0.
-    ret = signal.side * (label.exit_price / signal.entry_price - 1) + 0.0
-    sign = (ret > 0) - (ret < 0)
-    label.ret, label.label = ret, sign
+    label.ret = signal.side * (label.exit_price / signal.entry_price - 1) + 0.0
+    label.label = _sign(label.ret)
     if label.barrier == barriers.VERTICAL:
-        rule = book.rule.vertical_label
-        if rule == barriers.ZERO or (rule == barriers.BAND and abs(ret) <= signal.target):
+        rule = tracker.params.vertical_label
+        if rule == barriers.ZERO or (rule == barriers.BAND and abs(label.ret) <= signal.target):
             label.label = 0
-    label.meta_label = label.label == 1 and ret > book.rule.cost
 
-    shares = (book.whole_shares - signal.whole_shares) + (book.part_share - signal.part_share)
-    samples = book.samples - signal.samples
-    label.uniqueness = (shares + 1 / sharing) / (samples + 1) if sharing else shares / samples
+    now, at_entry = tracker.uniqueness, signal.uniqueness_at_entry
+    total = (now.whole - at_entry.whole) + (now.fraction - at_entry.fraction)
+    samples = now.samples - at_entry.samples
+    label.uniqueness = (total + 1 / concurrent) / (samples + 1) if concurrent else total / samples
 
-    book.room.open -= 1
-    book.outcomes[label.barrier] += 1
-    book.wins += label.meta_label
-    book.net_return += ret - book.rule.cost
-    book.sign_reward += sign
-    book.hit_rate += HIT_RATE_WEIGHT * (label.meta_label - book.hit_rate)
+
+@compiled
+def count(results: Record, label: Record) -> None:
+    """Decides whether a signal's bet was a win, and adds it to the symbol's results."""
+    label.meta_label = label.label == 1 and label.ret > results.params.cost
+    results.labels[label.barrier] += 1
+    results.wins += label.meta_label
+    results.net_return += label.ret - results.params.cost
+    results.sign_reward += _sign(label.ret)
+    results.hit_rate += HIT_RATE_WEIGHT * (label.meta_label - results.hit_rate)
+
+
+@compiled
+def _sign(value: float) -> int:
+    return int(value > 0) - int(value < 0)

@@ -2,19 +2,21 @@
 
 import math
 
-from firsttouch.engine.operators.compiled import ALWAYS, FLOAT, INT, Record, Records, compiled, record
+from firsttouch.engine.config.durations import ALWAYS
+from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 
 # A tick that was late or held may be older than the newest intervals, and must not read them.
 INTERVALS_KEPT = 16
 RISES_COUNTED = 5
 RECENT_KEEP, LONG_RUN_KEEP = 1 - 2 / 11, 1 - 2 / 1001
 
-INTERVAL = record(ended_at=INT, mean=FLOAT, dispersion=FLOAT, rises=FLOAT, volatile=FLOAT, coverage=FLOAT)
+INTERVAL = RecordType(ended_at=INT, mean=FLOAT, dispersion=FLOAT, rises=FLOAT, volatile=FLOAT, coverage=FLOAT)
 
-MARKET = record(
-    rule=record(interval=INT),
+MARKET = RecordType(
+    params=unstored(interval=INT),
     # Members lie side by side among the symbols, sorted by name, so that sums have one order.
-    room=record(first=INT, members=INT),
+    transient=unstored(first=INT, members=INT),
     ends_at=INT,
     intervals=INT,
     rise_bits=INT,
@@ -22,17 +24,17 @@ MARKET = record(
     recent_weights=FLOAT,
     long_run_move=FLOAT,
     long_run_weights=FLOAT,
-    kept=(INTERVAL, INTERVALS_KEPT),
+    kept=Field(INTERVAL, INTERVALS_KEPT),
 )
 
 # `market` is -1 for a symbol in no group. The price and seq are those at the last interval's end, and
 # `known` is the newest interval that had ended by the member's last tick.
-MEMBERSHIP = record(room=record(market=INT), price=FLOAT, seq=INT, known=INTERVAL)
+MEMBERSHIP = RecordType(transient=unstored(market=INT), price=FLOAT, seq=INT, known=INTERVAL)
 
 
 @compiled
 def starts_at(market: Record) -> int:
-    return ALWAYS if market.ends_at == ALWAYS else int(market.ends_at - market.rule.interval)
+    return ALWAYS if market.ends_at == ALWAYS else int(market.ends_at - market.params.interval)
 
 
 @compiled
@@ -42,7 +44,7 @@ def advance(market: Record, symbols: Records, ts: int) -> None:
         return
     total = squares = 0.0
     priced = traded = 0
-    for index in range(market.room.first, market.room.first + market.room.members):
+    for index in range(market.transient.first, market.transient.first + market.transient.members):
         member = symbols[index]
         if member.membership.price > 0:
             change = math.log(member.screen.price / member.membership.price)
@@ -50,19 +52,20 @@ def advance(market: Record, symbols: Records, ts: int) -> None:
             squares += change * change
             priced += 1
             traded += member.screen.seq != member.membership.seq
-        # A first tick's stamp may yet prove wild, so a member's prices count from its second tick.
+        # A first tick's stamp may yet prove wrong, so a member's prices count from its second tick.
         if member.screen.seq != member.queue.first.seq:
             member.membership.price, member.membership.seq = member.screen.price, member.screen.seq
-        member.watch.room.due = ALWAYS
-    if priced == market.room.members:
+        # Its next tick must leave the fast path, to be given the new interval.
+        member.limits.until = ALWAYS
+    if priced == market.transient.members:
         mean = total / priced
-        _record(market, mean, math.sqrt(max(squares / priced - mean * mean, 0.0)), traded / priced)
-    market.ends_at = (ts // market.rule.interval + 1) * market.rule.interval
+        _add_interval(market, mean, math.sqrt(max(squares / priced - mean * mean, 0.0)), traded / priced)
+    market.ends_at = (ts // market.params.interval + 1) * market.params.interval
 
 
 @compiled
-def catch_up(membership: Record, market: Record, ts: int) -> None:
-    """Shows a member the newest interval that had ended by `ts`, if that is still kept."""
+def show_to_member(membership: Record, market: Record, ts: int) -> None:
+    """Gives a member the newest interval that had ended by `ts`, if that is still kept."""
     for age in range(min(market.intervals, INTERVALS_KEPT)):
         interval = market.kept[(market.intervals - 1 - age) % INTERVALS_KEPT]
         if interval.ended_at <= ts:
@@ -71,7 +74,7 @@ def catch_up(membership: Record, market: Record, ts: int) -> None:
 
 
 @compiled
-def _record(market: Record, mean: float, dispersion: float, coverage: float) -> None:
+def _add_interval(market: Record, mean: float, dispersion: float, coverage: float) -> None:
     market.recent_weights = market.recent_weights * RECENT_KEEP + 1
     market.recent_move += (abs(mean) - market.recent_move) / market.recent_weights
     market.long_run_weights = market.long_run_weights * LONG_RUN_KEEP + 1

@@ -9,10 +9,11 @@ import math
 
 import numpy as np
 
-from firsttouch.engine.config.durations import SECOND, parse_duration
+from firsttouch.engine.config.durations import NEVER, SECOND, parse_duration
 from firsttouch.engine.config.settings import Bars
 from firsttouch.engine.operators import bars
-from firsttouch.engine.operators.compiled import FLOAT, INT, NEVER, Record, compiled, record
+from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Record, RecordType, unstored
 
 FIXED, AUTO, BOOK = range(3)
 
@@ -37,11 +38,13 @@ ROUND_DURATIONS = np.array(
     ]
 )
 
-THRESHOLD = record(
-    rule=record(mode=INT, fixed=FLOAT, duration=INT, ticks_per_bar=INT, bar_weight=FLOAT, tick_keep=FLOAT),
+THRESHOLD = RecordType(
+    params=unstored(
+        mode=INT, fixed=FLOAT, duration=INT, ticks_per_bar=INT, bar_weight=FLOAT, tick_keep=FLOAT
+    ),
     seeded=INT,
     # Until seeded: ticks since the first that counted, and their total and largest weight or wait.
-    sample=record(ticks=INT, total=FLOAT, largest=FLOAT),
+    sample=RecordType(ticks=INT, total=FLOAT, largest=FLOAT),
     # Time bars: the current bar's length, and where it ends.
     duration=INT,
     ends_at=INT,
@@ -61,7 +64,7 @@ def configure(threshold: Record, settings: Bars) -> None:
     if settings.kind == "tick" and given == "auto":
         given = float(settings.ticks_per_bar)
     mode = {"auto": AUTO, "book": BOOK}.get(str(given), FIXED)
-    threshold["rule"] = (
+    threshold["params"] = (
         mode,
         given if isinstance(given, float) else math.inf,
         parse_duration(given) if isinstance(given, str) and mode == FIXED else 0,
@@ -73,19 +76,20 @@ def configure(threshold: Record, settings: Bars) -> None:
 
 @compiled
 def start(threshold: Record, bar: Record) -> None:
-    rule = threshold.rule
+    params = threshold.params
     threshold.ends_at, threshold.pace = NEVER, 1.0
     threshold.sample.ticks, threshold.sample.total, threshold.sample.largest = 0, 0.0, 0.0
-    threshold.seeded = rule.mode == FIXED
-    bar.threshold, bar.decay = rule.fixed, 1.0
+    threshold.seeded = params.mode == FIXED
+    bar.threshold, bar.decay = params.fixed, 1.0
     bar.review_at = NEVER
 
 
 @compiled
 def review(threshold: Record, bar: Record, ts: int, wait: int, weight: float) -> None:
-    """Looks at the bar that a tick has just joined: places a time bar, seeds, and ends a stall."""
-    timed = bar.rule.style == bars.TIME
-    sample, length = threshold.sample, threshold.rule.ticks_per_bar
+    """Looks at the bar that a tick has just joined: sets the first threshold once there are ticks enough,
+    speeds up the decay of a bar that runs too long, and fixes where a time bar ends."""
+    timed = bar.params.style == bars.TIME
+    sample, length = threshold.sample, threshold.params.ticks_per_bar
     if not threshold.seeded:
         if timed or sample.ticks or bar.flow or bar.counterflow:
             step = wait if timed else weight
@@ -94,7 +98,7 @@ def review(threshold: Record, bar: Record, ts: int, wait: int, weight: float) ->
                 sample.total + step,
                 max(sample.largest, step),
             )
-        if sample.ticks and (bar.ticks if threshold.rule.mode == BOOK else sample.ticks) >= length:
+        if sample.ticks and (bar.ticks if threshold.params.mode == BOOK else sample.ticks) >= length:
             _seed(threshold, bar)
     elif bar.ticks >= bar.review_at:
         bar.review_at += length
@@ -103,58 +107,58 @@ def review(threshold: Record, bar: Record, ts: int, wait: int, weight: float) ->
         if timed:
             threshold.ends_at = min(threshold.ends_at, _next_on_grid(ts, _round_duration(bar.threshold)))
     if timed and threshold.seeded and threshold.ends_at == NEVER:
-        threshold.duration = threshold.rule.duration or _round_duration(bar.threshold)
+        threshold.duration = threshold.params.duration or _round_duration(bar.threshold)
         threshold.ends_at = _next_on_grid(ts, threshold.duration)
 
 
 @compiled
 def in_force(threshold: Record, bar: Record) -> float:
     """The threshold as the bars table shows it: seconds for time bars."""
-    return float(threshold.duration / SECOND if bar.rule.style == bars.TIME else bar.threshold)
+    return float(threshold.duration / SECOND if bar.params.style == bars.TIME else bar.threshold)
 
 
 @compiled
 def learn(threshold: Record, bar: Record) -> None:
     """Sets the next bar's threshold from the bar that has just closed."""
-    rule = threshold.rule
+    params = threshold.params
     threshold.ends_at = NEVER
-    if rule.mode == AUTO:
-        least = float(ROUND_DURATIONS[0]) if bar.rule.style == bars.TIME else LOWEST
+    if params.mode == AUTO:
+        least = float(ROUND_DURATIONS[0]) if bar.params.style == bars.TIME else LOWEST
         gain = _gain(threshold, bar)
-        # Ticks that weighed nothing count now, up to two bars' worth, so that a long lull does no harm.
-        worn = max(
+        # Ticks that weighed nothing lower the threshold now, by at most two bars' worth of decay.
+        decayed = max(
             threshold.at_open * math.pow(bar.decay, float(bar.ticks)), bar.threshold * math.exp(-2 * gain)
         )
-        bar.threshold = min(max(min(worn, bar.threshold) * math.exp(gain), least), HIGHEST)
+        bar.threshold = min(max(min(decayed, bar.threshold) * math.exp(gain), least), HIGHEST)
         threshold.at_open = bar.threshold
-        threshold.pace += PACE_WEIGHT * (bar.ticks / rule.ticks_per_bar - threshold.pace)
+        threshold.pace += PACE_WEIGHT * (bar.ticks / params.ticks_per_bar - threshold.pace)
         steady = SHORTEST_PACE < threshold.pace < LONGEST_PACE
         threshold.steady_bars = threshold.steady_bars + 1 if steady else 0
         _set_decay(threshold, bar)
-        bar.review_at = STALLED * rule.ticks_per_bar
-    elif rule.mode == BOOK:
-        threshold.expected_ticks += rule.bar_weight * (bar.ticks - threshold.expected_ticks)
-        _expect(threshold, bar, 1 - math.pow(rule.tick_keep, float(bar.ticks)))
+        bar.review_at = STALLED * params.ticks_per_bar
+    elif params.mode == BOOK:
+        threshold.expected_ticks += params.bar_weight * (bar.ticks - threshold.expected_ticks)
+        _expect(threshold, bar, 1 - math.pow(params.tick_keep, float(bar.ticks)))
 
 
 @compiled
 def _seed(threshold: Record, bar: Record) -> None:
     threshold.seeded = True
-    if threshold.rule.mode == BOOK:
-        threshold.expected_ticks = threshold.rule.ticks_per_bar
+    if threshold.params.mode == BOOK:
+        threshold.expected_ticks = threshold.params.ticks_per_bar
         _expect(threshold, bar, 1.0)
         return
-    sample, length = threshold.sample, threshold.rule.ticks_per_bar
+    sample, length = threshold.sample, threshold.params.ticks_per_bar
     # An opening auction or a night among the first ticks says nothing of the rest.
     outlier = sample.largest if sample.largest < sample.total else 0.0
     usual = (sample.total - outlier) / (sample.ticks - (outlier > 0))
-    if bar.rule.style == bars.TIME:
+    if bar.params.style == bars.TIME:
         bar.threshold = max(usual * length, ROUND_DURATIONS[0])
-    elif bar.rule.style == bars.PLAIN:
+    elif bar.params.style == bars.PLAIN:
         bar.threshold = min(usual * length, bar.flow)
     else:
-        # Signed flow may happen to be small. Coin tosses for signs would have gone this far.
-        by_chance = usual * (length / 2 if bar.rule.style == bars.RUN else math.sqrt(length))
+        # The first signed flow may be small by chance, so take at least what random signs would give.
+        by_chance = usual * (length / 2 if bar.params.style == bars.RUN else math.sqrt(length))
         bar.threshold = max(max(abs(bar.flow), bar.counterflow) - outlier, by_chance)
     threshold.at_open, bar.review_at = HIGHEST, bar.ticks + length
     _set_decay(threshold, bar)
@@ -171,14 +175,14 @@ def _expect(threshold: Record, bar: Record, weight: float) -> None:
 
 @compiled
 def _gain(threshold: Record, bar: Record) -> float:
-    settled = SETTLED_IMBALANCE_GAIN if bar.rule.style == bars.IMBALANCE else SETTLED_GAIN
+    settled = SETTLED_IMBALANCE_GAIN if bar.params.style == bars.IMBALANCE else SETTLED_GAIN
     return float(max(settled, 1 / (threshold.steady_bars + 3)))
 
 
 @compiled
 def _set_decay(threshold: Record, bar: Record) -> None:
-    bar.decay = math.exp(-_gain(threshold, bar) / threshold.rule.ticks_per_bar)
-    # A time bar's flow stays at zero, which a threshold that has decayed all the way would equal.
+    bar.decay = math.exp(-_gain(threshold, bar) / threshold.params.ticks_per_bar)
+    # A time bar's flow stays at zero, so a threshold that decayed to zero would close it.
     bar.threshold = max(bar.threshold, LOWEST)
 
 

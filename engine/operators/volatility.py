@@ -4,14 +4,15 @@ import math
 
 from firsttouch.engine.config.durations import parse_span
 from firsttouch.engine.config.settings import Volatility
-from firsttouch.engine.operators import history as bar_history
-from firsttouch.engine.operators.compiled import FLOAT, INT, Record, Records, compiled, record
+from firsttouch.engine.operators import history
+from firsttouch.engine.operators.compiled import compiled, python_and_compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
 
 LONG_RUN_SPANS = 10
 
-VOLATILITY = record(
-    rule=record(keep=FLOAT, long_run_keep=FLOAT, lookback_bars=INT, lookback_ns=INT, min_returns=INT),
-    # How many bars are old enough to start a return. The last of them does.
+VOLATILITY = RecordType(
+    params=unstored(keep=FLOAT, long_run_keep=FLOAT, lookback_bars=INT, lookback_ns=INT, min_returns=INT),
+    # How many bars are at least one lookback old. The latest return starts from the last of them.
     old_bars=INT,
     returns=INT,
     mean=FLOAT,
@@ -26,7 +27,7 @@ VOLATILITY = record(
 
 
 def configure(volatility: Record, settings: Volatility) -> None:
-    volatility["rule"] = (
+    volatility["params"] = (
         1 - 2 / (settings.span + 1),
         1 - 2 / (LONG_RUN_SPANS * settings.span + 1),
         *parse_span(settings.lookback),
@@ -34,27 +35,32 @@ def configure(volatility: Record, settings: Volatility) -> None:
     )
 
 
+@python_and_compiled
+def outgrows_history(symbol: Record) -> bool:
+    """Whether the next bar would overwrite one that a return has yet to start from."""
+    ring = symbol["history"]
+    return bool(ring["bars"] - symbol["volatility"]["old_bars"] + 2 > ring["transient"]["capacity"])
+
+
 @compiled
-def update(volatility: Record, history: Record, past: Records) -> None:
+def update(volatility: Record, ring: Record, past: Records) -> None:
     """Takes in the latest bar. `value` is NaN until there are enough returns."""
-    rule, latest = volatility.rule, bar_history.ago(history, past, 0)
-    if history.bars > 1:
-        volatility.long_run_weights = volatility.long_run_weights * rule.long_run_keep + 1
-        move = abs(bar_history.log_return(history, past, 0))
+    params, latest = volatility.params, history.ago(ring, past, 0)
+    if ring.bars > 1:
+        volatility.long_run_weights = volatility.long_run_weights * params.long_run_keep + 1
+        move = abs(history.log_return(ring, past, 0))
         volatility.long_run_move += (move - volatility.long_run_move) / volatility.long_run_weights
 
-    if rule.lookback_bars:
-        volatility.old_bars = max(history.bars - rule.lookback_bars, 0)
+    if params.lookback_bars:
+        volatility.old_bars = max(ring.bars - params.lookback_bars, 0)
     else:
-        while bar_history.numbered(history, past, volatility.old_bars).ts <= latest.ts - rule.lookback_ns:
+        while history.numbered(ring, past, volatility.old_bars).ts <= latest.ts - params.lookback_ns:
             volatility.old_bars += 1
     if volatility.old_bars:
-        _add(
-            volatility, latest.close / bar_history.numbered(history, past, volatility.old_bars - 1).close - 1
-        )
+        _add(volatility, latest.close / history.numbered(ring, past, volatility.old_bars - 1).close - 1)
 
     volatility.value = math.nan
-    if volatility.returns >= rule.min_returns:
+    if volatility.returns >= params.min_returns:
         squared_total = volatility.weights * volatility.weights
         volatility.value = math.sqrt(
             volatility.variance * squared_total / (squared_total - volatility.squared_weights)
@@ -63,7 +69,7 @@ def update(volatility: Record, history: Record, past: Records) -> None:
 
 @compiled
 def _add(volatility: Record, value: float) -> None:
-    keep = volatility.rule.keep
+    keep = volatility.params.keep
     earlier = volatility.weights * keep
     volatility.weights = earlier + 1
     volatility.squared_weights = volatility.squared_weights * keep * keep + 1

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.engine.kernel import input as feed
+from firsttouch.engine.kernel import input as kernel_input
 from firsttouch.engine.ticks import TickBatch
 from support.tapes import TABLES, brisk_config, rough_tape, run, ticks
 
@@ -88,7 +88,7 @@ def test_a_tick_that_cannot_be_read_is_refused_and_changes_nothing(tick):
 
 
 def test_too_many_symbols_are_refused_before_any_tick_is_taken(monkeypatch):
-    monkeypatch.setattr(feed, "MAX_SYMBOLS", 2)
+    monkeypatch.setattr(kernel_input, "MAX_SYMBOLS", 2)
     engine = ft.Engine()
     with pytest.raises(ft.InputError, match="more than 2 symbols"):
         engine.process(rough_tape(0, symbols="ABC"))

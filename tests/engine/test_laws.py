@@ -8,7 +8,7 @@ import pytest
 from river import linear_model, preprocessing
 
 import firsttouch as ft
-from firsttouch.engine.kernel import memory as store
+from firsttouch.engine.kernel import memory
 from firsttouch.engine.step import Step
 from firsttouch.replay_data import planted
 from support.tapes import BAR_KINDS, CASES, TABLES, brisk_config, rough_tape
@@ -53,8 +53,8 @@ cases = pytest.mark.parametrize(("seed", "config", "own"), sorted(every_case(), 
 
 def tape(seed):
     ticks, random = rough_tape(seed), np.random.default_rng(seed)
-    calls = np.where(random.random(len(ticks)) < 0.02, random.integers(-1, 2, len(ticks)), np.nan)
-    return ticks.assign(primary_side=calls)
+    sides = np.where(random.random(len(ticks)) < 0.02, random.integers(-1, 2, len(ticks)), np.nan)
+    return ticks.assign(primary_side=sides)
 
 
 def pieces(ticks, seed, count):
@@ -80,7 +80,7 @@ def test_a_prefix_of_the_ticks_gives_a_prefix_of_each_table(seed, config, own):
     for cut in np.random.default_rng(seed).integers(len(ticks), size=3):
         part = ft.Engine(config, **own).process(ticks.iloc[:cut])
         for name in TABLES:
-            known_by_then = getattr(whole, name)[whole.arrivals(name) < cut]
+            known_by_then = getattr(whole, name)[whole.input_rows(name) < cut]
             pd.testing.assert_frame_equal(getattr(part, name), known_by_then, check_exact=True)
 
 
@@ -94,9 +94,11 @@ def test_batch_sizes_change_nothing(seed, config, own):
         if number % 3:
             steps.append(engine.process(piece))
             continue
-        for ts, symbol, price, size, side, call in piece.itertuples(index=False):
+        for ts, symbol, price, size, side, primary in piece.itertuples(index=False):
             steps.append(
-                engine.process(ft.Tick(ts, symbol, price, size, side, None if call != call else call))
+                engine.process(
+                    ft.Tick(ts, symbol, price, size, side, None if primary != primary else primary)
+                )
             )
     assert_identical(steps, engine, whole, whole_engine)
     assert own or engine.snapshot() == whole_engine.snapshot()
@@ -112,6 +114,18 @@ def test_a_snapshot_and_restore_changes_nothing(seed, config, own):
         steps.append(engine.process(piece))
         engine = ft.Engine.restore(engine.snapshot(), **own)
     assert_identical(steps, engine, whole, whole_engine)
+
+
+@cases
+def test_the_fast_path_changes_nothing(seed, config, own):
+    mixed = tape(seed)
+    # The fast path has a loop for one symbol and one for many, each with and without optional columns.
+    bare = mixed[["ts", "symbol", "price", "size"]]
+    ticks = [mixed, bare, mixed[mixed.symbol == "A"], bare[bare.symbol == "A"]][(seed + len(str(config))) % 4]
+    fast, full = ft.Engine(config, **own), ft.Engine(config, **own)
+    full._memory.cursor["skips_fast_path"] = True
+    assert_identical([fast.process(ticks)], fast, full.process(ticks), full)
+    assert own or fast.snapshot() == full.snapshot()
 
 
 @cases
@@ -133,8 +147,8 @@ def test_other_symbols_and_tight_buffers_change_nothing(seed, config, own, monke
     ticks = tape(seed)
     alone = ticks if "groups" in config else ticks[ticks.symbol == "A"]
     expected = ft.Engine(config, **own).process(alone)
-    monkeypatch.setattr(store, "OUTPUT_ROWS", 4)
-    monkeypatch.setattr(store, "FIRST_SLOTS", 1)
+    monkeypatch.setattr(memory, "OUTPUT_ROWS", 4)
+    monkeypatch.setattr(memory, "FIRST_SLOTS", 1)
     crowd = pd.concat([ticks, rough_tape(99, symbols="XYZ")]).sort_index(kind="stable")
     among_others = ft.Engine(config, **own).process(crowd)
     for name in TABLES:
@@ -145,7 +159,7 @@ def test_other_symbols_and_tight_buffers_change_nothing(seed, config, own, monke
 
 @pytest.mark.parametrize("symbols", ["A", "AB"])
 @pytest.mark.parametrize("kind", BAR_KINDS)
-def test_absent_sides_and_calls_equal_unknown_ones(kind, symbols):
+def test_absent_optional_columns_equal_unknown_ones(kind, symbols):
     ticks, config = rough_tape(0, symbols=symbols), brisk_config(kind, "ticks", "40s", "auto")
     bare, spelled_out = ft.Engine(config), ft.Engine(config)
     expected = spelled_out.process(ticks.assign(side=0, primary_side=np.nan))
@@ -183,5 +197,5 @@ def test_state_and_memory_do_not_grow_with_the_stream(sections):
     ticks, sizes = planted.random_walk(0, 4000), []
     for start in range(0, len(ticks), 100_000):
         engine.process(ticks.iloc[start : start + 100_000])
-        sizes.append((len(engine.snapshot()), sum(array.nbytes for array in engine._store.memory)))
+        sizes.append((len(engine.snapshot()), sum(array.nbytes for array in engine._memory.arrays)))
     assert (np.array(sizes[-1]) < 1.25 * np.array(sizes[1])).all()

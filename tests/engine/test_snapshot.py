@@ -3,11 +3,14 @@ import random
 from contextlib import suppress
 
 import msgpack
+import numpy as np
 import pandas as pd
 import pytest
 
 import firsttouch as ft
+from firsttouch.engine.operators.record import FLOAT, INT, Field, RecordType, unstored
 from firsttouch.engine.snapshot import format as snapshot
+from firsttouch.engine.snapshot.columns import to_records, to_table
 from support import snapshot_fixture
 from support.snapshot_fixture import CONFIG, ticks_before_and_after
 from support.tapes import merged, rough_tape
@@ -42,13 +45,64 @@ def test_a_snapshot_of_each_format_version_opens_whole_and_goes_on(version):
 def test_the_current_format_is_still_the_fixtures():
     stored = (snapshot_fixture.FOLDER / f"v{snapshot.VERSION}.bin").read_bytes()
     ours, theirs = (snapshot.read(data)[0] for data in (ft.Engine.restore(stored).snapshot(), stored))
-    assert (ours.fields, ours.symbols, ours.markets) == (theirs.fields, theirs.symbols, theirs.markets)
+    for name, table in theirs.tables.items():
+        assert {column: ours.tables[name][column] for column in table} == table
+    assert (ours.symbols, ours.places, ours.models) == (theirs.symbols, theirs.places, theirs.models)
+
+
+@pytest.mark.parametrize("version", range(1, snapshot.VERSION))
+def test_a_migrated_snapshot_holds_what_this_release_makes_of_the_same_ticks(version):
+    migrated, config = snapshot.read((snapshot_fixture.FOLDER / f"v{version}.bin").read_bytes())
+    engine = ft.Engine(config)
+    engine.process(BEFORE)
+    made = snapshot.read(engine.snapshot())[0]
+    for name, table in migrated.tables.items():
+        for column, stored in table.items():
+            ours = made.tables[name][column]
+            assert stored.type == ours.type, column
+            np.testing.assert_allclose(stored.to_array(), ours.to_array(), rtol=1e-6, err_msg=column)
 
 
 def test_any_msgpack_reader_can_open_the_body(data):
     body = msgpack.unpackb(data[42:], strict_map_key=False)
     assert body["config"] == ft.Config(**CONFIG).to_dict()
-    assert body["symbols"]["A"]["feature_names"][0] == "return_1"
+    assert body["symbols"] == ["A", "B", "C"]
+    seen = body["tables"]["symbols"]["screen.ticks_seen"]
+    assert np.frombuffer(seen["values"], seen["type"]).tolist() == BEFORE.groupby("symbol").size().tolist()
+
+
+STORED = RecordType(params=unstored(span=INT), count=INT, sums=Field(FLOAT, ("buys", "sells")))
+
+
+def stored_table():
+    return to_table(STORED, [np.array([((9,), 3, (1.5, 2.5))], STORED.dtype)])
+
+
+def test_fields_can_be_added_renamed_and_reordered_without_a_migration():
+    later = RecordType(
+        sums=Field(FLOAT, ("unknown", "sells", "buys"), default=-1.0),
+        quote=Field(RecordType(bid=FLOAT, ts=Field(INT, default=7)), default=0.5),
+        ticks=Field(INT, stored_as="count"),
+        params=unstored(span=INT, width=FLOAT),
+    )
+    [record] = to_records(later, stored_table())
+    assert record["sums"].tolist() == [-1.0, 2.5, 1.5]
+    assert (record["ticks"], record["quote"].tolist(), record["params"].tolist()) == (3, (0.5, 7), (0, 0.0))
+
+
+def test_a_fields_name_does_not_decide_whether_it_is_stored():
+    kind = RecordType(rule=INT, params=RecordType(room=INT), scratch=unstored(count=INT))
+    assert list(kind.stored_fields) == ["rule", "params.room"]
+
+
+def test_a_new_field_without_a_default_is_named():
+    with pytest.raises(ValueError, match="extra is missing, and has no default"):
+        to_records(RecordType(count=INT, sums=Field(FLOAT, ("buys", "sells")), extra=INT), stored_table())
+
+
+def test_a_stored_field_is_never_dropped_in_silence():
+    with pytest.raises(ft.SnapshotError, match=r"'sums\.buys'.*later release"):
+        to_records(RecordType(count=INT), stored_table())
 
 
 def test_every_cut_and_flipped_bit_is_refused(data):

@@ -8,8 +8,7 @@ noted, and `dates.py` parses each distinct date once.
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.compiled import kernel
-from firsttouch.engine.operators.compiled import hot
+from firsttouch.engine.operators.compiled import entry_point, hot
 
 OTHER, NUMBER, LOCAL, ZONED = range(4)
 """What a cell holds: a plain number, a clock time without or with a UTC offset, or none of those."""
@@ -95,7 +94,7 @@ def _suffix(data: Bytes, at: int, end: int, hour: int) -> tuple[int, int]:
     return kind, shift
 
 
-@kernel
+@entry_point
 def scan(
     offsets: Integers, data: Bytes, kinds: Bytes, whole: Integers, nanos: Integers, dates: Integers
 ) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.compiled import kernel
+from firsttouch.engine.operators.compiled import entry_point
 
 Hashes = NDArray[np.uint64]
 Links = NDArray[np.uint16]
@@ -13,7 +13,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ZERO, _SPACE, _PLUS = b"0 +"
 
 
-@kernel
+@entry_point
 def hash_text(offsets: NDArray[np.int64], data: NDArray[np.uint8], hashes: Hashes) -> None:
     """Fills `hashes`: a whole number gives itself plus one, and other text its FNV-1a hash.
 
@@ -35,7 +35,7 @@ def hash_text(offsets: NDArray[np.int64], data: NDArray[np.uint8], hashes: Hashe
         )
 
 
-@kernel
+@entry_point
 def mark_new(hashes: Hashes, is_new: NDArray[np.bool_], ring: Hashes, links: Links, count: int) -> int:
     """Marks the hashes that are not in `ring`, adds them to it, and returns the count of all ever added.
 

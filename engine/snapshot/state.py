@@ -1,0 +1,139 @@
+"""Copies an engine's memory and models into a snapshot's contents, and back."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firsttouch.engine.errors import SnapshotError
+from firsttouch.engine.kernel.memory import Memory
+from firsttouch.engine.kernel.records import SIGNALS, SYMBOL, TRACKERS
+from firsttouch.engine.models.runner import ModelRunner
+from firsttouch.engine.operators import clocks
+from firsttouch.engine.operators.barriers import SIGNAL
+from firsttouch.engine.operators.history import PAST_BAR
+from firsttouch.engine.operators.market import MARKET
+from firsttouch.engine.operators.record import Record, Records, RecordType, as_words, take
+from firsttouch.engine.operators.tick_queue import CONFIRMATIONS, TICK, undecided_ticks
+from firsttouch.engine.snapshot.columns import StoredColumn, StoredTable, rows_by_owner, to_records, to_table
+from firsttouch.engine.snapshot.format import MALFORMED, Contents
+from firsttouch.engine.ticks import Place
+
+
+def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> Contents:
+    """The state of these groups, or with None of all."""
+    config, arrays = memory.config, memory.arrays
+    wanted = None if groups is None else set(groups)
+    names = [name for name in sorted(memory.indexes) if wanted is None or config.group_of(name) in wanted]
+    group_names = sorted({config.group_of(name) for name in names if config.is_grouped(name)})
+    indexes = [memory.indexes[name] for name in names]
+    symbols = [memory.symbols[index] for index in indexes]
+
+    tables = {
+        "symbols": to_table(SYMBOL, [arrays.symbols[index : index + 1] for index in indexes]),
+        "markets": to_table(MARKET, [arrays.markets[memory.markets[name] :][:1] for name in group_names]),
+        "bars": to_table(PAST_BAR, [memory.past_bars(index) for index in indexes]),
+        "held_ticks": to_table(TICK, [one["queue"]["ticks"][: one["queue"]["held"]] for one in symbols]),
+    }
+    for number, name in enumerate(TRACKERS):
+        rows = [memory.open_rows(symbol["trackers"][number]) for symbol in symbols]
+        tables[name] = to_table(SIGNAL, [take(arrays.signals, own) for own in rows])
+        if number == SIGNALS:
+            values = arrays.features[np.concatenate([np.zeros(0, np.int64), *rows])].T
+            tables["features"] = dict(
+                zip(memory.templates.feature_names, map(StoredColumn.of, values), strict=True)
+            )
+
+    places = {
+        name: {int(tick["seq"]): memory.places[index][tick["seq"]] for tick in undecided_ticks(symbol)}
+        for name, index, symbol in zip(names, indexes, symbols, strict=True)
+    }
+    states = {name: models.to_state(index) for name, index in zip(names, indexes, strict=True)}
+    return Contents(config.to_dict(), names, group_names, tables, places, states)
+
+
+def load(contents: Contents, memory: Memory, models: ModelRunner) -> None:
+    """Adds the snapshot's symbols to an engine that has none of them."""
+    config, names, tables = memory.config, contents.symbols, contents.tables
+    memory.register(names)
+    with _damage_at("its tables"):
+        groups = sorted({config.group_of(name) for name in names if config.is_grouped(name)})
+        if contents.groups != groups or len(set(names)) < len(names):
+            raise ValueError("its symbols and groups are not its config's")
+        indexes = [memory.indexes[name] for name in names]
+        _overwrite(memory.arrays.symbols, indexes, SYMBOL, tables["symbols"])
+        _overwrite(
+            memory.arrays.markets, [memory.markets[name] for name in groups], MARKET, tables["markets"]
+        )
+        kinds = {"bars": PAST_BAR, "held_ticks": TICK} | dict.fromkeys(TRACKERS, SIGNAL)
+        records = {name: to_records(kind, tables[name]) for name, kind in kinds.items()}
+        rows = {name: rows_by_owner(tables[name], len(names)) for name in kinds}
+        features = {name: column.to_array() for name, column in tables["features"].items()}
+
+    for owner, (name, index) in enumerate(zip(names, indexes, strict=True)):
+        own = {table: records[table][rows[table][owner]] for table in kinds}
+        with _damage_at(name):
+            _load_ticks(memory, index, own["held_ticks"], contents.places[name])
+            _load_bars(memory, index, own["bars"])
+            opened = [_load_signals(memory, index, n, own[table]) for n, table in enumerate(TRACKERS)]
+            for feature, column in memory.templates.features_of(name).items() if len(opened[SIGNALS]) else ():
+                memory.arrays.features[opened[SIGNALS], column] = features[feature][rows["signals"][owner]]
+            models.load_state(
+                index, contents.models[name], *(own[table]["entry_seq"].tolist() for table in TRACKERS)
+            )
+
+
+@contextmanager
+def _damage_at(where: str) -> Iterator[None]:
+    try:
+        yield
+    except SnapshotError:
+        raise
+    except MALFORMED as error:
+        raise SnapshotError(f"the snapshot is damaged at {where}: {error}") from None
+
+
+def _overwrite(array: Records, indexes: list[int], kind: RecordType, table: StoredTable) -> None:
+    rows = np.array(indexes, np.int64)
+    as_words(array)[rows] = as_words(to_records(kind, table, into=take(array, rows)))
+
+
+# The loop checks no index, so these check whatever it indexes or loops by, even under a good checksum.
+
+
+def _load_ticks(memory: Memory, index: int, held: Records, places: dict[int, Place]) -> None:
+    symbol: Record = memory.symbols[index]
+    if not symbol["queue"]["held"] == len(held) <= CONFIRMATIONS:
+        raise ValueError("the number of held ticks is wrong")
+    symbol["queue"]["ticks"][: len(held)] = held
+    undecided = undecided_ticks(symbol)
+    if not all(clocks.is_in_range(int(one["ts"])) for one in (symbol["clock"], *undecided)):
+        raise ValueError("a time is out of range")
+    if not all(tick["seq"] in places and tick["price"] > 0 for tick in undecided):
+        raise ValueError("a held tick has no place or no price")
+    memory.places[index] = places
+
+
+def _load_bars(memory: Memory, index: int, bars: Records) -> None:
+    symbol = memory.symbols[index]
+    count, old_bars = int(symbol["history"]["bars"]), int(symbol["volatility"]["old_bars"])
+    lookback = int(symbol["volatility"]["params"]["lookback_bars"])
+    if not 0 <= old_bars <= count < 2**62 or (lookback and old_bars != max(count - lookback, 0)):
+        raise ValueError("a count of bars is out of range")
+    if len(bars) != memory.bars_needed(index):
+        raise ValueError("bars are missing")
+    memory.set_past_bars(index, bars)
+
+
+def _load_signals(memory: Memory, index: int, tracker: int, signals: Records) -> NDArray[np.int64]:
+    """Returns their rows in memory."""
+    rows = memory.take_signal_rows(len(signals))
+    if len(signals):
+        if tracker >= memory.symbols[index]["params"]["trackers"]:
+            raise ValueError("it has open barriers that its config does not make")
+        signals["transient"]["symbol"] = index
+        as_words(memory.arrays.signals)[rows] = as_words(signals)
+        memory.arrays.features[rows] = np.nan
+        memory.set_open_rows(memory.symbols[index]["trackers"][tracker], rows)
+    return rows
