@@ -1,0 +1,26 @@
+import pytest
+
+import firsttouch as ft
+from firsttouch.engine.operators.features import FEATURES
+from firsttouch.engine.operators.primaries import PRIMARIES
+from firsttouch.engine.ticks import COLUMNS, ROW_KINDS
+from support.tapes import EVERY_TICK, ticks
+
+
+def test_an_unknown_feature_fails_loudly():
+    engine = ft.Engine(EVERY_TICK)
+    engine._memory.arrays.feature_plans["number"][0] = len(FEATURES)
+    with pytest.raises(ValueError, match="unknown feature"):
+        engine.process(ticks([100, 101]))
+
+
+def test_an_unknown_primary_fails_loudly():
+    engine = ft.Engine(EVERY_TICK)
+    engine._memory.templates.symbols["primary"]["params"]["number"] = len(PRIMARIES)
+    with pytest.raises(ValueError, match="unknown primary"):
+        engine.process(ticks([100, 101]))
+
+
+def test_a_single_tick_can_give_every_input_column():
+    assert set(ft.Tick._fields) == {"symbol", *COLUMNS}
+    assert {name for kind in ROW_KINDS for name in (*kind.required, *kind.optional)} <= set(COLUMNS)
