@@ -90,7 +90,7 @@ ROW_KINDS = (TRADE,)
 class Tick(NamedTuple):
     """One trade. `ts` is nanoseconds since 1970 UTC and `side` the aggressor's: +1, -1, or 0 if unknown.
 
-    `primary_side` is an outside call (+1, -1, or 0 for none) that the `external` primary follows.
+    `primary_side` is the side (+1, -1, or 0 for none) that the `external` primary gives from here on.
     """
 
     ts: int

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.settings import BUILT_IN_MODELS, BUILT_IN_PRIMARIES, FROM_PYTHON
+from firsttouch.engine.config.settings import BUILT_IN_MODELS, BUILT_IN_PRIMARIES, FROM_PYTHON, Settings
 from firsttouch.engine.errors import ConfigError
 from firsttouch.engine.operators.record import Records
 
@@ -29,8 +29,8 @@ OwnPrimary = Callable[[Event], int | tuple[int, float]]
 OwnFeature = Callable[[Event], float]
 
 
-class Resolved(NamedTuple):
-    """Objects by config key and value, such as ("meta.model", "mine:model")."""
+class UserObjects(NamedTuple):
+    """The user's objects, by config key and value, such as ("meta.model", "mine:model")."""
 
     objects: dict[tuple[str, str], Any]
     may_unpickle: Callable[[str], bool]
@@ -59,17 +59,17 @@ class Extensions:
 
     def declared_in(self, config: Config) -> Config:
         """The config with "python" for each of these objects, so that a snapshot knows that it needs them."""
-        named = dict(own_objects(config, None))
+        named = own_objects(config)
         changes = [f"{key}={FROM_PYTHON}" for key in self._by_key() if key not in named]
         return config.with_assignments(changes) if changes else config
 
-    def resolve(self, config: Config, config_is_callers: bool) -> Resolved:
+    def resolve(self, config: Config, config_is_callers: bool) -> UserObjects:
         """Finds every object that the config needs.
 
         A config that came out of a snapshot is not trusted to name code to import, or to allow pickle.
         """
         passed = self._by_key()
-        for_all = own_objects(config, None)
+        for_all = own_objects(config).items()
         objects = {}
         for key, name in all_own_objects(config):
             if passed.get(key) is not None and (name == FROM_PYTHON or (key, name) in for_all):
@@ -83,7 +83,7 @@ class Extensions:
             if key != "meta.model" and not callable(found):
                 raise ConfigError(f"{key}: expected a function of an event, not {type(found).__name__}")
             objects[key, name] = found
-        return Resolved(
+        return UserObjects(
             objects,
             lambda symbol: (
                 self.allow_pickle or (config_is_callers and config.for_symbol(symbol).meta.allow_pickle)
@@ -91,20 +91,20 @@ class Extensions:
         )
 
 
-def own_objects(config: Config, symbol: str | None) -> list[tuple[str, str]]:
-    """The config keys and values that name the user's own code. None means the symbols with no override."""
-    settings = config if symbol is None else config.for_symbol(symbol)
-    named = [(f"features.custom.{name}", source) for name, source in settings.features.custom.items()]
+def own_objects(settings: Settings) -> dict[str, str]:
+    """The config keys and values that name the user's own code."""
+    named = {f"features.custom.{name}": source for name, source in settings.features.custom.items()}
     if settings.meta.model not in BUILT_IN_MODELS:
-        named.append(("meta.model", settings.meta.model))
+        named["meta.model"] = settings.meta.model
     if settings.primary.kind not in BUILT_IN_PRIMARIES:
-        named.append(("primary.kind", settings.primary.kind))
+        named["primary.kind"] = settings.primary.kind
     return named
 
 
 def all_own_objects(config: Config) -> set[tuple[str, str]]:
     """The config keys and values that name the user's own code, for any symbol."""
-    return {pair for symbol in (None, *config.symbols) for pair in own_objects(config, symbol)}
+    every = (config, *map(config.for_symbol, config.symbols))
+    return {pair for settings in every for pair in own_objects(settings).items()}
 
 
 def settings_that_run_code(config: Config) -> frozenset[str]:
@@ -119,7 +119,8 @@ def without_imports_or_pickle(config: Config) -> dict[str, Any]:
     """The config as plain data, less the keys that import code or allow pickle."""
     values = config.to_dict()
     for symbol, sections in [(None, values), *values["symbols"].items()]:
-        imports = [key for key, name in own_objects(config, symbol) if name != FROM_PYTHON]
+        settings = config if symbol is None else config.for_symbol(symbol)
+        imports = [key for key, name in own_objects(settings).items() if name != FROM_PYTHON]
         for key in [*imports, "meta.allow_pickle"]:
             *path, last = key.split(".", 2)
             table = sections

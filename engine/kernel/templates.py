@@ -4,6 +4,7 @@ import numpy as np
 
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import ALWAYS
+from firsttouch.engine.config.extensions import own_objects
 from firsttouch.engine.config.feature_names import LONGEST_WINDOW, MARKET_FEATURES, parse_feature
 from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.kernel import records
@@ -63,7 +64,7 @@ class Templates:
 
 
 def _configure(symbol: Record, settings: Settings, longest_window: int) -> None:
-    has_own_primary = settings.primary.kind not in primaries.PRIMARIES
+    has_own_primary = "primary.kind" in own_objects(settings)
     primary = primaries.PrimaryKind() if has_own_primary else primaries.PRIMARIES[settings.primary.kind]
 
     clocks.configure(symbol["clock"], settings.ticks)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from firsttouch.engine.config.extensions import Event, Resolved
+from firsttouch.engine.config.extensions import Event, UserObjects
 from firsttouch.engine.config.feature_names import built_in_feature
 from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.errors import ExtensionError
@@ -18,7 +18,7 @@ LARGEST_FEATURE = 1e100
 class ModelSet:
     """One symbol's meta-model, its primary if that runs in Python, and the user's own features."""
 
-    def __init__(self, symbol: str, settings: Settings, columns: dict[str, int], own: Resolved) -> None:
+    def __init__(self, symbol: str, settings: Settings, columns: dict[str, int], own: UserObjects) -> None:
         self.symbol = symbol
         self.columns = columns
         self.history = settings.features.history

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.engine.config.extensions import Event, Resolved
+from firsttouch.engine.config.extensions import Event, UserObjects
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import PRIMARY_LABELS, SIGNALS
 from firsttouch.engine.models.evaluation import ModelTotals
@@ -23,7 +23,7 @@ _PREDICTED = ("score", "probability", "bet_size", "base_rate", "trusted")
 class ModelRunner:
     """Holds every symbol's models, and runs them on what the loop has left in memory."""
 
-    def __init__(self, memory: Memory, own: Resolved) -> None:
+    def __init__(self, memory: Memory, own: UserObjects) -> None:
         self._memory = memory
         self._own = own
         self._sets: dict[int, ModelSet] = {}

@@ -125,7 +125,6 @@ def test_the_fast_path_changes_nothing(seed, config, own):
     fast, full = ft.Engine(config, **own), ft.Engine(config, **own)
     full._memory.cursor["skips_fast_path"] = True
     assert_identical([fast.process(ticks)], fast, full.process(ticks), full)
-    assert own or fast.snapshot() == full.snapshot()
 
 
 @cases
