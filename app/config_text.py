@@ -1,10 +1,12 @@
 """A config as commented TOML that loads back to the same config."""
 
-import json
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
+
+import tomlkit
+from tomlkit.items import Array, Item
 
 from firsttouch.engine.config.config import SECTIONS, Config
 from firsttouch.engine.config.settings import Group, Section
@@ -42,40 +44,33 @@ def _override(symbol: str, section: str, keys: dict[str, Any], config: Config) -
 
 
 def _table(path: list[str], values: Mapping[str, Any], section: type[Section] | None = None) -> str:
-    lines = [f"[{'.'.join(map(_key, path))}]"]
+    """One TOML table. With a `section`, each key comes under its description."""
+    table = tomlkit.table(is_super_table=False)
     for key, value in values.items():
-        if section is None:
-            lines += _assignment(key, value)
-            continue
-        field = section.model_fields[key]
-        lines += textwrap.wrap(field.description or "", _WIDTH, initial_indent="# ", subsequent_indent="# ")
+        field = section.model_fields[key] if section else None
+        for line in textwrap.wrap((field and field.description) or "", _WIDTH - len("# ")):
+            table.add(tomlkit.comment(line))
         if value is not None:
-            lines += _assignment(key, value)
-        elif field.examples:
-            lines.append(f"# {key} = {_value(field.examples[0])}")
-    return "\n".join(lines)
+            table.add(key, _item(key, value))
+        elif field and field.examples:
+            table.add(tomlkit.comment(f"{key} = {_item(key, field.examples[0]).as_string()}"))
+    document: Any = table
+    for name in reversed(path):
+        document = {name: document}
+    return _as_ascii(tomlkit.dumps(document).strip())
 
 
-def _assignment(key: str, value: Any) -> Iterator[str]:
-    line = f"{_key(key)} = {_value(value)}"
-    if len(line) <= _WIDTH or not isinstance(value, list):
-        yield line
-    else:
-        yield from (f"{_key(key)} = [", *(f"    {_value(item)}," for item in value), "]")
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
-
-
-def _value(value: Any) -> str:
-    if isinstance(value, str):
-        # Escaped beyond what TOML asks, so that the file is ASCII and nothing in it acts on a terminal.
-        escaped = re.sub(r'["\\]', r"\\\g<0>", value)
-        return '"' + re.sub(r"[^ -~]", lambda found: f"\\U{ord(found[0]):08X}", escaped) + '"'
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
+def _item(key: str, value: Any) -> Item:
     if isinstance(value, dict):
-        pairs = ", ".join(f"{_key(key)} = {_value(item)}" for key, item in value.items())
-        return f"{{ {pairs} }}" if pairs else "{}"
-    return json.dumps(value)
+        inline = tomlkit.inline_table()
+        inline.update(value)
+        return inline
+    item: Item = tomlkit.item(value)
+    if isinstance(item, Array):
+        item.multiline(len(f"{key} = {item.as_string()}") > _WIDTH)
+    return item
+
+
+def _as_ascii(toml: str) -> str:
+    """Escapes more than TOML asks, so that the text survives any encoding and cannot act on a terminal."""
+    return re.sub(r"[^\n -~]", lambda found: f"\\U{ord(found[0]):08X}", toml)

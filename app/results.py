@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Union
 
 import pyarrow as pa
 
-from firsttouch.connectors.storage.output import read_run, read_table
+from firsttouch.connectors.storage.folder import read_run, read_table
 from firsttouch.engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 ResultSource = Union["Result", str, os.PathLike[str]]
 
 
-class Results:
+class ResultReader:
+    """Gives run.json's contents and the tables of a Result or an output folder."""
+
     def __init__(self, source: ResultSource) -> None:
         self._source: Result | Path
         self.run: dict[str, Any]

@@ -4,9 +4,12 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from firsttouch.analysis.diagnosis import Diagnosis, diagnose
+from firsttouch.analysis.gates import GateReport, gate_states, highest_t, most_blocks
 from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE
-from firsttouch.diagnosis import Starved, diagnose, plural
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.operators.barriers import BARRIERS
+from firsttouch.formatting import aligned, number, plural, some_names
 from firsttouch.terminal import printable
 
 WIDTH = 100
@@ -21,21 +24,21 @@ _COLLAPSE_REMEDIES: dict[float | str, str] = {
     "book": 'the rule of the book is unstable, so set bars.threshold = "auto"',
     "auto": "try another bars.kind",
 }
-Record = Mapping[str, Any]
+JsonObject = Mapping[str, Any]
 
 
-def summarise(run: Record, config: Config) -> str:
+def summarise(run: JsonObject, config: Config) -> str:
     """`run` is as in run.json."""
     blocks = [
         [*_input(run), *_stages(run, config)],
         list(_symbols(run["symbols"])),
         list(_evaluation(run)),
-        [*_paragraphs("Warning", _warnings(run, config)), *_paragraphs("No labels", _starved(run, config))],
+        [*_paragraphs("Warning", _warnings(run, config)), *_paragraphs("No labels", _diagnoses(run, config))],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _input(run: Record) -> Iterator[str]:
+def _input(run: JsonObject) -> Iterator[str]:
     this_run = run["this_run"]
     notes = [plural(this_run["rows_read"], "row")]
     if this_run["skipped"]:
@@ -48,7 +51,7 @@ def _input(run: Record) -> Iterator[str]:
         )
 
 
-def _stages(run: Record, config: Config) -> Iterator[str]:
+def _stages(run: JsonObject, config: Config) -> Iterator[str]:
     counts = run["counts"]
     rejected = sum(counts["rejected"].values())
     ticks = [f"{counts['used']:,} used, {rejected:,} rejected, {counts['pending']:,} pending"]
@@ -71,13 +74,12 @@ def _stages(run: Record, config: Config) -> Iterator[str]:
 
     labels = f"{counts['labels']:,}"
     if counts["labels"]:
-        barriers = ("profit_take", "stop_loss", "vertical")
-        shares = (f"{counts['barriers'].get(name, 0) / counts['labels']:.0%} {name}" for name in barriers)
+        shares = (f"{counts['barriers'].get(name, 0) / counts['labels']:.0%} {name}" for name in BARRIERS)
         labels += f": {', '.join(shares)}"
     yield from _paragraphs("Labels", [f"{labels}; {counts['open']:,} still open"])
 
 
-def _symbols(symbols: Mapping[str, Record]) -> Iterator[str]:
+def _symbols(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
     if not symbols:
         return
     busiest = sorted(symbols, key=lambda symbol: -symbols[symbol]["ticks"])[:SYMBOLS_LISTED]
@@ -86,12 +88,12 @@ def _symbols(symbols: Mapping[str, Record]) -> Iterator[str]:
     for symbol in busiest:
         counts = {**symbols[symbol], "rejected": sum(symbols[symbol]["rejected"].values())}
         rows.append([_name(symbol), *(f"{counts[name]:,}" for name in names)])
-    yield from _aligned(rows)
+    yield from aligned(rows, _INDENT - 2)
     if len(symbols) > len(busiest):
         yield f"and {len(symbols) - len(busiest):,} more with fewer ticks; run.json has them all"
 
 
-def _evaluation(run: Record) -> Iterator[str]:
+def _evaluation(run: JsonObject) -> Iterator[str]:
     evaluation = run["evaluation"]
     gates = {symbol: counts["gate"] for symbol, counts in run["symbols"].items() if counts["gate"]}
     if not evaluation["labels"]:
@@ -103,49 +105,46 @@ def _evaluation(run: Record) -> Iterator[str]:
             [
                 title,
                 "/".join(str(one[cell]) for cell in ("tp", "fp", "fn", "tn")),
-                *(_number(one[name], ".3f") for name in ("precision", "recall", "f1", "auc", "log_loss")),
-                _number(one["cumulative_return"], "+.2%"),
-                _number(one["sign_reward"], "+,.0f"),
+                *(number(one[name], ".3f") for name in ("precision", "recall", "f1", "auc", "log_loss")),
+                number(one["cumulative_return"], "+.2%"),
+                number(one["sign_reward"], "+,.0f"),
             ]
         )
-    yield from _aligned(rows)
+    yield from aligned(rows, _INDENT - 2)
     if gates:
         yield from _paragraphs(
             "Model",
             [
-                f"AUC of the raw score {_number(evaluation['auc_score'], '.3f')}, "
-                f"cumulative R {_number(evaluation['cumulative_r'], '+.3f')}, "
-                f"trusted on {_number(evaluation['trusted_share'], '.0%')} of labels"
+                f"AUC of the raw score {number(evaluation['auc_score'], '.3f')}, "
+                f"cumulative R {number(evaluation['cumulative_r'], '+.3f')}, "
+                f"trusted on {number(evaluation['trusted_share'], '.0%')} of labels"
             ],
         )
         yield from _paragraphs("Gate", _gates(gates))
 
 
-def _gates(gates: Mapping[str, Record]) -> Iterator[str]:
-    trusted = [symbol for symbol, gate in gates.items() if gate["trusted"]]
-    closed = {symbol: gate for symbol, gate in gates.items() if not gate["trusted"]}
-    warming = {symbol: gate for symbol, gate in closed.items() if gate["blocks"] < gate["blocks_needed"]}
-    doubted = {symbol: gate for symbol, gate in closed.items() if symbol not in warming}
+def _gates(gates: Mapping[str, GateReport]) -> Iterator[str]:
+    trusted, no_evidence, warming = gate_states(gates)
     if trusted:
-        yield f"Open for {_names(trusted)}: the model filters and sizes the bets."
-    if doubted:
-        best = max(doubted.values(), key=lambda gate: gate["t"] or 0)
+        yield f"Open for {_names(list(trusted))}: the model filters and sizes the bets."
+    if no_evidence:
+        best = highest_t(no_evidence.values())
         yield (
-            f"Closed for {_names(list(doubted))}: no evidence of skill "
-            f"(t is {'at best ' * (len(doubted) > 1)}{_number(best['t'], '.1f')}; "
+            f"Closed for {_names(list(no_evidence))}: no evidence of skill "
+            f"(t is {'at best ' * (len(no_evidence) > 1)}{number(best['t'], '.1f')}; "
             f"{best['t_needed']:.1f} opens it)."
         )
     if warming:
-        best = max(warming.values(), key=lambda gate: gate["blocks"])
+        best = most_blocks(warming.values())
         yield (
             f"Warming up for {_names(list(warming))}: {'at best ' * (len(warming) > 1)}"
             f"{best['blocks']} of the {best['blocks_needed']} blocks of labels that it takes to judge."
         )
-    if closed:
+    if no_evidence or warming:
         yield "Until it opens, the probability is the base rate and every bet has size 1."
 
 
-def _warnings(run: Record, config: Config) -> Iterator[str]:
+def _warnings(run: JsonObject, config: Config) -> Iterator[str]:
     counts, this_run = run["counts"], run["this_run"]
     rejected = sum(counts["rejected"].values())
     if rejected > max(MANY_REJECTS * counts["ticks"], FEW_REJECTS):
@@ -158,8 +157,10 @@ def _warnings(run: Record, config: Config) -> Iterator[str]:
     collapsed: dict[str, list[str]] = {}
     for symbol, one in run["symbols"].items():
         bars = config.for_symbol(symbol).bars
-        meant = bars.ticks_per_bar < 4 if bars.threshold in ("auto", "book") else bars.kind == "tick"
-        if one["bars"] >= 20 and one["used"] < 2 * one["bars"] and not meant:
+        short_on_purpose = (
+            bars.ticks_per_bar < 4 if bars.threshold in ("auto", "book") else bars.kind == "tick"
+        )
+        if one["bars"] >= 20 and one["used"] < 2 * one["bars"] and not short_on_purpose:
             remedy = _COLLAPSE_REMEDIES.get(bars.threshold, 'raise bars.threshold, or set it to "auto"')
             collapsed.setdefault(remedy, []).append(symbol)
     for remedy, symbols in collapsed.items():
@@ -169,42 +170,32 @@ def _warnings(run: Record, config: Config) -> Iterator[str]:
     yield from _first(run["warnings"])
 
 
-def _starved(run: Record, config: Config) -> list[str]:
+def _diagnoses(run: JsonObject, config: Config) -> list[str]:
     if not run["symbols"]:
         return ["The input held no ticks to use."]
-    by_stage: dict[str, dict[str, Starved]] = {}
+    by_stage: dict[str, dict[str, Diagnosis]] = {}
     for symbol, counts in sorted(run["symbols"].items(), key=lambda item: -item[1]["ticks"]):
         if not counts["labels"]:
-            starved = diagnose(counts, config.for_symbol(symbol))
-            by_stage.setdefault(starved.stage, {})[symbol] = starved
+            diagnosis = diagnose(counts, config.for_symbol(symbol))
+            by_stage.setdefault(diagnosis.stage, {})[symbol] = diagnosis
     notes = []
-    for stage, symbols in by_stage.items():
-        symbol, starved = next(iter(symbols.items()))
-        example = f"for {_name(symbol)}, " * (len(symbols) > 1)
-        notes.append(
-            f"{_names(list(symbols))} starved at the {stage} stage: {example}{starved.finding}. "
-            f"{starved.advice[0].upper()}{starved.advice[1:]}."
-        )
+    for symbols in by_stage.values():
+        symbol, diagnosis = next(iter(symbols.items()))
+        example = _name(symbol) if len(symbols) > 1 else None
+        notes.append(diagnosis.sentences(_names(list(symbols)), example))
     return notes
 
 
 def _paragraphs(title: str, paragraphs: Iterable[str]) -> Iterator[str]:
-    for number, text in enumerate(paragraphs):
+    for position, text in enumerate(paragraphs):
         yield from textwrap.wrap(
             printable(text),
             WIDTH,
-            initial_indent=("" if number else title).ljust(_INDENT),
+            initial_indent=("" if position else title).ljust(_INDENT),
             subsequent_indent=" " * _INDENT,
             break_long_words=False,
             break_on_hyphens=False,
         )
-
-
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for title, *cells in rows:
-        padded = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
-        yield "  ".join([title.ljust(max(first, _INDENT - 2)), *padded])
 
 
 def _first(notes: Sequence[str]) -> list[str]:
@@ -213,8 +204,7 @@ def _first(notes: Sequence[str]) -> list[str]:
 
 
 def _names(symbols: Sequence[str]) -> str:
-    more = len(symbols) - NAMES_LISTED
-    return ", ".join(map(_name, symbols[:NAMES_LISTED])) + f" and {more:,} more" * (more > 0)
+    return some_names([_name(symbol) for symbol in symbols], NAMES_LISTED)
 
 
 def _name(symbol: str) -> str:
@@ -229,7 +219,3 @@ def _reasons(counts: Mapping[str, int]) -> str:
 
 def _share(share: float) -> str:
     return f"{share:.1%}" if share >= 0.01 else f"{share:.3%}" if share >= 1e-5 else "under 0.001%"
-
-
-def _number(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)

@@ -9,18 +9,18 @@ from collections import Counter
 import numpy as np
 
 import firsttouch as ft
+from firsttouch.analysis.arrays import TableArray, label_array
+from firsttouch.analysis.verdict import judge
 from firsttouch.replay_data import planted
-from firsttouch.report.rows import Rows, label_rows
-from firsttouch.report.verdict import judge
 
 STEPS = 10_000
 
 
-def labels_of(result: ft.Result) -> Rows:
-    return label_rows(result.table("labels"), list(result.run["symbols"]), result.config)
+def labels_of(result: ft.Result) -> TableArray:
+    return label_array(result.table("labels"), list(result.run["symbols"]), result.config)
 
 
-def without_a_gate(labels: Rows) -> Rows:
+def without_a_gate(labels: TableArray) -> TableArray:
     """As if every bet had been sized by the raw score, which leaves the verdict's own test alone on guard."""
     labels = labels.copy()
     labels["trusted"] = True

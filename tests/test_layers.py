@@ -15,6 +15,7 @@ FORBIDDEN = {
     "connectors/kafka": ["connectors/replay"],
     "connectors/replay": ["connectors/kafka"],
     "replay_data": ["app"],
+    "app/analysis": ["app/report", "app/compare", "app/cli", "app/summary"],
 }
 
 

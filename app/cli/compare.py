@@ -35,8 +35,8 @@ def compare(
 
     require_extra()
     from firsttouch.compare import output
-    from firsttouch.compare.runs import Ticks
     from firsttouch.compare.study import study
+    from firsttouch.compare.trials import TicksInMemory
     from firsttouch.connectors.replay.config_choice import choose_config
     from firsttouch.connectors.sources import ReadOptions, open_ticks
     from firsttouch.engine.config.config import Config
@@ -47,7 +47,7 @@ def compare(
     if out:
         output.require_writable(out)
     stream = open_ticks(inputs or SAMPLE, options, config)
-    ticks = Ticks(stream, config, max_ticks, max_symbols)
+    ticks = TicksInMemory(stream, config, max_ticks, max_symbols)
     ticks.notes += stream.assumptions[:10]
     if not inputs:
         ticks.notes.append("No file was given, so this is the bundled sample: synthetic ticks.")

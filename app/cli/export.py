@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.kafka_options import App, choice, with_cluster
-from firsttouch.cli.options import Assignments, ConfigFile
+from firsttouch.cli.kafka_options import AppName, choice, with_cluster
+from firsttouch.cli.options import Assignments, ConfigFile, Overwrite
 from firsttouch.terminal import printable
 
 
@@ -14,15 +14,13 @@ from firsttouch.terminal import printable
 def export(
     cluster: Any,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the tables and run.json.")],
-    app: App = "firsttouch",
+    app: AppName = "firsttouch",
     out_format: Annotated[
         str, typer.Option(metavar="parquet|csv|jsonl", help="The tables' format.")
     ] = "parquet",
     config_file: ConfigFile = None,
     assignments: Assignments = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace tables in --out that would otherwise be protected.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a live app's committed rows as the files of a replay.
 

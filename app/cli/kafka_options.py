@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-App = Annotated[
+AppName = Annotated[
     str,
     typer.Option(
         "--app", metavar="NAME", envvar="FIRSTTOUCH_APP", help="Names the topics APP.bars and so on."
@@ -33,7 +33,7 @@ def _flag(name: str, kind: Any, metavar: str | None, help: str, default: Any = N
 
 _BROKERS = _flag("brokers", str, "HOST:PORT", "One broker, or several with commas.", inspect.Parameter.empty)
 _SECURITY = [
-    _flag("tls", bool, None, "Connect with TLS, trusting the system's authorities.", False),
+    _flag("tls", bool, None, "Connect with TLS, trusting the system's authorities.", default=False),
     _flag("tls_ca", Path | None, "FILE", "Connect with TLS, trusting this PEM file."),
     _flag("tls_cert", Path | None, "FILE", "A PEM client certificate."),
     _flag("tls_key", Path | None, "FILE", "Its key. A password for it goes in FIRSTTOUCH_TLS_KEY_PASSWORD."),

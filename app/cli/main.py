@@ -58,17 +58,19 @@ def _start(
 
 
 class _StderrLog(logging.Handler):
+    """Prints log records to stderr, with users' text made safe for a terminal."""
+
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time, because a progress bar takes over sys.stderr to print above itself.
         print(f"firsttouch: {printable_lines(self.format(record))}", file=sys.stderr, flush=True)
 
 
 def main() -> None:
-    # Tracing the libraries' objects, over and over as they load and again at exit, was a third of a start.
+    # At the default thresholds, garbage collection during imports and at exit takes a third of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A symbol that the terminal's encoding lacks must not cost the user the summary.
+        # Escape characters that the terminal's encoding lacks, instead of failing on them.
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("firsttouch")
     log.addHandler(_StderrLog())

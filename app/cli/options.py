@@ -14,3 +14,8 @@ TicksOrSample = Annotated[
     list[str] | None,
     typer.Argument(metavar="[FILE|DIR]...", help="Ticks. With none, the bundled synthetic sample."),
 ]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace tables in --out that would otherwise be protected.")
+]
+
+SAMPLE_NOTE = "No file given, so this is the bundled sample: synthetic ticks, with no signal in them."

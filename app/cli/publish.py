@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from firsttouch.cli.kafka_options import Replicas, Topic, choice, seconds, with_cluster
-from firsttouch.cli.options import Assignments, ConfigFile
+from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, TicksOrSample
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.engine.errors import ConfigError
 from firsttouch.terminal import printable
@@ -21,10 +21,7 @@ if TYPE_CHECKING:
 def publish(
     cluster: Any,
     read_options: dict[str, Any],
-    inputs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[FILE|DIR]...", help="Ticks. With none, the bundled synthetic sample."),
-    ] = None,
+    inputs: TicksOrSample = None,
     topic: Topic = "ticks",
     partitions: Annotated[
         int | None, typer.Option(min=1, max=10_000, metavar="N", help="For a new topic. Default: 1.")
@@ -67,10 +64,7 @@ def publish(
     config = load_config(config_file, assignments)
     stream = open_ticks(inputs or SAMPLE, ReadOptions.of(**read_options), config)
     if not inputs:
-        print(
-            "No file given, so this is the bundled sample: synthetic ticks, with no signal in them.",
-            flush=True,
-        )
+        print(SAMPLE_NOTE, flush=True)
     done = Published()
     try:
         tasks.run(publish(cluster, stream, config, options, done))

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.options import Assignments, ConfigFile, TicksOrSample
+from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, Overwrite, TicksOrSample
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.cli.report import report
 from firsttouch.engine.errors import ConfigError, InputError
@@ -38,9 +38,7 @@ def replay(
     config_file: ConfigFile = None,
     assignments: Assignments = None,
     jobs: Annotated[int, typer.Option(metavar="N", help="Share the symbols among N processes.")] = 1,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace tables in --out that would otherwise be protected.")
-    ] = False,
+    overwrite: Overwrite = False,
     max_rejected_share: Annotated[
         float, typer.Option(metavar="SHARE", help="Fail past this share of rejected ticks.")
     ] = 0.2,
@@ -78,7 +76,7 @@ def replay(
         raise typer.Exit(INTERRUPTED) from None
 
     if not inputs:
-        print("No file given, so this is the bundled sample: synthetic ticks, with no signal in them.\n")
+        print(SAMPLE_NOTE, end="\n\n")
     print(summarise(finished.run_json, finished.config), end="\n\n")
     print(printable(_where_it_went(finished.run_json, out, state)), flush=True)
     if out and with_report:
@@ -89,7 +87,7 @@ def replay(
 
 
 def _sample(sample: Path, state: Path | None) -> Path:
-    """An empty list of files in a nightly job must not pour synthetic ticks into a real state."""
+    """The sample, unless the state holds real symbols: a nightly job may find no files by mistake."""
     from firsttouch.connectors.storage.state import read_state
     from firsttouch.replay_data.generate import INSTRUMENTS
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.kafka_options import App, Replicas, Topic, choice, seconds, with_cluster
+from firsttouch.cli.kafka_options import AppName, Replicas, Topic, choice, seconds, with_cluster
 from firsttouch.cli.options import Assignments, ConfigFile
 from firsttouch.cli.read_options import with_message_options
 
@@ -22,7 +22,7 @@ def run(
     cluster: Any,
     read_options: dict[str, Any],
     topic: Topic = "ticks",
-    app: App = "firsttouch",
+    app: AppName = "firsttouch",
     config_file: ConfigFile = None,
     assignments: Assignments = None,
     state: Annotated[
@@ -74,7 +74,7 @@ def run(
     from firsttouch.connectors.kafka.topics import AppTopics
     from firsttouch.connectors.kafka.worker import Worker
 
-    _log_as_a_service(verbose)
+    _log_as_a_service(verbose=verbose)
     request = AppRequest(
         topic=topic,
         config=load_config(config_file) if config_file else None,
@@ -104,7 +104,7 @@ def run(
     tasks.run(work())
 
 
-def _log_as_a_service(verbose: bool) -> None:
+def _log_as_a_service(*, verbose: bool) -> None:
     log, client_log = logging.getLogger("firsttouch"), logging.getLogger("aiokafka")
     formatter = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
     formatter.converter = time.gmtime

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.kafka_options import App, choice, with_cluster
+from firsttouch.cli.kafka_options import AppName, choice, with_cluster
 from firsttouch.terminal import printable
 
 # What fits a terminal.
@@ -28,7 +28,7 @@ _TIME_WIDTH = 23
 def tail(
     cluster: Any,
     table: Annotated[str, typer.Argument(metavar="TABLE", help="bars, signals, labels or rejects.")],
-    app: App = "firsttouch",
+    app: AppName = "firsttouch",
     last: Annotated[
         int, typer.Option("--last", "-n", min=0, metavar="N", help="Begin with N earlier rows.")
     ] = 10,

@@ -10,39 +10,46 @@ from numpy.typing import NDArray
 from scipy import stats
 from statsmodels.tsa.stattools import acf
 
-from firsttouch.compare.runs import BARS_ONLY, Changes, Ticks, varied
+from firsttouch.analysis.arrays import Floats, TableArray
+from firsttouch.analysis.pauses import pause_length
+from firsttouch.compare.trials import BARS_ONLY, ConfigChanges, TicksInMemory, varied
 from firsttouch.engine.config.config import Config
-from firsttouch.report.rows import Floats, Rows
-from firsttouch.report.tape import pause_length
+from firsttouch.engine.config.durations import SECOND
 
 FEWEST_BARS = 200
 STRETCHES = 20
-# Thresholds are tuned until counts are this near. A kind that stays beyond the second is not ranked.
-NEAR_ENOUGH, COMPARABLE = 0.01, 0.10
+# Thresholds are tuned until the number of bars is within this share of the wanted one.
+NEAR_ENOUGH = 0.01
+# A kind that stays further off than this is not ranked.
+COMPARABLE = 0.10
 MOST_ROUNDS = 10
 
 
 class Sampling(NamedTuple):
+    """A kind of bar, with a fixed threshold or with "auto"."""
+
     kind: str
-    steered: bool
+    auto: bool
 
     @property
     def name(self) -> str:
-        return self.kind + ", auto" * self.steered
+        return self.kind + ", auto" * self.auto
 
 
 SAMPLINGS = [
-    *(Sampling(kind, False) for kind in ("time", "tick", "volume", "dollar")),
-    *(Sampling(kind, True) for kind in ("volume", "dollar")),
+    *(Sampling(kind, auto=False) for kind in ("time", "tick", "volume", "dollar")),
+    *(Sampling(kind, auto=True) for kind in ("volume", "dollar")),
     *(
-        Sampling(f"{by}_{style}", True)
+        Sampling(f"{by}_{style}", auto=True)
         for style in ("imbalance", "run")
         for by in ("tick", "volume", "dollar")
     ),
 ]
 
 
-class Statistics(NamedTuple):
+class ReturnStatistics(NamedTuple):
+    """How near a series of returns is to independent, of steady variance, and normal."""
+
     serial_correlation: float
     variance_spread: float
     excess_kurtosis: float
@@ -52,79 +59,83 @@ class Statistics(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sampled:
-    """One symbol under one kind of bar."""
+class SampledBars:
+    """One symbol's returns, and their statistics, under one kind of bar."""
 
     settings: dict[str, Any]
-    """The [bars] keys that gave it."""
+    """The [bars] keys that made these bars."""
     bars: int
     comparable: bool
     returns: Floats
-    statistics: Statistics
+    statistics: ReturnStatistics
     jarque_bera_with_pauses: float
 
 
-def compare_bar_kinds(ticks: Ticks, config: Config, usual: list[Rows]) -> dict[Sampling, list[Sampled]]:
-    """`usual` holds each symbol's bars under the user's config. Every kind is tuned to make as many."""
-    pauses = [_pauses(ticks.times(symbol), bars) for symbol, bars in zip(ticks.symbols, usual, strict=True)]
+def compare_bar_kinds(
+    ticks: TicksInMemory, config: Config, baseline: list[TableArray]
+) -> dict[Sampling, list[SampledBars]]:
+    """`baseline` holds each symbol's bars under the user's config. Every kind is tuned to make as many."""
+    pauses = [
+        _pauses(ticks.times(symbol), bars) for symbol, bars in zip(ticks.symbols, baseline, strict=True)
+    ]
     found = {}
     for sampling in SAMPLINGS:
-        tuned = _tune(ticks, config, sampling, usual)
+        tuned = _tune(ticks, config, sampling, baseline)
         found[sampling] = [
             _sampled(settings, bars, len(wanted), paused)
-            for (settings, bars), wanted, paused in zip(tuned, usual, pauses, strict=True)
+            for (settings, bars), wanted, paused in zip(tuned, baseline, pauses, strict=True)
         ]
     return found
 
 
-def statistics(returns: Floats) -> Statistics:
+def statistics(returns: Floats) -> ReturnStatistics:
     if len(returns) < 2 * STRETCHES or not np.ptp(returns):
-        return Statistics(*[math.nan] * len(Statistics._fields))
+        return ReturnStatistics(*[math.nan] * len(ReturnStatistics._fields))
     variances = [stretch.var(ddof=1) for stretch in np.array_split(returns, STRETCHES)]
     with warnings.catch_warnings():
         # Past 5,000 returns, scipy doubts Shapiro's p-value. Only W is used.
         warnings.filterwarnings("ignore", ".*N > 5000.*")
         shapiro = stats.shapiro(returns).statistic
     serial, spread = acf(returns, nlags=1)[1], stats.variation(variances, ddof=1)
-    return Statistics(
+    return ReturnStatistics(
         *map(float, (serial, spread, stats.kurtosis(returns), *stats.jarque_bera(returns), shapiro))
     )
 
 
-def mean_ranks(found: dict[Sampling, list[Sampled]]) -> Floats:
+def mean_ranks(found: dict[Sampling, list[SampledBars]]) -> Floats:
     """By sampling and symbol: the mean of its ranks on the four measures, where 1 is best."""
     flaws = np.array([[_flaws(one) for one in sampled] for sampled in found.values()])
     ranks: Floats = stats.rankdata(flaws, axis=0, nan_policy="omit").mean(axis=2)
     return ranks
 
 
-def best_sampling(found: dict[Sampling, list[Sampled]]) -> Sampling | None:
+def best_sampling(found: dict[Sampling, list[SampledBars]]) -> Sampling | None:
     """The best mean rank among the kinds that could be ranked for every symbol."""
     overall = mean_ranks(found).mean(axis=1)
     return None if np.isnan(overall).all() else list(found)[int(np.nanargmin(overall))]
 
 
 def with_bars(config: Config, sampling: Sampling, settings: dict[str, dict[str, Any]]) -> Config:
-    """Symbols that have no settings of their own get the same kind, steered."""
+    """Symbols that have no settings of their own get the same kind, with threshold "auto"."""
     changes = {"bars": {"kind": sampling.kind, "threshold": "auto"}}
-    each: dict[str, Changes] = {symbol: {"bars": keys} for symbol, keys in settings.items()}
+    each: dict[str, ConfigChanges] = {symbol: {"bars": keys} for symbol, keys in settings.items()}
     return varied(config, changes, each)
 
 
-def _flaws(one: Sampled) -> list[float]:
+def _flaws(one: SampledBars) -> list[float]:
     found = one.statistics
     flaws = [abs(found.serial_correlation), found.variance_spread, found.jarque_bera, 1 - found.shapiro_w]
     return flaws if one.comparable else [math.nan] * len(flaws)
 
 
 def _tune(
-    ticks: Ticks, config: Config, sampling: Sampling, usual: list[Rows]
-) -> list[tuple[dict[str, Any], Rows]]:
+    ticks: TicksInMemory, config: Config, sampling: Sampling, baseline: list[TableArray]
+) -> list[tuple[dict[str, Any], TableArray]]:
     config = varied(config, BARS_ONLY)
-    wanted = np.array([len(bars) for bars in usual])
-    sizes = np.array([_first_guess(sampling, bars) for bars in usual])
-    too_small, too_large = np.zeros(len(usual)), np.full(len(usual), math.inf)
-    nearest: list[tuple[dict[str, Any], Rows]] = []
+    wanted = np.array([len(bars) for bars in baseline])
+    sizes = np.array([_first_guess(sampling, bars) for bars in baseline])
+    too_small, too_large = np.zeros(len(baseline)), np.full(len(baseline), math.inf)
+    nearest: list[tuple[dict[str, Any], TableArray]] = []
     tried = []
     for _ in range(MOST_ROUNDS):
         if (settings := [_settings(sampling, size) for size in sizes.tolist()]) in tried:
@@ -146,8 +157,8 @@ def _tune(
     return nearest
 
 
-def _first_guess(sampling: Sampling, bars: Rows) -> float:
-    if sampling.steered or sampling.kind == "tick":
+def _first_guess(sampling: Sampling, bars: TableArray) -> float:
+    if sampling.auto or sampling.kind == "tick":
         return float(bars["ticks"].mean())
     if sampling.kind == "time":
         return max(float(np.median(np.diff(bars["ts"]))), 1e6)
@@ -155,23 +166,27 @@ def _first_guess(sampling: Sampling, bars: Rows) -> float:
 
 
 def _settings(sampling: Sampling, size: float) -> dict[str, Any]:
-    if sampling.steered:
+    if sampling.auto:
         return {"ticks_per_bar": min(max(round(size), 1), 10**9)}
     if sampling.kind == "time":
-        seconds = float(f"{min(max(size / 1e9, 1e-9), 1e9):.3g}")
+        seconds = float(f"{min(max(size / SECOND, 1e-9), 1e9):.3g}")
         return {"threshold": f"{np.format_float_positional(seconds, trim='-')}s"}
     return {"threshold": float(max(round(size), 1) if sampling.kind == "tick" else f"{size:.4g}")}
 
 
-def _pauses(times: NDArray[np.int64], bars: Rows) -> NDArray[np.int64]:
+def _pauses(times: NDArray[np.int64], bars: TableArray) -> NDArray[np.int64]:
     """The time of the last tick before each pause in trading."""
     times = np.sort(times)
     return times[:-1][np.diff(times) > pause_length(bars)]
 
 
-def _sampled(settings: dict[str, Any], bars: Rows, wanted: int, pauses: NDArray[np.int64]) -> Sampled:
+def _sampled(
+    settings: dict[str, Any], bars: TableArray, wanted: int, pauses: NDArray[np.int64]
+) -> SampledBars:
     returns = np.diff(np.log(bars["close"]))
     within_session = returns[np.diff(np.searchsorted(pauses, bars["ts"])) == 0]
     comparable = abs(len(bars) / wanted - 1) <= COMPARABLE
     found = statistics(within_session)
-    return Sampled(settings, len(bars), comparable, within_session, found, statistics(returns).jarque_bera)
+    return SampledBars(
+        settings, len(bars), comparable, within_session, found, statistics(returns).jarque_bera
+    )

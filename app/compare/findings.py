@@ -2,12 +2,12 @@
 
 import textwrap
 
+from firsttouch.analysis.model_scores import CONVINCING_T
 from firsttouch.compare import fractional, labelling
 from firsttouch.compare.bar_kinds import Sampling
-from firsttouch.compare.model_scores import CONVINCING_T
 from firsttouch.compare.study import Study
 from firsttouch.config_text import commented_toml
-from firsttouch.diagnosis import plural
+from firsttouch.formatting import plural, some_names
 from firsttouch.terminal import printable
 
 CAUTION = (
@@ -46,7 +46,7 @@ def _bars(study: Study) -> str:
         return "The bars are the config's own: bar kinds were not compared."
     if study.sampling is None:
         return "No kind of bar could be ranked for every symbol, so the config's own are kept."
-    how = "a steered threshold" if study.sampling.steered else "a fixed threshold"
+    how = "an automatic threshold" if study.sampling.auto else "a fixed threshold"
     return (
         f"Bars: {study.sampling.kind} bars with {how} have the best mean rank for serial correlation, "
         "variance stability and normality. The rest of the comparison uses them."
@@ -56,7 +56,7 @@ def _bars(study: Study) -> str:
 def _dollar_against_time(study: Study) -> str:
     if not study.samplings:
         return ""
-    dollar, time = (study.samplings[Sampling(kind, False)] for kind in ("dollar", "time"))
+    dollar, time = (study.samplings[Sampling(kind, auto=False)] for kind in ("dollar", "time"))
     groups: dict[str, list[str]] = {}
     for symbol, one, other in zip(study.symbols, dollar, time, strict=True):
         ours, theirs = one.statistics, other.statistics
@@ -81,13 +81,13 @@ def _labelling(study: Study) -> str:
 
 
 def _orders(study: Study) -> str:
-    least = [order.d for order in map(fractional.least_stationary, study.orders) if order]
+    least = [order.d for order in map(fractional.lowest_stationary, study.orders) if order]
     if not least:
         found = "no order up to 1 passed the ADF test"
     elif min(least) == max(least):
-        found = f"the least stationary order is {least[0]:g}"
+        found = f"the lowest stationary order is {least[0]:g}"
     else:
-        found = f"the least stationary order runs from {min(least):g} to {max(least):g}"
+        found = f"the lowest stationary order runs from {min(least):g} to {max(least):g}"
     if least and len(least) < len(study.symbols):
         found += f" for the {len(least)} of {len(study.symbols)} symbols that have one"
     saves = study.fracdiff_saves
@@ -100,5 +100,4 @@ def _orders(study: Study) -> str:
 
 
 def _names(symbols: list[str]) -> str:
-    more = len(symbols) - SYMBOLS_NAMED
-    return ", ".join(map(printable, symbols[:SYMBOLS_NAMED])) + f" and {more:,} more" * (more > 0)
+    return some_names([printable(symbol) for symbol in symbols], SYMBOLS_NAMED)

@@ -1,4 +1,4 @@
-"""Fractional differences of the log price: the least stationary order, and its use to the model."""
+"""Fractional differences of the log price: the lowest stationary order, and its use to the model."""
 
 import math
 import warnings
@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from statsmodels.tsa.stattools import adfuller
 
-from firsttouch.compare.labelling import Labelled
-from firsttouch.compare.runs import Changes, Ticks, varied
+from firsttouch.analysis.arrays import Floats, by_symbol, table_array
+from firsttouch.compare.labelling import LabelledTrial
+from firsttouch.compare.trials import ConfigChanges, TicksInMemory, varied
 from firsttouch.engine.config.config import Config
-from firsttouch.report.rows import Floats, by_symbol, to_rows
 
 ORDERS = [step / 20 for step in range(21)]
 FEWEST_VALUES = 50
-RETURNS, FRACDIFF, USUAL, BOTH = "plain returns", "fracdiff", "your features", "your features + fracdiff"
+RETURNS, FRACDIFF, BASELINE, BOTH = "plain returns", "fracdiff", "your features", "your features + fracdiff"
 
 # Makes the engine report its own fracdiff feature at every bar, the first included.
-_AT_EVERY_BAR: Changes = {
+_AT_EVERY_BAR: ConfigChanges = {
     "events": {"kind": "every_bar"},
     "barriers": {"target": 1.0, "min_target": 0.0, "horizon": "1 bars", "path": "closes"},
     "primary": {"kind": "long"},
@@ -26,7 +26,9 @@ _AT_EVERY_BAR: Changes = {
 }
 
 
-class Order(NamedTuple):
+class OrderTest(NamedTuple):
+    """The ADF test of one fractional order d, and that series' correlation with the log price."""
+
     d: float
     adf: float
     p: float
@@ -39,13 +41,13 @@ class Order(NamedTuple):
         return self.adf < self.critical
 
 
-def compare_orders(ticks: Ticks, config: Config) -> list[list[Order]]:
+def compare_orders(ticks: TicksInMemory, config: Config) -> list[list[OrderTest]]:
     """For each symbol, every order."""
     config = varied(config, _AT_EVERY_BAR)
-    found: list[list[Order]] = [[] for _ in ticks.symbols]
+    found: list[list[OrderTest]] = [[] for _ in ticks.symbols]
     for d in ORDERS:
         run = ticks.run(varied(config, {"features": {"fracdiff_order": d}}))
-        signals = to_rows(
+        signals = table_array(
             run.step.table("signals").select(["symbol", "entry_price", "f_fracdiff"]), run.symbols
         )
         for symbol, orders, rows in zip(run.symbols, found, by_symbol(signals, len(found)), strict=True):
@@ -54,19 +56,23 @@ def compare_orders(ticks: Ticks, config: Config) -> list[list[Order]]:
     return found
 
 
-def least_stationary(orders: list[Order]) -> Order | None:
+def lowest_stationary(orders: list[OrderTest]) -> OrderTest | None:
     return next((order for order in orders if order.stationary), None)
 
 
-def compare_features(ticks: Ticks, config: Config, orders: dict[str, float]) -> dict[str, Labelled]:
+def compare_features(
+    ticks: TicksInMemory, config: Config, orders: dict[str, float]
+) -> dict[str, LabelledTrial]:
     """The model on the same labels with four sets of features. `orders` has each symbol's d."""
-    each: dict[str, Changes] = {symbol: {"features": {"fracdiff_order": d}} for symbol, d in orders.items()}
+    each: dict[str, ConfigChanges] = {
+        symbol: {"features": {"fracdiff_order": d}} for symbol, d in orders.items()
+    }
     ordered = varied(config, {}, each)
-    # Where the feature is off, the order changes nothing, and is ready for when it is turned on.
+    # Set the order for symbols that do not use the feature too, so the suggested config has it ready.
     unused = {
         name: keys for name, keys in each.items() if "fracdiff" not in config.for_symbol(name).features.use
     }
-    own_lists: dict[str, Changes] = {
+    own_lists: dict[str, ConfigChanges] = {
         symbol: {"features": {"use": _with_fracdiff(config.for_symbol(symbol).features.use)}}
         for symbol, override in config.symbols.items()
         if "use" in override.get("features", {})
@@ -76,21 +82,21 @@ def compare_features(ticks: Ticks, config: Config, orders: dict[str, float]) -> 
             ordered, {"features": {"use": ["return_1", "return_5", "return_20", "side"], "custom": {}}}
         ),
         FRACDIFF: varied(ordered, {"features": {"use": ["fracdiff", "side"], "custom": {}}}),
-        USUAL: varied(config, {}, unused),
+        BASELINE: varied(config, {}, unused),
         BOTH: varied(ordered, {"features": {"use": _with_fracdiff(config.features.use)}}, own_lists),
     }
-    return {name: Labelled(one, ticks.run(one).labels()) for name, one in configs.items()}
+    return {name: LabelledTrial(one, ticks.run(one).labels()) for name, one in configs.items()}
 
 
 def _with_fracdiff(features: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys([*features, "fracdiff"]))
 
 
-def _tested(d: float, values: Floats, log_prices: Floats) -> Order:
+def _tested(d: float, values: Floats, log_prices: Floats) -> OrderTest:
     if len(values) < FEWEST_VALUES or not np.ptp(values) or not np.ptp(log_prices):
-        return Order(d, *[math.nan] * 4)
+        return OrderTest(d, *[math.nan] * 4)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         # A constant and one lag, as in the book.
         statistic, p, _, _, critical = adfuller(values, maxlag=1, regression="c", autolag=None)[:5]
-    return Order(d, *map(float, (statistic, p, critical["5%"], np.corrcoef(values, log_prices)[0, 1])))
+    return OrderTest(d, *map(float, (statistic, p, critical["5%"], np.corrcoef(values, log_prices)[0, 1])))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from firsttouch.compare.model_scores import CONVINCING_T, ModelScores
-from firsttouch.compare.runs import Changes, Run, Ticks, varied
+from firsttouch.analysis.arrays import TableArray, by_symbol, table_array
+from firsttouch.analysis.model_scores import CONVINCING_T, ModelScores
+from firsttouch.compare.trials import ConfigChanges, TicksInMemory, Trial, varied
 from firsttouch.engine.config.config import Config
-from firsttouch.report.rows import Rows, by_symbol, to_rows
 
 FIXED, VOLATILITY, TRIPLE = "fixed threshold", "volatility threshold", "triple barrier"
 
@@ -18,15 +18,20 @@ _SIGNAL = ["symbol", "signal_ts", "side"]
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledTrial:
+    """A config that was tried, and the labels that it gave."""
+
     config: Config
-    labels: Rows
+    labels: TableArray
 
 
-def compare_labelling(ticks: Ticks, config: Config) -> dict[str, Labelled]:
-    """The fixed threshold is each symbol's median volatility, so only its being fixed differs."""
+def compare_labelling(ticks: TicksInMemory, config: Config) -> dict[str, LabelledTrial]:
+    """The labels of each method.
+
+    The fixed threshold is each symbol's median volatility, so the two thresholds are of like size.
+    """
     by_volatility = _labelled(ticks, varied(config, {"barriers": _AT_THE_HORIZON}))
-    medians: dict[str, Changes] = {
+    medians: dict[str, ConfigChanges] = {
         symbol: {"barriers": {"target": float(f"{np.median(labels['target']):.3g}")}}
         for symbol, labels in zip(
             ticks.symbols, by_symbol(by_volatility.labels, len(ticks.symbols)), strict=True
@@ -41,13 +46,13 @@ def compare_labelling(ticks: Ticks, config: Config) -> dict[str, Labelled]:
 
 
 def with_barriers(config: Config) -> Config:
-    """The user's own, unless the config turns both off."""
+    """The config's own barriers, or 1 and 1 if it turns both off."""
     if config.barriers.profit_take or config.barriers.stop_loss:
         return config
     return varied(config, {"barriers": {"profit_take": 1.0, "stop_loss": 1.0, "vertical_label": "sign"}})
 
 
-def best_labelling(found: dict[str, Labelled]) -> str:
+def best_labelling(found: dict[str, LabelledTrial]) -> str:
     """The triple barrier, unless the model foresaw returns under another method and not under it."""
     foresight = {}
     for name, labelled in found.items():
@@ -57,7 +62,7 @@ def best_labelling(found: dict[str, Labelled]) -> str:
     return best if foresight[best] > CONVINCING_T >= foresight[TRIPLE] else TRIPLE
 
 
-def compare_paths(ticks: Ticks, config: Config) -> pd.DataFrame:
+def compare_paths(ticks: TicksInMemory, config: Config) -> pd.DataFrame:
     """For each signal that resolved on both paths: its symbol, and its barrier and label on each."""
     on_ticks, on_closes = (
         _outcomes(ticks.run(varied(config, {"barriers": {"path": path}, "meta": {"model": "none"}})))
@@ -66,13 +71,13 @@ def compare_paths(ticks: Ticks, config: Config) -> pd.DataFrame:
     return on_ticks.merge(on_closes, on=[*_SIGNAL, "turn"], suffixes=("_ticks", "_closes"))
 
 
-def _outcomes(run: Run) -> pd.DataFrame:
+def _outcomes(run: Trial) -> pd.DataFrame:
     """A time bar's signal has another entry tick on each path, so signals are matched by when they fired."""
-    unresolved = to_rows(run.engine.open_signals().select([*_SIGNAL, "entry_seq"]), run.symbols)
+    unresolved = table_array(run.engine.open_signals().select([*_SIGNAL, "entry_seq"]), run.symbols)
     signals = pd.concat([pd.DataFrame(run.labels()), pd.DataFrame(unresolved)]).sort_values("entry_seq")
     signals["turn"] = signals.groupby(_SIGNAL).cumcount().to_numpy()
     return signals[[*_SIGNAL, "turn", "barrier", "label"]].dropna().astype(np.int64)
 
 
-def _labelled(ticks: Ticks, config: Config) -> Labelled:
-    return Labelled(config, ticks.run(config).labels())
+def _labelled(ticks: TicksInMemory, config: Config) -> LabelledTrial:
+    return LabelledTrial(config, ticks.run(config).labels())

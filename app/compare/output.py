@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from firsttouch.analysis.arrays import Floats
 from firsttouch.compare import findings, fractional, tables
 from firsttouch.compare.study import Study
 from firsttouch.connectors.storage.disk import OutputError, ensure_folder, explain_os_errors
-from firsttouch.diagnosis import plural
+from firsttouch.formatting import TextTable, aligned, plural
 from firsttouch.report import page, text
-from firsttouch.report.rows import Floats
 from firsttouch.terminal import printable
 
 PAGE, SUGGESTION = "compare.html", "suggested.toml"
@@ -94,7 +94,7 @@ def _views(study: Study) -> tuple[list[int | None], list[str]]:
 
 def _view(study: Study, code: int | None) -> dict[str, Any]:
     drawn = code or 0
-    orders, least = study.orders[drawn], fractional.least_stationary(study.orders[drawn])
+    orders, least = study.orders[drawn], fractional.lowest_stationary(study.orders[drawn])
     return {
         "together": code is None,
         "drawn": printable(study.symbols[drawn]),
@@ -102,8 +102,7 @@ def _view(study: Study, code: int | None) -> dict[str, Any]:
         "quantiles": {
             sampling.name: _quantiles(sampled[drawn].returns)
             for sampling, sampled in study.samplings.items()
-            if (not sampling.steered or sampling == study.sampling)
-            and sampled[drawn].statistics.shapiro_w > 0
+            if (not sampling.auto or sampling == study.sampling) and sampled[drawn].statistics.shapiro_w > 0
         },
         "jarque_bera": {
             sampling.name: sampled[drawn].statistics.jarque_bera
@@ -130,8 +129,6 @@ def _quantiles(returns: Floats) -> list[Floats]:
     ]
 
 
-def _aligned(table: text.Table, leave_out: tuple[str, ...] = ("F1",)) -> Iterator[str]:
+def _aligned(table: TextTable, leave_out: tuple[str, ...] = ("F1",)) -> Iterator[str]:
     columns = [column for column in zip(table.head, *table.rows, strict=True) if column[0] not in leave_out]
-    first, *widths = (max(map(len, column)) for column in columns)
-    for title, *cells in zip(*columns, strict=True):
-        yield "  ".join([title.ljust(first), *map(str.rjust, cells, widths)])
+    return aligned(zip(*columns, strict=True))

@@ -5,34 +5,34 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from firsttouch.analysis.arrays import TableArray
+from firsttouch.analysis.model_scores import CONVINCING_T, log_loss_saved
+from firsttouch.analysis.significance import Estimate
 from firsttouch.compare import bar_kinds, fractional, labelling
-from firsttouch.compare.bar_kinds import FEWEST_BARS, Sampled, Sampling
-from firsttouch.compare.fractional import Order
-from firsttouch.compare.labelling import Labelled
-from firsttouch.compare.model_scores import CONVINCING_T, log_loss_saved
-from firsttouch.compare.runs import BARS_ONLY, Changes, Ticks, require_mostly_used, varied
-from firsttouch.diagnosis import plural
+from firsttouch.compare.bar_kinds import FEWEST_BARS, SampledBars, Sampling
+from firsttouch.compare.fractional import OrderTest
+from firsttouch.compare.labelling import LabelledTrial
+from firsttouch.compare.trials import BARS_ONLY, ConfigChanges, TicksInMemory, require_mostly_used, varied
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import InputError
-from firsttouch.report.blocks import Estimate
-from firsttouch.report.rows import Rows
+from firsttouch.formatting import plural
 
 
 @dataclass(frozen=True)
 class Study:
-    """Lists by symbol are in the order of `symbols`."""
+    """All that a comparison found and chose. Lists by symbol are in the order of `symbols`."""
 
     symbols: list[str]
     ticks: int
     notes: list[str]
-    samplings: dict[Sampling, list[Sampled]]
+    samplings: dict[Sampling, list[SampledBars]]
     sampling: Sampling | None
     """None if the config's own bars were kept."""
-    labellings: dict[str, Labelled]
+    labellings: dict[str, LabelledTrial]
     labelling: str
     paths: pd.DataFrame
-    orders: list[list[Order]]
-    feature_sets: dict[str, Labelled]
+    orders: list[list[OrderTest]]
+    feature_sets: dict[str, LabelledTrial]
     fracdiff_saves: Estimate | None
     feature_set: str
 
@@ -42,19 +42,19 @@ class Study:
 
 
 def study(
-    ticks: Ticks,
+    ticks: TicksInMemory,
     config: Config,
     *,
     keep_bars: bool = False,
     on_stage: Callable[[str], object] = lambda stage: None,
 ) -> Study:
-    usual = _usual_bars(ticks, config)
+    baseline = _baseline_bars(ticks, config)
     config = _with_a_model(config, ticks)
 
     samplings, sampling = {}, None
     if not keep_bars:
         on_stage("bar kinds")
-        samplings = bar_kinds.compare_bar_kinds(ticks, config, usual)
+        samplings = bar_kinds.compare_bar_kinds(ticks, config, baseline)
         if sampling := bar_kinds.best_sampling(samplings):
             settings = [one.settings for one in samplings[sampling]]
             config = bar_kinds.with_bars(config, sampling, dict(zip(ticks.symbols, settings, strict=True)))
@@ -67,11 +67,11 @@ def study(
 
     on_stage("fractional orders")
     orders = fractional.compare_orders(ticks, config)
-    least = zip(ticks.symbols, map(fractional.least_stationary, orders), strict=True)
+    least = zip(ticks.symbols, map(fractional.lowest_stationary, orders), strict=True)
     feature_sets = fractional.compare_features(
         ticks, config, {s: order.d if order else 1.0 for s, order in least}
     )
-    saves = log_loss_saved(feature_sets[fractional.USUAL].labels, feature_sets[fractional.BOTH].labels)
+    saves = log_loss_saved(feature_sets[fractional.BASELINE].labels, feature_sets[fractional.BOTH].labels)
     return Study(
         symbols=ticks.symbols,
         ticks=sum(ticks.counts[symbol] for symbol in ticks.symbols),
@@ -84,11 +84,11 @@ def study(
         orders=orders,
         feature_sets=feature_sets,
         fracdiff_saves=saves,
-        feature_set=fractional.BOTH if saves and saves.t > CONVINCING_T else fractional.USUAL,
+        feature_set=fractional.BOTH if saves and saves.t > CONVINCING_T else fractional.BASELINE,
     )
 
 
-def _usual_bars(ticks: Ticks, config: Config) -> list[Rows]:
+def _baseline_bars(ticks: TicksInMemory, config: Config) -> list[TableArray]:
     """Each symbol's bars under the user's config. Symbols with too few leave the comparison."""
     run = ticks.run(varied(config, BARS_ONLY))
     require_mostly_used(run)
@@ -109,14 +109,14 @@ def _usual_bars(ticks: Ticks, config: Config) -> list[Rows]:
     return [bars[symbol] for symbol in enough]
 
 
-def _with_a_model(config: Config, ticks: Ticks) -> Config:
+def _with_a_model(config: Config, ticks: TicksInMemory) -> Config:
     without = [symbol for symbol in ticks.symbols if config.for_symbol(symbol).meta.model == "none"]
     if not without:
         return config
     ticks.notes.append(
         "Where the config has no meta-model, the logistic one was used, and is in the suggestion."
     )
-    logistic: Changes = {"meta": {"model": "logistic"}}
+    logistic: ConfigChanges = {"meta": {"model": "logistic"}}
     if without == ticks.symbols:
         return varied(config, logistic)
     return varied(config, {}, dict.fromkeys(without, logistic))

@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
+from firsttouch.analysis.arrays import TableArray
+from firsttouch.analysis.model_scores import ModelScores
 from firsttouch.compare import bar_kinds, fractional
-from firsttouch.compare.bar_kinds import Sampled
-from firsttouch.compare.labelling import Labelled
-from firsttouch.compare.model_scores import ModelScores
+from firsttouch.compare.bar_kinds import SampledBars
+from firsttouch.compare.labelling import LabelledTrial
 from firsttouch.compare.study import Study
+from firsttouch.engine.operators.barriers import BARRIERS
+from firsttouch.formatting import UNDEFINED, TextTable, number, share
 from firsttouch.report import text
-from firsttouch.report.rows import BARRIERS, Rows
-from firsttouch.report.text import UNDEFINED, Table, number
 from firsttouch.terminal import printable
 
 _BAR_FORMS = {
@@ -25,7 +26,7 @@ _BAR_FORMS = {
 }
 
 
-def bar_table(study: Study, code: int | None) -> Table | None:
+def bar_table(study: Study, code: int | None) -> TextTable | None:
     """For all symbols together, the bars are summed, the ranks averaged and the rest are medians."""
     if not study.samplings:
         return None
@@ -46,22 +47,22 @@ def bar_table(study: Study, code: int | None) -> Table | None:
                 number(ranks[chosen].mean(), ".1f"),
             ]
         )
-    return Table(["Bar kind", *["Size"] * (code is not None), "Bars", *_BAR_FORMS, "Mean rank"], rows)
+    return TextTable(["Bar kind", *["Size"] * (code is not None), "Bars", *_BAR_FORMS, "Mean rank"], rows)
 
 
-def balance_table(study: Study, code: int | None) -> Table:
+def balance_table(study: Study, code: int | None) -> TextTable:
     rows = []
     for name, labelled in study.labellings.items():
         labels = _labels(labelled, code)
         counts = [*((labels["label"] == label).sum() for label in (-1, 0, 1)), labels["meta_label"].sum()]
-        shares = [text.share(count, len(labels)) for count in counts]
+        shares = [share(count, len(labels)) for count in counts]
         rows.append(
-            [name, f"{len(labels):,}", *shares, text.share(labels["uniqueness"].sum(), len(labels), ".2f")]
+            [name, f"{len(labels):,}", *shares, share(labels["uniqueness"].sum(), len(labels), ".2f")]
         )
-    return Table(["Method", "Labels", "-1", "0", "+1", "Meta-label 1", "Uniqueness"], rows)
+    return TextTable(["Method", "Labels", "-1", "0", "+1", "Meta-label 1", "Uniqueness"], rows)
 
 
-def score_table(title: str, variations: dict[str, Labelled], code: int | None) -> Table:
+def score_table(title: str, variations: dict[str, LabelledTrial], code: int | None) -> TextTable:
     head = [title, "AUC (95%)", "Log-loss", "Base log-loss", "Foresight t", "F1", "Gate open", "Verdict"]
     rows = []
     for name, labelled in variations.items():
@@ -80,22 +81,22 @@ def score_table(title: str, variations: dict[str, Labelled], code: int | None) -
                 found.verdict.outcome,
             ]
         )
-    return Table(head, rows)
+    return TextTable(head, rows)
 
 
-def path_table(study: Study, code: int | None) -> Table:
+def path_table(study: Study, code: int | None) -> TextTable:
     paths = study.paths if code is None else study.paths[study.paths["symbol"] == code]
-    cells = np.bincount(
-        paths["barrier_ticks"] * len(BARRIERS) + paths["barrier_closes"], minlength=9
-    ).reshape(3, 3)
+    count = len(BARRIERS)
+    pairs = paths["barrier_ticks"] * count + paths["barrier_closes"]
+    cells = np.bincount(pairs, minlength=count**2).reshape(count, count)
     names = [name.replace("_", " ") for name in BARRIERS]
     rows = [
         [f"{name} on ticks", *(f"{count:,}" for count in row)] for name, row in zip(names, cells, strict=True)
     ]
-    return Table(["", *(f"{name} on closes" for name in names)], rows)
+    return TextTable(["", *(f"{name} on closes" for name in names)], rows)
 
 
-def order_table(study: Study, code: int) -> Table:
+def order_table(study: Study, code: int) -> TextTable:
     rows = [
         [
             f"{order.d:.2f}",
@@ -106,28 +107,28 @@ def order_table(study: Study, code: int) -> Table:
         ]
         for order in study.orders[code]
     ]
-    return Table(["d", "ADF", "p", "Corr. with log price", "Stationary"], rows)
+    return TextTable(["d", "ADF", "p", "Corr. with log price", "Stationary"], rows)
 
 
-def least_order_table(study: Study) -> Table:
+def least_order_table(study: Study) -> TextTable:
     rows = []
     for symbol, orders in zip(study.symbols, study.orders, strict=True):
-        least = fractional.least_stationary(orders)
+        least = fractional.lowest_stationary(orders)
         found = [UNDEFINED] * 3
         if least:
             found = [f"{least.d:.2f}", number(least.adf, ".2f"), number(least.correlation)]
         rows.append([printable(symbol), number(orders[0].adf, ".2f"), *found, number(orders[-1].correlation)])
-    return Table(
+    return TextTable(
         ["Symbol", "ADF of log price", "Least d", "ADF there", "Corr. there", "Corr. at d = 1"], rows
     )
 
 
-def _labels(labelled: Labelled, code: int | None) -> Rows:
+def _labels(labelled: LabelledTrial, code: int | None) -> TableArray:
     labels = labelled.labels
     return labels if code is None else labels[labels["symbol"] == code]
 
 
-def _size(sampled: Sampled) -> str:
+def _size(sampled: SampledBars) -> str:
     if "ticks_per_bar" in sampled.settings:
         return f"~{sampled.settings['ticks_per_bar']:,} ticks"
     threshold = sampled.settings["threshold"]

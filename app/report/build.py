@@ -11,14 +11,15 @@ import pandas as pd
 import sklearn
 
 from firsttouch import __version__
+from firsttouch.analysis.arrays import Floats
 from firsttouch.config_text import commented_toml
 from firsttouch.connectors.storage.disk import OutputError
-from firsttouch.diagnosis import plural
 from firsttouch.engine.errors import ConfigError, InputError
-from firsttouch.report import page, scores, text
-from firsttouch.report.rows import Floats
-from firsttouch.report.views import SYMBOL_HEAD, Detail, Views
-from firsttouch.results import Results, ResultSource
+from firsttouch.formatting import TextTable, plural
+from firsttouch.report import page, scores
+from firsttouch.report.price_series import endings
+from firsttouch.report.views import SYMBOL_HEAD, DrawingLimits, ReportViews
+from firsttouch.results import ResultReader, ResultSource
 from firsttouch.terminal import printable
 
 MOST_SYMBOLS = 1000
@@ -34,17 +35,19 @@ OWN_MODELS = (
 )
 
 
-class _Counts(TypedDict):
+class _RequiredCounts(TypedDict):
+    """The counts that the report reads from run.json."""
+
     ticks: int
     labels: int
 
 
-class _Run(msgspec.Struct):
-    """What the page cannot do without."""
+class _RequiredRunKeys(msgspec.Struct):
+    """The keys of run.json that the report reads. A file without them is damaged."""
 
     config: dict[str, Any]
-    counts: _Counts
-    symbols: dict[str, _Counts]
+    counts: _RequiredCounts
+    symbols: dict[str, _RequiredCounts]
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
 
@@ -52,21 +55,21 @@ class _Run(msgspec.Struct):
 def write(
     source: ResultSource, path: str | os.PathLike[str] | None, beside: Mapping[str, "pd.Series[float]"]
 ) -> Path:
-    results = Results(source)
+    results = ResultReader(source)
     if path is None and results.folder is None:
         raise ConfigError('a result in memory has no folder: give a path, such as "report.html"')
     target = Path(results.folder or "", "report.html") if path is None else Path(path).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"{target}: the report's name must end in .html")
     try:
-        msgspec.convert(results.run, _Run)
+        msgspec.convert(results.run, _RequiredRunKeys)
     except msgspec.ValidationError as error:
         raise OutputError(f"{Path(results.folder or '', 'run.json')}: damaged: {error}") from None
 
-    views = Views(results, _own_models(results, beside))
+    views = ReportViews(results, _own_models(results, beside))
     # scikit-learn's checks of its arguments cost more than its work does, for a thousand small symbols.
     with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
-        # Each symbol's tables take room too. Starting lower mostly saves a second pass.
+        # With many symbols the first try would be too large, so start with half of the detail.
         scale = 1.0 if len(views.symbols) <= MOST_SYMBOLS / 2 else 0.5
         while len(html := _page(views, scale)) > page.MOST_BYTES and scale > 0.01:
             scale /= 2
@@ -74,13 +77,13 @@ def write(
     return target
 
 
-def _page(views: Views, scale: float) -> bytes:
+def _page(views: ReportViews, scale: float) -> bytes:
     symbols = views.symbols
     busiest = sorted(
         range(len(symbols)), key=lambda code: (-len(views.labels[code]), -views.ticks(symbols[code]))
     )
     shown = sorted(busiest[:MOST_SYMBOLS])
-    detail = Detail(
+    limits = DrawingLimits(
         _fair_share([len(views.bars[code]) for code in shown], int(BARS * scale)),
         _fair_share(
             [len(views.labels[code]) + len(views.unresolved[code]) for code in shown], int(SIGNALS * scale)
@@ -89,23 +92,32 @@ def _page(views: Views, scale: float) -> bytes:
     )
     together = views.together(POINTS_ON_A_LINE)
     if views.single:
-        names, packed = [printable(symbols[0])], [page.pack(together | {"tape": views.tape(0, detail)})]
+        names, packed = (
+            [printable(symbols[0])],
+            [page.pack(together | {"series": views.price_series(0, limits)})],
+        )
     else:
         names, packed, rows = [f"All {plural(len(symbols), 'symbol')}"], [], []
         for code in shown:
-            view = views.alone(code, detail)
+            view = views.alone(code, limits)
             rows.append(view.pop("row"))
             names.append(rows[-1][0])
             packed.append(page.pack(view))
-        together["symbols"] = text.Table(SYMBOL_HEAD, rows) if rows else None
-        together["tape_of"] = 1 + shown.index(busiest[0]) if shown else None
+        together["symbols"] = TextTable(SYMBOL_HEAD, rows) if rows else None
+        together["series_of"] = 1 + shown.index(busiest[0]) if shown else None
         packed.insert(0, page.pack(together))
-    index = {"names": names, "subtitle": _subtitle(views), "notes": _notes(views), **_provenance(views)}
+    index = {
+        "names": names,
+        "subtitle": _subtitle(views),
+        "notes": _notes(views),
+        "endings": endings(),
+        **_provenance(views),
+    }
     return page.render("report", ["price.js", "report.js"], index, packed)
 
 
 def _fair_share(counts: Sequence[int], budget: int) -> int:
-    """The most for any one, such that small ones stay whole and all fit the budget."""
+    """The largest cap on each count that keeps their sum within the budget."""
     for position, count in enumerate(ordered := sorted(counts)):
         if count > (equal := budget // (len(ordered) - position)):
             return max(equal, 2)
@@ -113,7 +125,7 @@ def _fair_share(counts: Sequence[int], budget: int) -> int:
     return max([*counts, 2])
 
 
-def _subtitle(views: Views) -> str:
+def _subtitle(views: ReportViews) -> str:
     traded = [bars for bars in views.bars if len(bars)]
     parts = [plural(sum(map(views.ticks, views.symbols)), "tick"), plural(sum(map(len, traded)), "bar")]
     if traded:
@@ -122,7 +134,7 @@ def _subtitle(views: Views) -> str:
     return ", ".join(parts)
 
 
-def _notes(views: Views) -> list[str]:
+def _notes(views: ReportViews) -> list[str]:
     notes = [printable(warning) for warning in views.run.get("warnings", [])[:NOTES_LISTED]]
     if (counted := views.run["counts"].get("labels", 0)) != len(views.all_labels):
         notes.append(
@@ -137,7 +149,7 @@ def _notes(views: Views) -> list[str]:
     return notes
 
 
-def _provenance(views: Views) -> dict[str, Any]:
+def _provenance(views: ReportViews) -> dict[str, Any]:
     config = commented_toml(views.config)
     return {
         "config": config if len(config) <= LONGEST_CONFIG else "Too long to show. It is in run.json.",
@@ -147,7 +159,7 @@ def _provenance(views: Views) -> dict[str, Any]:
     }
 
 
-def _own_models(results: Results, beside: Mapping[str, "pd.Series[float]"]) -> dict[str, Floats]:
+def _own_models(results: ResultReader, beside: Mapping[str, "pd.Series[float]"]) -> dict[str, Floats]:
     """Each model's chances, in the order of the labels table."""
     if not isinstance(beside, Mapping) or len(beside) > MOST_OTHERS:
         raise InputError(f'beside: expected at most {MOST_OTHERS} models by name, as {{"forest": chances}}')

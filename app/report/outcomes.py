@@ -3,17 +3,20 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from firsttouch.analysis.arrays import TableArray
 from firsttouch.engine.config.durations import SECOND, parse_duration
+from firsttouch.engine.operators.barriers import BARRIERS
+from firsttouch.formatting import UNDEFINED, TextTable, number, share
 from firsttouch.report import text
-from firsttouch.report.rows import BARRIERS, Rows
 
 _HOLDING = "1ms 10ms 100ms 1s 3s 10s 30s 1min 3min 10min 30min 1h 3h 12h 1d 3d 7d 30d".split()  # noqa: SIM905
 _HOLDING_EDGES = np.array([parse_duration(edge) for edge in _HOLDING])
 UNIQUENESS_BINS = 20
 
 
-def outcomes(labels: Rows) -> dict[str, Any]:
+def outcomes(labels: TableArray) -> dict[str, Any]:
     held = labels["exit_ts"] - labels["entry_ts"]
     ends = {name: labels["barrier"] == code for code, name in enumerate(BARRIERS)}
     rows = [_row(name.replace("_", " ").capitalize(), labels, held, chosen) for name, chosen in ends.items()]
@@ -23,7 +26,7 @@ def outcomes(labels: Rows) -> dict[str, Any]:
     used = slice(bins.min(), bins.max() + 1)
     uniqueness = np.minimum(labels["uniqueness"], 1)
     return {
-        "table": text.Table(
+        "table": TextTable(
             ["Ended by", "Labels", "Share", "Mean return", "Median hold", "Mean uniqueness"], rows
         ),
         "holding": {
@@ -34,14 +37,14 @@ def outcomes(labels: Rows) -> dict[str, Any]:
     }
 
 
-def _row(name: str, labels: Rows, held: Rows, chosen: Rows) -> list[str]:
+def _row(name: str, labels: TableArray, held: NDArray[np.int64], chosen: NDArray[np.bool_]) -> list[str]:
     if not chosen.any():
-        return [name, "0", "0.0%", *[text.UNDEFINED] * 3]
+        return [name, "0", "0.0%", *[UNDEFINED] * 3]
     return [
         name,
         f"{chosen.sum():,}",
-        text.share(chosen.sum(), len(labels)),
-        text.number(labels["ret"][chosen].mean(), "+.3%"),
+        share(chosen.sum(), len(labels)),
+        number(labels["ret"][chosen].mean(), "+.3%"),
         text.duration(float(np.median(held[chosen])) / SECOND),
-        text.number(labels["uniqueness"][chosen].mean()),
+        number(labels["uniqueness"][chosen].mean()),
     ]

@@ -1,4 +1,4 @@
-"""Puts a page together from its HTML, CSS, scripts and data, as one file that asks for nothing else."""
+"""Joins a page's HTML, CSS, scripts and data into one file that works offline."""
 
 import base64
 import gzip
@@ -21,7 +21,7 @@ _ENCODER = msgspec.json.Encoder(enc_hook=lambda value: value.tolist())
 
 
 def pack(data: Any) -> str:
-    """JSON, compressed and in base64. No text of the user's can close a tag from in there."""
+    """JSON, compressed and in base64, so that no text of the user's can close an HTML tag."""
     return base64.b64encode(gzip.compress(_ENCODER.encode(data), compresslevel=4, mtime=0)).decode()
 
 
@@ -41,7 +41,7 @@ def render(name: str, scripts: Sequence[str], index: Any, views: Sequence[str]) 
 
 
 def replace_file(path: Path, contents: bytes) -> None:
-    """An earlier file stays whole until the new one is."""
+    """Writes beside `path` and renames, so that a failure leaves the earlier file whole."""
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     with explain_os_errors("write it", path), ensure_folder(path.parent):
         try:

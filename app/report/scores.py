@@ -1,16 +1,27 @@
-"""The primary alone against the meta-labelled bets, defined as in the engine's running evaluation."""
+"""The report's tables and curves that set the primary alone against the meta-labelled bets."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import auc, roc_curve
+from sklearn.metrics import auc
 
-from firsttouch.engine.models.evaluation import Bets
-from firsttouch.report import text
-from firsttouch.report.rows import Floats, Rows, modelled, spread
+from firsttouch.analysis.arrays import TableArray, evenly_spaced, modelled
+from firsttouch.analysis.scores import (
+    Strategy,
+    evaluate,
+    known_forecasts,
+    meta_labelled,
+    primary_alone,
+    roc,
+    running_r,
+    running_return,
+    running_sign_reward,
+)
+from firsttouch.formatting import TextTable, gain, number, share
+from firsttouch.report.price_series import MILLISECOND
 
 PRIMARY, META = "Primary alone", "Meta-labelled"
 CALIBRATION_BINS = 10
@@ -19,81 +30,57 @@ LABELS_IN_A_BIN = 60
 LABELS_BEFORE_R = 30
 
 
-class Bettor(NamedTuple):
-    """A size for every label, and the column that holds its chance of a win."""
-
-    sizes: Floats
-    chance: str
-
-
-def bettors(labels: Rows, others: Mapping[str, str]) -> dict[str, Bettor]:
+def strategies(labels: TableArray, others: Mapping[str, str]) -> dict[str, Strategy]:
     """`others` maps the names of the user's own models to their columns."""
-    found = {PRIMARY: Bettor(np.ones(len(labels)), "base_rate")}
+    found = {PRIMARY: primary_alone(labels)}
     if not np.isnan(labels["score"]).all():
-        found[META] = Bettor(labels["bet_size"], "probability")
+        found[META] = meta_labelled(labels)
     return found | {
-        name: Bettor(np.where(labels[column] > 0.5, 1.0, 0.0), column) for name, column in others.items()
+        name: Strategy(np.where(labels[column] > 0.5, 1.0, 0.0), column) for name, column in others.items()
     }
 
 
-def score(labels: Rows, bettor: Bettor) -> dict[str, Any]:
-    """The keys of run.json's evaluation, for one bettor."""
-    found = _bets(labels, bettor.sizes).report(_bets(labels, np.ones(len(labels))))
-    won, chance = _forecasts(labels, bettor.chance)
-    curve = _roc(won, chance)
-    return found | {"auc": curve and float(auc(*curve)), "log_loss": log_loss(won, chance)}
-
-
-def losses_of(won: Rows, chance: Floats) -> Floats:
-    losses: Floats = -np.log(np.maximum(np.where(won, chance, 1 - chance), 1e-15))
-    return losses
-
-
-def log_loss(won: Rows, chance: Floats) -> float | None:
-    return float(losses_of(won, chance).mean()) if len(won) else None
-
-
-def classification(labels: Rows, who: Mapping[str, Bettor]) -> dict[str, Any]:
+def classification(labels: TableArray, by_name: Mapping[str, Strategy]) -> dict[str, Any]:
     columns, matrices = [], []
-    for name, bettor in who.items():
-        one = score(labels, bettor)
+    for name, strategy in by_name.items():
+        one = evaluate(labels, strategy)
         tp, fp, fn, tn = (one[cell] for cell in ("tp", "fp", "fn", "tn"))
         columns.append(
             {
                 "Bets taken": f"{tp + fp:,}",
-                "Mean bet size": text.number(bettor.sizes.mean()),
-                "Wins: precision": text.number(one["precision"]),
-                "Wins: recall": text.number(one["recall"]),
-                "Wins: F1": text.number(one["f1"]),
-                "Losses: precision": text.share(tn, tn + fn, ".3f"),
-                "Losses: recall": text.share(tn, tn + fp, ".3f"),
-                "Losses: F1": text.share(2 * tn, 2 * tn + fn + fp, ".3f"),
-                "Accuracy": text.share(tp + tn, len(labels), ".3f"),
-                "AUC": text.number(one["auc"]),
-                "Log-loss": text.number(one["log_loss"]),
-                "Cumulative return": text.gain(one["cumulative_return"]),
+                "Mean bet size": number(strategy.sizes.mean()),
+                "Wins: precision": number(one["precision"]),
+                "Wins: recall": number(one["recall"]),
+                "Wins: F1": number(one["f1"]),
+                "Losses: precision": share(tn, tn + fn, ".3f"),
+                "Losses: recall": share(tn, tn + fp, ".3f"),
+                "Losses: F1": share(2 * tn, 2 * tn + fn + fp, ".3f"),
+                "Accuracy": share(tp + tn, len(labels), ".3f"),
+                "AUC": number(one["auc"]),
+                "Log-loss": number(one["log_loss"]),
+                "Cumulative return": gain(one["cumulative_return"]),
                 "Sign reward": f"{one['sign_reward']:+,}",
             }
         )
         matrices.append({"name": name, "cells": [[tp, fn], [fp, tn]]})
     rows = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
-    return {"report": text.Table(["", *who], rows), "matrices": matrices}
+    return {"report": TextTable(["", *by_name], rows), "matrices": matrices}
 
 
-def forecasts(labels: Rows, others: Mapping[str, str], points: int) -> list[dict[str, Any]]:
+def forecasts(labels: TableArray, others: Mapping[str, str], points: int) -> list[dict[str, Any]]:
     """A ROC curve and a calibration curve for each column of chances."""
     found = []
     for name, column in {"Raw score": "score", "Probability": "probability", **others}.items():
-        won, chance = _forecasts(labels, column)
-        if (curve := _roc(won, chance)) is None:
+        won, chance = known_forecasts(labels, column)
+        if (curve := roc(won, chance)) is None:
             continue
-        kept = spread(len(curve[0]), points)
+        kept = evenly_spaced(len(curve[0]), points)
         bins = min(max(len(won) // LABELS_IN_A_BIN, 1), CALIBRATION_BINS)
         observed, foretold = calibration_curve(won, chance, n_bins=bins, strategy="quantile")
         found.append(
             {
                 "name": name,
-                "auc": text.number(auc(*curve)),
+                "auc": number(auc(*curve)),
                 "roc": [rate[kept].round(4) for rate in curve],
                 "calibration": [foretold.round(4), observed.round(4)],
             }
@@ -101,22 +88,10 @@ def forecasts(labels: Rows, others: Mapping[str, str], points: int) -> list[dict
     return found
 
 
-def running_r(labels: Rows, within: Rows) -> Floats:
-    """After each label: the signed root of the share of the base rate's squared error that was saved."""
-    counted = within & ~np.isnan(labels["score"])
-    model, base = (
-        np.cumsum(np.where(counted, (labels["meta_label"] - labels[column]) ** 2, 0.0))
-        for column in ("probability", "base_rate")
-    )
-    saved = 1 - np.divide(model, base, out=np.full(len(labels), math.nan), where=base > 0)
-    r: Floats = np.sign(saved) * np.sqrt(np.abs(saved))
-    return r
-
-
-def regimes(labels: Rows, points: int) -> dict[str, Any]:
+def regimes(labels: TableArray, points: int) -> dict[str, Any]:
     """Running and final return, sign reward and R: for all signals, calm ones and volatile ones."""
-    kept, has_model = spread(len(labels), points), bool(len(modelled(labels)))
-    sizes, signs = labels["bet_size"], np.sign(labels["ret"])
+    kept, has_model = evenly_spaced(len(labels), points), bool(len(modelled(labels)))
+    sizes = [primary_alone(labels).sizes, *[meta_labelled(labels).sizes] * has_model]
     lines, rows = {}, []
     everything = np.ones(len(labels), bool)
     for name, within in {
@@ -124,8 +99,8 @@ def regimes(labels: Rows, points: int) -> dict[str, Any]:
         "Calm": ~labels["volatile"],
         "Volatile": labels["volatile"],
     }.items():
-        returns = [np.cumsum(labels["net"] * within * size) for size in (1, sizes)[: 1 + has_model]]
-        rewards = [np.cumsum(signs * within * taken) for taken in (1, sizes > 0)[: 1 + has_model]]
+        returns = [running_return(labels, within * size) for size in sizes]
+        rewards = [running_sign_reward(labels, within * size) for size in sizes]
         r = running_r(labels, within)
         lines[name] = {
             "return": [line[kept].round(6) for line in returns],
@@ -136,34 +111,19 @@ def regimes(labels: Rows, points: int) -> dict[str, Any]:
             [
                 name,
                 f"{within.sum():,}",
-                text.share(labels["meta_label"][within].sum(), within.sum()),
-                *(text.gain(line[-1]) for line in returns),
+                share(labels["meta_label"][within].sum(), within.sum()),
+                *(gain(line[-1]) for line in returns),
                 *(f"{int(line[-1]):+,}" for line in rewards),
-                *[text.number(r[-1], "+.3f")] * has_model,
+                *[number(r[-1], "+.3f")] * has_model,
             ]
         )
     measures = ["Return, primary", "Return, meta", "Sign reward, primary", "Sign reward, meta", "R"]
     head = ["At entry", "Labels", "Won", *(measures if has_model else ["Return", "Sign reward"])]
-    times = labels["resolved_ts"][kept] // 10**6
+    times = labels["resolved_ts"][kept] // MILLISECOND
     return {
         "x": kept + 1,
         "times": times,
         "lines": lines,
-        "table": text.Table(head, rows),
+        "table": TextTable(head, rows),
         "model": has_model,
     }
-
-
-def _bets(labels: Rows, sizes: Floats) -> Bets:
-    taken = sizes > 0
-    wins, signs = labels["meta_label"][taken].sum(), np.sign(labels["ret"][taken]).sum()
-    return Bets(int(taken.sum()), int(wins), float(sizes @ labels["net"]), int(signs))
-
-
-def _forecasts(labels: Rows, column: str) -> tuple[Rows, Floats]:
-    known = ~np.isnan(labels[column])
-    return labels["meta_label"][known], labels[column][known]
-
-
-def _roc(won: Rows, chance: Floats) -> tuple[Floats, Floats] | None:
-    return roc_curve(won, chance)[:2] if 0 < won.sum() < len(won) else None

@@ -1,35 +1,9 @@
-"""Numbers as the pages and the terminal show them."""
+"""Estimates, durations and settings as phrases, for the report and the comparison."""
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
-
+from firsttouch.analysis.significance import Estimate
+from firsttouch.engine.config.durations import DAY, SECOND
 from firsttouch.engine.config.settings import Settings
-from firsttouch.report.blocks import Estimate
-
-UNDEFINED = "-"
-
-
-class Table(NamedTuple):
-    head: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
-def number(value: float | None, form: str = ".3f") -> str:
-    return UNDEFINED if value is None or not math.isfinite(value) else format(value, "z".join(_split(form)))
-
-
-def _split(form: str) -> tuple[str, str]:
-    """The z flag, which keeps a rounded zero from reading -0.00, goes after the sign."""
-    return ("+", form[1:]) if form.startswith("+") else ("", form)
-
-
-def share(part: float, whole: float, form: str = ".1%") -> str:
-    return number(part / whole if whole else None, form)
-
-
-def gain(value: float | None) -> str:
-    return number(value, "+,.2%")
+from firsttouch.formatting import UNDEFINED, number
 
 
 def with_interval(estimate: Estimate | None) -> str:
@@ -44,7 +18,7 @@ def p_value(p: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    for unit, length in (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)):
+    for unit, length in (("d", DAY // SECOND), ("h", 3600), ("min", 60), ("s", 1)):
         if seconds >= length:
             return (
                 f"{seconds / length:.3g} {unit}" if seconds < 1000 * length else f"{seconds / length:,.0f} d"

@@ -1,24 +1,21 @@
-"""Did the meta-model help?
+"""The verdict on the meta-model, in words."""
 
-Betting less loses less when the primary loses, and earns less when it wins. Neither is skill. So the model
-is compared with an even bettor who stakes as much in total, on the same symbols and while the same gate is
-open. What is left is the gain from selection: from putting the larger bets on the better signals.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from firsttouch.diagnosis import plural
-from firsttouch.report import blocks, text
-from firsttouch.report.blocks import Estimate
-from firsttouch.report.rows import Rows, modelled, positions_by_symbol
+from firsttouch.analysis import significance
+from firsttouch.analysis.arrays import TableArray, modelled
+from firsttouch.analysis.gates import GateReport, gate_states, highest_t, most_blocks
+from firsttouch.analysis.significance import Estimate
+from firsttouch.analysis.verdict import Outcome, Verdict
+from firsttouch.formatting import gain, number, plural, share
+from firsttouch.report import text
 
 AUC, POOLED_AUC = "AUC of the raw score", "AUC, symbols pooled"
 
-HEADLINES = {
+HEADLINES: dict[Outcome, str] = {
     "no labels": "There are no labels, so there is nothing to judge.",
     "no model": "No meta-model ran, so these are the primary's results alone.",
     "gate shut": "The meta-model made no difference: its evidence gate never opened.",
@@ -30,32 +27,8 @@ HEADLINES = {
 }
 
 
-@dataclass(frozen=True)
-class Verdict:
-    outcome: str
-    """A key of HEADLINES."""
-    selection: Estimate | None = None
-    auc: Estimate | None = None
-    """Of the raw score, within symbols."""
-
-
-def judge(labels: Rows) -> Verdict:
-    scored = modelled(labels)
-    if not len(scored):
-        return Verdict("no model" if len(labels) else "no labels")
-    auc = blocks.auc(scored, within_symbols=True)
-    trusted = scored[scored["trusted"]]
-    if not len(trusted):
-        return Verdict("gate shut", auc=auc)
-    if all(np.ptp(trusted["bet_size"][rows]) < 1e-9 for rows in positions_by_symbol(trusted)):
-        return Verdict("no selection", auc=auc)
-    selection = blocks.gain_from_varying(trusted, "bet_size")
-    outcome = {1: "helped", -1: "hurt", 0: "unclear"}[selection.direction]
-    return Verdict(outcome if selection.judged else "too early", selection, auc)
-
-
-def explain(verdict: Verdict, labels: Rows, gates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The verdict in words. `gates` are those of run.json, for the symbols in question."""
+def explain(verdict: Verdict, labels: TableArray, gates: Mapping[str, GateReport]) -> dict[str, Any]:
+    """The verdict in words. `gates` are those of run.json, by symbol."""
     if not len(labels):
         return {
             "outcome": verdict.outcome,
@@ -66,20 +39,24 @@ def explain(verdict: Verdict, labels: Rows, gates: Sequence[Mapping[str, Any]]) 
     scored = modelled(labels)
     primary, meta = float(labels["net"].sum()), float(labels["net"] @ labels["bet_size"])
     headline = HEADLINES[verdict.outcome]
-    figures = [("Labels", f"{len(labels):,}"), ("Return, primary alone", text.gain(primary))]
+    figures = [("Labels", f"{len(labels):,}"), ("Return, primary alone", gain(primary))]
     if verdict.outcome == "no model":
         reasons = ['To have one judged, set meta.model to "logistic", "forest" or "adaptive".']
-        figures.append(("Signals that won", text.share(labels["meta_label"].sum(), len(labels))))
+        figures.append(("Signals that won", share(labels["meta_label"].sum(), len(labels))))
     else:
-        acted = _shut(gates) if verdict.outcome == "gate shut" else _acted(verdict, scored, primary, meta)
+        acted = (
+            _why_shut(gates)
+            if verdict.outcome == "gate shut"
+            else _what_bets_changed(verdict, scored, primary, meta)
+        )
         several = bool(np.ptp(scored["symbol"]))
-        pooled = blocks.auc(scored, within_symbols=False) if several else verdict.auc
-        reasons = [*acted, _ranking(verdict.auc, several)]
+        pooled = significance.auc(scored, within_symbols=False) if several else verdict.auc
+        reasons = [*acted, _ranking(verdict.auc, several_symbols=several)]
         figures += [
-            ("Return, meta-labelled", text.gain(meta)),
-            ("Gain from selection", text.gain(verdict.selection.value if verdict.selection else 0.0)),
-            ("Gate open", text.share(scored["trusted"].sum(), len(scored), ".0%")),
-            (POOLED_AUC if several else AUC, text.number(pooled.value if pooled else None)),
+            ("Return, meta-labelled", gain(meta)),
+            ("Gain from selection", gain(verdict.selection.value if verdict.selection else 0.0)),
+            ("Gate open", share(scored["trusted"].sum(), len(scored), ".0%")),
+            (POOLED_AUC if several else AUC, number(pooled.value if pooled else None)),
         ]
     if verdict.outcome == "helped" and meta < max(primary, 0):
         cost = "still lost money" if meta < 0 else "earned less, because it bet less"
@@ -87,20 +64,21 @@ def explain(verdict: Verdict, labels: Rows, gates: Sequence[Mapping[str, Any]]) 
     return {"outcome": verdict.outcome, "headline": headline, "reasons": reasons, "figures": figures}
 
 
-def _shut(gates: Sequence[Mapping[str, Any]]) -> list[str]:
+def _why_shut(gates: Mapping[str, GateReport]) -> list[str]:
     reason = "Every signal was taken at full size, so the results are the primary's."
-    ready = [gate for gate in gates if gate["blocks"] >= gate["blocks_needed"] and gate["t"] is not None]
+    states = gate_states(gates)
     at_best = "at best " * (len(gates) > 1)
-    if any(gate["trusted"] for gate in gates):
+    if states.trusted:
         reason += " A gate opened at the very end, but no signal that it let through has resolved yet."
-    elif ready:
-        best = max(ready, key=lambda gate: gate["t"])
+    elif states.no_evidence:
+        best = highest_t(states.no_evidence.values())
+        found = "undefined" if best["t"] is None else f"{at_best}{best['t']:z.1f}"
         reason += (
             " The gate lets the model size bets once its scores have foretold returns. "
-            f"That takes a t of {best['t_needed']:.1f}, and at the end it was {at_best}{best['t']:z.1f}."
+            f"That takes a t of {best['t_needed']:.1f}, and at the end it was {found}."
         )
-    elif gates:
-        best = max(gates, key=lambda gate: gate["blocks"])
+    elif states.warming_up:
+        best = most_blocks(states.warming_up.values())
         reason += (
             f" The gate was still warming up: it had {at_best}{best['blocks']} of the "
             f"{best['blocks_needed']} blocks of labels that it takes to judge the model. Give it more ticks."
@@ -108,7 +86,7 @@ def _shut(gates: Sequence[Mapping[str, Any]]) -> list[str]:
     return [reason]
 
 
-def _acted(verdict: Verdict, scored: Rows, primary: float, meta: float) -> list[str]:
+def _what_bets_changed(verdict: Verdict, scored: TableArray, primary: float, meta: float) -> list[str]:
     sizes = scored["bet_size"][scored["trusted"]]
     opened = (
         f"The gate was open for {len(sizes):,} of {plural(len(scored), 'label')}, "
@@ -117,30 +95,31 @@ def _acted(verdict: Verdict, scored: Rows, primary: float, meta: float) -> list[
     if (selection := verdict.selection) is None:
         return [
             f"{opened} All of a symbol's bets there had one size, so the change of "
-            f"{text.gain(meta - primary)} comes only from how much was bet, which is not skill."
+            f"{gain(meta - primary)} comes only from how much was bet, which is not skill."
         ]
     split = (
-        f"{opened} The return changed by {text.gain(meta - primary)}: "
-        f"{text.gain(meta - primary - selection.value)} from betting less, which takes no skill, "
-        f"and {text.gain(selection.value)} from selection."
+        f"{opened} The return changed by {gain(meta - primary)}: "
+        f"{gain(meta - primary - selection.value)} from betting less, which takes no skill, "
+        f"and {gain(selection.value)} from selection."
     )
     if not selection.judged:
         return [
             split,
             f"Those labels make {plural(selection.blocks, 'block')} long enough to count as independent, and "
-            f"it takes {blocks.FEWEST_BLOCKS} that differ to tell selection from luck. Give it more ticks.",
+            f"it takes {significance.FEWEST_BLOCKS} that differ to tell selection from luck. "
+            "Give it more ticks.",
         ]
     luck = "Luck is an unlikely cause" if selection.direction else "It could well be luck"
     return [
         split,
-        f"{luck}: the 95% interval for selection is {text.gain(selection.low)} to "
-        f"{text.gain(selection.high)} (t = {selection.t:.1f}, {text.p_value(selection.p)}). The test uses "
+        f"{luck}: the 95% interval for selection is {gain(selection.low)} to "
+        f"{gain(selection.high)} (t = {selection.t:.1f}, {text.p_value(selection.p)}). The test uses "
         f"{selection.blocks} blocks of time, so labels that overlap and symbols that move together are not "
         "counted twice.",
     ]
 
 
-def _ranking(auc: Estimate | None, several_symbols: bool) -> str:
+def _ranking(auc: Estimate | None, *, several_symbols: bool) -> str:
     if auc is None:
         return "No symbol had both wins and losses, so the raw score had nothing to rank."
     its_auc = f"its AUC{' within a symbol' * several_symbols} is {auc.value:.3f}"

@@ -6,15 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firsttouch.diagnosis import diagnose, plural
+from firsttouch.analysis.arrays import (
+    BAR_COLUMNS,
+    SIGNAL_COLUMNS,
+    Floats,
+    TableArray,
+    by_symbol,
+    label_array,
+    table_array,
+)
+from firsttouch.analysis.diagnosis import diagnose
+from firsttouch.analysis.verdict import judge
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.operators.screen import REASONS
+from firsttouch.formatting import UNDEFINED, TextTable, plural, share
 from firsttouch.report import scores, text
 from firsttouch.report.outcomes import outcomes
-from firsttouch.report.rows import BAR_COLUMNS, SIGNAL_COLUMNS, Floats, Rows, by_symbol, label_rows, to_rows
-from firsttouch.report.tape import tape
-from firsttouch.report.verdict import AUC, explain, judge
-from firsttouch.results import Results
+from firsttouch.report.price_series import price_series
+from firsttouch.report.verdict import AUC, explain
+from firsttouch.results import ResultReader
 from firsttouch.terminal import printable
 
 SYMBOL_HEAD = [
@@ -29,11 +39,11 @@ SYMBOL_HEAD = [
     "Return, meta",
     "Verdict",
 ]
-STARVED_LISTED = 5
+DIAGNOSES_LISTED = 5
 UNREAD = "the row could not be read; the rejects table has its text"
 
 
-class Detail(NamedTuple):
+class DrawingLimits(NamedTuple):
     """The most bars and signals of one symbol's price chart, and the most points on any other line."""
 
     bars: int
@@ -41,8 +51,10 @@ class Detail(NamedTuple):
     points: int
 
 
-class Views:
-    def __init__(self, results: Results, others: Mapping[str, Floats]) -> None:
+class ReportViews:
+    """Holds a run's tables by symbol, and makes the data for each view that the page can show."""
+
+    def __init__(self, results: ResultReader, others: Mapping[str, Floats]) -> None:
         self.run, self.config = results.run, Config.from_dict(results.run["config"])
         self._counts: dict[str, Any] = self.run["symbols"]
         bars, labels = results.table("bars", BAR_COLUMNS), results.table("labels")
@@ -54,10 +66,10 @@ class Views:
 
         self.others = {name: f"other_{number}" for number, name in enumerate(others)}
         columns = dict(zip(self.others.values(), others.values(), strict=True))
-        self.all_labels = label_rows(labels, self.symbols, self.config, columns)
+        self.all_labels = label_array(labels, self.symbols, self.config, columns)
         self.labels = by_symbol(self.all_labels, len(self.symbols))
-        self.bars = by_symbol(to_rows(bars, self.symbols), len(self.symbols))
-        self.unresolved = by_symbol(to_rows(unresolved, self.symbols), len(self.symbols))
+        self.bars = by_symbol(table_array(bars, self.symbols), len(self.symbols))
+        self.unresolved = by_symbol(table_array(unresolved, self.symbols), len(self.symbols))
 
         self._rejects: dict[str | None, Counter[str]] = {}
         rejects = results.table("rejects", ["symbol", "reason"]).group_by(["symbol", "reason"])
@@ -77,10 +89,10 @@ class Views:
             view["pipeline"].append(f"other settings for {plural(len(self.config.symbols), 'symbol')}")
         return view
 
-    def alone(self, code: int, detail: Detail) -> dict[str, Any]:
+    def alone(self, code: int, limits: DrawingLimits) -> dict[str, Any]:
         symbol, bars, labels = self.symbols[code], self.bars[code], self.labels[code]
         settings = self.config.for_symbol(symbol)
-        view = self._of_labels(labels, [symbol], detail.points)
+        view = self._of_labels(labels, [symbol], limits.points)
         if view["verdict"]["outcome"] in ("helped", "hurt"):
             view["verdict"]["reasons"].append(
                 f"This is one of {len(self.symbols):,} symbols, and one in twenty can pass by luck. "
@@ -89,30 +101,30 @@ class Views:
         view["rejects"] = self._rejected(self._rejects.get(symbol, Counter()), [symbol])
         view["pipeline"] = text.pipeline(settings)
         return view | {
-            "tape": self.tape(code, detail),
+            "series": self.price_series(code, limits),
             "row": self._row(symbol, bars, labels, view["verdict"]),
         }
 
-    def tape(self, code: int, detail: Detail) -> dict[str, Any] | None:
+    def price_series(self, code: int, limits: DrawingLimits) -> dict[str, Any] | None:
         if not len(self.bars[code]):
             return None
         settings = self.config.for_symbol(self.symbols[code])
-        found = tape(self.bars[code], self.labels[code], self.unresolved[code], settings, *detail)
+        found = price_series(self.bars[code], self.labels[code], self.unresolved[code], settings, *limits)
         return found | {"symbol": printable(self.symbols[code])}
 
     @property
     def single(self) -> bool:
         return len(self.symbols) == 1
 
-    def _of_labels(self, labels: Rows, symbols: list[str], points: int) -> dict[str, Any]:
-        gates = [gate for symbol in symbols if (gate := self._counts.get(symbol, {}).get("gate"))]
+    def _of_labels(self, labels: TableArray, symbols: list[str], points: int) -> dict[str, Any]:
+        gates = {symbol: gate for symbol in symbols if (gate := self._counts.get(symbol, {}).get("gate"))}
         verdict = explain(judge(labels), labels, gates)
         if not len(labels):
             return {"verdict": verdict | {"reasons": self._why_no_labels(symbols)}}
         return {
             "verdict": verdict,
             "outcomes": outcomes(labels),
-            "classification": scores.classification(labels, scores.bettors(labels, self.others)),
+            "classification": scores.classification(labels, scores.strategies(labels, self.others)),
             "forecasts": scores.forecasts(labels, self.others, points),
             "regimes": scores.regimes(labels, points),
         }
@@ -120,41 +132,40 @@ class Views:
     def _why_no_labels(self, symbols: list[str]) -> list[str]:
         counted = sorted(self._counts.keys() & symbols, key=lambda symbol: (-self.ticks(symbol), symbol))
         reasons = []
-        for symbol in counted[:STARVED_LISTED]:
+        for symbol in counted[:DIAGNOSES_LISTED]:
             counts, name = self._counts[symbol], printable(symbol)
             if counts["labels"]:
                 reasons.append(
                     f"{name} has {plural(counts['labels'], 'label')} from before these tables begin."
                 )
             else:
-                stage, finding, advice = diagnose(counts, self.config.for_symbol(symbol))
-                reasons.append(
-                    f"{name} stopped at the {stage} stage: {finding}. {advice[0].upper()}{advice[1:]}."
-                )
-        if len(counted) > STARVED_LISTED:
+                reasons.append(diagnose(counts, self.config.for_symbol(symbol)).sentences(name))
+        if len(counted) > DIAGNOSES_LISTED:
             reasons.append("Pick another symbol to see its reason.")
         return reasons or ["The input held no ticks to use."]
 
-    def _rejected(self, reasons: Counter[str], symbols: list[str]) -> text.Table:
+    def _rejected(self, reasons: Counter[str], symbols: list[str]) -> TextTable:
         ordered = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
         # Rows that could not be read never became ticks, but they were part of the input.
         unreadable = sum(reasons[reason] for reason in self.run["counts"].get("unreadable", ()))
         rows = sum(map(self.ticks, symbols)) + unreadable
-        return text.Table(
+        return TextTable(
             ["Reason", "Rows", "Share of the input", "Meaning"],
             [
-                [printable(reason), f"{count:,}", text.share(count, rows, ".4%"), REASONS.get(reason, UNREAD)]
+                [printable(reason), f"{count:,}", share(count, rows, ".4%"), REASONS.get(reason, UNREAD)]
                 for reason, count in ordered
             ],
         )
 
-    def _row(self, symbol: str, bars: Rows, labels: Rows, verdict: Mapping[str, Any]) -> list[str]:
+    def _row(
+        self, symbol: str, bars: TableArray, labels: TableArray, verdict: Mapping[str, Any]
+    ) -> list[str]:
         figures = dict(verdict["figures"])
         shown = (AUC, "Gate open", "Return, primary alone", "Return, meta-labelled")
         return [
             printable(symbol),
             *(f"{count:,}" for count in (self.ticks(symbol), len(bars), len(labels))),
-            text.share(float(np.sum(labels["meta_label"])), len(labels)),
-            *(figures.get(name, text.UNDEFINED) for name in shown),
+            share(float(np.sum(labels["meta_label"])), len(labels)),
+            *(figures.get(name, UNDEFINED) for name in shown),
             verdict["outcome"],
         ]

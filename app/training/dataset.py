@@ -9,7 +9,7 @@ import pandas as pd
 
 from firsttouch.engine.errors import ConfigError, InputError, nearest
 from firsttouch.engine.tables import to_frame
-from firsttouch.results import Results, ResultSource
+from firsttouch.results import ResultReader, ResultSource
 from firsttouch.training.splits import Embargo, PurgedKFold
 from firsttouch.training.weights import return_attribution, time_decay
 
@@ -60,7 +60,7 @@ def training_set(
         raise ConfigError(f'y = {y!r}: expected "meta_label" or "label"')
     if not isinstance(oldest_weight, int | float | np.number) or not -1 < oldest_weight <= 1:
         raise ConfigError(f"oldest_weight = {oldest_weight!r}: expected a number above -1 and at most 1")
-    results = Results(source)
+    results = ResultReader(source)
     labels = _of_symbols(to_frame(results.table("labels")), symbols)
     labels = labels.sort_values(["entry_ts", "symbol", "entry_seq"]).set_index("id")
     unresolved = to_frame(results.table("open", ["symbol", "entry_seq", "entry_price"]))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import ConfigError, InputError
 
-Rows = NDArray[np.intp]
+RowIndexes = NDArray[np.intp]
 Embargo = float | str | timedelta
 
 
@@ -52,7 +52,9 @@ class PurgedKFold:
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
 
-    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
+    def split(
+        self, X: Any = None, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[RowIndexes, RowIndexes]]:
         """Positions of the training rows and of the test rows, for each fold."""
         self._require_same_rows(X)
         order = np.argsort(self._start, kind="stable")
@@ -76,7 +78,7 @@ class PurgedKFold:
         return max(test_end, int(starts[min(last_embargoed, len(starts) - 1)]))
 
     def _require_same_rows(self, X: Any) -> None:
-        """Rows are matched by position, so a filtered or shuffled X would leak without a sign."""
+        """Rows are matched by position, so a filtered or shuffled X would leak unnoticed."""
         if X is None:
             return
         rows = X.shape[0] if hasattr(X, "shape") else len(X)

@@ -76,11 +76,11 @@ def test_the_gate_of_each_symbol_is_open_closed_or_warming_up():
 )
 def test_with_no_labels_the_summary_names_the_stage_and_the_setting(config, stage, advice):
     text = words(ft.replay(tape(), SHORT_BARS | config))
-    assert f"No labels AURUM, BOREAL, CINDER starved at the {stage} stage" in text
+    assert f"No labels AURUM, BOREAL, CINDER stopped at the {stage} stage" in text
     assert advice in text
 
 
-def test_a_late_stage_that_starved_for_want_of_bars_asks_for_bars_first():
+def test_a_late_stage_that_gave_nothing_for_want_of_bars_asks_for_bars_first():
     text = words(
         ft.replay(
             tape().query("symbol == 'AURUM'"), {"bars": {"ticks_per_bar": 80}, "primary": {"width": 50}}
@@ -89,13 +89,13 @@ def test_a_late_stage_that_starved_for_want_of_bars_asks_for_bars_first():
     assert "came after the warm-up. Lower bars.ticks_per_bar (now 80)" in text
 
 
-def test_one_starved_symbol_is_explained_by_its_own_settings():
+def test_one_symbol_without_labels_is_explained_by_its_own_settings():
     text = words(ft.replay(tape(), SHORT_BARS | {"symbols": {"CINDER": {"events": {"multiple": 77}}}}))
-    assert "No labels CINDER starved at the events stage" in text and "(now 77)" in text
+    assert "No labels CINDER stopped at the events stage" in text and "(now 77)" in text
 
 
-def test_ticks_that_were_all_rejected_starve_at_the_screen():
-    assert "starved at the screen stage: none of 1 tick was used. Check that the price" in words(
+def test_ticks_that_were_all_rejected_stop_at_the_screen():
+    assert "stopped at the screen stage: none of 1 tick was used. Check that the price" in words(
         ft.replay(tape()[:1].assign(price=0.0))
     )
 

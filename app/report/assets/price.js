@@ -1,11 +1,7 @@
 // The price charts: the whole run, and a window on it that shows each signal's barriers.
 
-const ENDINGS = [
-  { name: "Profit take", colour: COLOURS.good },
-  { name: "Stop loss", colour: COLOURS.bad },
-  { name: "Vertical barrier", colour: COLOURS.muted },
-  { name: "Still open", colour: COLOURS.accent },
-];
+// The name and colour of each barrier code. Filled from the page's index.
+const ENDINGS = [];
 const MOST_POINTS = 1500;
 const MOST_MARKERS = 300;
 const MOST_BOXES = 60;
@@ -15,13 +11,13 @@ const range = (from, to, step = 1) =>
   Array.from({ length: Math.max(0, Math.ceil((to - from) / step)) }, (_, i) => from + i * step);
 
 class PriceCharts {
-  show(tape) {
-    this.tape = tape;
-    this.signals = tape.signals;
-    this.x = tape.close.map((_, i) => Math.min((i + 1) * tape.merged, tape.bars));
+  show(series) {
+    this.series = series;
+    this.signals = series.signals;
+    this.x = series.close.map((_, i) => Math.min((i + 1) * series.merged, series.bars));
     let time = 0;
-    this.times = tape.steps.map((step) => (time += step));
-    this.whole = [0, tape.bars + 1];
+    this.times = series.steps.map((step) => (time += step));
+    this.whole = [0, series.bars + 1];
     return this.drawWhole().then(() => this.moveTo(this.firstWindow()));
   }
 
@@ -32,13 +28,13 @@ class PriceCharts {
     if (!x.length) return this.whole;
     const first = Math.max(0, (x.length - SIGNALS_AT_FIRST) >> 1);
     const last = Math.min(first + SIGNALS_AT_FIRST, x.length) - 1;
-    const margin = 0.1 * (x[last] + limit[last] - x[first]) + 2 * this.tape.merged;
+    const margin = 0.1 * (x[last] + limit[last] - x[first]) + 2 * this.series.merged;
     return [x[first] - margin, x[last] + limit[last]];
   }
 
   // Closes as a line, inside a band from low to high. Past MOST_POINTS, neighbours are joined.
   priceTraces([from, to], width) {
-    const { close, high, low } = this.tape;
+    const { close, high, low } = this.series;
     const first = Math.max(firstFrom(this.x, from) - 1, 0);
     const end = Math.min(firstFrom(this.x, to) + 1, close.length);
     const step = Math.ceil((end - first) / MOST_POINTS);
@@ -111,7 +107,7 @@ class PriceCharts {
   }
 
   pauses(colour) {
-    return this.tape.pauses.map((x) => guide(x, 0, x, 1, { yref: "paper", line: { color: colour, width: 1 } }));
+    return this.series.pauses.map((x) => guide(x, 0, x, 1, { yref: "paper", line: { color: colour, width: 1 } }));
   }
 
   async drawWhole() {

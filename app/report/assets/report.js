@@ -13,16 +13,16 @@ function showVerdict({ outcome, headline, reasons, figures }) {
   byId("figures").replaceChildren(...figures.map(figure));
 }
 
-async function showTape(tape, standsForAll) {
-  showIf("bars", tape);
-  if (!showIf("price", tape)) return;
-  setText("price-title", `Price and signals: ${tape.symbol}`);
-  setText("bars-title", `Bar lengths and thresholds: ${tape.symbol}`);
-  showIf("price-stand-in", standsForAll);
-  setText("thinned", tape.thinned);
-  await prices.show(tape);
+async function showPrices(series, isStandIn) {
+  showIf("bars", series);
+  if (!showIf("price", series)) return;
+  setText("price-title", `Price and signals: ${series.symbol}`);
+  setText("bars-title", `Bar lengths and thresholds: ${series.symbol}`);
+  showIf("price-stand-in", isStandIn);
+  setText("thinned", series.thinned);
+  await prices.show(series);
 
-  const { merged, x, ticks, seconds, threshold } = tape.lengths;
+  const { merged, x, ticks, seconds, threshold } = series.lengths;
   setText("bars-note", merged > 1 ? `Each point is the median of ${merged.toLocaleString("en")} bars.` : "");
   const text = x.map((bar) => stamp(prices.timeAt(bar)).slice(0, 19));
   const draw = (id, y, unit, scale) =>
@@ -34,7 +34,7 @@ async function showTape(tape, standsForAll) {
   const varied = Math.max(...lasting) > 100 * Math.min(...lasting);
   await draw("bar-ticks", ticks, "ticks", { rangemode: "tozero" });
   await draw("bar-seconds", seconds, "seconds", varied ? { type: "log", dtick: 1 } : { rangemode: "tozero" });
-  await draw("bar-threshold", threshold, tape.unit, { rangemode: "tozero" });
+  await draw("bar-threshold", threshold, series.unit, { rangemode: "tozero" });
 }
 
 async function showOutcomes({ table, holding, uniqueness }) {
@@ -124,7 +124,7 @@ async function showView(view) {
   for (const section of ["outcomes", "classification", "regimes"]) showIf(section, view[section]);
   showIf("forecasts", view.forecasts?.length);
 
-  await showTape(view.tape_of ? (await loadView(view.tape_of)).tape : view.tape, view.tape_of);
+  await showPrices(view.series_of ? (await loadView(view.series_of)).series : view.series, view.series_of);
   if (!view.outcomes) return;
   setTable("classification-table", view.classification.report);
   byId("matrices").replaceChildren(...view.classification.matrices.map(confusionMatrix));
@@ -134,6 +134,7 @@ async function showView(view) {
 }
 
 function showIndex(index) {
+  ENDINGS.push(...index.endings.map(({ name, colour }) => ({ name, colour: COLOURS[colour] })));
   setText("config", index.config);
   setParagraphs("assumptions", index.assumptions, "hint");
   setText("own-models", index.own_models);

@@ -53,7 +53,7 @@ def test_reader_flags_apply_and_a_symbol_stays_text_in_the_terminal_and_the_conf
 
 def test_a_config_that_gives_no_labels_still_gets_its_other_comparisons():
     said = compared(SAMPLE, *QUICK, "--set", "primary.width=50")
-    assert "no method gave any" in said and "the least stationary order is" in said and "nan" not in said
+    assert "no method gave any" in said and "the lowest stationary order is" in said and "nan" not in said
 
 
 def test_a_flat_price_is_compared_without_a_crash(tmp_path):

@@ -17,6 +17,7 @@ AWKWARD = {
         "BRK.B": {"events": {"multiple": 2}},
         "X": {"bars": {"kind": "time", "threshold": "5min"}},
         "Y": {},
+        "\x1b€": {"features": {"custom": {"other": "my.module:other"}}},
     },
 }
 
@@ -26,7 +27,7 @@ def test_the_printed_config_loads_back_to_the_same_config(source):
     config = load_config(source)
     text = commented_toml(config)
     assert Config.from_dict(tomllib.loads(text)).to_dict() == config.to_dict()
-    assert text.replace("\n", "").isprintable()
+    assert text.isascii() and text.replace("\n", "").isprintable()
 
 
 def test_an_override_that_lifts_a_fixed_threshold_keeps_its_meaning():

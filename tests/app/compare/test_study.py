@@ -10,9 +10,9 @@ from statsmodels.tsa.stattools import acf, adfuller
 import firsttouch as ft
 from firsttouch.compare import findings, fractional, labelling, tables
 from firsttouch.compare.bar_kinds import SAMPLINGS, Sampling
-from firsttouch.compare.labelling import Labelled
-from firsttouch.compare.runs import Ticks, varied
+from firsttouch.compare.labelling import LabelledTrial
 from firsttouch.compare.study import study
+from firsttouch.compare.trials import TicksInMemory, varied
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.replay_data import SAMPLE, planted
 from support.labels import made_up
@@ -21,7 +21,7 @@ SYMBOL, CODE = "BOREAL", 1
 
 
 def loaded(frame, config, most_ticks=10**9, most_symbols=10):
-    return Ticks([table_to_batch(frame)], config, most_ticks, most_symbols)
+    return TicksInMemory([table_to_batch(frame)], config, most_ticks, most_symbols)
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +44,9 @@ def cells(table):
 
 
 def test_every_kind_makes_about_as_many_bars_as_the_config_does(found, frame):
-    usual = ft.replay(frame).bars.symbol.value_counts()[found.symbols]
+    baseline = ft.replay(frame).bars.symbol.value_counts()[found.symbols]
     for sampled in found.samplings.values():
-        assert [one.bars for one in sampled] == pytest.approx(usual.tolist(), rel=0.03)
+        assert [one.bars for one in sampled] == pytest.approx(baseline.tolist(), rel=0.03)
 
 
 @pytest.mark.parametrize("sampling", [SAMPLINGS[0], SAMPLINGS[3], SAMPLINGS[-1]], ids=lambda one: one.name)
@@ -72,7 +72,7 @@ def test_the_statistics_of_bars_are_scipys_and_statsmodels(found, own, sampling)
 
 def test_where_prices_move_by_the_tick_and_the_pace_varies_time_bars_are_farthest_from_normal():
     found = study(loaded(planted.paces(0, 1500), ft.Config()), ft.Config())
-    time, tick = (found.samplings[Sampling(kind, False)][0].statistics for kind in ("time", "tick"))
+    time, tick = (found.samplings[Sampling(kind, auto=False)][0].statistics for kind in ("time", "tick"))
     assert time.jarque_bera > 20 * tick.jarque_bera and found.sampling.kind != "time"
     assert "Yes for PACES" in " ".join(findings.findings(found))
 
@@ -116,7 +116,7 @@ def test_adf_and_memory_are_those_of_the_books_fixed_width_differences(found, ow
         statistic, p, _, _, critical = adfuller(values, maxlag=1, autolag=None)[:5]
         correlation = stats.pearsonr(values, log_price[49:]).statistic
         assert order[1:] == pytest.approx((statistic, p, critical["5%"], correlation), rel=1e-6, abs=1e-12)
-    least = fractional.least_stationary(found.orders[CODE])
+    least = fractional.lowest_stationary(found.orders[CODE])
     assert least.d == min(order.d for order in found.orders[CODE] if order.adf < order.critical)
     for labelled in found.feature_sets.values():
         assert labelled.config.for_symbol(SYMBOL).features.fracdiff_order == least.d
@@ -130,7 +130,9 @@ def test_on_noise_the_barriers_and_features_are_left_as_they_were(found):
 def test_another_labelling_is_suggested_only_where_it_alone_lets_the_model_foresee():
     def best(triple, fixed):
         edges = {labelling.FIXED: fixed, labelling.TRIPLE: triple}
-        return labelling.best_labelling({name: Labelled(None, scored(edge)) for name, edge in edges.items()})
+        return labelling.best_labelling(
+            {name: LabelledTrial(None, scored(edge)) for name, edge in edges.items()}
+        )
 
     def scored(edge):
         labels = pd.DataFrame(made_up(0, edge=edge))

@@ -26,11 +26,11 @@ def drawn(folder, config=None):
 )
 def test_a_box_starts_at_its_entry_and_ends_in_the_bar_of_its_first_touch(tmp_path, config):
     view, bars, signals = drawn(tmp_path, config)
-    boxes = pd.DataFrame(view["tape"]["signals"], index=signals.id)
+    boxes = pd.DataFrame(view["series"]["signals"], index=signals.id)
     signals = signals.set_index("id")
     for name in ("entry", "profit", "stop", "exit"):
         np.testing.assert_allclose(boxes[name], signals[f"{name}_price"], rtol=1e-7)
-    np.testing.assert_allclose(view["tape"]["close"], bars.close)
+    np.testing.assert_allclose(view["series"]["close"], bars.close)
     assert (boxes.barrier == 3).sum() == signals.barrier.isna().sum()
 
     ended = signals.exit_seq <= bars.end_seq.max()
@@ -42,14 +42,14 @@ def test_a_box_starts_at_its_entry_and_ends_in_the_bar_of_its_first_touch(tmp_pa
 
 def test_a_horizon_in_time_ends_in_the_bar_that_holds_the_deadline(tmp_path):
     view, bars, signals = drawn(tmp_path, {"barriers": {"horizon": "2h"}})
-    boxes = pd.DataFrame(view["tape"]["signals"])
+    boxes = pd.DataFrame(view["series"]["signals"])
     bar_of_deadline = bars.ts.searchsorted(signals.entry_ts + pd.Timedelta("2h")) + 1
     assert (boxes.x + boxes.limit - bar_of_deadline).between(-1.02, 0.02).all()
 
 
 def test_each_night_is_marked_once(tmp_path):
     view, bars, _ = drawn(tmp_path)
-    assert len(view["tape"]["pauses"]) == bars.ts.dt.date.nunique() - 1
+    assert len(view["series"]["pauses"]) == bars.ts.dt.date.nunique() - 1
 
 
 def test_thinning_is_announced_keeps_the_extremes_and_changes_no_figure(tmp_path, monkeypatch):
@@ -57,12 +57,12 @@ def test_thinning_is_announced_keeps_the_extremes_and_changes_no_figure(tmp_path
     monkeypatch.setattr(build, "BARS", 300)
     monkeypatch.setattr(build, "SIGNALS", 50)
     thin, _, _ = drawn(tmp_path)
-    tape = thin.pop("tape")
-    assert whole.pop("tape")["thinned"] == ""
-    assert f"joins 7 of the {len(bars):,} bars" in tape["thinned"]
-    assert f"50 of the {len(signals)} signals" in tape["thinned"]
-    assert tape["high"] == bars.high.groupby(bars.index // 7).max().tolist()
-    assert tape["low"] == bars.low.groupby(bars.index // 7).min().tolist()
+    series = thin.pop("series")
+    assert whole.pop("series")["thinned"] == ""
+    assert f"joins 7 of the {len(bars):,} bars" in series["thinned"]
+    assert f"50 of the {len(signals)} signals" in series["thinned"]
+    assert series["high"] == bars.high.groupby(bars.index // 7).max().tolist()
+    assert series["low"] == bars.low.groupby(bars.index // 7).min().tolist()
     assert thin == whole
 
 

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from firsttouch.analysis.arrays import BAR_COLUMNS, TableArray, by_symbol, label_array, table_array
 from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE, too_many_rejects
 from firsttouch.connectors.storage.run_counts import rejected_by_reason
-from firsttouch.diagnosis import plural
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.step import Step
 from firsttouch.engine.ticks import TickBatch, nowhere
-from firsttouch.report.rows import BAR_COLUMNS, Rows, by_symbol, label_rows, to_rows
+from firsttouch.formatting import plural
 
-Changes = Mapping[str, Mapping[str, Any]]
+ConfigChanges = Mapping[str, Mapping[str, Any]]
 """Keys and values, by section."""
 
 # The cheapest run that still makes bars: no event passes this threshold.
-BARS_ONLY: Changes = {
+BARS_ONLY: ConfigChanges = {
     "events": {"kind": "cusum", "threshold": 1e9},
     "primary": {"kind": "long"},
     "features": {"use": ["side"], "custom": {}},
@@ -30,8 +30,8 @@ BARS_ONLY: Changes = {
 }
 
 
-def varied(config: Config, changes: Changes, each: Mapping[str, Changes] | None = None) -> Config:
-    """With `changes` in force for every symbol, whatever its overrides said, and then `each` for some."""
+def varied(config: Config, changes: ConfigChanges, each: Mapping[str, ConfigChanges] | None = None) -> Config:
+    """A copy of the config with `changes` for all symbols, over any override, and then `each` by symbol."""
     values = config.to_dict()
     for section, keys in changes.items():
         values[section] |= keys
@@ -45,25 +45,25 @@ def varied(config: Config, changes: Changes, each: Mapping[str, Changes] | None 
     return Config.from_dict(values)
 
 
-class Run:
-    """One pass of the engine. Rows of other symbols than the ones compared are left out."""
+class Trial:
+    """One pass of the engine with one config. It gives only the rows of the symbols being compared."""
 
     def __init__(self, config: Config, batches: Iterable[TickBatch], symbols: list[str]) -> None:
         self.config, self.symbols, self.engine = config, symbols, Engine(config)
         self.step = Step.join(map(self.engine.process, batches))
 
-    def bars(self) -> list[Rows]:
+    def bars(self) -> list[TableArray]:
         table = self.step.table("bars").select([*BAR_COLUMNS, "volume", "dollar_volume"])
-        return by_symbol(to_rows(table, self.symbols), len(self.symbols))
+        return by_symbol(table_array(table, self.symbols), len(self.symbols))
 
-    def labels(self) -> Rows:
-        rows = label_rows(self.step.table("labels"), self.symbols, self.config)
-        kept: Rows = rows[rows["symbol"] >= 0]
+    def labels(self) -> TableArray:
+        rows = label_array(self.step.table("labels"), self.symbols, self.config)
+        kept: TableArray = rows[rows["symbol"] >= 0]
         return kept
 
 
-class Ticks:
-    """The first `most_ticks` of a stream, for its `most_symbols` busiest symbols."""
+class TicksInMemory:
+    """The first `most_ticks` of a stream, for its `most_symbols` busiest symbols, kept to be run again."""
 
     def __init__(
         self, stream: Iterable[TickBatch], config: Config, most_ticks: int, most_symbols: int
@@ -96,8 +96,8 @@ class Ticks:
         groups = {config.group_of(symbol) for symbol in self.symbols}
         self._keep({symbol for symbol in counts if config.group_of(symbol) in groups})
 
-    def run(self, config: Config) -> Run:
-        return Run(config, self._batches, self.symbols)
+    def run(self, config: Config) -> Trial:
+        return Trial(config, self._batches, self.symbols)
 
     def times(self, symbol: str) -> NDArray[np.int64]:
         return np.concatenate([batch.ts[_rows_of(batch, {symbol})] for batch in self._batches])
@@ -112,8 +112,8 @@ def _rows_of(batch: TickBatch, symbols: set[str]) -> NDArray[np.intp]:
     return np.flatnonzero(wanted[batch.symbol_codes()])
 
 
-def require_mostly_used(run: Run) -> None:
-    """As in a replay: a comparison on the remainder would mislead."""
+def require_mostly_used(run: Trial) -> None:
+    """Applies a replay's limit on rejects, since a comparison on the remaining ticks would mislead."""
     statuses = run.engine.status().values()
     reasons, ticks = rejected_by_reason(statuses), sum(status.ticks for status in statuses)
     if too_many_rejects(reasons.total(), ticks):

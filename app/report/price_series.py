@@ -7,26 +7,38 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from firsttouch.analysis.arrays import Floats, TableArray, evenly_spaced
+from firsttouch.analysis.pauses import pause_length
 from firsttouch.engine.config.durations import SECOND, parse_span
 from firsttouch.engine.config.settings import Settings
-from firsttouch.report.rows import BARRIERS, Floats, Rows, spread
+from firsttouch.engine.operators.barriers import BARRIERS
 
 OPEN = len(BARRIERS)
+"""The barrier code of a signal that is still open."""
 MOST_PAUSES = 60
-MILLISECOND = 10**6
+MILLISECOND = SECOND // 1000
+_TITLES = {"vertical": "Vertical barrier"}
+_COLOURS = {"profit_take": "good", "stop_loss": "bad"}
 
 
-def pause_length(bars: Rows) -> float:
-    """Nanoseconds without a tick that count as a pause in trading, such as a night."""
-    typical = float(np.median(np.diff(bars["ts"]))) if len(bars) > 1 else 0.0
-    return max(3600.0 * SECOND, 10 * typical)
+def endings() -> list[dict[str, str]]:
+    """For each barrier code, OPEN included: its name in the charts, and a key of the scripts' COLOURS."""
+    barriers = [
+        {
+            "name": _TITLES.get(name, name.replace("_", " ").capitalize()),
+            "colour": _COLOURS.get(name, "muted"),
+        }
+        for name in BARRIERS
+    ]
+    return [*barriers, {"name": "Still open", "colour": "accent"}]
 
 
-def tape(
-    bars: Rows,
-    labels: Rows,
-    unresolved: Rows,
+def price_series(
+    bars: TableArray,
+    labels: TableArray,
+    unresolved: TableArray,
     settings: Settings,
     most_bars: int,
     most_signals: int,
@@ -38,7 +50,7 @@ def tape(
     pauses = np.flatnonzero(np.diff(bars["ts"]) > pause_length(bars))
     signals = _signals(bars, labels, unresolved, settings, decimals)
     count = len(signals["x"])
-    kept = np.argsort(signals["x"], kind="stable")[spread(count, most_signals)]
+    kept = np.argsort(signals["x"], kind="stable")[evenly_spaced(count, most_signals)]
     thinned = []
     if merged > 1:
         thinned.append(f"each point joins {merged:,} of the {len(bars):,} bars, with their true high and low")
@@ -60,15 +72,15 @@ def tape(
 
 
 def _signals(
-    bars: Rows, labels: Rows, unresolved: Rows, settings: Settings, decimals: int
-) -> dict[str, Rows]:
+    bars: TableArray, labels: TableArray, unresolved: TableArray, settings: Settings, decimals: int
+) -> dict[str, NDArray[Any]]:
     # With a saved state, a label can belong to a bar from before this table.
     labels, unresolved = (rows[rows["entry_seq"] >= bars["start_seq"][0]] for rows in (labels, unresolved))
 
-    def both(column: str) -> Rows:
+    def both(column: str) -> NDArray[Any]:
         return np.concatenate([labels[column], unresolved[column]])
 
-    def ended(values: Rows, otherwise: float = math.nan) -> Rows:
+    def ended(values: NDArray[Any], otherwise: float = math.nan) -> NDArray[Any]:
         return np.concatenate([values, np.full(len(unresolved), otherwise)])
 
     last_seq = max(
@@ -103,7 +115,7 @@ def _signals(
     }
 
 
-def _lengths(bars: Rows, points: int) -> dict[str, Any]:
+def _lengths(bars: TableArray, points: int) -> dict[str, Any]:
     """Medians, so that a bar that spans a night does not set the scale."""
     merged = math.ceil(len(bars) / points)
     seconds = (bars["ts"] - bars["start_ts"]) / SECOND
@@ -116,7 +128,7 @@ def _lengths(bars: Rows, points: int) -> dict[str, Any]:
     return found
 
 
-def _groups(count: int, size: int) -> tuple[Rows, Rows]:
+def _groups(count: int, size: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     firsts = np.arange(0, count, size)
     return firsts, np.minimum(firsts + size, count) - 1
 

@@ -8,14 +8,15 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special, stats
 
-from firsttouch.report.rows import Floats, Rows, positions_by_symbol
+from firsttouch.analysis.arrays import Floats, TableArray, positions_by_symbol
 
 FEWEST_BLOCKS, MOST_BLOCKS = 8, 30
 SHORTEST_BLOCK = 10
 LABELS_IN_A_BLOCK = 3
-# Not the longest label: one stuck in an illiquid symbol would leave a single block.
+# The quantile of label lengths that sets the block size. The maximum would let one stuck label set it.
 LONG_LABEL = 0.95
 SIGNIFICANCE = 0.05
 
@@ -43,10 +44,10 @@ class Estimate(NamedTuple):
         return int(math.copysign(1, self.t)) if self.p < SIGNIFICANCE else 0
 
 
-def block_sums(labels: Rows, terms: Floats) -> Floats:
+def block_sums(labels: TableArray, terms: Floats) -> Floats:
     order = np.argsort(labels["entry_ts"], kind="stable")
     entries = labels["entry_ts"][order]
-    # A label's length is the entries during its life, so a night in which nothing trades adds none.
+    # A label's length is the number of entries during its life, so a night without trades adds nothing.
     lengths = np.searchsorted(entries, labels["resolved_ts"][order], "right") - np.searchsorted(
         entries, entries
     )
@@ -55,14 +56,14 @@ def block_sums(labels: Rows, terms: Floats) -> Floats:
     return np.add.reduceat(terms[order], np.arange(count) * len(labels) // count)
 
 
-def total(labels: Rows, terms: Floats, chance: float = 0.0) -> Estimate:
-    """`chance` plus the sum of one term for each label."""
+def total(labels: TableArray, terms: Floats, chance: float = 0.0) -> Estimate:
+    """Estimates `chance` plus the sum of `terms`, which has one term for each label."""
     sums = block_sums(labels, terms)
     excess, blocks = float(sums.sum()), len(sums)
     if blocks < FEWEST_BLOCKS:
         return Estimate(chance + excess, math.nan, math.nan, math.nan, math.nan, blocks)
     error = float(sums.std(ddof=1)) * math.sqrt(blocks)
-    # Rounding must not pass for certainty when every block is the same.
+    # If all blocks are the same, the error is only rounding, and t would be meaningless.
     if error <= 1e-9 * abs(excess):
         return Estimate(chance + excess, math.nan, math.nan, math.nan, math.nan, blocks)
     margin = error * float(special.stdtrit(blocks - 1, 1 - SIGNIFICANCE / 2))
@@ -72,12 +73,12 @@ def total(labels: Rows, terms: Floats, chance: float = 0.0) -> Estimate:
     )
 
 
-def gain_from_varying(labels: Rows, column: str) -> Estimate:
-    """What staking `column` on each signal gained over staking as much in total on its symbol, evenly.
+def gain_from_varying(labels: TableArray, column: str) -> Estimate:
+    """The gain from staking `column` on each signal, over staking the same total evenly within each symbol.
 
-    The even stake cannot be the whole run's mean. That knows later stakes, which follow earlier returns, and
-    over many symbols the hindsight adds up to skill that is not there. So it is the mean so far, plus a share
-    of what has been staked too little or too much, spread over the signals left.
+    The even stake is the mean so far, plus the shortfall or excess to date spread over the signals left. The
+    whole run's mean would use hindsight: later stakes depend on earlier returns, and over many symbols that
+    looks like skill.
     """
     terms = np.zeros(len(labels))
     for rows in positions_by_symbol(labels):
@@ -88,7 +89,7 @@ def gain_from_varying(labels: Rows, column: str) -> Estimate:
     return total(labels, terms)
 
 
-def auc(labels: Rows, *, within_symbols: bool) -> Estimate | None:
+def auc(labels: TableArray, *, within_symbols: bool) -> Estimate | None:
     """The raw score's AUC, with DeLong's terms summed in blocks. None unless there are both wins and losses.
 
     A score that only knows which symbol wins more often has an AUC above 0.5. `within_symbols` gives it no
@@ -106,7 +107,7 @@ def auc(labels: Rows, *, within_symbols: bool) -> Estimate | None:
     return found._replace(low=float(np.clip(found.low, 0, 1)), high=float(np.clip(found.high, 0, 1)))
 
 
-def _auc_terms(won: Rows, scores: Floats) -> Floats:
+def _auc_terms(won: NDArray[np.bool_], scores: Floats) -> Floats:
     """Each label's part in the AUC. They add up to its excess over 0.5."""
     wins, losses = int(won.sum()), int((~won).sum())
     others_below = stats.rankdata(scores)

@@ -7,21 +7,22 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import firsttouch as ft
+from firsttouch.analysis import significance
+from firsttouch.analysis.arrays import label_array
+from firsttouch.analysis.verdict import judge
 from firsttouch.replay_data import planted
-from firsttouch.report import blocks
-from firsttouch.report.rows import label_rows
-from firsttouch.report.verdict import explain, judge
+from firsttouch.report.verdict import explain
 from support.labels import made_up
 
 
 def said(labels, gates=()):
-    words = explain(judge(labels), labels, gates)
+    words = explain(judge(labels), labels, dict(enumerate(gates)))
     return " ".join([words["headline"], *words["reasons"]])
 
 
 def engine_labels(ticks, config=None):
     result = ft.replay(ticks, config)
-    return label_rows(result.table("labels"), list(result.run["symbols"]), result.config)
+    return label_array(result.table("labels"), list(result.run["symbols"]), result.config)
 
 
 def test_the_interval_is_scipys_t_test_on_sums_of_consecutive_labels():
@@ -45,7 +46,7 @@ def test_the_t_statistic_is_statsmodels_with_errors_clustered_by_block():
     labels = labels[np.argsort(labels["entry_ts"], kind="stable")]
     clusters = {"groups": np.arange(len(labels)) // (len(labels) // 30)}
     fitted = sm.OLS(labels["net"], np.ones(len(labels))).fit(cov_type="cluster", cov_kwds=clusters)
-    assert blocks.total(labels, labels["net"]).t == pytest.approx(fitted.tvalues[0])
+    assert significance.total(labels, labels["net"]).t == pytest.approx(fitted.tvalues[0])
 
 
 def test_the_auc_is_scikit_learns_ties_included():
@@ -60,7 +61,7 @@ def test_knowing_only_which_symbol_wins_more_is_not_called_ranking_or_selection(
     for column in ("score", "bet_size"):
         good[column], bad[column] = 0.5 + good[column] / 2, bad[column] / 2
     labels = np.concatenate([good, bad])
-    assert blocks.auc(labels, within_symbols=False).value > 0.7
+    assert significance.auc(labels, within_symbols=False).value > 0.7
     own = [roc_auc_score(one["meta_label"], one["score"]) for one in (good, bad)]
     assert judge(labels).auc.value == pytest.approx(np.mean(own))
     assert judge(labels).outcome == "unclear"
@@ -139,6 +140,7 @@ def test_a_gate_that_never_opened_is_explained():
     gate = {"trusted": False, "blocks": 4, "blocks_needed": 10, "t": 1.25, "t_needed": 3.5}
     assert "never opened" in said(labels, [gate]) and "had 4 of the 10 blocks" in said(labels, [gate])
     assert "takes a t of 3.5, and at the end it was 1.2" in said(labels, [gate | {"blocks": 12}])
+    assert "at the end it was undefined" in said(labels, [gate | {"blocks": 12, "t": None}])
 
 
 def test_the_engine_is_found_to_help_on_a_planted_signal():

@@ -6,38 +6,47 @@ from typing import Any, NamedTuple
 from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE
 from firsttouch.engine.config.durations import parse_span
 from firsttouch.engine.config.settings import Settings
+from firsttouch.formatting import plural
 
 FEW_BARS = 50
 
 
-class Starved(NamedTuple):
+class Diagnosis(NamedTuple):
+    """Why a symbol has no labels: the first stage that gave nothing, what happened there, and the cure."""
+
     stage: str
     finding: str
     advice: str
 
+    def sentences(self, names: str, example: str | None = None) -> str:
+        """For the symbols in `names`. If they are several, `example` is the one that was diagnosed."""
+        finding = f"for {example}, {self.finding}" if example else self.finding
+        advice = self.advice[0].upper() + self.advice[1:]
+        return f"{names} stopped at the {self.stage} stage: {finding}. {advice}."
 
-def diagnose(counts: Mapping[str, Any], settings: Settings) -> Starved:
+
+def diagnose(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
     """The first stage that passed nothing on, for one symbol that has no labels."""
     if not counts["used"]:
         reason = max(counts["rejected"], key=counts["rejected"].get, default="")
         finding = f"none of {plural(counts['ticks'], 'tick')} was used"
-        return Starved("screen", finding, REJECT_ADVICE.get(reason, "give more ticks"))
+        return Diagnosis("screen", finding, REJECT_ADVICE.get(reason, "give more ticks"))
     if not counts["bars"]:
         return _no_bars(counts["used"], settings)
     fixed_events = settings.events.kind == "every_bar" or settings.events.threshold is not None
     needs_volatility = settings.barriers.target == "volatility" or not fixed_events
     if needs_volatility and not counts["bars_with_volatility"]:
         return _no_volatility(counts, settings)
-    starved = _after_volatility(counts, settings)
+    diagnosis = _after_volatility(counts, settings)
     if needs_volatility and counts["bars_with_volatility"] < FEW_BARS:
-        # Then the real want is bars, whichever stage happened to give the last nothing.
+        # With so few bars, more of them is the likeliest cure, whichever later stage gave nothing.
         late_bars = plural(counts["bars_with_volatility"], "bar")
-        finding = f"{starved.finding}, and only {late_bars} came after the warm-up"
-        return starved._replace(finding=finding, advice=f"{_more_bars(settings)}; else {starved.advice}")
-    return starved
+        finding = f"{diagnosis.finding}, and only {late_bars} came after the warm-up"
+        return diagnosis._replace(finding=finding, advice=f"{_more_bars(settings)}; else {diagnosis.advice}")
+    return diagnosis
 
 
-def _after_volatility(counts: Mapping[str, Any], settings: Settings) -> Starved:
+def _after_volatility(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
     if not counts["events"]:
         fixed = settings.events.threshold
         key, value = ("threshold", fixed) if fixed else ("multiple", settings.events.multiple)
@@ -45,26 +54,22 @@ def _after_volatility(counts: Mapping[str, Any], settings: Settings) -> Starved:
         advice = f'lower events.{key} (now {value:g}), or set events.kind = "every_bar"'
         if not fixed and value <= 1:
             advice = f"check that the price column moves; else {advice}"
-        return Starved("events", finding, advice)
+        return Diagnosis("events", finding, advice)
     if not counts["signals"]:
         return _no_signals(counts, settings)
-    return Starved(
+    return Diagnosis(
         "barriers",
         f"{plural(counts['open'], 'signal')} reached no barrier before the ticks ended",
         f'shorten barriers.horizon (now "{settings.barriers.horizon}"), or give more ticks',
     )
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _no_bars(used: int, settings: Settings) -> Starved:
+def _no_bars(used: int, settings: Settings) -> Diagnosis:
     bars, advice = settings.bars, _more_bars(settings)
     weighs_sizes = bars.kind.startswith(("volume", "dollar"))
     if weighs_sizes and bars.threshold == "auto" and used > 10 * bars.ticks_per_bar:
         advice = f'{bars.kind} bars need sizes above 0: check the size column, or set bars.kind = "tick"'
-    return Starved("bars", f"{plural(used, 'tick')} closed no bar", advice)
+    return Diagnosis("bars", f"{plural(used, 'tick')} closed no bar", advice)
 
 
 def _more_bars(settings: Settings) -> str:
@@ -75,7 +80,7 @@ def _more_bars(settings: Settings) -> str:
     return f'lower bars.threshold (now {now}), or set it to "auto"'
 
 
-def _no_volatility(counts: Mapping[str, Any], settings: Settings) -> Starved:
+def _no_volatility(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
     volatility = settings.volatility
     returns = max(volatility.min_returns, 2)
     finding = (
@@ -85,18 +90,18 @@ def _no_volatility(counts: Mapping[str, Any], settings: Settings) -> Starved:
     shorten = f'shorten volatility.lookback (now "{volatility.lookback}")'
     if parse_span(volatility.lookback).ns and counts["bars"] > returns:
         finding = f"too few of {plural(counts['bars'], 'bar')} have another {volatility.lookback} before them"
-        return Starved("volatility", finding, f"{shorten}, or give a longer stretch of ticks")
-    return Starved("volatility", finding, f"{_more_bars(settings)}, or {shorten}")
+        return Diagnosis("volatility", finding, f"{shorten}, or give a longer stretch of ticks")
+    return Diagnosis("volatility", finding, f"{_more_bars(settings)}, or {shorten}")
 
 
-def _no_signals(counts: Mapping[str, Any], settings: Settings) -> Starved:
+def _no_signals(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
     if not counts["without_side"]:
         floor = settings.barriers.min_target
         finding = f"none of {plural(counts['events'], 'event')} had a target above barriers.min_target"
         advice = f"lower barriers.min_target (now {floor:g})"
         if floor == 0:
             advice = "the volatility was zero or not yet known: give more ticks, or fix barriers.target"
-        return Starved("target", finding, advice)
+        return Diagnosis("target", finding, advice)
     primary = settings.primary
     advice = {
         "bollinger": f"lower primary.width (now {primary.width:g}) or primary.window (now {primary.window})",
@@ -105,4 +110,4 @@ def _no_signals(counts: Mapping[str, Any], settings: Settings) -> Starved:
         "external": "give the ticks a primary_side column that holds +1 or -1",
     }.get(primary.kind, "make your primary return +1 or -1")
     finding = f"the {primary.kind} primary took no side on {plural(counts['without_side'], 'event')}"
-    return Starved("primary", finding, f'{advice}, or set primary.kind = "long"')
+    return Diagnosis("primary", finding, f'{advice}, or set primary.kind = "long"')

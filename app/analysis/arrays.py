@@ -1,4 +1,4 @@
-"""A run's tables as numpy records, which are cheap to slice for a thousand symbols."""
+"""A run's tables as numpy structured arrays, which are cheap to slice for a thousand symbols."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.operators.barriers import BARRIERS
 
-Rows = NDArray[Any]
+TableArray = NDArray[Any]
+"""A structured array with a field for each column of a table."""
 Floats = NDArray[np.float64]
-
-BARRIERS = ("profit_take", "stop_loss", "vertical")
 
 BAR_COLUMNS = "symbol start_seq end_seq start_ts ts high low close ticks threshold".split()  # noqa: SIM905
 SIGNAL_COLUMNS = (  # noqa: SIM905
@@ -25,7 +25,7 @@ LABEL_COLUMNS = (
 )
 
 
-def to_rows(table: pa.Table, symbols: Sequence[str], **more: NDArray[Any]) -> Rows:
+def table_array(table: pa.Table, symbols: Sequence[str], **more: NDArray[Any]) -> TableArray:
     """Times become nanoseconds, and symbols and barriers their positions in `symbols` and BARRIERS."""
     columns = {}
     for name, column in zip(table.schema.names, table.columns, strict=True):
@@ -42,35 +42,35 @@ def to_rows(table: pa.Table, symbols: Sequence[str], **more: NDArray[Any]) -> Ro
     return rows
 
 
-def label_rows(
+def label_array(
     table: pa.Table, symbols: Sequence[str], config: Config, others: Mapping[str, Floats] | None = None
-) -> Rows:
+) -> TableArray:
     """Labels in the order in which they became known, with `net`, the return after costs."""
-    rows = to_rows(table.select(LABEL_COLUMNS), symbols, net=np.zeros(len(table)), **(others or {}))
+    rows = table_array(table.select(LABEL_COLUMNS), symbols, net=np.zeros(len(table)), **(others or {}))
     costs = np.array([config.for_symbol(symbol).meta.cost_bps / 10_000 for symbol in symbols])
     rows["net"] = rows["ret"] - costs[rows["symbol"]]
     return rows[np.lexsort((rows["symbol"], rows["resolved_ts"]))]
 
 
-def by_symbol(rows: Rows, symbols: int) -> list[Rows]:
+def by_symbol(rows: TableArray, symbols: int) -> list[TableArray]:
     """Each symbol's rows, in their order."""
     ordered = rows[np.argsort(rows["symbol"], kind="stable")]
     edges = np.searchsorted(ordered["symbol"], np.arange(symbols + 1))
     return [ordered[edges[code] : edges[code + 1]] for code in range(symbols)]
 
 
-def modelled(labels: Rows) -> Rows:
+def modelled(labels: TableArray) -> TableArray:
     """The labels of symbols that have a meta-model."""
     scored = ~np.isnan(labels["score"])
     return labels if scored.all() else labels[scored]
 
 
-def positions_by_symbol(labels: Rows) -> list[NDArray[np.intp]]:
+def positions_by_symbol(labels: TableArray) -> list[NDArray[np.intp]]:
     """For each symbol that has labels, their positions in order of entry."""
     order = np.lexsort((labels["entry_seq"], labels["symbol"]))
     return np.split(order, np.flatnonzero(np.diff(labels["symbol"][order])) + 1)
 
 
-def spread(count: int, most: int) -> NDArray[np.intp]:
+def evenly_spaced(count: int, most: int) -> NDArray[np.intp]:
     """At most this many evenly spaced positions, the first and last among them."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
