@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import Chunk
-from firsttouch.engine.ticks import COLUMNS, MAX_SYMBOL_LENGTH, MAX_SYMBOLS, TRADE, Tick, TickBatch, ValueType
+from firsttouch.engine.ticks import COLUMNS, MAX_SYMBOL_LENGTH, MAX_SYMBOLS, TRADE, Tick, TickBatch
 
 # Small enough that converted columns stay in the CPU's cache.
 CHUNK_ROWS = 65_536
@@ -30,21 +30,32 @@ _ABSENT = {"codes": _normalised(np.zeros(CHUNK_ROWS), np.int32)} | {
 }
 
 _TICK_COLUMNS = [name for name in COLUMNS if name in Tick._fields]
-_TICK_SIGNS = [name for name in _TICK_COLUMNS if COLUMNS[name].holds in (ValueType.SIDE, ValueType.SIGN)]
+_TICK_SIGNS = [name for name in _TICK_COLUMNS if COLUMNS[name].is_sign]
 _STANDS_FOR_NONE = [None if name in TRADE.required else COLUMNS[name].absent for name in _TICK_COLUMNS]
 _values_of, _signs_of = attrgetter(*_TICK_COLUMNS), attrgetter(*_TICK_SIGNS)
 
 
-def _chunk(indexes: NDArray[np.int32], columns: Mapping[str, NDArray[Any]], start: int, stop: int) -> Chunk:
-    arrays = [
-        _normalised(columns[name][start:stop], dtype) if name in columns else _ABSENT[name][: stop - start]
-        for name, dtype in _DTYPES.items()
-    ]
-    return Chunk(_normalised(indexes, np.int32), *arrays, columns.keys() <= {"codes", *TRADE.required})
+def _chunks(
+    indexes: NDArray[np.int32], columns: Mapping[str, NDArray[Any]], rows: int
+) -> Iterator[tuple[int, Chunk]]:
+    """Each chunk with its first row. A column that needs converting is converted a chunk at a time."""
+    indexes, required_only = _normalised(indexes, np.int32), columns.keys() <= {"codes", *TRADE.required}
+    ready = {name: _normalised(one, one.dtype) for name, one in columns.items() if one.dtype == _DTYPES[name]}
+
+    def part(name: str, start: int, stop: int) -> NDArray[Any]:
+        if name in ready:
+            return ready[name][start:stop]
+        if name in columns:
+            return _normalised(columns[name][start:stop], _DTYPES[name])
+        return _ABSENT[name][: stop - start]
+
+    for start in range(0, rows or 1, CHUNK_ROWS):
+        stop = min(start + CHUNK_ROWS, rows)
+        yield start, Chunk(indexes, *[part(name, start, stop) for name in _DTYPES], required_only)
 
 
 def empty_chunk() -> Chunk:
-    return _chunk(np.zeros(0, np.int32), {}, 0, 0)
+    return next(_chunks(np.zeros(0, np.int32), {}, 0))[1]
 
 
 class Chunker:
@@ -57,7 +68,7 @@ class Chunker:
         # Every single tick is written into this row, of which the chunk's arrays are views.
         self._row = np.zeros(1, np.dtype([(name, _DTYPES[name]) for name in _TICK_COLUMNS], align=True))
         self._index = np.zeros(1, np.int32)
-        self._single = _chunk(self._index, {name: self._row[name] for name in _TICK_COLUMNS}, 0, 1)
+        [(_, self._single)] = _chunks(self._index, {name: self._row[name] for name in _TICK_COLUMNS}, 1)
 
     def single(self, tick: Tick) -> Chunk:
         try:
@@ -83,8 +94,7 @@ class Chunker:
         columns = dict(batch.columns)
         if batch.codes is not None and len(indexes) > 1:
             columns["codes"] = batch.codes
-        for start in range(0, len(batch), CHUNK_ROWS):
-            yield start, _chunk(indexes, columns, start, min(start + CHUNK_ROWS, len(batch)))
+        return _chunks(indexes, columns, len(batch))
 
     def register_new(self, chunk: Chunk) -> None:
         """Registers the symbols that have ticks in the chunk. A batch may list others that never come."""

@@ -10,7 +10,7 @@ TICK = RecordType(
     transient=unstored(input_row=INT),
     seq=INT,
     **{
-        name: Field(FLOAT if column.dtype.kind == "f" else INT, default=column.absent)
+        name: Field(FLOAT if column.is_float else INT, default=column.absent)
         for name, column in COLUMNS.items()
     },
 )
