@@ -20,7 +20,7 @@ from firsttouch.engine.models.runner import ModelRunner
 from firsttouch.engine.snapshot import state
 from firsttouch.engine.snapshot.format import read, require_fit, write
 from firsttouch.engine.status import SymbolStatus, market_warnings, symbol_status
-from firsttouch.engine.step import RawRows, Step, build_table
+from firsttouch.engine.step import OutputRecords, Step, build_table
 from firsttouch.engine.ticks import Place, Reject, Tick, TickBatch, nowhere
 
 AnyEngine = TypeVar("AnyEngine", bound="Engine")
@@ -57,7 +57,7 @@ class Engine:
         unread: Sequence[Reject],
     ) -> Step:
         memory, cursor = self._memory, self._memory.cursor
-        rows: list[RawRows] = []
+        rows: list[OutputRecords] = []
         rejects = [(-1, reject) for reject in unread]
         for cursor["chunk_start"], chunk in chunks:
             self._interrupted = True

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class RawRows(NamedTuple):
+class OutputRecords(NamedTuple):
     """Rows of one table as the loop left them. A column comes from the first record array that has it."""
 
     table: str
@@ -34,7 +34,7 @@ class Step:
     def __init__(
         self,
         schemas: Mapping[str, pa.Schema],
-        rows: Sequence[RawRows] = (),
+        rows: Sequence[OutputRecords] = (),
         rejects: Sequence[tuple[int, Reject]] = (),
     ) -> None:
         self._schemas = schemas
@@ -84,7 +84,7 @@ class Step:
         return tables.to_frame(self.table("rejects"))
 
 
-def build_table(schema: pa.Schema, pieces: Sequence[RawRows]) -> pa.Table:
+def build_table(schema: pa.Schema, pieces: Sequence[OutputRecords]) -> pa.Table:
     if not pieces:
         return schema.empty_table()
     symbols = pa.array(np.concatenate([piece.symbols for piece in pieces]), pa.string())

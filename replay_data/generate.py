@@ -33,6 +33,8 @@ Columns = dict[str, NDArray[Any]]
 
 
 class Instrument(NamedTuple):
+    """A made-up symbol of the sample."""
+
     symbol: str
     first_price: float
     daily_volatility: float

@@ -10,7 +10,7 @@ from firsttouch.engine.kernel.records import SIGNALS
 from firsttouch.engine.operators import screen
 from firsttouch.engine.operators.record import Records, take
 from firsttouch.engine.operators.tick_queue import undecided_ticks
-from firsttouch.engine.step import RawRows
+from firsttouch.engine.step import OutputRecords
 from firsttouch.engine.ticks import COLUMNS, Place, Reject
 
 _REASONS = list(screen.REASONS.items())
@@ -27,13 +27,13 @@ class Collector:
         self._run_models = run_models
 
     def collect(
-        self, rows: list[RawRows], rejects: list[tuple[int, Reject]], place: Callable[[int], Place]
+        self, rows: list[OutputRecords], rejects: list[tuple[int, Reject]], place: Callable[[int], Place]
     ) -> None:
         memory = self._memory
         arrays, cursor = memory.arrays, memory.cursor
         if count := cursor["bars"]:
             bars = take(arrays.bars, slice(count))
-            rows.append(RawRows("bars", bars["input_row"], memory.names[bars["symbol"]], (bars,)))
+            rows.append(OutputRecords("bars", bars["input_row"], memory.names[bars["symbol"]], (bars,)))
             cursor["bars"] = 0
         if cursor["entered"] or cursor["labels"]:
             self._collect_signals_and_labels(rows)
@@ -52,15 +52,17 @@ class Collector:
             }
         symbols["transient"]["has_undecided_ticks"] = self._memory.cursor["has_undecided_ticks"] = False
 
-    def signal_rows(self, table: str, rows: NDArray[np.int64], labels: Records | None = None) -> RawRows:
+    def signal_rows(
+        self, table: str, rows: NDArray[np.int64], labels: Records | None = None
+    ) -> OutputRecords:
         memory = self._memory
         signals = take(memory.arrays.signals, rows)
         input_rows = signals["transient"]["input_row"] if labels is None else labels["input_row"]
         records = (signals,) if labels is None else (signals, labels)
         symbols = memory.names[signals["transient"]["symbol"]]
-        return RawRows(table, input_rows, symbols, records, memory.arrays.features[rows])
+        return OutputRecords(table, input_rows, symbols, records, memory.arrays.features[rows])
 
-    def _collect_signals_and_labels(self, rows: list[RawRows]) -> None:
+    def _collect_signals_and_labels(self, rows: list[OutputRecords]) -> None:
         arrays, cursor = self._memory.arrays, self._memory.cursor
         # A time bar's event is judged before the labels of the tick that revealed it, so those stay behind.
         count = total = int(cursor["labels"])

@@ -13,7 +13,7 @@ KEEP = 1 - 1 / 300
 BLEND_STEEPNESS = 2.0
 
 
-class _State(msgspec.Struct):
+class _AdaptiveState(msgspec.Struct):
     """What a snapshot holds of the blend."""
 
     logistic: Any
@@ -45,10 +45,12 @@ class Adaptive:
         self._forest.learn(member_inputs[int(length) :], won, weight)
 
     def to_state(self) -> Any:
-        return _State(self._logistic.to_state(), self._forest.to_state(), (self._leads[0], self._leads[1]))
+        return _AdaptiveState(
+            self._logistic.to_state(), self._forest.to_state(), (self._leads[0], self._leads[1])
+        )
 
     def load_state(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
+        stored = msgspec.convert(state, _AdaptiveState)
         self._logistic.load_state(stored.logistic)
         self._forest.load_state(stored.forest)
         self._leads = list(stored.leads)

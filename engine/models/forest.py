@@ -20,7 +20,7 @@ LIFETIME = 4000
 SHARE_OF_INPUTS = 0.7
 
 
-class _State(msgspec.Struct):
+class _ForestState(msgspec.Struct):
     """What a snapshot holds of the forest."""
 
     learned: int
@@ -81,10 +81,10 @@ class Forest:
                 self._trees[position] = self._new_tree(position)
 
     def to_state(self) -> Any:
-        return _State(self._learned, b"".join(self._examples))
+        return _ForestState(self._learned, b"".join(self._examples))
 
     def load_state(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
+        stored = msgspec.convert(state, _ForestState)
         examples = np.frombuffer(stored.examples, "<f8").reshape(
             min(stored.learned, LIFETIME), self._width + 2
         )

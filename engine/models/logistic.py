@@ -15,7 +15,7 @@ SHRINKAGE = 0.001
 CLIP = 3.0
 
 
-class _State(msgspec.Struct):
+class _LogisticState(msgspec.Struct):
     """What a snapshot holds of the model."""
 
     count: int
@@ -51,7 +51,7 @@ class Logistic:
 
     def to_state(self) -> Any:
         scaler, weights = self._scaler, self._model.weights
-        return _State(
+        return _LogisticState(
             count=scaler.counts[0],
             means=[scaler.means.get(key, 0.0) for key in self._inputs],
             variances=[scaler.vars.get(key, 0.0) for key in self._inputs],
@@ -60,7 +60,7 @@ class Logistic:
         )
 
     def load_state(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
+        stored = msgspec.convert(state, _LogisticState)
         if stored.count < 0 or not all(variance >= 0 for variance in stored.variances):
             raise ValueError("the scaler is out of range")
         for key, mean, variance in zip(self._inputs, stored.means, stored.variances, strict=True):

@@ -28,7 +28,7 @@ class Prediction(NamedTuple):
     inputs: list[float]
 
 
-class _State(msgspec.Struct):
+class _MetaState(msgspec.Struct):
     """What a snapshot holds of a meta-labeller."""
 
     scorer: Any
@@ -92,10 +92,10 @@ class MetaLabeller:
             totals.forgone.sign_reward += (ret > 0) - (ret < 0)
 
     def to_state(self) -> Any:
-        return _State(self._scorer.to_state(), self._calibration, self.gate, self.totals, self._open)
+        return _MetaState(self._scorer.to_state(), self._calibration, self.gate, self.totals, self._open)
 
     def load_state(self, state: Any, open_seqs: list[int]) -> None:
-        stored = msgspec.convert(state, _State)
+        stored = msgspec.convert(state, _MetaState)
         if list(stored.open) != open_seqs or not stored.gate.unfinished:
             raise ValueError("the model's open signals are not the symbol's")
         chances = [

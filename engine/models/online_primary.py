@@ -11,7 +11,7 @@ LABELS_TO_START = 20
 HEAVIEST_CLASS_WEIGHT = 10.0
 
 
-class _State(msgspec.Struct):
+class _PrimaryState(msgspec.Struct):
     """What a snapshot holds of the primary."""
 
     scorer: Any
@@ -47,10 +47,10 @@ class OnlinePrimary:
         self._labels_learned += 1
 
     def to_state(self) -> Any:
-        return _State(self._scorer.to_state(), self._labels_learned, self._rises, self._open)
+        return _PrimaryState(self._scorer.to_state(), self._labels_learned, self._rises, self._open)
 
     def load_state(self, state: Any, open_seqs: list[int]) -> None:
-        stored = msgspec.convert(state, _State)
+        stored = msgspec.convert(state, _PrimaryState)
         if list(stored.open) != open_seqs:
             raise ValueError("the primary's open labels are not the symbol's")
         self._scorer.load_state(stored.scorer)

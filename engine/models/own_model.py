@@ -18,7 +18,7 @@ _HOW_TO_STORE = (
 )
 
 
-class _State(msgspec.Struct):
+class _OwnModelState(msgspec.Struct):
     """What a snapshot holds of the user's model."""
 
     kind: str
@@ -92,15 +92,17 @@ class OwnModel:
             raise SnapshotError(f"{self._what}, a {self._kind}, cannot be stored: {_HOW_TO_STORE}")
         with reported_as_failure_of(f"storing {self._what}"):
             if hasattr(self._model, "to_state"):
-                return _State(
+                return _OwnModelState(
                     self._kind,
                     self._credit,
                     plain=msgspec.Raw(msgspec.msgpack.encode(self._model.to_state())),
                 )
-            return _State(self._kind, self._credit, pickled=pickle.dumps(self._model), river=version("river"))
+            return _OwnModelState(
+                self._kind, self._credit, pickled=pickle.dumps(self._model), river=version("river")
+            )
 
     def load_state(self, state: Any) -> None:
-        stored = msgspec.convert(state, _State)
+        stored = msgspec.convert(state, _OwnModelState)
         if stored.kind != self._kind:
             raise SnapshotError(f"{self._what} is a {self._kind}, but the snapshot holds a {stored.kind}")
         if stored.pickled is not None and not self._may_pickle:

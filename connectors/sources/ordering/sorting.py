@@ -1,4 +1,4 @@
-"""Tells a newest-first or shuffled input from one with a few late or wild stamps, and sorts on request."""
+"""Tells a newest-first or shuffled input from one with a few late or wrong stamps, and sorts on request."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
