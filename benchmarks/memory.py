@@ -35,6 +35,8 @@ main()
 
 
 class Cost(NamedTuple):
+    """One run's peak memory and time."""
+
     megabytes: float
     seconds: float
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE
 from firsttouch.engine.config.durations import parse_span
 from firsttouch.engine.config.settings import Settings
+from firsttouch.engine.operators.primaries import PRIMARIES
 from firsttouch.formatting import plural
 
 FEW_BARS = 50
@@ -103,11 +104,7 @@ def _no_signals(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
             advice = "the volatility was zero or not yet known: give more ticks, or fix barriers.target"
         return Diagnosis("target", finding, advice)
     primary = settings.primary
-    advice = {
-        "bollinger": f"lower primary.width (now {primary.width:g}) or primary.window (now {primary.window})",
-        "crossover": f"lower primary.slow (now {primary.slow})",
-        "online": "give it more events to learn from first",
-        "external": "give the ticks a primary_side column that holds +1 or -1",
-    }.get(primary.kind, "make your primary return +1 or -1")
+    built_in = PRIMARIES.get(primary.kind)
+    advice = built_in.advice.format(**dict(primary)) if built_in else "make your primary return +1 or -1"
     finding = f"the {primary.kind} primary took no side on {plural(counts['without_side'], 'event')}"
     return Diagnosis("primary", finding, f'{advice}, or set primary.kind = "long"')

@@ -76,13 +76,13 @@ def forecasts(labels: TableArray, others: Mapping[str, str], points: int) -> lis
             continue
         kept = evenly_spaced(len(curve[0]), points)
         bins = min(max(len(won) // LABELS_IN_A_BIN, 1), CALIBRATION_BINS)
-        observed, foretold = calibration_curve(won, chance, n_bins=bins, strategy="quantile")
+        observed, predicted = calibration_curve(won, chance, n_bins=bins, strategy="quantile")
         found.append(
             {
                 "name": name,
                 "auc": number(auc(*curve)),
                 "roc": [rate[kept].round(4) for rate in curve],
-                "calibration": [foretold.round(4), observed.round(4)],
+                "calibration": [predicted.round(4), observed.round(4)],
             }
         )
     return found

@@ -74,7 +74,7 @@ def _why_shut(gates: Mapping[str, GateReport]) -> list[str]:
         best = highest_t(states.no_evidence.values())
         found = "undefined" if best["t"] is None else f"{at_best}{best['t']:z.1f}"
         reason += (
-            " The gate lets the model size bets once its scores have foretold returns. "
+            " The gate lets the model size bets once its scores have predicted returns. "
             f"That takes a t of {best['t_needed']:.1f}, and at the end it was {found}."
         )
     elif states.warming_up:

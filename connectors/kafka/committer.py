@@ -41,7 +41,7 @@ class Committer:
         limits: dict[str, int],
     ) -> None:
         self.ends: dict[str, int] = {}
-        self.reject_limit = limits[app.topics.table("rejects")]
+        self.max_reject_bytes = limits[app.topics.table("rejects")]
         self._app = app
         self._partition = partition
         self._producer = producer

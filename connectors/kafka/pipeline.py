@@ -115,8 +115,8 @@ class Pipeline:
             self.backlog += rows * _ROW_BYTES
             self._steps.append(step)
 
-    def drain(self, reject_limit: int = 10**6) -> PipelineOutput:
-        """The rows since the last call. A reject is shortened to fit in `reject_limit` bytes."""
+    def drain(self, max_reject_bytes: int = 10**6) -> PipelineOutput:
+        """The rows since the last call. A reject is shortened to fit in `max_reject_bytes` bytes."""
         rows, digest = dict(self._drained.rows), self._drained.digest
         messages: dict[str, list[KeyAndValue]] = {}
         rejects = None
@@ -127,7 +127,7 @@ class Pipeline:
             table = step.table(name)
             if name == "rejects":
                 # Left out of the digest, as their bytes depend on the topic's size limit and the release.
-                rejects, values = table, encode_rejects(table, self.settings.encoding, reject_limit)
+                rejects, values = table, encode_rejects(table, self.settings.encoding, max_reject_bytes)
             else:
                 values = encode_rows(table, self.settings.encoding)
                 digest = (digest + sum(map(crc32, values))) % 2**63

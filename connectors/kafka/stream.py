@@ -111,7 +111,7 @@ class PartitionStream:
         return worked or monotonic() - self._snapshot_at > self._options.snapshot_interval
 
     async def _begin_commit(self, *, with_snapshot: bool) -> None:
-        output, snapshot = self._pipeline.drain(self._committer.reject_limit), None
+        output, snapshot = self._pipeline.drain(self._committer.max_reject_bytes), None
         self._sent_offset, self._sent_at = output.position.offset, monotonic()
         if with_snapshot:
             snapshot = await asyncio.to_thread(self._pipeline.snapshot)

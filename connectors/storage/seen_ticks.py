@@ -59,7 +59,8 @@ class SeenTicks:
     def begin_input(self) -> None:
         """Call it before each new input, which may start with ticks that were seen already."""
         for symbol in self._symbols.values():
-            symbol.begun, symbol.caught_up, symbol.awaited = False, False, symbol.recent
+            symbol.begun = symbol.caught_up = False
+            symbol.awaited = symbol.recent
             symbol.last_input_end = self._newest
 
     @property

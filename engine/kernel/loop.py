@@ -1,6 +1,6 @@
 """The loop: every tick of every symbol, in the order given, in compiled code.
 
-It allocates nothing. When it needs Python it returns what for, and the next call goes on from the cursor.
+It allocates nothing. When it needs Python it returns the reason, and the next call goes on from the cursor.
 """
 
 from firsttouch.engine.kernel import fast_path, stages

@@ -59,7 +59,8 @@ class Calibration(msgspec.Struct):
     net_gain: Mean = msgspec.field(default_factory=Mean)
     score: Mean = msgspec.field(default_factory=lambda: Mean(0.5))
     curve: Curve = msgspec.field(default_factory=Curve)
-    # The curve's mean error near each tenth of probability. Real win rates flatten at the ends; it cannot.
+    # The curve's mean error near each tenth of probability. This corrects it near 0 and 1, where real win
+    # rates flatten more than it can.
     misses: list[Mean] = msgspec.field(
         default_factory=lambda: [Mean(0.0, MISS_PRIOR) for _ in range(KNOTS + 1)]
     )

@@ -11,6 +11,7 @@ from firsttouch.engine.models.meta import MetaLabeller
 from firsttouch.engine.models.online_primary import OnlinePrimary
 from firsttouch.engine.models.own_model import OwnModel, reported_as_failure_of
 from firsttouch.engine.models.scorer import Scorer
+from firsttouch.engine.operators.primaries import PRIMARIES
 
 LARGEST_FEATURE = 1e100
 
@@ -30,7 +31,9 @@ class ModelSet:
         # The features that are known when the primary is asked.
         self.before_side = [name for name in columns if not _needs_side(name)]
         self.online = self.meta = None
-        if settings.primary.kind == "online":
+        if self.own_primary is None and not (primary := PRIMARIES[settings.primary.kind]).decide:
+            if not primary.learns:
+                raise ValueError(f"the primary {settings.primary.kind} has no way to decide")
             self.online = OnlinePrimary(_built_in("logistic", self.before_side, settings.meta.seed))
         if (model := settings.meta.model) != "none":
             scorer = (

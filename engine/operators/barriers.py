@@ -117,7 +117,7 @@ def rebuild(tracker: Record, slots: Records, signals: Records) -> None:
 
 @compiled
 def mark_at_tick(tracker: Record, slots: Records, signals: Records, ts: int, price: float) -> None:
-    """On the tick path, marks the signals that this tick ends. One past a deadline is no touch."""
+    """On the tick path, marks the signals that this tick ends. After a deadline it touches no barrier."""
     if tracker.params.on_ticks:
         if tracker.params.horizon_ns:
             _mark_expired(tracker, slots, signals, ts - 1)

@@ -70,7 +70,7 @@ def inlined(function: Function) -> Function:
 
 
 def python_and_compiled(function: Function) -> Function:
-    """For a rule that both need. It must name fields as `record["name"]`."""
+    """For both Python and compiled code to call. It must name fields as `record["name"]`."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 

@@ -34,7 +34,7 @@ class Feature(NamedTuple):
     may_have_direction: bool = False
     """Models get it both as it is and multiplied by the side."""
     needs_side: bool = False
-    """It is computed after the primary has spoken, so no primary sees it."""
+    """It is computed after the primary has chosen the side, so no primary sees it."""
     of_market: bool = False
     """Every member of a group gets it, and no other symbol."""
 

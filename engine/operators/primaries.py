@@ -30,11 +30,13 @@ class PrimaryKind(NamedTuple):
     """A built-in primary, and what the kernel must know of it."""
 
     decide: Decide | None = None
-    """None for one that runs in Python, among the models."""
+    """None for one that runs in Python: the user's own, or one that `learns`."""
     window: "Callable[[Primary], int]" = lambda settings: 0
     """The bars that it looks at. It is not asked until there are that many."""
     learns: bool = False
-    """It learns from barriers that are opened for it at every event."""
+    """It is a model, which learns from barriers that are opened for it at every event."""
+    advice: str = "give more ticks"
+    """What to tell a user if it never takes a side. Names in braces are its settings."""
 
 
 PRIMARIES: dict[str, PrimaryKind] = {}
@@ -48,7 +50,11 @@ def primary(name: str, **traits: Any) -> Callable[[Decide], Decide]:
     return register
 
 
-@primary("bollinger", window=lambda settings: settings.window)
+@primary(
+    "bollinger",
+    window=lambda settings: settings.window,
+    advice="lower primary.width (now {width:g}) or primary.window (now {window})",
+)
 def _bollinger(symbol: Record, past: Records, target: float) -> tuple[int, float]:
     params = symbol.primary.params
     half_widths = history.z_score(symbol.history, past, params.window) / params.width
@@ -62,7 +68,7 @@ def _long(symbol: Record, past: Records, target: float) -> tuple[int, float]:
     return 1, 1.0
 
 
-@primary("crossover", window=lambda settings: settings.slow)
+@primary("crossover", window=lambda settings: settings.slow, advice="lower primary.slow (now {slow})")
 def _crossover(symbol: Record, past: Records, target: float) -> tuple[int, float]:
     params, ring = symbol.primary.params, symbol.history
     gap = history.above_mean(ring, past, params.window) - history.above_mean(ring, past, params.fast)
@@ -72,10 +78,10 @@ def _crossover(symbol: Record, past: Records, target: float) -> tuple[int, float
     return 0, 0.0
 
 
-PRIMARIES["online"] = PrimaryKind(learns=True)
+PRIMARIES["online"] = PrimaryKind(learns=True, advice="give it more events to learn from first")
 
 
-@primary("external")
+@primary("external", advice="give the ticks a primary_side column that holds +1 or -1")
 def _external(symbol: Record, past: Records, target: float) -> tuple[int, float]:
     return symbol.primary.external_side, 1.0
 

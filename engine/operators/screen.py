@@ -42,7 +42,8 @@ SCREEN = RecordType(
     usual_move=FLOAT,
 )
 
-# The first price changes, whose mean starts `usual_move`. One bad print would make the two largest.
+# The first price changes, whose mean starts `usual_move`. The two largest are left out of it, since one bad
+# print causes two large moves.
 FIRST_MOVES = RecordType(count=INT, largest=FLOAT, second_largest=FLOAT, sum_of_others=FLOAT)
 
 

@@ -1,4 +1,4 @@
-"""How far a bar must go: a fixed amount, one steered to a mean bar length, or the book's expectation.
+"""How far a bar must go: a fixed amount, one adjusted to a mean bar length, or López de Prado's rule.
 
 "auto" is a controller. Each weighted tick shrinks the threshold by exp(-gain / T) and each close grows it
 by exp(gain), so it can only stay put if bars average T ticks. The gain starts high, settles low, so that

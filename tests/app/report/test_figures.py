@@ -77,10 +77,10 @@ def test_the_curves_are_scikit_learns(shown):
         assert set(zip(*drawn["roc"], strict=True)) <= set(zip(*rates.tolist(), strict=True))
         assert metrics.auc(*drawn["roc"]) == pytest.approx(float(drawn["auc"]), abs=0.002)
         bins = min(len(labels) // 60, 10)
-        observed, foretold = calibration_curve(
+        observed, predicted = calibration_curve(
             labels.meta_label, labels[column], n_bins=bins, strategy="quantile"
         )
-        np.testing.assert_allclose(drawn["calibration"], [foretold, observed], atol=1e-4)
+        np.testing.assert_allclose(drawn["calibration"], [predicted, observed], atol=1e-4)
     assert view["verdict"]["figures"][-1][1] == view["forecasts"][0]["auc"]
 
 

@@ -24,3 +24,13 @@ def test_an_unknown_primary_fails_loudly():
 def test_a_single_tick_can_give_every_input_column():
     assert set(ft.Tick._fields) == {"symbol", *COLUMNS}
     assert {name for kind in ROW_KINDS for name in (*kind.required, *kind.optional)} <= set(COLUMNS)
+
+
+def test_the_help_of_the_setting_names_every_primary():
+    described = ft.Config().primary.model_json_schema()["properties"]["kind"]["description"]
+    assert all(name in described for name in PRIMARIES)
+
+
+def test_an_optional_value_of_none_is_absent():
+    steps = [ft.Engine(EVERY_TICK).process(ft.Tick(0, "A", 100, 1, side)) for side in (None, 0)]
+    assert steps[0].bars.equals(steps[1].bars)
