@@ -22,6 +22,8 @@ NO_SIGN = -128
 class ValueType(Enum):
     """What a column holds. Each reader and each wire format knows how to take each of these."""
 
+    KIND = "kind"
+    """A position in `ROW_KINDS`."""
     TIME = "time"
     PRICE = "price"
     AMOUNT = "amount"
@@ -30,6 +32,7 @@ class ValueType(Enum):
 
 
 _DTYPES = {
+    ValueType.KIND: "i1",
     ValueType.TIME: "<i8",
     ValueType.PRICE: "<f8",
     ValueType.AMOUNT: "<f8",
@@ -75,22 +78,28 @@ class RowKind(NamedTuple):
 COLUMNS = {
     column.name: column
     for column in (
+        Column("kind", ValueType.KIND, absent=0),
         Column("ts", ValueType.TIME, absent=-(2**63)),
         Column("price", ValueType.PRICE),
         Column("size", ValueType.AMOUNT),
         Column("side", ValueType.SIDE, absent=0),
         Column("primary_side", ValueType.SIGN, absent=NO_SIGN),
+        Column("bid", ValueType.PRICE),
+        Column("ask", ValueType.PRICE),
     )
 }
 
-TRADE = RowKind("trade", required=("ts", "price", "size"), optional=("side", "primary_side"))
-ROW_KINDS = (TRADE,)
+TRADE = RowKind("trade", required=("ts", "price", "size"), optional=("side", "primary_side", "bid", "ask"))
+QUOTE = RowKind("quote", required=("ts",), optional=("bid", "ask"))
+ROW_KINDS = (TRADE, QUOTE)
+"""Frames and snapshots hold the positions, so add only to the end."""
 
 
 class Tick(NamedTuple):
     """One trade. `ts` is nanoseconds since 1970 UTC and `side` the aggressor's: +1, -1, or 0 if unknown.
 
     `primary_side` is the side (+1, -1, or 0 for none) that the `external` primary gives from here on.
+    `bid` and `ask` are the best prices at the time, if known.
     """
 
     ts: int
@@ -99,6 +108,17 @@ class Tick(NamedTuple):
     size: float
     side: int = 0
     primary_side: int | None = None
+    bid: float | None = None
+    ask: float | None = None
+
+
+class Quote(NamedTuple):
+    """The best bid and ask from `ts` on. A side that is None stands as it was, and one of 0 is empty."""
+
+    ts: int
+    symbol: str
+    bid: float | None = None
+    ask: float | None = None
 
 
 class Place(NamedTuple):
@@ -128,6 +148,8 @@ class Reject(NamedTuple):
     detail: str | None = None
     raw: str | None = None
     payload: bytes | None = None
+    bid: float | None = None
+    ask: float | None = None
 
 
 def nowhere(row: int) -> Place:
@@ -139,9 +161,9 @@ class TickBatch:
     """Ticks in arrival order, as columns of one length.
 
     Row i belongs to `symbols[codes[i]]`; with one symbol, `codes` may be None. `columns` holds those that a
-    trade requires, and any others of `COLUMNS`. `place` is asked only for rows that the screen holds or
-    rejects. `unread` and `skipped` are what the connector could not read or passed over (counts by reason);
-    those rows take no `seq`.
+    trade requires, which a quote leaves absent, and any others of `COLUMNS`. `place` is asked only for rows
+    that the engine holds or rejects. `unread` and `skipped` are what the connector could not read or passed
+    over (counts by reason); those rows take no `seq`.
     """
 
     symbols: Sequence[str]

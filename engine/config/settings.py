@@ -136,6 +136,8 @@ class Ticks(Section):
     """Contract multiplier: dollar volume is price x size x multiplier."""
     inverse: bool = False
     """An inverse contract, whose size is in dollars already: dollar volume is size x multiplier."""
+    price: Literal["trade", "mid"] = "trade"
+    """With "mid", each quote is also a tick of size 1 at its mid: for instruments that have only quotes."""
 
 
 class Bars(Section):
@@ -205,6 +207,15 @@ class Barriers(Section):
     """The label at the vertical barrier: sign, zero, or band (the sign beyond one target, else 0)."""
 
 
+class Fills(Section):
+    """The prices that a bet's orders get."""
+
+    kind: Literal["auto", "quotes", "trades", "print"] = "auto"
+    """auto or quotes (at the bid or ask where there is one, else as trades), trades, or print (no spread)."""
+    latency: Duration = "1ms"
+    """How long an order takes to reach the market."""
+
+
 class Primary(Section):
     """The primary, which picks each event's side."""
 
@@ -247,11 +258,20 @@ class Meta(Section):
     model: Annotated[str, _built_in_or_own(*BUILT_IN_MODELS)] = "logistic"
     """logistic, forest, adaptive, none, or your river classifier as "module:name"."""
     cost_bps: Number = Field(default=0.0, ge=0)
-    """The cost of a round trip, in basis points. A win must beat it."""
+    """The cost of a round trip, in basis points, beyond the spread that fills pay. A win must beat it."""
+    gate: bool = True
+    """Bet only while the model's proposed bets have made money beyond luck. false passes every proposal."""
     seed: Count = Field(default=0, ge=0, lt=2**32)
     """Seeds the forest, and your own model's class or function if it takes a seed."""
     allow_pickle: bool = False
     """Store your own model with pickle. Opening such a snapshot can run code, so trust its source."""
+
+
+class Positions(Section):
+    """The position that a symbol's running bets add up to."""
+
+    step: Number = Field(default=0.1, ge=0, le=1)
+    """The position is rounded to this, so that it does not change with every bet. 0 turns that off."""
 
 
 class Group(Section):
@@ -277,6 +297,8 @@ class Settings(Section):
     volatility: Volatility = Field(default_factory=Volatility)
     events: Events = Field(default_factory=Events)
     barriers: Barriers = Field(default_factory=Barriers)
+    fills: Fills = Field(default_factory=Fills)
     primary: Primary = Field(default_factory=Primary)
     features: Features = Field(default_factory=Features)
     meta: Meta = Field(default_factory=Meta)
+    positions: Positions = Field(default_factory=Positions)
