@@ -19,9 +19,9 @@ from firsttouch.engine.kernel.records import SIGNALS, Chunk
 from firsttouch.engine.models.runner import ModelRunner
 from firsttouch.engine.snapshot import state
 from firsttouch.engine.snapshot.format import read, require_fit, write
-from firsttouch.engine.status import SymbolStatus, market_warnings, symbol_status
+from firsttouch.engine.status import SymbolStatus, symbol_status, warnings
 from firsttouch.engine.step import OutputRecords, Step, build_table
-from firsttouch.engine.ticks import Place, Reject, Tick, TickBatch, nowhere
+from firsttouch.engine.ticks import Place, Quote, Reject, Tick, TickBatch, nowhere
 
 AnyEngine = TypeVar("AnyEngine", bound="Engine")
 
@@ -39,14 +39,14 @@ class Engine:
         self._memory = Memory(config)
         self._chunker = Chunker(self._memory)
         self._models = ModelRunner(self._memory, extensions.resolve(config, config_is_callers))
-        self._collector = Collector(self._memory, self._models.predict_and_learn)
+        self._collector = Collector(self._memory, self._models.run)
         self._interrupted = False
         self.schemas = tables.schemas(self._memory.templates.feature_names)
         compile_now()
 
-    def process(self, ticks: TickBatch | Tick) -> Step:
+    def process(self, ticks: TickBatch | Tick | Quote) -> Step:
         self._require_uninterrupted()
-        if isinstance(ticks, Tick):
+        if isinstance(ticks, Tick | Quote):
             return self._run([(0, self._chunker.single(ticks))], nowhere, ())
         return self._run(self._chunker.chunks(ticks), ticks.place, ticks.unread)
 
@@ -72,6 +72,7 @@ class Engine:
                 elif cursor["symbol"] >= 0:
                     memory.grow_for(int(cursor["symbol"]))
         self._collector.collect(rows, rejects, place)
+        self._collector.collect_positions(rows)
         if cursor["has_undecided_ticks"]:
             self._collector.note_places(place)
         self._interrupted = False
@@ -79,8 +80,10 @@ class Engine:
 
     @property
     def symbols(self) -> list[str]:
-        """The symbols that have had a tick, sorted."""
-        seen = self._memory.symbols["screen"]["ticks_seen"]
+        """The symbols that have had a tick or a quote, sorted."""
+        symbols = self._memory.symbols
+        quotes = symbols["quote"]["rows"] + symbols["counts"]["rejected_quotes"].sum(axis=1)
+        seen = symbols["screen"]["ticks_seen"] + quotes
         return sorted(self._memory.names[: len(seen)][seen > 0])
 
     @property
@@ -97,16 +100,16 @@ class Engine:
     def open_signals(self) -> pa.Table:
         """The signals that have not resolved, by symbol and then in entry order."""
         memory = self._memory
-        trackers = memory.symbols["trackers"][:, SIGNALS]
-        rows = [memory.open_rows(trackers[memory.indexes[symbol]]) for symbol in self.symbols]
-        pieces = [self._collector.signal_rows("open", np.concatenate(rows))] if rows else []
+        each = [memory.unlabelled_rows(memory.indexes[symbol], SIGNALS) for symbol in self.symbols]
+        rows = np.concatenate([np.zeros(0, np.int64), *each])
+        pieces = [self._collector.signal_rows("open", rows, np.full(len(rows), -1))] if each else []
         return build_table(self.schemas["open"], pieces)
 
     def status(self) -> dict[str, SymbolStatus]:
         return symbol_status(self._memory, self._models, self.symbols)
 
     def warnings(self) -> list[str]:
-        return market_warnings(self._memory)
+        return warnings(self._memory)
 
     def snapshot(self, groups: Iterable[str] | None = None) -> bytes:
         """The whole state, or that of some groups, as plain data."""
@@ -151,7 +154,7 @@ class Engine:
 
 def _restored(kind: type[AnyEngine], data: bytes, config: Config | None, extensions: Extensions) -> AnyEngine:
     contents, stored = read(data)
-    wanted = extensions.declared_in(config or stored)
+    wanted = extensions.declared_in(config.inheriting(stored) if config else stored)
     require_fit(contents, stored, wanted)
     engine = kind.__new__(kind)
     engine._start(wanted, extensions, config_is_callers=config is not None)

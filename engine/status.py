@@ -6,10 +6,11 @@ import numpy as np
 
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import SIGNALS
-from firsttouch.engine.models.evaluation import Bets, Evaluation
+from firsttouch.engine.models.evaluation import Bets, Evaluation, FillTotals
 from firsttouch.engine.models.gate import GateStatus
 from firsttouch.engine.models.runner import ModelRunner
 from firsttouch.engine.operators.barriers import BARRIERS
+from firsttouch.engine.operators.orders import FILL_KINDS
 from firsttouch.engine.operators.record import take
 from firsttouch.engine.operators.screen import REASONS
 
@@ -20,12 +21,15 @@ class SymbolStatus:
 
     ticks = used + rejected + pending; events = without_target + without_side + signals; and
     signals = labels + open. `rejected` is by reason and `labels` by barrier. `gate` is None without a model.
+    `quotes` are the quote rows used, apart from those that became ticks.
     """
 
     ticks: int
     used: int
     rejected: dict[str, int]
     pending: int
+    quotes: int
+    rejected_quotes: dict[str, int]
     clock: int | None
     bars: int
     bars_with_volatility: int
@@ -35,6 +39,7 @@ class SymbolStatus:
     signals: int
     labels: dict[str, int]
     open: int
+    position: float
     gate: GateStatus | None
     evaluation: Evaluation
 
@@ -44,12 +49,14 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
     records = take(memory.symbols, np.array(indexes, np.int64))
     counts, results, clock = records["counts"], records["results"], records["clock"]
     ticks, held = records["screen"]["ticks_seen"], records["queue"]["held"]
-    still_open = records["trackers"]["transient"]["open"][:, SIGNALS]
+    still_open = records["trackers"]["transient"]["open"][:, SIGNALS] + records["fills"]["transient"]["ended"]
     columns = {
         "ticks": ticks,
         "used": ticks - held - counts["rejected"].sum(axis=1),
         "rejected": counts["rejected"],
         "pending": held,
+        "quotes": records["quote"]["rows"],
+        "rejected_quotes": counts["rejected_quotes"],
         "clock": np.where(clock["started"], clock["ts"].astype(object), np.array(None)),
         "bars": records["history"]["bars"],
         **{
@@ -59,6 +66,10 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
         "signals": results["labels"].sum(axis=1) + still_open,
         "labels": results["labels"],
         "open": still_open,
+        "position": records["position"]["value"],
+        "fill_kinds": results["fill_kinds"],
+        "sums": results[["slippage", "targets"]],
+        "cost": results["params"]["cost"],
         "evaluation": results[["wins", "net_return", "sign_reward"]],
     }
     statuses = {}
@@ -66,14 +77,31 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
     for symbol, index, row in zip(symbols, indexes, rows, strict=True):
         values = dict(zip(columns, row, strict=True))
         values["gate"], model_totals = models.status(index)
-        values["evaluation"] = Evaluation(Bets(sum(values["labels"]), *values["evaluation"]), model_totals)
+        labels, kinds = sum(values["labels"]), dict(zip(FILL_KINDS, values.pop("fill_kinds"), strict=True))
+        fills = FillTotals(kinds, labels * values.pop("cost"), *values.pop("sums"))
+        values["evaluation"] = Evaluation(Bets(labels, *values["evaluation"]), model_totals, fills)
         values["labels"] = dict(zip(BARRIERS, values["labels"], strict=True))
-        values["rejected"] = {name: n for name, n in zip(REASONS, values["rejected"], strict=True) if n}
+        for counts_of in ("rejected", "rejected_quotes"):
+            values[counts_of] = {name: n for name, n in zip(REASONS, values[counts_of], strict=True) if n}
         statuses[symbol] = SymbolStatus(**values)
     return statuses
 
 
-def market_warnings(memory: Memory) -> list[str]:
+def warnings(memory: Memory) -> list[str]:
+    return [*_market_warnings(memory), *_quote_warnings(memory)]
+
+
+def _quote_warnings(memory: Memory) -> list[str]:
+    symbols = memory.symbols
+    unquoted = (symbols["clock"]["started"] > 0) & (symbols["quote"]["seen"] == 0)
+    return [
+        f'{name} has had no quote, so it fills at trades although fills.kind is "quotes"'
+        for name in sorted(memory.names[: len(symbols)][unquoted])
+        if memory.config.for_symbol(name).fills.kind == "quotes"
+    ]
+
+
+def _market_warnings(memory: Memory) -> list[str]:
     warnings = []
     for name in sorted(memory.markets):
         members = memory.config.groups[name].symbols

@@ -1,7 +1,8 @@
 """What some ticks completed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,25 +12,38 @@ from numpy.typing import NDArray
 
 from firsttouch.engine import tables
 from firsttouch.engine.operators.barriers import BARRIERS
-from firsttouch.engine.operators.record import Records, as_words
+from firsttouch.engine.operators.orders import FILL_KINDS
+from firsttouch.engine.operators.record import Records, concatenate
+from firsttouch.engine.operators.signals import SIGNAL
 from firsttouch.engine.ticks import Reject
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# Columns that are no field of their record itself, with the path to the field that holds them.
+_PATHS = {
+    **{name: (part, name) for part in ("ending", "outcome") for name in SIGNAL.dtype[part].names or ()},
+    "entry_fill": ("entry_order", "price"),
+    "entry_spread": ("entry_order", "spread"),
+    "exit_fill": ("exit_order", "price"),
+    "exit_spread": ("exit_order", "spread"),
+    "exit_order_ts": ("exit_order", "leaves_ts"),
+}
+_WORDS = {"barrier": BARRIERS, "fill_kind": FILL_KINDS}
+
 
 class OutputRecords(NamedTuple):
-    """Rows of one table as the loop left them. A column comes from the first record array that has it."""
+    """Rows of one table as the loop left them."""
 
     table: str
     input_rows: NDArray[np.int64]
     symbols: NDArray[np.object_]
-    records: tuple[Records, ...]
+    records: Records
     features: NDArray[np.float64] | None = None
 
 
 class Step:
-    """The bars, signals, labels and rejects of one `process` call. Tables are built on first use."""
+    """The rows that one `process` call completed. Tables are built on first use."""
 
     def __init__(
         self,
@@ -80,6 +94,10 @@ class Step:
         return tables.to_frame(self.table("labels"))
 
     @cached_property
+    def positions(self) -> "pd.DataFrame":
+        return tables.to_frame(self.table("positions"))
+
+    @cached_property
     def rejects(self) -> "pd.DataFrame":
         return tables.to_frame(self.table("rejects"))
 
@@ -88,19 +106,16 @@ def build_table(schema: pa.Schema, pieces: Sequence[OutputRecords]) -> pa.Table:
     if not pieces:
         return schema.empty_table()
     symbols = pa.array(np.concatenate([piece.symbols for piece in pieces]), pa.string())
+    records = concatenate([piece.records for piece in pieces])
     columns: dict[str, Any] = {"symbol": symbols}
-    for position, records in enumerate(pieces[0].records):
-        words = np.concatenate([as_words(piece.records[position]) for piece in pieces]).T.copy()
-        for name, (kind, offset, *_) in (records.dtype.fields or {}).items():
-            if name in schema.names and name not in columns:
-                columns[name] = words[offset // words.itemsize].view(kind)
     if pieces[0].features is not None:
         features = np.concatenate([piece.features for piece in pieces if piece.features is not None]).T.copy()
         columns |= zip(schema.names[len(schema) - len(features) :], features, strict=True)
-        seqs = pa.array(columns["entry_seq"]).cast(pa.string())
+        seqs = pa.array(records["entry_seq"]).cast(pa.string())
         columns["id"] = pc.binary_join_element_wise(symbols, seqs, ":")
-        for name in ("trusted", "volatile"):
-            columns[name] = columns[name].astype(bool)
-    if "barrier" in columns:
-        columns["barrier"] = pa.array(BARRIERS).take(columns["barrier"])
+    for name, kind in zip(schema.names, schema.types, strict=True):
+        if name not in columns:
+            values = reduce(getitem, _PATHS.get(name, (name,)), records)
+            values = np.ascontiguousarray(values, bool if kind == pa.bool_() else None)
+            columns[name] = pa.array(_WORDS[name]).take(values) if name in _WORDS else values
     return pa.Table.from_arrays([columns[name] for name in schema.names], schema=schema)

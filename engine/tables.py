@@ -10,8 +10,8 @@ from firsttouch.engine.ticks import Place, Reject
 if TYPE_CHECKING:
     import pandas as pd
 
-STREAMED_TABLES = ("bars", "signals", "labels", "rejects")
-TABLES = ("bars", "signals", "labels", "open", "rejects")
+STREAMED_TABLES = ("bars", "signals", "labels", "rejects", "positions")
+TABLES = ("bars", "signals", "labels", "open", "rejects", "positions")
 
 TIME = pa.timestamp("ns", "UTC")
 
@@ -35,7 +35,7 @@ _SIGNALS = [
     ("entry_price", pa.float64()),
     ("signal_ts", TIME),
     ("side", pa.int64()),
-    *_fields(pa.float64(), "target profit_price stop_price score probability bet_size base_rate"),
+    *_fields(pa.float64(), "target profit_price stop_price spread score probability bet_size base_rate"),
     *_fields(pa.bool_(), "trusted volatile"),
 ]
 _EXITS = [
@@ -47,7 +47,12 @@ _EXITS = [
     ("ret", pa.float64()),
     *_fields(pa.int64(), "label meta_label"),
     ("uniqueness", pa.float64()),
+    ("exit_order_ts", TIME),
+    *_fields(pa.float64(), "entry_fill exit_fill entry_spread exit_spread"),
+    ("fill_kind", pa.string()),
+    ("net_ret", pa.float64()),
 ]
+_POSITIONS = [("symbol", pa.string()), ("ts", TIME), ("position", pa.float64())]
 REJECTS = pa.schema(
     [
         ("symbol", pa.string()),
@@ -57,6 +62,7 @@ REJECTS = pa.schema(
         ("ts", TIME),
         *_fields(pa.float64(), "price size"),
         ("side", pa.int64()),
+        *_fields(pa.float64(), "bid ask"),
         ("raw", pa.string()),
         ("payload", pa.binary()),
     ]
@@ -73,6 +79,7 @@ def schemas(feature_names: Sequence[str]) -> dict[str, pa.Schema]:
         "labels": pa.schema(_SIGNALS + _EXITS + features),
         "open": signals,
         "rejects": REJECTS,
+        "positions": pa.schema(_POSITIONS),
     }
 
 

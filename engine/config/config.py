@@ -16,6 +16,9 @@ from firsttouch.engine.errors import ConfigError, nearest
 
 SECTIONS: dict[str, Any] = {name: field.annotation for name, field in Settings.model_fields.items()}
 
+# A config that was written before these settings existed must still fit its state.
+_INHERITED = {"ticks": ("price",), "fills": ("kind", "latency"), "meta": ("gate",), "positions": ("step",)}
+
 
 class Config(Settings):
     """A checked, immutable config. Sections are given as dicts.
@@ -54,7 +57,24 @@ class Config(Settings):
 
     def with_assignments(self, assignments: Iterable[str]) -> Self:
         """A copy with each "section.key=value" applied."""
-        return self.from_dict(assign(self.to_dict(), assignments))
+        return self.from_dict(assign(self._given(), assignments))
+
+    def inheriting(self, stored: "Config") -> Self:
+        """A copy in which the newer settings that it leaves out have the values that `stored` has."""
+        values = self._given()
+        for section, keys in _INHERITED.items():
+            for key in set(keys) - values.get(section, {}).keys():
+                values.setdefault(section, {})[key] = getattr(getattr(stored, section), key)
+                for symbol, override in stored.symbols.items():
+                    if key in override.get(section, {}):
+                        own = values["symbols"].setdefault(symbol, {}).setdefault(section, {})
+                        own.setdefault(key, override[section][key])
+        return self.from_dict(values)
+
+    def _given(self) -> dict[str, Any]:
+        """Plain data without the defaults that were left out."""
+        given = self.model_dump(mode="json", exclude={"symbols"}, exclude_unset=True)
+        return given | {"symbols": self.to_dict()["symbols"]}
 
     def for_symbol(self, symbol: str) -> Settings:
         return self._overridden.get(symbol, self)

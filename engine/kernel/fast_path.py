@@ -1,14 +1,16 @@
-"""The fast path, for the many ticks that do nothing but join a bar.
+"""The fast path, for the many ticks that only join a bar, and quotes that only replace the last.
 
 It steps the same operators as the full path in `loop`, and stops at any tick that might do more.
 Indexes are unsigned, which spares each access numba's check for a negative one.
 """
 
+import math
+
 import numpy as np
 
 from firsttouch.engine.config.durations import ALWAYS
-from firsttouch.engine.kernel.records import Arrays, Chunk
-from firsttouch.engine.operators import barriers, bars, clocks, market, primaries, screen
+from firsttouch.engine.kernel.records import SIGNALS, Arrays, Chunk
+from firsttouch.engine.operators import barriers, bars, clocks, fills, market, primaries, quotes, screen
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import copy_back, local_copy
 from firsttouch.engine.operators.record import Record, Records
@@ -19,7 +21,12 @@ def set_limits(arrays: Arrays, symbol: Record) -> None:
     """Sets the prices and the time within which the symbol's next ticks can take the fast path."""
     limits = symbol.limits
     limits.upper, limits.lower = screen.LARGEST, screen.SMALLEST
-    limits.until = min(symbol.threshold.ends_at, clocks.routine_until(symbol.clock))
+    for_ticks, for_quotes = fills.idle_until(symbol, arrays.signals)
+    limits.until = min(for_ticks, symbol.threshold.ends_at, clocks.routine_until(symbol.clock))
+    tracker = symbol.trackers[SIGNALS]
+    slots = barriers.slots_of(tracker, arrays.slots)
+    next_exit = fills.note_quotes_at_deadlines(symbol, tracker, slots, arrays.signals, ALWAYS)
+    limits.quotes_until = min(for_quotes, next_exit, clocks.FARTHEST_TIME)
     if screen.checks_every_tick(symbol) or not (symbol.bar.ticks and symbol.threshold.seeded):
         limits.until = ALWAYS
     for number in range(symbol.params.trackers):
@@ -90,8 +97,24 @@ def _take(
     position: np.uint64,
     required_only: bool,
 ) -> bool:
-    """Adds the tick to its bar, unless it might do more than that."""
+    """Adds the tick to its bar, or takes the quote, unless it might do more than that."""
     ts, price, size = ticks.ts[position], ticks.price[position], ticks.size[position]
+    bid = ask = math.nan
+    if not required_only and ticks.has_quotes:
+        quote, bid, ask = symbol.quote, ticks.bid[position], ticks.ask[position]
+        in_order = quotes.is_given(bid, ask) & (quote.ts <= ts)
+        if ticks.kind[position] != quotes.QUOTE_ROW:
+            if quotes.is_given(bid, ask) and not in_order:
+                return False
+        elif quote.params.mid_is_tick and in_order:
+            price, size = quotes.mid_with(quote, bid, ask), 1.0
+        elif in_order & (clock.ts <= ts) & (ts < limits.quotes_until):
+            quotes.update(quote, ts, bid, ask)
+            quote.rows += 1
+            return True
+        else:
+            return False
+
     direction = screen.direction(own_screen, price, 0 if required_only else ticks.side[position])
     measure = bars.measure_with(bar, price, size, direction)
     # & in place of `and` leaves LLVM free to order the tests.
@@ -105,4 +128,6 @@ def _take(
     clock.ts = ts
     if not required_only:
         primaries.set_external_side(symbol.primary, ticks.primary_side[position])
+        if quotes.is_given(bid, ask):
+            quotes.update(symbol.quote, ts, bid, ask)
     return True

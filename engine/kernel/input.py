@@ -10,7 +10,18 @@ from numpy.typing import DTypeLike, NDArray
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import Chunk
-from firsttouch.engine.ticks import COLUMNS, MAX_SYMBOL_LENGTH, MAX_SYMBOLS, TRADE, Tick, TickBatch
+from firsttouch.engine.ticks import (
+    COLUMNS,
+    MAX_SYMBOL_LENGTH,
+    MAX_SYMBOLS,
+    QUOTE,
+    ROW_KINDS,
+    TRADE,
+    Quote,
+    RowKind,
+    Tick,
+    TickBatch,
+)
 
 # Small enough that converted columns stay in the CPU's cache.
 CHUNK_ROWS = 65_536
@@ -29,10 +40,7 @@ _ABSENT = {"codes": _normalised(np.zeros(CHUNK_ROWS), np.int32)} | {
     name: _normalised(np.full(CHUNK_ROWS, column.absent), column.dtype) for name, column in COLUMNS.items()
 }
 
-_TICK_COLUMNS = [name for name in COLUMNS if name in Tick._fields]
-_TICK_SIGNS = [name for name in _TICK_COLUMNS if COLUMNS[name].is_sign]
-_STANDS_FOR_NONE = [None if name in TRADE.required else COLUMNS[name].absent for name in _TICK_COLUMNS]
-_values_of, _signs_of = attrgetter(*_TICK_COLUMNS), attrgetter(*_TICK_SIGNS)
+_QUOTE_COLUMNS = {"kind", *QUOTE.optional}
 
 
 def _chunks(
@@ -40,6 +48,7 @@ def _chunks(
 ) -> Iterator[tuple[int, Chunk]]:
     """Each chunk with its first row. A column that needs converting is converted a chunk at a time."""
     indexes, required_only = _normalised(indexes, np.int32), columns.keys() <= {"codes", *TRADE.required}
+    flags = required_only, not _QUOTE_COLUMNS.isdisjoint(columns)
     ready = {name: _normalised(one, one.dtype) for name, one in columns.items() if one.dtype == _DTYPES[name]}
 
     def part(name: str, start: int, stop: int) -> NDArray[Any]:
@@ -51,11 +60,33 @@ def _chunks(
 
     for start in range(0, rows or 1, CHUNK_ROWS):
         stop = min(start + CHUNK_ROWS, rows)
-        yield start, Chunk(indexes, *[part(name, start, stop) for name in _DTYPES], required_only)
+        yield start, Chunk(indexes, *[part(name, start, stop) for name in _DTYPES], *flags)
 
 
 def empty_chunk() -> Chunk:
     return next(_chunks(np.zeros(0, np.int32), {}, 0))[1]
+
+
+class _SingleRow:
+    """A chunk of one row, into which every single tick of one type, or every single quote, is written."""
+
+    def __init__(self, fields: Sequence[str], kind: RowKind) -> None:
+        columns = [column for column in kind.columns if column.name in fields]
+        self._values_of = attrgetter(*(column.name for column in columns))
+        self._signs = [position for position, column in enumerate(columns) if column.is_sign]
+        self._for_none = [None if column.name in kind.required else column.absent for column in columns]
+        self._row = np.zeros(1, np.dtype([(column.name, column.dtype) for column in columns], align=True))
+        self.index = np.zeros(1, np.int32)
+        views = {column.name: self._row[column.name] for column in columns}
+        [(_, self.chunk)] = _chunks(self.index, views | {"kind": np.array([ROW_KINDS.index(kind)])}, 1)
+
+    def write(self, row: Tick | Quote) -> None:
+        values = self._values_of(row)
+        for position in self._signs:
+            if values[position] not in (None, 0, 1, -1):
+                raise ValueError("a side is +1, -1 or 0")
+        given = zip(values, self._for_none, strict=True)
+        self._row[0] = tuple([absent if value is None else value for value, absent in given])
 
 
 class Chunker:
@@ -65,25 +96,20 @@ class Chunker:
         self._memory = memory
         self._symbols: Sequence[str] = ()
         self._indexes = np.zeros(0, np.int32)
-        # Every single tick is written into this row, of which the chunk's arrays are views.
-        self._row = np.zeros(1, np.dtype([(name, _DTYPES[name]) for name in _TICK_COLUMNS], align=True))
-        self._index = np.zeros(1, np.int32)
-        [(_, self._single)] = _chunks(self._index, {name: self._row[name] for name in _TICK_COLUMNS}, 1)
+        self._tick, self._quote = _SingleRow(Tick._fields, TRADE), _SingleRow(Quote._fields, QUOTE)
 
-    def single(self, tick: Tick) -> Chunk:
+    def single(self, tick: Tick | Quote) -> Chunk:
+        row = self._tick if isinstance(tick, Tick) else self._quote
         try:
-            if not set(_signs_of(tick)) <= {None, 0, 1, -1}:
-                raise ValueError("a side is +1, -1 or 0")
-            given = zip(_values_of(tick), _STANDS_FOR_NONE, strict=True)
-            self._row[0] = tuple([absent if value is None else value for value, absent in given])
+            row.write(tick)
             known = tick.symbol in self._memory.indexes
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"cannot read {tick}: {error}") from None
         if not known:
             self._check_new([tick.symbol])
             self._memory.register([tick.symbol])
-        self._index[0] = self._memory.indexes[tick.symbol]
-        return self._single
+        row.index[0] = self._memory.indexes[tick.symbol]
+        return row.chunk
 
     def chunks(self, batch: TickBatch) -> Iterator[tuple[int, Chunk]]:
         """Each chunk with its start in the batch. A bad batch is refused before the first."""
@@ -115,6 +141,10 @@ class Chunker:
         least, largest = (0, 0) if batch.codes is None else (batch.codes.min(), batch.codes.max())
         if least < 0 or int(largest) >= len(indexes):
             raise InputError("a tick has no symbol")
+        if (kinds := batch.columns.get("kind")) is not None and not 0 <= kinds.min() <= kinds.max() < len(
+            ROW_KINDS
+        ):
+            raise InputError("a row is of an unknown kind")
         try:
             self._check_new([batch.symbols[code] for code in np.flatnonzero(indexes < 0).tolist()])
         except InputError:

@@ -14,6 +14,7 @@ from firsttouch.engine.kernel import fast_path, loop, records, stages
 from firsttouch.engine.kernel.input import empty_chunk
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import Arrays, Chunk
+from firsttouch.engine.operators import positions
 from firsttouch.engine.operators.compiled import entry_point
 
 
@@ -39,4 +40,6 @@ run_loop = _loop_entry()
 @cache
 def compile_now() -> None:
     """Loads the compiled loop, or compiles it."""
-    run_loop(Memory(Config()).arrays, empty_chunk())
+    arrays = Memory(Config()).arrays
+    run_loop(arrays, empty_chunk())
+    positions.net(arrays.symbols, positions.CHANGE.zeros(0))

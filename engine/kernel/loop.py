@@ -5,9 +5,10 @@ It allocates nothing. When it needs Python it returns the reason, and the next c
 
 from firsttouch.engine.kernel import fast_path, stages
 from firsttouch.engine.kernel.records import Arrays, Chunk
-from firsttouch.engine.operators import barriers, market, primaries, screen, tick_queue, volatility
+from firsttouch.engine.operators import barriers, market, primaries, quotes, screen, tick_queue, volatility
 from firsttouch.engine.operators.compiled import generated, hot, inlined
 from firsttouch.engine.operators.record import Record
+from firsttouch.engine.operators.tick_queue import NO_SEQ
 from firsttouch.engine.ticks import COLUMNS
 
 DONE, NEEDS_MEMORY, NEEDS_SYMBOL, NEEDS_DECISION = range(4)
@@ -39,7 +40,7 @@ def run(arrays: Arrays, ticks: Chunk) -> int:
 
 @hot
 def _admit(arrays: Arrays, ticks: Chunk) -> None:
-    """Rejects the next tick, or puts it in its symbol's queue."""
+    """Rejects the next row, or puts it in its symbol's queue."""
     cursor = arrays.cursor[0]
     position = cursor.position
     cursor.position += 1
@@ -48,7 +49,15 @@ def _admit(arrays: Arrays, ticks: Chunk) -> None:
 
     tick = symbol.queue.ticks[symbol.queue.held]
     _copy_columns(ticks, position, tick)
-    tick.transient.input_row, tick.seq = cursor.input_row, symbol.screen.ticks_seen
+    tick.transient.input_row = cursor.input_row
+    if tick.kind == quotes.QUOTE_ROW and not quotes.make_mid_tick(symbol, tick):
+        tick.seq, verdict = NO_SEQ, quotes.judge(symbol, tick)
+        cursor.has_quote = verdict == screen.USE
+        if verdict != screen.USE:
+            _reject(arrays, symbol, tick, verdict)
+        return
+
+    tick.seq = symbol.screen.ticks_seen
     symbol.screen.ticks_seen += 1
 
     verdict = screen.judge_new(symbol, tick)
@@ -71,6 +80,11 @@ def _drain_queue(arrays: Arrays, symbol: Record) -> int:
             stages.enter(arrays, symbol)
         if not _prepare_memory(arrays, symbol):
             return NEEDS_MEMORY
+        if cursor.has_quote:
+            # A quote does not wait behind held ticks.
+            stages.use_quote(arrays, symbol, queue.ticks[queue.held])
+            cursor.has_quote = False
+            break
         verdict = screen.judge_oldest(symbol) if queue.held else screen.WAIT
         if verdict == screen.WAIT:
             break
@@ -78,7 +92,7 @@ def _drain_queue(arrays: Arrays, symbol: Record) -> int:
             _restart_clock(arrays, symbol)
             continue
         if verdict == screen.USE:
-            stages.use(arrays, symbol, queue.ticks[0])
+            stages.use_tick(arrays, symbol, queue.ticks[0])
         else:
             _reject(arrays, symbol, queue.ticks[0], verdict)
         tick_queue.drop_oldest(queue)
@@ -108,6 +122,9 @@ def _reject(arrays: Arrays, symbol: Record, tick: Record, reason: int) -> None:
     cursor.rejects += 1
     out.symbol, out.input_row, out.reason = cursor.symbol, cursor.input_row, reason
     out.tick = tick
+    if tick.seq == NO_SEQ:
+        symbol.counts.rejected_quotes[reason] += 1
+        return
     symbol.counts.rejected[reason] += 1
     # A bad price or size does not make the tick's primary_side wrong. A bad stamp leaves it with no time.
     if reason == screen.BAD_PRICE or reason == screen.BAD_SIZE or reason == screen.SPIKE:
@@ -117,19 +134,17 @@ def _reject(arrays: Arrays, symbol: Record, tick: Record, reason: int) -> None:
 @hot
 def _prepare_memory(arrays: Arrays, symbol: Record) -> bool:
     """Rebuilds full trackers, and says whether there is memory for all that one tick can bring."""
-    cursor, still_open = arrays.cursor[0], 0
+    cursor = arrays.cursor[0]
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
         if barriers.needs_more_slots(tracker):
             return False
         if tracker.transient.needs_rebuild:
             barriers.rebuild(tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals)
-        still_open += tracker.transient.open
     return bool(
         not volatility.outgrows_history(symbol)
         and cursor.free >= symbol.params.trackers
         and cursor.bars < len(arrays.bars)
-        and cursor.entered < len(arrays.entered)
         and cursor.rejects < len(arrays.rejects)
-        and cursor.labels + still_open <= len(arrays.labels)
+        and cursor.updates + stages.most_updates(symbol) <= len(arrays.updates)
     )

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import ALWAYS, NEVER, parse_duration
 from firsttouch.engine.kernel import records
+from firsttouch.engine.kernel.stages import most_updates
 from firsttouch.engine.kernel.templates import Templates
-from firsttouch.engine.operators import barriers, history, labels, market, volatility
+from firsttouch.engine.operators import barriers, fills, history, market, orders, positions, volatility
 from firsttouch.engine.operators.record import Record, Records, as_words, take
+from firsttouch.engine.operators.signals import SIGNAL
 from firsttouch.engine.ticks import Place
 
 OUTPUT_ROWS = 4096
@@ -37,12 +39,11 @@ class Memory:
             feature_plans=self.templates.feature_plans,
             past=history.PAST_BAR.zeros(0),
             slots=barriers.SLOT.zeros(0),
-            signals=barriers.SIGNAL.zeros(0),
+            signals=SIGNAL.zeros(0),
             features=np.zeros((0, len(self.templates.feature_names))),
             free=np.zeros(0, np.int64),
             bars=records.CLOSED_BAR.zeros(OUTPUT_ROWS),
-            entered=np.zeros(OUTPUT_ROWS, np.int64),
-            labels=labels.LABEL.zeros(OUTPUT_ROWS),
+            updates=records.UPDATE.zeros(4 * OUTPUT_ROWS),
             rejects=records.REJECTED_TICK.zeros(OUTPUT_ROWS),
         )
         self.cursor: Record = self.arrays.cursor[0]
@@ -97,9 +98,8 @@ class Memory:
         for tracker in symbol["trackers"]:
             if barriers.needs_more_slots(tracker):
                 self.set_open_rows(tracker, self.open_rows(tracker))
-        most_labels = OUTPUT_ROWS // 2 + int(symbol["trackers"]["transient"]["open"].sum())
-        if most_labels > len(self.arrays.labels):
-            self.arrays = self.arrays._replace(labels=_grown(self.arrays.labels, most_labels))
+        if (needed := OUTPUT_ROWS // 2 + most_updates(symbol)) > len(self.arrays.updates):
+            self.arrays = self.arrays._replace(updates=_grown(self.arrays.updates, needed))
         # Rows are freed only when outputs are collected, so few free rows would mean collecting too often.
         if self.cursor["free"] <= len(self.arrays.free) // 2 + len(records.TRACKERS):
             self._add_signal_rows(max(len(self.arrays.free), OUTPUT_ROWS // 4))
@@ -134,6 +134,35 @@ class Memory:
         slots["signal"], slots["outcome"] = rows, barriers.OPEN
         own["used"] = own["open"] = len(rows)
         own["needs_rebuild"] = True
+
+    def unlabelled_rows(self, index: int, tracker: int) -> NDArray[np.int64]:
+        """The rows of the tracker's open signals, and of those that wait for their exit, in entry order."""
+        symbol, signals = self.symbols[index], self.arrays.signals
+        rows = self.open_rows(symbol["trackers"][tracker])
+        if tracker != records.SIGNALS or not symbol["fills"]["transient"]["ended"]:
+            return rows
+        waiting, row = [], symbol["fills"]["transient"]["first"]
+        while row != fills.NO_ROW:
+            waiting.append(row)
+            row = signals[row]["transient"]["next_waiting"]
+        rows = np.union1d(rows, waiting)
+        return rows[np.argsort(signals["entry_seq"][rows])]
+
+    def set_unlabelled_rows(self, index: int, tracker: int, rows: NDArray[np.int64]) -> None:
+        """Makes anew what refers to these signals: the tracker's slots, the waiting list, the position."""
+        symbol, signals = self.symbols[index], take(self.arrays.signals, rows)
+        running = signals["exit_order"]["status"] == orders.NOT_PLACED
+        self.set_open_rows(symbol["trackers"][tracker], rows[running])
+        if tracker != records.SIGNALS:
+            return
+        waiting = [*rows[~running | (signals["entry_order"]["status"] != orders.FILLED)], fills.NO_ROW]
+        self.arrays.signals["transient"]["next_waiting"][waiting[:-1]] = waiting[1:]
+        symbol["fills"]["transient"] = (waiting[0], len(waiting) - 1, (~running).sum())
+        sized = signals[running & (signals["bet_size"] > 0)]
+        symbol["position"]["transient"] = (
+            positions.units_of(sized["side"] * sized["bet_size"]).sum(),
+            len(sized),
+        )
 
     def take_signal_rows(self, count: int) -> NDArray[np.int64]:
         if count > self.cursor["free"]:

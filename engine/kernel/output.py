@@ -1,30 +1,30 @@
 """Empties the loop's outputs into a step, and has the models see them on the way."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from firsttouch.engine.kernel import records
 from firsttouch.engine.kernel.memory import Memory
-from firsttouch.engine.kernel.records import SIGNALS
-from firsttouch.engine.operators import screen
-from firsttouch.engine.operators.record import Records, take
-from firsttouch.engine.operators.tick_queue import undecided_ticks
+from firsttouch.engine.operators import positions, screen
+from firsttouch.engine.operators.record import Records, concatenate, take
+from firsttouch.engine.operators.tick_queue import NO_SEQ, undecided_ticks
 from firsttouch.engine.step import OutputRecords
 from firsttouch.engine.ticks import COLUMNS, Place, Reject
 
 _REASONS = list(screen.REASONS.items())
-
-RunModels = Callable[[NDArray[np.int64], Records], None]
-"""Takes the rows of the new signals, and the new labels."""
+_REJECT_VALUES = [name for name in Reject._fields if name == "seq" or name in COLUMNS]
 
 
 class Collector:
-    """Copies rows out of the loop's memory, and frees that memory."""
+    """Copies rows out of the loop's memory, and frees that memory. `run_models` sees the updates first."""
 
-    def __init__(self, memory: Memory, run_models: RunModels) -> None:
+    def __init__(self, memory: Memory, run_models: Callable[[Records], None]) -> None:
         self._memory = memory
         self._run_models = run_models
+        self._position_changes: list[Records] = []
 
     def collect(
         self, rows: list[OutputRecords], rejects: list[tuple[int, Reject]], place: Callable[[int], Place]
@@ -33,13 +33,23 @@ class Collector:
         arrays, cursor = memory.arrays, memory.cursor
         if count := cursor["bars"]:
             bars = take(arrays.bars, slice(count))
-            rows.append(OutputRecords("bars", bars["input_row"], memory.names[bars["symbol"]], (bars,)))
+            rows.append(OutputRecords("bars", bars["input_row"], memory.names[bars["symbol"]], bars))
             cursor["bars"] = 0
-        if cursor["entered"] or cursor["labels"]:
-            self._collect_signals_and_labels(rows)
+        if cursor["updates"]:
+            self._collect_updates(rows)
         if count := cursor["rejects"]:
             rejects += self._rejects(arrays.rejects[:count], place)
             cursor["rejects"] = 0
+
+    def collect_positions(self, rows: list[OutputRecords]) -> None:
+        """At the end of a step, since `collect` can fall between two changes that one tick makes."""
+        if not self._position_changes:
+            return
+        changes, self._position_changes = concatenate(self._position_changes), []
+        changes = take(changes, np.lexsort((changes["ts"], changes["input_row"])))
+        if len(changes := changes[: positions.net(self._memory.arrays.symbols, changes)]):
+            symbols = self._memory.names[changes["symbol"]]
+            rows.append(OutputRecords("positions", changes["input_row"], symbols, changes))
 
     def note_places(self, place: Callable[[int], Place]) -> None:
         """Keeps the place of each tick that may be rejected after its batch is gone."""
@@ -53,46 +63,69 @@ class Collector:
         symbols["transient"]["has_undecided_ticks"] = self._memory.cursor["has_undecided_ticks"] = False
 
     def signal_rows(
-        self, table: str, rows: NDArray[np.int64], labels: Records | None = None
+        self, table: str, rows: NDArray[np.int64], input_rows: NDArray[np.int64]
     ) -> OutputRecords:
         memory = self._memory
         signals = take(memory.arrays.signals, rows)
-        input_rows = signals["transient"]["input_row"] if labels is None else labels["input_row"]
-        records = (signals,) if labels is None else (signals, labels)
         symbols = memory.names[signals["transient"]["symbol"]]
-        return OutputRecords(table, input_rows, symbols, records, memory.arrays.features[rows])
+        return OutputRecords(table, input_rows, symbols, signals, memory.arrays.features[rows])
 
-    def _collect_signals_and_labels(self, rows: list[OutputRecords]) -> None:
+    def _collect_updates(self, rows: list[OutputRecords]) -> None:
         arrays, cursor = self._memory.arrays, self._memory.cursor
-        # A time bar's event is judged before the labels of the tick that revealed it, so those stay behind.
-        count = total = int(cursor["labels"])
-        if cursor["candidate"] >= 0:
-            candidate = arrays.signals[cursor["candidate"]]["transient"]
-            count, candidate["labels_before"] = int(candidate["labels_before"]), 0
-        entered, labels = arrays.entered[: cursor["entered"]], take(arrays.labels, slice(count))
+        # A candidate has no side yet, so its update and those after it stay for the next time.
+        total = int(cursor["updates"])
+        count = int(cursor["candidate_update"]) if cursor["candidate"] >= 0 else total
+        updates = take(arrays.updates, slice(count))
+        arrays.updates[: total - count] = arrays.updates[count:total]
+        cursor["updates"], cursor["candidate_update"] = total - count, 0
 
-        self._run_models(entered, labels)
-        if len(entered):
-            rows.append(self.signal_rows("signals", entered))
-        if len(of_signals := take(labels, np.flatnonzero(labels["tracker"] == SIGNALS))):
-            rows.append(self.signal_rows("labels", of_signals["signal"], of_signals))
+        self._run_models(updates)
+        updates = take(updates, np.flatnonzero(updates["what"] != records.BAR_CLOSED))
+        if not len(updates):
+            return
+        what, signals = updates["what"], updates["signal"]
+        for table, wanted in (("signals", records.SIGNAL_MADE), ("labels", records.LABELLED)):
+            if (chosen := what == wanted).any():
+                rows.append(self.signal_rows(table, signals[chosen], updates["input_row"][chosen]))
+        self._note_position_changes(updates)
+        self._memory.release_signal_rows(
+            signals[(what == records.LABELLED) | (what == records.PRIMARY_LABELLED)]
+        )
 
-        self._memory.release_signal_rows(labels["signal"])
-        if count < total:
-            arrays.labels[: total - count] = arrays.labels[count:total]
-        cursor["entered"], cursor["labels"] = 0, total - count
+    def _note_position_changes(self, updates: Records) -> None:
+        signals = self._memory.arrays.signals
+        bets = (updates["what"] == records.SIGNAL_MADE).astype(int) - (updates["what"] == records.BET_ENDED)
+        chosen = np.flatnonzero(bets * signals["bet_size"][updates["signal"]])
+        if not len(chosen):
+            return
+        updates, bets = take(updates, chosen), bets[chosen]
+        rows, changes = updates["signal"], positions.CHANGE.zeros(len(chosen))
+        for name in ("symbol", "input_row", "known_ts"):
+            changes[name] = updates[name]
+        changes["ts"] = np.where(
+            bets > 0, signals["signal_ts"][rows], signals["exit_order"]["leaves_ts"][rows]
+        )
+        changes["bets"] = bets
+        changes["units"] = bets * positions.units_of(signals["side"][rows] * signals["bet_size"][rows])
+        self._position_changes.append(changes)
 
     def _rejects(self, rejected: Records, place: Callable[[int], Place]) -> list[tuple[int, Reject]]:
         """Each with the input row that made it known."""
         memory, ticks = self._memory, rejected["tick"]
         verdicts = rejected[["symbol", "input_row", "reason"]].tolist()
         own_rows = ticks["transient"]["input_row"].tolist()
-        values = ticks[["seq", "ts", "price", "size", "side"]].tolist()
         rejects = []
-        for (index, known_at, reason), row, (seq, ts, *rest) in zip(verdicts, own_rows, values, strict=True):
+        for (index, known_at, reason), row, given in zip(
+            verdicts, own_rows, ticks[_REJECT_VALUES].tolist(), strict=True
+        ):
+            values = dict(zip(_REJECT_VALUES, given, strict=True))
+            where = memory.places.get(index, {}).get(values["seq"]) or place(row)
+            if values["seq"] == NO_SEQ:
+                values["seq"] = values["price"] = values["size"] = values["side"] = None
+            if values["ts"] == COLUMNS["ts"].absent:
+                values["ts"] = None
+            for side in ("bid", "ask"):
+                values[side] = None if math.isnan(values[side]) else values[side]
             name, detail = _REASONS[reason]
-            where = memory.places.get(index, {}).get(seq) or place(row)
-            ts = None if ts == COLUMNS["ts"].absent else ts
-            reject = Reject(name, where, memory.names[index], seq, ts, *rest)
-            rejects.append((known_at, reject._replace(detail=detail)))
+            rejects.append((known_at, Reject(name, where, memory.names[index], detail=detail, **values)))
         return rejects

@@ -11,10 +11,13 @@ from firsttouch.engine.operators import (
     bars,
     clocks,
     cusum,
+    fills,
     history,
     labels,
     market,
+    positions,
     primaries,
+    quotes,
     screen,
     thresholds,
     tick_queue,
@@ -29,12 +32,13 @@ SIGNALS, PRIMARY_LABELS = range(len(TRACKERS))
 
 SYMBOL = RecordType(
     # Every tick touches the first five, so they lie together.
-    # A tick can take the fast path only between these prices and before this time.
-    limits=unstored(upper=FLOAT, lower=FLOAT, until=INT),
+    # The fast path takes a tick between these prices and before `until`, and a quote before `quotes_until`.
+    limits=unstored(upper=FLOAT, lower=FLOAT, until=INT, quotes_until=INT),
     clock=clocks.CLOCK,
     screen=screen.SCREEN,
     bar=bars.BAR,
     primary=primaries.PRIMARY,
+    quote=Field(quotes.BEST_QUOTE, default=0),
     params=unstored(
         trackers=INT,
         fixed_target=FLOAT,
@@ -60,7 +64,10 @@ SYMBOL = RecordType(
         without_target=INT,
         without_side=INT,
         rejected=Field(INT, tuple(screen.REASONS), default=0),
+        rejected_quotes=Field(INT, tuple(screen.REASONS), default=0),
     ),
+    fills=fills.FILLS,
+    position=Field(positions.POSITION, default=0),
     results=labels.RESULTS,
     trackers=Field(barriers.TRACKER, TRACKERS),
     first_moves=screen.FIRST_MOVES,
@@ -92,6 +99,19 @@ CLOSED_BAR = RecordType(
 )
 REJECTED_TICK = RecordType(symbol=INT, input_row=INT, reason=INT, tick=tick_queue.TICK)
 
+# What the models and the position must hear of, in the order in which it became known.
+BAR_CLOSED, SIGNAL_MADE, SIGNAL_DROPPED, ENTRY_FILLED, BET_ENDED, LABELLED, PRIMARY_LABELLED = range(7)
+UPDATE = RecordType(
+    what=INT,
+    symbol=INT,
+    input_row=INT,
+    known_ts=INT,
+    # The signal's row. A closed bar has none.
+    signal=INT,
+    # The price at which running bets are valued.
+    mark=FLOAT,
+)
+
 # Where the loop stands, so that it can return to Python at any point and go on.
 CURSOR = RecordType(
     # The next tick to read in the chunk, and the chunk's start in its batch.
@@ -100,12 +120,14 @@ CURSOR = RecordType(
     # The symbol whose tick is under way, or -1, and that tick's position in the batch.
     symbol=INT,
     input_row=INT,
-    # The row of the signal that this tick may open, or -1.
+    # The row of the signal that this tick may open, or -1, and the position of its update.
     candidate=INT,
+    candidate_update=INT,
+    # Set while a quote row lies behind the symbol's held ticks, to be used.
+    has_quote=INT,
     # How full the outputs and the stack of free signal rows are.
     bars=INT,
-    entered=INT,
-    labels=INT,
+    updates=INT,
     rejects=INT,
     free=INT,
     # Set when a tick may be rejected later, so that its place is noted before the batch is gone.
@@ -130,17 +152,17 @@ class Arrays(NamedTuple):
     free: NDArray[np.int64]
     # The outputs.
     bars: Records
-    entered: NDArray[np.int64]
-    labels: Records
+    updates: Records
     rejects: Records
 
 
 if TYPE_CHECKING:
     Chunk = Any
 else:
-    Chunk = namedtuple("Chunk", ["indexes", "codes", *COLUMNS, "required_only"])
+    Chunk = namedtuple("Chunk", ["indexes", "codes", *COLUMNS, "required_only", "has_quotes"])
 """Ticks for the loop, with an array for every input column.
 
 `indexes[codes[i]]` is the position of row i's symbol in `Arrays.symbols`, or -1 if it has none yet.
-`required_only` says that the input gave none of the optional columns.
+`required_only` says that the input gave none of the optional columns, and `has_quotes` that it gave a kind,
+a bid or an ask.
 """

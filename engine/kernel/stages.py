@@ -1,8 +1,9 @@
-"""The full path of a used tick, stage by stage: bar, labels, event, signal."""
+"""The full path of a used tick or quote, stage by stage: bar, barriers, fills, event, signal."""
 
 import math
 
 from firsttouch.engine.config.durations import NEVER
+from firsttouch.engine.kernel import records
 from firsttouch.engine.kernel.records import PRIMARY_LABELS, SIGNALS, Arrays
 from firsttouch.engine.operators import (
     barriers,
@@ -10,24 +11,43 @@ from firsttouch.engine.operators import (
     clocks,
     cusum,
     features,
+    fills,
     heaps,
     history,
     labels,
     market,
+    orders,
     primaries,
+    quotes,
     screen,
+    signals,
     thresholds,
     volatility,
 )
-from firsttouch.engine.operators.compiled import hot
+from firsttouch.engine.operators.compiled import hot, python_and_compiled
 from firsttouch.engine.operators.record import Record
 
 Point = tuple[int, int, float]
 """A used tick's seq, time and price."""
 
 
+@python_and_compiled
+def most_updates(symbol: Record) -> int:
+    """The most updates that one tick can bring: a bar, a signal, and three for each bet."""
+    trackers = symbol["trackers"]
+    bets = trackers[SIGNALS]["transient"]["open"] + trackers[PRIMARY_LABELS]["transient"]["open"]
+    return int(1 + 3 * (1 + bets + symbol["fills"]["transient"]["ended"]))
+
+
 @hot
-def use(arrays: Arrays, symbol: Record, tick: Record) -> None:
+def use_quote(arrays: Arrays, symbol: Record, row: Record) -> None:
+    _fill_orders(arrays, symbol, row.ts, is_trade=False, sign=0.0)
+    _update_quote(arrays, symbol, row.ts, row)
+    symbol.quote.rows += 1
+
+
+@hot
+def use_tick(arrays: Arrays, symbol: Record, tick: Record) -> None:
     clock, bar = symbol.clock, symbol.bar
     if not clock.started:
         _start(symbol, tick)
@@ -42,7 +62,9 @@ def use(arrays: Arrays, symbol: Record, tick: Record) -> None:
     time_bar_ended = ts >= symbol.threshold.ends_at
     if time_bar_ended:
         _close_bar(arrays, symbol)
-        _label_ended(arrays, symbol, previous, sampled=True)
+        _end_bets(arrays, symbol, previous, sampled=True)
+        _fill_orders(arrays, symbol, ts, is_trade=False, sign=0.0)
+        _add_update(arrays, symbol, records.BAR_CLOSED, fills.NO_ROW)
         entry = here if symbol.trackers[SIGNALS].params.on_ticks else previous
         _show_market(arrays, symbol, entry[1])
         _detect_event(arrays, symbol, entry)
@@ -66,9 +88,15 @@ def use(arrays: Arrays, symbol: Record, tick: Record) -> None:
     if is_full:
         _close_bar(arrays, symbol)
 
-    # 3. Labels resolve before a new event is judged.
-    _label_ended(arrays, symbol, previous, sampled=is_full or time_bar_ended)
+    # 3. Bets end and orders fill, against the quote that stood before this tick's own.
+    _end_bets(arrays, symbol, previous, sampled=is_full or time_bar_ended)
+    _fill_orders(arrays, symbol, ts, is_trade=True, sign=direction)
+    if quotes.is_given(tick.bid, tick.ask):
+        _update_quote(arrays, symbol, ts, tick)
+
+    # 4. Only then is a new event judged.
     if is_full:
+        _add_update(arrays, symbol, records.BAR_CLOSED, fills.NO_ROW)
         _detect_event(arrays, symbol, here)
 
 
@@ -87,18 +115,20 @@ def enter(arrays: Arrays, symbol: Record) -> None:
 
     if arrays.signals[row].side == 0:
         symbol.counts.without_side += 1
+        arrays.updates[cursor.candidate_update].what = records.SIGNAL_DROPPED
         arrays.free[cursor.free] = row
         cursor.free += 1
         return
     _compute_features(arrays, symbol, row, needs_side=True)
     _track(arrays, symbol, symbol.trackers[SIGNALS], row)
-    arrays.entered[cursor.entered] = row
-    cursor.entered += 1
+    fills.place_entry(symbol, arrays.signals, row)
+    if arrays.signals[row].entry_order.status == orders.FILLED:
+        _add_update(arrays, symbol, records.ENTRY_FILLED, row)
 
 
 @hot
 def rewind(arrays: Arrays, symbol: Record, ts: int) -> None:
-    """Takes a new symbol's clock back from wrong first stamps, and its bars and deadlines with it."""
+    """Takes a new symbol's clock back from wrong first stamps, and its bars, deadlines and orders too."""
     clocks.start(symbol.clock, ts)
     symbol.bar.start_ts, symbol.threshold.ends_at = ts, NEVER
     for number in range(min(symbol.history.bars, screen.FIRST_TICKS)):
@@ -107,9 +137,15 @@ def rewind(arrays: Arrays, symbol: Record, ts: int) -> None:
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
         for slot in barriers.slots_of(tracker, arrays.slots)[: tracker.transient.used]:
-            if slot.outcome == barriers.OPEN and tracker.params.horizon_ns:
+            if slot.outcome == barriers.OPEN:
                 signal = arrays.signals[slot.signal]
-                signal.deadline = min(signal.deadline, ts + tracker.params.horizon_ns)
+                fills.rewind(symbol.fills, signal, ts)
+                if tracker.params.horizon_ns:
+                    signal.deadline = min(signal.deadline, ts + tracker.params.horizon_ns)
+    row = symbol.fills.transient.first
+    while row != fills.NO_ROW:
+        fills.rewind(symbol.fills, arrays.signals[row], ts)
+        row = arrays.signals[row].transient.next_waiting
 
 
 @hot
@@ -161,24 +197,67 @@ def _close_bar(arrays: Arrays, symbol: Record) -> None:
 
 
 @hot
-def _label_ended(arrays: Arrays, symbol: Record, previous: Point, sampled: bool) -> None:
-    """Labels the signals marked as ended. `sampled`: a bar close has sampled this tick's uniqueness."""
-    cursor = arrays.cursor[0]
+def _end_bets(arrays: Arrays, symbol: Record, previous: Point, sampled: bool) -> None:
+    """Ends the signals that are marked. `sampled`: a bar close has sampled this tick's uniqueness."""
     for number in range(symbol.params.trackers):
-        tracker = symbol.trackers[number]
+        tracker, last_placed = symbol.trackers[number], fills.NO_ROW
         slots, concurrent = barriers.slots_of(tracker, arrays.slots), 0 if sampled else tracker.transient.open
         while tracker.transient.heap_sizes[barriers.ENDED]:
             slot = slots[heaps.pop(tracker, slots, barriers.ENDED)]
             tracker.transient.open -= 1
-            out = arrays.labels[cursor.labels]
-            cursor.labels += 1
-            out.signal, out.tracker, out.input_row = slot.signal, number, cursor.input_row
-            out.barrier, out.resolved_ts = min(slot.outcome, barriers.VERTICAL), symbol.clock.known_ts
-            exit_at = previous if slot.outcome == barriers.EXPIRED_EARLIER else _last_used(symbol)
-            out.exit_seq, out.exit_ts, out.exit_price = exit_at
-            labels.complete(out, tracker, arrays.signals[slot.signal], concurrent)
+            signal, at_deadline = arrays.signals[slot.signal], slot.outcome == barriers.EXPIRED_EARLIER
+            ending = signal.ending
+            ending.barrier, ending.resolved_ts = min(slot.outcome, barriers.VERTICAL), symbol.clock.known_ts
+            ending.exit_seq, ending.exit_ts, ending.exit_price = (
+                previous if at_deadline else _last_used(symbol)
+            )
+            labels.end(signal, tracker, concurrent)
             if number == SIGNALS:
-                labels.count(symbol.results, out)
+                fills.place_exit(symbol, arrays.signals, slot.signal, at_deadline, last_placed)
+                last_placed = slot.signal
+            what = records.BET_ENDED if number == SIGNALS else records.PRIMARY_LABELLED
+            _add_update(arrays, symbol, what, slot.signal)
+
+
+@hot
+def _fill_orders(arrays: Arrays, symbol: Record, ts: int, is_trade: bool, sign: float) -> None:
+    """Fills what orders this row can, and labels each bet whose exit has filled."""
+    previous_row, row = fills.NO_ROW, symbol.fills.transient.first
+    while row != fills.NO_ROW:
+        signal = arrays.signals[row]
+        entry_status = signal.entry_order.status
+        fills.advance(symbol, signal, ts, is_trade, sign)
+        if entry_status != orders.FILLED and signal.entry_order.status == orders.FILLED:
+            _add_update(arrays, symbol, records.ENTRY_FILLED, row)
+        if signal.exit_order.status == orders.FILLED:
+            labels.settle(signal, symbol.results)
+            symbol.fills.transient.ended -= 1
+            _add_update(arrays, symbol, records.LABELLED, row)
+        if fills.is_waiting(signal):
+            previous_row = row
+        else:
+            fills.remove(symbol.fills, arrays.signals, row, previous_row)
+        row = signal.transient.next_waiting
+
+
+@hot
+def _update_quote(arrays: Arrays, symbol: Record, ts: int, row: Record) -> None:
+    tracker = symbol.trackers[SIGNALS]
+    slots = barriers.slots_of(tracker, arrays.slots)
+    fills.note_quotes_at_deadlines(symbol, tracker, slots, arrays.signals, ts)
+    if ts < symbol.quote.ts:
+        fills.forget_quotes_from(symbol, tracker, slots, arrays.signals, ts)
+    quotes.update(symbol.quote, ts, row.bid, row.ask)
+
+
+@hot
+def _add_update(arrays: Arrays, symbol: Record, what: int, row: int) -> None:
+    cursor = arrays.cursor[0]
+    update = arrays.updates[cursor.updates]
+    cursor.updates += 1
+    update.what, update.symbol, update.signal = what, cursor.symbol, row
+    update.input_row, update.known_ts = cursor.input_row, symbol.clock.known_ts
+    update.mark = fills.mark_price(symbol)
 
 
 @hot
@@ -200,14 +279,15 @@ def _detect_event(arrays: Arrays, symbol: Record, entry: Point) -> None:
     cursor.free -= 1
     cursor.candidate = row = arrays.free[cursor.free]
     signal = arrays.signals[row]
-    signal.transient.symbol, signal.transient.input_row = cursor.symbol, cursor.input_row
-    signal.transient.labels_before = cursor.labels
+    cursor.candidate_update = cursor.updates
+    _add_update(arrays, symbol, records.SIGNAL_MADE, row)
+    signals.reset(signal)
+    signal.transient.symbol = cursor.symbol
     signal.entry_seq, signal.entry_ts, signal.entry_price = entry
     signal.signal_ts, signal.target = symbol.clock.known_ts, target
     signal.side, signal.confidence = side, confidence
     signal.volatile = features.is_volatile(symbol, arrays.past)
-    signal.score = signal.probability = signal.base_rate = math.nan
-    signal.bet_size, signal.trusted = 1.0, False
+    signal.spread = fills.quoted_spread(symbol, signal.signal_ts)
     for column in range(arrays.features.shape[1]):
         arrays.features[row, column] = math.nan
     _compute_features(arrays, symbol, row, needs_side=False)

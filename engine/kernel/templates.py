@@ -14,9 +14,11 @@ from firsttouch.engine.operators import (
     clocks,
     cusum,
     features,
+    fills,
     history,
     labels,
     primaries,
+    quotes,
     screen,
     thresholds,
     volatility,
@@ -69,6 +71,8 @@ def _configure(symbol: Record, settings: Settings, longest_window: int) -> None:
 
     clocks.configure(symbol["clock"], settings.ticks)
     screen.configure(symbol["screen"], settings.ticks)
+    quotes.configure(symbol["quote"], settings.ticks)
+    fills.configure(symbol["fills"], settings.fills)
     bars.configure(symbol["bar"], settings)
     thresholds.configure(symbol["threshold"], settings.bars)
     volatility.configure(symbol["volatility"], settings.volatility)
@@ -96,4 +100,5 @@ def _configure(symbol: Record, settings: Settings, longest_window: int) -> None:
     symbol["history"]["params"]["keep"] = keep
     symbol["history"]["transient"]["capacity"] = history.capacity_for(keep)
     symbol["membership"]["transient"]["market"] = -1
-    symbol["limits"]["until"] = ALWAYS
+    symbol["position"]["params"]["step"] = settings.positions.step
+    symbol["limits"]["until"] = symbol["limits"]["quotes_until"] = ALWAYS

@@ -55,6 +55,26 @@ class Bets(Totals):
         }
 
 
+class FillTotals(Totals):
+    """Sums over all labels that show where the return at the prints went."""
+
+    kinds: dict[str, int] = {}
+    costs: float = 0.0
+    slippage: float = 0.0
+    targets: float = 0.0
+
+    def report(self, bets: Bets) -> dict[str, Any]:
+        """For the mean bet: mean_ret - mean_slippage - mean_cost = mean_net_ret."""
+        return {
+            "kinds": self.kinds,
+            "mean_ret": _ratio(bets.net_return + self.slippage + self.costs, bets.taken),
+            "mean_slippage": _ratio(self.slippage, bets.taken),
+            "mean_cost": _ratio(self.costs, bets.taken),
+            "mean_net_ret": _ratio(bets.net_return, bets.taken),
+            "mean_target": _ratio(self.targets, bets.taken),
+        }
+
+
 class Forecasts(Totals):
     """How well one column of probabilities predicted `meta_label`."""
 
@@ -97,6 +117,7 @@ class Evaluation(Totals):
 
     primary: Bets = msgspec.field(default_factory=Bets)
     model: ModelTotals = msgspec.field(default_factory=ModelTotals)
+    fills: FillTotals = msgspec.field(default_factory=FillTotals)
 
     def report(self) -> dict[str, Any]:
         """Plain data, with None for whatever is undefined."""
@@ -107,6 +128,7 @@ class Evaluation(Totals):
         unexplained = _ratio(model.probability.squared_error, model.base_rate.squared_error)
         return {
             "labels": primary.taken,
+            "fills": self.fills.report(primary),
             "primary": primary.report(primary) | self._forecast_report(model.base_rate),
             "meta": kept.report(primary) | self._forecast_report(model.probability),
             "auc_score": model.score.auc(),

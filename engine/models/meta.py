@@ -67,7 +67,8 @@ class MetaLabeller:
         )
         return prediction
 
-    def learn(self, entry_seq: int, won: int, ret: float, uniqueness: float) -> None:
+    def learn(self, entry_seq: int, won: int, net_ret: float, uniqueness: float) -> None:
+        ret = net_ret + self._cost
         prediction = self._open.pop(entry_seq)
         gain = min(max(ret / prediction.target, -self._largest_gain), self._largest_gain)
         net_gain = gain - min(self._cost / prediction.target, self._largest_gain)

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from firsttouch.engine.config.extensions import Event, UserObjects
 from firsttouch.engine.kernel.memory import Memory
-from firsttouch.engine.kernel.records import PRIMARY_LABELS, SIGNALS
+from firsttouch.engine.kernel.records import LABELLED, PRIMARY_LABELLED, SIGNAL_MADE
 from firsttouch.engine.models.evaluation import ModelTotals
 from firsttouch.engine.models.gate import Gate, GateStatus
 from firsttouch.engine.models.model_set import ModelSet
 from firsttouch.engine.operators.record import Records, take
 
+_HEARD = (SIGNAL_MADE, LABELLED, PRIMARY_LABELLED)
 _PREDICTED = ("score", "probability", "bet_size", "base_rate", "trusted")
 
 
@@ -33,36 +34,31 @@ class ModelRunner:
         self._trial_sets = [self._new_set(symbol) for symbol in ("", *one_of_each.values())]
         self._has_models = any(models.meta or models.online for models in self._trial_sets)
 
-    def predict_and_learn(self, entered: NDArray[np.int64], labels: Records) -> None:
-        """Scores the new signals, each after learning from the labels that came before it."""
+    def run(self, updates: Records) -> None:
+        """Scores the new signals and learns from the new labels, in the order of the updates."""
         if not self._has_models:
             return
         arrays = self._memory.arrays
-        signals, resolved = take(arrays.signals, entered), take(arrays.signals, labels["signal"])
-        outcomes = _rows(
-            resolved["transient"]["symbol"],
-            resolved["entry_seq"],
-            *(labels[name] for name in ("tracker", "label", "meta_label", "ret", "uniqueness")),
-        )
-        new_signals = _rows(
-            entered,
-            arrays.features[entered],
-            *(signals["transient"][name] for name in ("symbol", "labels_before")),
+        updates = take(updates, np.flatnonzero(np.isin(updates["what"], _HEARD)))
+        signals = take(arrays.signals, updates["signal"])
+        scored, predictions = [], []
+        for what, index, row, entry_seq, side, volatile, target, label, uniqueness, won, net_ret in _rows(
+            *(updates[name] for name in ("what", "symbol", "signal")),
             *(signals[name] for name in ("entry_seq", "side", "volatile", "target")),
-        )
-        learned, scored, predictions = 0, [], []
-        for row, values, index, labels_before, entry_seq, side, volatile, target in new_signals:
-            for outcome in outcomes[learned:labels_before]:
-                self._learn(*outcome)
-            learned = labels_before
+            *(signals["ending"][name] for name in ("label", "uniqueness")),
+            *(signals["outcome"][name] for name in ("meta_label", "net_ret")),
+        ):
             models = self._set_of(index)
-            if models.meta:
+            if what == SIGNAL_MADE and models.meta:
+                values = arrays.features[row].tolist()
                 features = [values[column] for column in models.columns.values()]
                 prediction = models.meta.predict(entry_seq, features, side, bool(volatile), target)
                 predictions.append(prediction[: len(_PREDICTED)])
                 scored.append(row)
-        for outcome in outcomes[learned:]:
-            self._learn(*outcome)
+            elif what == LABELLED and models.meta:
+                models.meta.learn(entry_seq, won, net_ret, uniqueness)
+            elif what == PRIMARY_LABELLED and models.online:
+                models.online.learn(entry_seq, label, uniqueness)
         if scored:
             rows = np.array(scored)
             for name, column in zip(_PREDICTED, np.array(predictions).T, strict=True):
@@ -112,15 +108,6 @@ class ModelRunner:
     ) -> None:
         if state or signal_seqs or primary_label_seqs:
             self._set_of(index).load_state(state, signal_seqs, primary_label_seqs)
-
-    def _learn(
-        self, index: int, entry_seq: int, tracker: int, label: int, won: int, ret: float, uniqueness: float
-    ) -> None:
-        models = self._sets[index]
-        if tracker == SIGNALS and models.meta:
-            models.meta.learn(entry_seq, won, ret, uniqueness)
-        elif tracker == PRIMARY_LABELS and models.online:
-            models.online.learn(entry_seq, label, uniqueness)
 
     def _set_of(self, index: int) -> ModelSet:
         if index not in self._sets:

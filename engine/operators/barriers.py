@@ -11,6 +11,7 @@ from firsttouch.engine.config.settings import Barriers
 from firsttouch.engine.operators import heaps
 from firsttouch.engine.operators.compiled import compiled, inlined, python_and_compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
+from firsttouch.engine.operators.signals import UNIQUENESS_SUM
 
 BARRIERS = ("profit_take", "stop_loss", "vertical")
 # A slot's outcome: a position in BARRIERS, the vertical barrier reached before this tick, or none yet.
@@ -18,33 +19,6 @@ PROFIT_TAKE, STOP_LOSS, VERTICAL, EXPIRED_EARLIER, OPEN = range(len(BARRIERS) + 
 SIGN, ZERO, BAND = range(3)
 # The heaps. Lower levels are negated, so that the nearest is the least. ENDED sorts by entry order.
 UPPER, LOWER, ENDED = range(3)
-
-# The sum of 1 / open signals over all bar closes, in two parts so that it never loses precision.
-UNIQUENESS_SUM = RecordType(samples=INT, whole=INT, fraction=FLOAT)
-
-SIGNAL = RecordType(
-    transient=unstored(symbol=INT, input_row=INT, labels_before=INT),
-    entry_seq=INT,
-    entry_ts=INT,
-    entry_price=FLOAT,
-    signal_ts=INT,
-    side=INT,
-    confidence=FLOAT,
-    target=FLOAT,
-    profit_price=FLOAT,
-    stop_price=FLOAT,
-    volatile=INT,
-    score=FLOAT,
-    probability=FLOAT,
-    bet_size=FLOAT,
-    base_rate=FLOAT,
-    trusted=INT,
-    upper=FLOAT,
-    lower=FLOAT,
-    # A bar count or a time.
-    deadline=INT,
-    uniqueness_at_entry=UNIQUENESS_SUM,
-)
 
 SLOT = RecordType(signal=INT, outcome=INT, keys=Field(FLOAT, 3), items=Field(INT, 3))
 
@@ -57,8 +31,16 @@ TRACKER = RecordType(
         on_ticks=INT,
         vertical_label=INT,
     ),
+    # Among the slots used, none before `oldest` is open, and none before `quoted` needs a quote noted.
     transient=unstored(
-        start=INT, capacity=INT, used=INT, oldest=INT, open=INT, needs_rebuild=INT, heap_sizes=Field(INT, 3)
+        start=INT,
+        capacity=INT,
+        used=INT,
+        oldest=INT,
+        quoted=INT,
+        open=INT,
+        needs_rebuild=INT,
+        heap_sizes=Field(INT, 3),
     ),
     uniqueness=UNIQUENESS_SUM,
 )
@@ -109,7 +91,8 @@ def enter(tracker: Record, slots: Records, signals: Records, row: int, bars: int
 def rebuild(tracker: Record, slots: Records, signals: Records) -> None:
     """Closes the gaps that resolved signals have left in the slots, and builds the heaps anew."""
     own, used = tracker.transient, tracker.transient.used
-    own.used = own.oldest = own.needs_rebuild = own.heap_sizes[UPPER] = own.heap_sizes[LOWER] = 0
+    own.used = own.oldest = own.quoted = own.needs_rebuild = 0
+    own.heap_sizes[UPPER] = own.heap_sizes[LOWER] = 0
     for position in range(used):
         if slots[position].outcome == OPEN:
             _take_slot(tracker, slots, signals[slots[position].signal], slots[position].signal)
@@ -131,7 +114,7 @@ def mark_at_close(
     """Marks the signals that end with the symbol's bar number `bars`."""
     if not tracker.params.on_ticks:
         _mark_touched(tracker, slots, signals, price)
-    if not _expires_between_ticks(tracker):
+    if not expires_between_ticks(tracker):
         _mark_expired(tracker, slots, signals, bars if tracker.params.horizon_bars else ts)
 
 
@@ -151,7 +134,7 @@ def nearest(tracker: Record, slots: Records, signals: Records) -> tuple[float, f
 
 
 @compiled
-def _expires_between_ticks(tracker: Record) -> bool:
+def expires_between_ticks(tracker: Record) -> bool:
     return bool(tracker.params.horizon_ns > 0 and tracker.params.on_ticks > 0)
 
 
@@ -174,7 +157,7 @@ def _mark_expired(tracker: Record, slots: Records, signals: Records, reached: in
         if slots[position].outcome == OPEN:
             if signals[slots[position].signal].deadline > reached:
                 break
-            slots[position].outcome = EXPIRED_EARLIER if _expires_between_ticks(tracker) else VERTICAL
+            slots[position].outcome = EXPIRED_EARLIER if expires_between_ticks(tracker) else VERTICAL
             heaps.push(tracker, slots, ENDED, float(position), position)
         tracker.transient.oldest += 1
 

@@ -1,31 +1,20 @@
 """What a resolved signal comes to: its return, label and uniqueness, and the symbol's running results."""
 
-from firsttouch.engine.operators import barriers
+from firsttouch.engine.operators import barriers, orders
 from firsttouch.engine.operators.compiled import compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, RecordType, unstored
 
 HIT_RATE_WEIGHT = 2 / 21
 
-LABEL = RecordType(
-    signal=INT,
-    tracker=INT,
-    input_row=INT,
-    exit_seq=INT,
-    exit_ts=INT,
-    exit_price=FLOAT,
-    resolved_ts=INT,
-    barrier=INT,
-    ret=FLOAT,
-    label=INT,
-    meta_label=INT,
-    uniqueness=FLOAT,
-)
-
 RESULTS = RecordType(
     params=unstored(cost=FLOAT),
     labels=Field(INT, barriers.BARRIERS, default=0),
+    fill_kinds=Field(INT, orders.FILL_KINDS, default=0),
     wins=INT,
     net_return=FLOAT,
+    # The sum of what the fills made less than the prints.
+    slippage=Field(FLOAT, default=0.0),
+    targets=Field(FLOAT, default=0.0),
     sign_reward=INT,
     hit_rate=FLOAT,
 )
@@ -51,35 +40,50 @@ def sample_uniqueness(tracker: Record) -> None:
 
 
 @compiled
-def complete(label: Record, tracker: Record, signal: Record, concurrent: int) -> None:
-    """Works out the return, label and uniqueness of a label whose exit and barrier are set.
+def end(signal: Record, tracker: Record, concurrent: int) -> None:
+    """Works out the return, label and uniqueness of a signal whose exit and barrier are set.
 
     `concurrent` is the number of open signals, for a last sample of uniqueness. It is 0 if this tick closed
     a bar, and so has been sampled already.
     """
-    # Adding 0.0 keeps a flat short from reading -0.0.
-    label.ret = signal.side * (label.exit_price / signal.entry_price - 1) + 0.0
-    label.label = _sign(label.ret)
-    if label.barrier == barriers.VERTICAL:
+    ending = signal.ending
+    ending.ret = _gain(signal.side, signal.entry_price, ending.exit_price)
+    ending.label = _sign(ending.ret)
+    if ending.barrier == barriers.VERTICAL:
         rule = tracker.params.vertical_label
-        if rule == barriers.ZERO or (rule == barriers.BAND and abs(label.ret) <= signal.target):
-            label.label = 0
+        if rule == barriers.ZERO or (rule == barriers.BAND and abs(ending.ret) <= signal.target):
+            ending.label = 0
 
     now, at_entry = tracker.uniqueness, signal.uniqueness_at_entry
     total = (now.whole - at_entry.whole) + (now.fraction - at_entry.fraction)
     samples = now.samples - at_entry.samples
-    label.uniqueness = (total + 1 / concurrent) / (samples + 1) if concurrent else total / samples
+    ending.uniqueness = (total + 1 / concurrent) / (samples + 1) if concurrent else total / samples
 
 
 @compiled
-def count(results: Record, label: Record) -> None:
-    """Decides whether a signal's bet was a win, and adds it to the symbol's results."""
-    label.meta_label = label.label == 1 and label.ret > results.params.cost
-    results.labels[label.barrier] += 1
-    results.wins += label.meta_label
-    results.net_return += label.ret - results.params.cost
-    results.sign_reward += _sign(label.ret)
-    results.hit_rate += HIT_RATE_WEIGHT * (label.meta_label - results.hit_rate)
+def settle(signal: Record, results: Record) -> None:
+    """Works out what a bet made, once its exit has filled, and adds that to the symbol's results."""
+    ending, outcome = signal.ending, signal.outcome
+    gain = _gain(signal.side, signal.entry_order.price, signal.exit_order.price)
+    ending.resolved_ts = max(ending.resolved_ts, signal.exit_order.filled_ts)
+    outcome.fill_kind = min(signal.entry_order.kind, signal.exit_order.kind)
+    outcome.net_ret = gain - results.params.cost
+    outcome.meta_label = ending.label == 1 and outcome.net_ret > 0
+
+    results.labels[ending.barrier] += 1
+    results.fill_kinds[outcome.fill_kind] += 1
+    results.wins += outcome.meta_label
+    results.net_return += outcome.net_ret
+    results.slippage += ending.ret - gain
+    results.targets += signal.target
+    results.sign_reward += _sign(outcome.net_ret)
+    results.hit_rate += HIT_RATE_WEIGHT * (outcome.meta_label - results.hit_rate)
+
+
+@compiled
+def _gain(side: int, entry_price: float, exit_price: float) -> float:
+    # Adding 0.0 keeps a flat short from reading -0.0.
+    return side * (exit_price / entry_price - 1) + 0.0
 
 
 @compiled

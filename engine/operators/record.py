@@ -105,3 +105,8 @@ def as_words(records: Records) -> NDArray[np.int64]:
 def take(records: Records, rows: slice | NDArray[np.integer[Any]]) -> Records:
     """A copy of some records. numpy's own goes field by field, which is slow."""
     return np.array(as_words(records)[rows]).reshape(-1).view(records.dtype)
+
+
+def concatenate(parts: Sequence[Records]) -> Records:
+    """Like `take`, quicker than numpy's own."""
+    return np.concatenate([as_words(part) for part in parts]).reshape(-1).view(parts[0].dtype)

@@ -17,9 +17,10 @@ REASONS = {
     "future": "more than 7 days ahead of the ticks around it",
     "spike": "far off the market, which returned at once",
     "behind_group": "older than its group's current interval: a group's ticks must be merged by time",
+    "bad_quote": "a quote with neither a bid nor an ask",
 }
 # A verdict is a reason to reject, by its position in REASONS, or one of the three below.
-BAD_PRICE, BAD_SIZE, BAD_TIME, LATE, FUTURE, SPIKE, BEHIND_GROUP = range(len(REASONS))
+BAD_PRICE, BAD_SIZE, BAD_TIME, LATE, FUTURE, SPIKE, BEHIND_GROUP, BAD_QUOTE = range(len(REASONS))
 USE, WAIT, RESTART_CLOCK = -1, -2, -3
 
 SPIKE_MULTIPLE = 10.0

@@ -5,6 +5,8 @@ from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Record
 from firsttouch.engine.ticks import COLUMNS
 
 CONFIRMATIONS = 3
+NO_SEQ = -1
+"""The seq of a row that is no tick."""
 
 TICK = RecordType(
     transient=unstored(input_row=INT),

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from firsttouch.engine.snapshot.from_version_1 import from_version_1
+from firsttouch.engine.snapshot.from_version_2 import from_version_2
 
 Body = dict[str, Any]
 
-MIGRATIONS: list[Callable[[Body], Body]] = [from_version_1]
+MIGRATIONS: list[Callable[[Body], Body]] = [from_version_1, from_version_2]
 VERSION = len(MIGRATIONS) + 1
 
 

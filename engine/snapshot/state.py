@@ -10,11 +10,12 @@ from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import SIGNALS, SYMBOL, TRACKERS
 from firsttouch.engine.models.runner import ModelRunner
-from firsttouch.engine.operators import clocks
-from firsttouch.engine.operators.barriers import SIGNAL
+from firsttouch.engine.operators import clocks, orders
+from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.engine.operators.history import PAST_BAR
 from firsttouch.engine.operators.market import MARKET
 from firsttouch.engine.operators.record import Record, Records, RecordType, as_words, take
+from firsttouch.engine.operators.signals import SIGNAL
 from firsttouch.engine.operators.tick_queue import CONFIRMATIONS, TICK, undecided_ticks
 from firsttouch.engine.snapshot.columns import StoredColumn, StoredTable, rows_by_owner, to_records, to_table
 from firsttouch.engine.snapshot.format import MALFORMED, Contents
@@ -37,7 +38,7 @@ def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> C
         "held_ticks": to_table(TICK, [one["queue"]["ticks"][: one["queue"]["held"]] for one in symbols]),
     }
     for number, name in enumerate(TRACKERS):
-        rows = [memory.open_rows(symbol["trackers"][number]) for symbol in symbols]
+        rows = [memory.unlabelled_rows(index, number) for index in indexes]
         tables[name] = to_table(SIGNAL, [take(arrays.signals, own) for own in rows])
         if number == SIGNALS:
             values = arrays.features[np.concatenate([np.zeros(0, np.int64), *rows])].T
@@ -132,8 +133,22 @@ def _load_signals(memory: Memory, index: int, tracker: int, signals: Records) ->
     if len(signals):
         if tracker >= memory.symbols[index]["params"]["trackers"]:
             raise ValueError("it has open barriers that its config does not make")
+        _check_orders(signals)
         signals["transient"]["symbol"] = index
         as_words(memory.arrays.signals)[rows] = as_words(signals)
         memory.arrays.features[rows] = np.nan
-        memory.set_open_rows(memory.symbols[index]["trackers"][tracker], rows)
+        memory.set_unlabelled_rows(index, tracker, rows)
     return rows
+
+
+def _check_orders(signals: Records) -> None:
+    limits = [
+        (signals["ending"]["barrier"], len(BARRIERS)),
+        (signals["entry_order"]["status"], orders.FILLED + 1),
+        (signals["exit_order"]["status"], orders.FILLED),
+        *((signals[order]["kind"], len(orders.FILL_KINDS)) for order in ("entry_order", "exit_order")),
+    ]
+    if not all(0 <= values.min() <= values.max() < limit for values, limit in limits):
+        raise ValueError("an order or a barrier is out of range")
+    if not (np.abs(signals["side"] * signals["bet_size"]) <= 1).all():
+        raise ValueError("a side or a size is out of range")

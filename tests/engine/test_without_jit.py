@@ -35,7 +35,7 @@ import pickle, sys, types
 import firsttouch as ft
 from firsttouch.engine.kernel import stages
 
-assert isinstance(stages.use, types.FunctionType)
+assert isinstance(stages.use_tick, types.FunctionType)
 results = []
 for config, ticks in pickle.load(sys.stdin.buffer):
     engine = ft.Engine(config)

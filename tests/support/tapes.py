@@ -12,7 +12,7 @@ from firsttouch.engine.config.settings import BarKind
 SECOND = 10**9
 DAY = 86_400 * SECOND
 START = pd.Timestamp("2024-01-02", tz="UTC").value
-TABLES = ("bars", "signals", "labels", "rejects")
+TABLES = ("bars", "signals", "labels", "rejects", "positions")
 BAR_KINDS = get_args(BarKind)
 CASES = list(itertools.product(BAR_KINDS, ("ticks", "closes"), ("6 bars", "40s")))
 

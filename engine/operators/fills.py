@@ -1,0 +1,201 @@
+"""Places each bet's entry and exit orders, and keeps the list of a symbol's bets that wait for a fill.
+
+The list runs through the signals' own rows, in entry order, so it needs no memory of its own.
+"""
+
+import math
+
+from firsttouch.engine.config.durations import ALWAYS, NEVER, parse_duration
+from firsttouch.engine.config.settings import Fills
+from firsttouch.engine.operators import barriers, orders, quotes
+from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.operators.record import INT, Record, Records, RecordType, unstored
+
+NO_ROW = -1
+
+FILLS = RecordType(
+    params=unstored(kind=INT, latency=INT),
+    # The list's first row and length, and the number of its bets that the barriers have ended.
+    transient=unstored(first=INT, waiting=INT, ended=INT),
+)
+
+
+def configure(fills: Record, settings: Fills) -> None:
+    kind = orders.FILL_KINDS.index("quotes" if settings.kind == "auto" else settings.kind)
+    fills["params"] = (kind, parse_duration(settings.latency))
+    fills["transient"]["first"] = NO_ROW
+
+
+@compiled
+def _fills_at_quote(symbol: Record, ts: int) -> bool:
+    return bool(symbol.fills.params.kind == orders.AT_QUOTES and quotes.is_usable(symbol.quote, ts))
+
+
+@compiled
+def quoted_spread(symbol: Record, ts: int) -> float:
+    """As a share of the mid, or NaN if an order would not fill at the quote."""
+    quote = symbol.quote
+    return 2 * (quote.ask - quote.bid) / (quote.ask + quote.bid) if _fills_at_quote(symbol, ts) else math.nan
+
+
+@compiled
+def mark_price(symbol: Record) -> float:
+    """The mid if an order would fill at the quote, else the last tick's price."""
+    quote = symbol.quote
+    return float(
+        (quote.bid + quote.ask) / 2 if _fills_at_quote(symbol, symbol.clock.ts) else symbol.screen.price
+    )
+
+
+@compiled
+def place_entry(symbol: Record, signals: Records, row: int) -> None:
+    signal = signals[row]
+    _set_times(symbol.fills, signal.entry_order, signal.signal_ts, symbol.screen.ticks_seen - 1)
+    orders.release(signal.entry_order, symbol.fills.params.kind, signal.entry_price)
+    if signal.entry_order.status != orders.FILLED:
+        _insert(symbol.fills, signals, row, NO_ROW)
+
+
+@compiled
+def place_exit(symbol: Record, signals: Records, row: int, at_deadline: bool, earlier_row: int) -> None:
+    """`earlier_row` is that of an older bet in the list, to search on from, or NO_ROW."""
+    signal, fills = signals[row], symbol.fills
+    order = signal.exit_order
+    if at_deadline:
+        _set_times(fills, order, _leaves_at_deadline(signal), signal.ending.exit_seq)
+    else:
+        _set_times(fills, order, symbol.clock.known_ts, symbol.screen.ticks_seen - 1)
+        orders.forget_quote(order)
+    order.status = orders.AWAITS_ENTRY
+    fills.transient.ended += 1
+    if signal.entry_order.status == orders.FILLED:
+        _insert(fills, signals, row, earlier_row)
+
+
+@compiled
+def advance(symbol: Record, signal: Record, ts: int, is_trade: bool, sign: float) -> None:
+    """Shows a bet's orders that the time is `ts`, and if `is_trade`, the last used tick with its sign."""
+    entry, order = signal.entry_order, signal.exit_order
+    orders.see_time(entry, signal.side, symbol.quote, ts)
+    if is_trade:
+        orders.see_trade(entry, signal.side, symbol, sign)
+    if order.status == orders.AWAITS_ENTRY and entry.status == orders.FILLED:
+        # An exit never fills before its entry.
+        order.after_seq = max(
+            order.after_seq, entry.trade_seq if entry.kind == orders.AT_TRADES else entry.after_seq
+        )
+        if entry.filled_ts > order.arrives_ts:
+            order.arrives_ts = entry.filled_ts
+            orders.forget_quote(order)
+        orders.release(order, symbol.fills.params.kind, signal.ending.exit_price)
+    orders.see_time(order, -signal.side, symbol.quote, ts)
+    if is_trade:
+        orders.see_trade(order, -signal.side, symbol, sign)
+
+
+@compiled
+def is_waiting(signal: Record) -> bool:
+    exit_waits = signal.exit_order.status not in (orders.NOT_PLACED, orders.FILLED)
+    return bool(exit_waits or signal.entry_order.status != orders.FILLED)
+
+
+@compiled
+def remove(fills: Record, signals: Records, row: int, previous_row: int) -> None:
+    if previous_row == NO_ROW:
+        fills.transient.first = signals[row].transient.next_waiting
+    else:
+        signals[previous_row].transient.next_waiting = signals[row].transient.next_waiting
+    fills.transient.waiting -= 1
+
+
+@compiled
+def note_quotes_at_deadlines(
+    symbol: Record, tracker: Record, slots: Records, signals: Records, ts: int
+) -> int:
+    """Before a quote stamped `ts` takes effect: notes the standing one for exits that arrived before it.
+
+    An exit leaves at its deadline, but only the next tick ends its bet, and by then the quote has changed.
+    Returns when the next such exit arrives.
+    """
+    if not _notes_quotes(symbol, tracker):
+        return NEVER
+    own = tracker.transient
+    while own.quoted < own.used:
+        signal = signals[slots[own.quoted].signal]
+        if slots[own.quoted].outcome == barriers.OPEN and not signal.exit_order.has_quote:
+            arrives_ts = _leaves_at_deadline(signal) + symbol.fills.params.latency
+            if arrives_ts >= ts:
+                return int(arrives_ts)
+            orders.note_quote(signal.exit_order, -signal.side, symbol.quote, arrives_ts)
+        own.quoted += 1
+    return NEVER
+
+
+@compiled
+def forget_quotes_from(symbol: Record, tracker: Record, slots: Records, signals: Records, ts: int) -> None:
+    """A quote that goes back to `ts` is nearer to the exits that arrive from then on than what they noted."""
+    own = tracker.transient
+    while own.quoted > 0:
+        signal = signals[slots[own.quoted - 1].signal]
+        if slots[own.quoted - 1].outcome == barriers.OPEN:
+            if _leaves_at_deadline(signal) + symbol.fills.params.latency < ts:
+                return
+            orders.forget_quote(signal.exit_order)
+        own.quoted -= 1
+
+
+@compiled
+def idle_until(symbol: Record, signals: Records) -> tuple[int, int]:
+    """The times before which a tick, and a quote, can fill none of the waiting orders."""
+    for_ticks = for_quotes = NEVER
+    row = symbol.fills.transient.first
+    while row != NO_ROW:
+        signal = signals[row]
+        order = signal.exit_order if signal.entry_order.status == orders.FILLED else signal.entry_order
+        for_ticks = min(for_ticks, order.arrives_ts if symbol.clock.ts > order.leaves_ts else ALWAYS)
+        if order.status == orders.AWAITS_QUOTE:
+            for_quotes = min(for_quotes, order.arrives_ts + 1)
+        row = signal.transient.next_waiting
+    return for_ticks, for_quotes
+
+
+@compiled
+def rewind(fills: Record, signal: Record, ts: int) -> None:
+    """Takes the bet's orders back to `ts`, with a clock whose first stamps were wrong."""
+    for order in (signal.entry_order, signal.exit_order):
+        order.leaves_ts, order.filled_ts = min(order.leaves_ts, ts), min(order.filled_ts, ts)
+        order.arrives_ts = min(order.arrives_ts, ts + fills.params.latency)
+
+
+@compiled
+def _notes_quotes(symbol: Record, tracker: Record) -> bool:
+    return bool(symbol.fills.params.kind == orders.AT_QUOTES and barriers.expires_between_ticks(tracker))
+
+
+@compiled
+def _leaves_at_deadline(signal: Record) -> int:
+    return int(max(signal.deadline, signal.entry_order.leaves_ts))
+
+
+@compiled
+def _set_times(fills: Record, order: Record, leaves_ts: int, after_seq: int) -> None:
+    order.leaves_ts, order.arrives_ts, order.after_seq = (
+        leaves_ts,
+        leaves_ts + fills.params.latency,
+        after_seq,
+    )
+
+
+@compiled
+def _insert(fills: Record, signals: Records, row: int, previous_row: int) -> None:
+    following = (
+        fills.transient.first if previous_row == NO_ROW else signals[previous_row].transient.next_waiting
+    )
+    while following != NO_ROW and signals[following].entry_seq < signals[row].entry_seq:
+        previous_row, following = following, signals[following].transient.next_waiting
+    signals[row].transient.next_waiting = following
+    if previous_row == NO_ROW:
+        fills.transient.first = row
+    else:
+        signals[previous_row].transient.next_waiting = row
+    fills.transient.waiting += 1

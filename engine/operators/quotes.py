@@ -1,0 +1,92 @@
+"""A symbol's best bid and ask, as the latest quotes left them."""
+
+import math
+
+from firsttouch.engine.config.durations import SECOND
+from firsttouch.engine.config.settings import Ticks
+from firsttouch.engine.operators import clocks, screen
+from firsttouch.engine.operators.compiled import compiled, hot
+from firsttouch.engine.operators.intrinsics import choose
+from firsttouch.engine.operators.record import FLOAT, INT, Record, RecordType, unstored
+from firsttouch.engine.ticks import QUOTE, ROW_KINDS
+
+QUOTE_ROW = ROW_KINDS.index(QUOTE)
+STALE_AFTER = 15 * 60 * SECOND
+
+BEST_QUOTE = RecordType(
+    params=unstored(mid_is_tick=INT),
+    # Whether any quote has come, in a row of its own or on a trade.
+    seen=INT,
+    ts=INT,
+    # A side that is no price, such as 0, is empty.
+    bid=FLOAT,
+    ask=FLOAT,
+    # The quote rows used, apart from those that became ticks.
+    rows=INT,
+)
+
+
+def configure(quote: Record, settings: Ticks) -> None:
+    quote["params"]["mid_is_tick"] = settings.price == "mid"
+
+
+@hot
+def is_given(bid: float, ask: float) -> bool:
+    return not (math.isnan(bid) & math.isnan(ask))
+
+
+@hot
+def update(quote: Record, ts: int, bid: float, ask: float) -> None:
+    quote.seen, quote.ts = True, ts
+    quote.bid, quote.ask = _or_standing(bid, quote.bid), _or_standing(ask, quote.ask)
+
+
+@hot
+def mid_with(standing: Record, bid: float, ask: float) -> float:
+    """The mid as it would be after this quote, or NaN if a side would be empty."""
+    bid, ask = _or_standing(bid, standing.bid), _or_standing(ask, standing.ask)
+    return (bid + ask) / 2 if _is_price(bid) & _is_price(ask) else math.nan
+
+
+@compiled
+def is_usable(quote: Record, ts: int) -> bool:
+    """Whether an order that arrives at `ts` can fill at it: two-sided, not crossed and not stale."""
+    has_prices = _is_price(quote.bid) and _is_price(quote.ask) and quote.bid <= quote.ask
+    return bool(has_prices and ts - STALE_AFTER <= quote.ts <= ts + STALE_AFTER)
+
+
+@compiled
+def judge(symbol: Record, row: Record) -> int:
+    """The reason to reject a quote row, or USE. It moves no clock, so that it changes no tick's fate."""
+    if not is_given(row.bid, row.ask):
+        return screen.BAD_QUOTE
+    if not clocks.is_in_range(row.ts):
+        return screen.BAD_TIME
+    return screen.LATE if clocks.is_late(symbol.clock, row.ts) else screen.USE
+
+
+@compiled
+def make_mid_tick(symbol: Record, row: Record) -> bool:
+    """Turns a quote row into a tick that carries its quote, if the config asks for that and it has a mid."""
+    if not (symbol.quote.params.mid_is_tick and is_given(row.bid, row.ask)):
+        return False
+    bid, ask = row.bid, row.ask
+    # The quotes of held ticks are not yet in force, and are newer than the one that is.
+    for position in range(symbol.queue.held - 1, -1, -1):
+        held = symbol.queue.ticks[position]
+        bid, ask = _or_standing(bid, held.bid), _or_standing(ask, held.ask)
+    mid = mid_with(symbol.quote, bid, ask)
+    if math.isnan(mid):
+        return False
+    row.price, row.size = mid, 1.0
+    return True
+
+
+@hot
+def _or_standing(side: float, standing: float) -> float:
+    return float(choose(math.isnan(side), standing, side))
+
+
+@hot
+def _is_price(side: float) -> bool:
+    return (side >= screen.SMALLEST) & (side <= screen.LARGEST)

@@ -1,0 +1,65 @@
+"""A signal's record, which holds all about its bet from the event to the label."""
+
+import math
+
+from firsttouch.engine.operators import orders
+from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, RecordType, unstored
+
+# The sum of 1 / open signals over all bar closes, in two parts so that it never loses precision.
+UNIQUENESS_SUM = RecordType(samples=INT, whole=INT, fraction=FLOAT)
+
+# How the barriers ended the bet.
+ENDING = RecordType(
+    exit_seq=INT,
+    exit_ts=INT,
+    exit_price=FLOAT,
+    resolved_ts=INT,
+    barrier=INT,
+    ret=FLOAT,
+    label=INT,
+    uniqueness=FLOAT,
+)
+
+SIGNAL = RecordType(
+    transient=unstored(symbol=INT, next_waiting=INT),
+    entry_seq=INT,
+    entry_ts=INT,
+    entry_price=FLOAT,
+    signal_ts=INT,
+    side=INT,
+    confidence=FLOAT,
+    target=FLOAT,
+    profit_price=FLOAT,
+    stop_price=FLOAT,
+    # The quoted spread over the mid, or NaN.
+    spread=Field(FLOAT, default=math.nan),
+    volatile=INT,
+    score=FLOAT,
+    probability=FLOAT,
+    bet_size=FLOAT,
+    base_rate=FLOAT,
+    trusted=INT,
+    upper=FLOAT,
+    lower=FLOAT,
+    # A bar count or a time.
+    deadline=INT,
+    uniqueness_at_entry=UNIQUENESS_SUM,
+    ending=Field(ENDING, default=0),
+    entry_order=Field(orders.ORDER, default=0),
+    exit_order=Field(orders.ORDER, default=0),
+    # Set as the label is given out, so never in a snapshot.
+    outcome=unstored(fill_kind=INT, net_ret=FLOAT, meta_label=INT),
+)
+
+
+@compiled
+def reset(signal: Record) -> None:
+    """Clears what the row's last signal left, so that equal states give equal snapshots."""
+    signal.score = signal.probability = signal.base_rate = math.nan
+    signal.bet_size, signal.trusted = 1.0, False
+    ending = signal.ending
+    ending.exit_seq = ending.exit_ts = ending.resolved_ts = ending.barrier = ending.label = 0
+    ending.exit_price = ending.ret = ending.uniqueness = 0.0
+    orders.reset(signal.entry_order)
+    orders.reset(signal.exit_order)
