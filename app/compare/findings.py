@@ -75,8 +75,8 @@ def _labelling(study: Study) -> str:
     if study.labelling == labelling.TRIPLE:
         return "Labels: the triple barrier is kept, as the model did not do convincingly better with another."
     return (
-        f"Labels: with the {study.labelling} the model's scores predicted returns (t above {CONVINCING_T:g}), "
-        "and with the triple barrier they did not."
+        f"Labels: with the {study.labelling} the model's scores predicted returns "
+        f"(t above {CONVINCING_T:g}), and with the triple barrier they did not."
     )
 
 

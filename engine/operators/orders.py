@@ -80,9 +80,9 @@ def see_trade(order: Record, direction: int, symbol: Record, sign: float) -> Non
     if not (stamps_stand_still or (ts >= order.arrives_ts and (waited_enough or sign * direction > 0))):
         return
     if math.isnan(order.trade_price):
-        order.trade_price, order.trade_seq = symbol.screen.price, seq
+        order.trade_price, order.trade_seq, order.filled_ts = symbol.screen.price, seq, symbol.clock.known_ts
     if order.status == AWAITS_TRADE or not symbol.quote.seen:
-        _fill(order, AT_TRADES, order.trade_price, symbol.clock.known_ts)
+        _fill(order, AT_TRADES, order.trade_price, order.filled_ts)
     elif stamps_stand_still or seq - order.trade_seq >= MOST_TRADES_TO_WAIT:
         _try_quote(order, direction, symbol.quote)
         order.filled_ts = min(order.filled_ts, symbol.clock.known_ts)
@@ -95,7 +95,7 @@ def _try_quote(order: Record, direction: int, quote: Record) -> None:
     if not math.isnan(order.quote_price):
         _fill(order, AT_QUOTES, order.quote_price, order.arrives_ts)
     elif not math.isnan(order.trade_price):
-        _fill(order, AT_TRADES, order.trade_price, order.arrives_ts)
+        _fill(order, AT_TRADES, order.trade_price, order.filled_ts)
     else:
         order.status = AWAITS_TRADE
 

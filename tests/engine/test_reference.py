@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from support import reference
-from support.tapes import CASES, brisk_config, rough_tape
+from support import reference, reference_fills
+from support.tapes import CASES, brisk_config, rough_tape, with_quotes
 
 SIGNAL = ["entry_seq", "entry_ts", "entry_price", "signal_ts", "side", "target"]
 EXIT = [
@@ -20,6 +20,7 @@ EXIT = [
     "meta_label",
     "uniqueness",
 ]
+FILLS = ["exit_order_ts", "entry_fill", "exit_fill", "entry_spread", "exit_spread", "fill_kind", "net_ret"]
 
 
 def assert_same(actual, expected, columns):
@@ -40,7 +41,9 @@ def assert_agrees(ticks, config, least_labels=20):
     engine = ft.Engine(config)
     step = engine.process(ticks)
     pending = 0
-    for symbol, own in ticks.groupby("symbol"):
+    rows = ticks if "kind" in ticks else ticks.assign(kind="trade", bid=np.nan, ask=np.nan)
+    for symbol, own in rows.groupby("symbol"):
+        own, quotes = own[own.kind == "trade"], own[own.kind == "quote"]
         settings = engine.config.for_symbol(symbol)
         ours = {name: of(symbol, getattr(step, name)) for name in ("bars", "signals", "labels", "rejects")}
         used, rejects, held = reference.screen(own, settings.ticks)
@@ -58,13 +61,29 @@ def assert_agrees(ticks, config, least_labels=20):
         assert_same(ours["bars"], bars.to_dict("records"), bars.columns)
 
         signals = reference.label(used, ends, bars, settings)
-        labels = sorted((row for row in signals if row["barrier"]), key=lambda row: row["removed"])
+        reference_fills.add_fills(signals, used, quotes, settings)
+        labels = [row for row in signals if "net_ret" in row]
+        if settings.fills.kind == "print":
+            labels.sort(key=lambda row: row["removed"])
+        else:
+            ours["labels"] = ours["labels"].sort_values("entry_seq")
         assert_same(ours["signals"], signals, SIGNAL)
-        assert_same(ours["labels"], labels, SIGNAL + EXIT)
+        assert_same(ours["labels"], labels, SIGNAL + EXIT + FILLS)
         still_open = of(symbol, engine.open_signals().to_pandas())
-        assert_same(still_open, [row for row in signals if not row["barrier"]], SIGNAL)
+        assert_same(still_open, [row for row in signals if "net_ret" not in row], SIGNAL)
+
+        expected = reference_fills.positions(
+            signals, ours["signals"].bet_size.to_numpy(), settings.positions.step
+        )
+        positions = of(symbol, step.positions)
+        last_at_each_time = positions.groupby(positions.ts.astype("int64")).position.last()
+        assert positions.ts.is_monotonic_increasing and (positions.position.diff() != 0).all()
+        pd.testing.assert_series_equal(
+            reference_fills.changes(last_at_each_time), expected, check_names=False, check_index_type=False
+        )
     assert engine.pending == pending
     assert len(step.labels) >= least_labels
+    return step
 
 
 @pytest.mark.parametrize("threshold", ["fixed", pytest.param("auto", marks=pytest.mark.slow)])
@@ -72,6 +91,21 @@ def assert_agrees(ticks, config, least_labels=20):
 def test_every_kind_path_and_horizon_on_a_random_tape(kind, path, horizon, threshold):
     seed = CASES.index((kind, path, horizon))
     assert_agrees(rough_tape(seed), brisk_config(kind, path, horizon, threshold))
+
+
+@pytest.mark.parametrize(
+    "fills",
+    [{}, {"latency": "0s"}, {"latency": "20s"}, {"kind": "trades", "latency": "2s"}, {"kind": "print"}],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    ("kind", "path", "horizon"), [case for case in CASES if case[0] in ("time", "dollar")]
+)
+def test_fills_on_a_random_tape_with_quotes(kind, path, horizon, fills):
+    seed = CASES.index((kind, path, horizon))
+    config = brisk_config(kind, path, horizon, fills=fills, meta={"cost_bps": 1, "gate": False})
+    step = assert_agrees(with_quotes(rough_tape(seed), seed), config)
+    assert set(step.labels.fill_kind) == ({fills["kind"]} if "kind" in fills else {"quotes", "trades"})
 
 
 @pytest.mark.parametrize(
@@ -132,3 +166,34 @@ def test_real_ticks_at_default_settings(equities):
 @pytest.mark.slow
 def test_real_ticks_with_fixed_thresholds(equities, config):
     assert_agrees(equities[equities.symbol == "IBM"], config)
+
+
+def lean_quotes(real_data, symbol):
+    days = []
+    for path in sorted((real_data / "lean_extra/equity/usa/tick" / symbol.lower()).glob("*_quote.zip")):
+        rows = pd.read_csv(path, header=None, usecols=[0, 1, 3], names=["ms", "bid", "ask"])
+        ts = pd.Timestamp(path.name[:8], tz="America/New_York") + pd.to_timedelta(rows.pop("ms"), unit="ms")
+        days.append((rows.where(rows > 0) / 10_000).assign(ts=ts.dt.tz_convert("UTC")))
+    return (
+        pd.concat(days).dropna(subset=["bid", "ask"], how="all").assign(symbol=symbol, kind="quote", side=0)
+    )
+
+
+@pytest.mark.parametrize("symbol", ["BAC", "IBM"])
+def test_real_quotes_and_how_near_trades_alone_come(real_data, equities, symbol):
+    trades = equities[equities.symbol == symbol].assign(symbol=symbol)
+    rows = pd.concat([trades.assign(kind="trade"), lean_quotes(real_data, symbol)])
+    rows = rows.assign(ts=pd.to_datetime(rows.ts, utc=True)).sort_values("ts", kind="stable")
+    assert_agrees(rows, {"barriers": {"horizon": "2min"}})
+    quoted = assert_agrees(rows, None).labels.set_index("id")
+    estimated = ft.Engine().process(trades).labels.set_index("id").reindex(quoted.index)
+    print(
+        symbol,
+        (quoted.fill_kind == "quotes").mean(),
+        quoted.net_ret.sum(),
+        estimated.net_ret.sum(),
+        (estimated.meta_label == quoted.meta_label).mean(),
+    )
+    assert (quoted.fill_kind == "quotes").mean() > 0.95
+    assert quoted.net_ret.sum() < 0 < quoted.ret.sum()
+    assert (estimated.meta_label == quoted.meta_label).mean() >= 0.93

@@ -9,7 +9,7 @@ WEEK = pd.Timedelta(days=7).value
 
 
 def screen(ticks, settings):
-    """The used ticks, with their seq and the time at which each was let through; and the rejects."""
+    """The used ticks, with their seq and the time and seq at which each was let through; and the rejects."""
     lateness = pd.Timedelta(settings.max_lateness).value
     used, rejects, held = [], [], []
     clock = last = None
@@ -52,9 +52,9 @@ def screen(ticks, settings):
                 now, stamps = max(now, clock), [tick[1] for tick in held[1:]]
                 for stamp, following in zip(stamps, [*stamps[1:], 0], strict=False):
                     now = max(now, stamp) if stamp <= now + WEEK or following >= stamp - lateness else now
-                used.append((number, clock, now, price, size, side))
+                used.append((number, clock, now, seq, price, size, side))
             held.pop(0)
-    used = pd.DataFrame(used, columns=["seq", "ts", "known", "price", "size", "side"])
+    used = pd.DataFrame(used, columns=["seq", "ts", "known", "known_seq", "price", "size", "side"])
     tick_rule = np.sign(used.price.diff()).replace(0, np.nan).ffill().fillna(0)
     used["sign"] = used.side.where(used.side != 0, tick_rule)
     return used, pd.DataFrame(rejects, columns=["seq", "reason"]), len(held)
@@ -155,7 +155,7 @@ def side_of(closes, settings):
 
 
 def label(used, ends, bars, config):
-    """All signals in entry order. Those that are still open have no barrier."""
+    """All signals in entry order, up to their barriers. Those that are still running have none."""
     rule, delay = config.barriers, int(config.bars.kind == "time")
     ts, price, known, seq = (used[name].to_numpy() for name in ("ts", "price", "known", "seq"))
     closes, bar_times, horizon_bars = bars.close.to_numpy(), bars.ts.to_numpy(), _bars_in(rule.horizon)
@@ -188,6 +188,8 @@ def label(used, ends, bars, config):
         row = {"entry_seq": seq[entry], "entry_ts": ts[entry], "entry_price": price[entry], "side": side}
         row |= {"signal_ts": known[ends[bar] + delay], "target": target, "barrier": barrier}
         row |= {"added": ends[bar] + delay, "removed": shown if barrier else len(ts)}
+        if barrier == "vertical" and on_ticks and not horizon_bars:
+            row["deadline"] = ts[entry] + pd.Timedelta(rule.horizon).value
         if barrier:
             ret = side * (price[end] / price[entry] - 1)
             counts = {"sign": True, "zero": False, "band": abs(ret) > target}[rule.vertical_label]
@@ -198,11 +200,7 @@ def label(used, ends, bars, config):
                 "exit_price": price[end],
                 "resolved_ts": known[shown],
             }
-            row |= {
-                "ret": ret,
-                "label": value,
-                "meta_label": int(value == 1 and ret > config.meta.cost_bps / 1e4),
-            }
+            row |= {"ret": ret, "label": value}
         rows.append(row)
     return _with_uniqueness(rows, ends + delay)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 import firsttouch as ft
 from firsttouch.engine.config.settings import BarKind
+from support import reference
 
 SECOND = 10**9
 DAY = 86_400 * SECOND
@@ -70,6 +71,28 @@ def rough_tape(seed, count=3000, symbols="AB", faults=True):
     return pd.DataFrame(
         {"ts": pd.to_datetime(ts, utc=True), "symbol": names, "price": price, "size": size, "side": side}
     )
+
+
+def with_quotes(trades, seed):
+    """The tape with quotes between its trades: one-sided, empty, locked, crossed and stale ones among them."""
+    random, parts = np.random.default_rng(seed), [trades.assign(kind="trade", place=np.arange(len(trades)))]
+    for symbol, own in trades.assign(place=np.arange(len(trades))).groupby("symbol"):
+        used = reference.screen(own, ft.Config().ticks)[0]
+        near = np.sort(np.append(0, random.integers(len(used), size=2 * len(used))))
+        # Some share a trade's stamp, and some the stamp at which an order arrives.
+        offsets = random.choice([0, 1, 2, 100, 249, 600, 5000], len(near)) * 10**6
+        ts = np.sort(used.ts.to_numpy()[near] + offsets)
+        ts[0] = used.ts[0] - 1
+        following = np.searchsorted(used.ts, ts, "right")
+        bid = np.round(used.price.to_numpy()[np.maximum(following - 1, 0)] - 0.01, 2)
+        ask = np.round(bid + random.choice([0.02, 0.01, 0, -0.01], len(ts), p=[0.6, 0.3, 0.05, 0.05]), 2)
+        bid = np.where(random.random(len(ts)) < 0.03, 0, bid)
+        gives = random.choice(["both", "bid", "ask"], len(ts), p=[0.6, 0.2, 0.2])
+        places = np.append(own.place.to_numpy()[used.seq], len(trades))[following] - 0.5
+        columns = {"bid": np.where(gives == "ask", np.nan, bid), "ask": np.where(gives == "bid", np.nan, ask)}
+        columns |= {"ts": pd.to_datetime(ts, utc=True), "symbol": symbol, "kind": "quote", "side": 0}
+        parts.append(pd.DataFrame(columns | {"place": places}))
+    return pd.concat(parts).sort_values("place", kind="stable").drop(columns="place").reset_index(drop=True)
 
 
 def brisk_config(kind, path, horizon, threshold="fixed", **sections):
