@@ -54,8 +54,13 @@ class Result:
     def rejects(self) -> "pd.DataFrame":
         return to_frame(self.table("rejects"))
 
+    @cached_property
+    def positions(self) -> "pd.DataFrame":
+        """A row for each change of a symbol's position."""
+        return to_frame(self.table("positions"))
+
     def table(self, name: str) -> pa.Table:
-        """One of the five as an Arrow table, for polars or DuckDB."""
+        """One of the tables as an Arrow table, for polars or DuckDB."""
         if name not in TABLES:
             raise ConfigError(f"there is no table {name!r}; the nearest is {nearest(name, TABLES)!r}")
         if name == "open":

@@ -19,7 +19,12 @@ def describe_symbols(status: Mapping[str, SymbolStatus], unreadable: Mapping[str
         "counts": {"unreadable": dict(sorted(unreadable.items())), **_counts(ordered.values())},
         "evaluation": Evaluation.total(one.evaluation for one in ordered.values()).report(),
         "symbols": {
-            symbol: {**_counts([one]), "gate": _gate(one), "evaluation": one.evaluation.report()}
+            symbol: {
+                **_counts([one]),
+                "position": one.position,
+                "gate": _gate(one),
+                "evaluation": one.evaluation.report(),
+            }
             for symbol, one in ordered.items()
         },
     }
@@ -36,14 +41,17 @@ def _counts(statuses: Collection[SymbolStatus]) -> dict[str, Any]:
     def total(name: str) -> int:
         return sum(getattr(status, name) for status in statuses)
 
-    barriers = Counter[str]()
+    barriers, rejected_quotes = Counter[str](), Counter[str]()
     for status in statuses:
         barriers.update(status.labels)
+        rejected_quotes.update(status.rejected_quotes)
     return {
         "ticks": total("ticks"),
         "used": total("used"),
         "rejected": dict(sorted(rejected_by_reason(statuses).items())),
         "pending": total("pending"),
+        "quotes": total("quotes"),
+        "rejected_quotes": dict(sorted(rejected_quotes.items())),
         **{stage: total(stage) for stage in _STAGES},
         "labels": barriers.total(),
         "barriers": dict(barriers),
