@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from firsttouch.analysis.diagnosis import Diagnosis, diagnose
-from firsttouch.analysis.gates import GateReport, gate_states, highest_t, most_blocks
+from firsttouch.analysis.gates import GateReport, gate_states, most_evidence
 from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.operators.barriers import BARRIERS
@@ -105,7 +105,7 @@ def _evaluation(run: JsonObject) -> Iterator[str]:
             [
                 title,
                 "/".join(str(one[cell]) for cell in ("tp", "fp", "fn", "tn")),
-                *(number(one[name], ".3f") for name in ("precision", "recall", "f1", "auc", "log_loss")),
+                *(number(one.get(name), ".3f") for name in ("precision", "recall", "f1", "auc", "log_loss")),
                 number(one["cumulative_return"], "+.2%"),
                 number(one["sign_reward"], "+,.0f"),
             ]
@@ -128,20 +128,13 @@ def _gates(gates: Mapping[str, GateReport]) -> Iterator[str]:
     if trusted:
         yield f"Open for {_names(list(trusted))}: the model filters and sizes the bets."
     if no_evidence:
-        best = highest_t(no_evidence.values())
+        best = most_evidence(no_evidence.values())
         yield (
             f"Closed for {_names(list(no_evidence))}: no evidence of skill "
-            f"(t is {'at best ' * (len(no_evidence) > 1)}{number(best['t'], '.1f')}; "
-            f"{best['t_needed']:.1f} opens it)."
+            f"({best['evidence']:.1f} of the {best['evidence_needed']:.0f} that opens it)."
         )
     if warming:
-        best = most_blocks(warming.values())
-        yield (
-            f"Warming up for {_names(list(warming))}: {'at best ' * (len(warming) > 1)}"
-            f"{best['blocks']} of the {best['blocks_needed']} blocks of labels that it takes to judge."
-        )
-    if no_evidence or warming:
-        yield "Until it opens, the probability is the base rate and every bet has size 1."
+        yield f"Closed for {_names(list(warming))}: the model has proposed no bet."
 
 
 def _warnings(run: JsonObject, config: Config) -> Iterator[str]:

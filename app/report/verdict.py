@@ -7,7 +7,7 @@ import numpy as np
 
 from firsttouch.analysis import significance
 from firsttouch.analysis.arrays import TableArray, modelled
-from firsttouch.analysis.gates import GateReport, gate_states, highest_t, most_blocks
+from firsttouch.analysis.gates import GateReport, gate_states, most_evidence
 from firsttouch.analysis.significance import Estimate
 from firsttouch.analysis.verdict import Outcome, Verdict
 from firsttouch.formatting import gain, number, plural, share
@@ -71,17 +71,10 @@ def _why_shut(gates: Mapping[str, GateReport]) -> list[str]:
     if states.trusted:
         reason += " A gate opened at the very end, but no signal that it let through has resolved yet."
     elif states.no_evidence:
-        best = highest_t(states.no_evidence.values())
-        found = "undefined" if best["t"] is None else f"{at_best}{best['t']:z.1f}"
+        best = most_evidence(states.no_evidence.values())
         reason += (
-            " The gate lets the model size bets once its scores have predicted returns. "
-            f"That takes a t of {best['t_needed']:.1f}, and at the end it was {found}."
-        )
-    elif states.warming_up:
-        best = most_blocks(states.warming_up.values())
-        reason += (
-            f" The gate was still warming up: it had {at_best}{best['blocks']} of the "
-            f"{best['blocks_needed']} blocks of labels that it takes to judge the model. Give it more ticks."
+            f" The gate opens at an evidence of {best['evidence_needed']:.0f}, "
+            f"and at the end it was {at_best}{best['evidence']:.1f}."
         )
     return [reason]
 

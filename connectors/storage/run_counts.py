@@ -1,6 +1,5 @@
 """The counts and the evaluation that run.json holds, for a replay or an export."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -60,6 +59,4 @@ def _counts(statuses: Collection[SymbolStatus]) -> dict[str, Any]:
 
 
 def _gate(status: SymbolStatus) -> dict[str, Any] | None:
-    if status.gate is None:
-        return None
-    return status.gate._asdict() | {"t": status.gate.t if math.isfinite(status.gate.t) else None}
+    return None if status.gate is None else status.gate._asdict()

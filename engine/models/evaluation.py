@@ -129,17 +129,15 @@ class Evaluation(Totals):
         return {
             "labels": primary.taken,
             "fills": self.fills.report(primary),
-            "primary": primary.report(primary) | self._forecast_report(model.base_rate),
-            "meta": kept.report(primary) | self._forecast_report(model.probability),
+            "primary": primary.report(primary) | {"log_loss": _ratio(model.base_rate.log_loss, model.labels)},
+            "meta": kept.report(primary)
+            | {"auc": model.probability.auc(), "log_loss": _ratio(model.probability.log_loss, model.labels)},
             "auc_score": model.score.auc(),
             "cumulative_r": None
             if unexplained is None
             else math.copysign(abs(1 - unexplained) ** 0.5, 1 - unexplained),
             "trusted_share": _ratio(model.trusted, model.labels),
         }
-
-    def _forecast_report(self, forecasts: Forecasts) -> dict[str, float | None]:
-        return {"auc": forecasts.auc(), "log_loss": _ratio(forecasts.log_loss, self.model.labels)}
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -17,13 +17,16 @@ OPENS_AT, CLOSES_AT = 3.0, 1.0
 
 
 class GateStatus(NamedTuple):
-    """The gate can open once `blocks` reaches `blocks_needed` and `t` passes `t_needed`."""
+    """A shut gate opens once `evidence` reaches `evidence_needed`.
+
+    `evidence` starts at 1, and luck alone takes it to k at most one time in k. `bets` counts the labelled
+    signals for which the model proposed a size.
+    """
 
     trusted: bool
-    blocks: int
-    blocks_needed: int
-    t: float
-    t_needed: float
+    evidence: float
+    evidence_needed: float
+    bets: int
 
 
 class Block(msgspec.Struct, array_like=True):
@@ -71,7 +74,7 @@ class Gate(msgspec.Struct):
             self._finish_resolved()
 
     def status(self) -> GateStatus:
-        return GateStatus(self.trusted, len(self.finished), FEWEST_BLOCKS, self.t, self._needed())
+        return GateStatus(self.trusted, math.exp(min(max(self.t, 0.0), 7.0)), 20.0, self.signals)
 
     def _finish_resolved(self) -> None:
         while len(self.unfinished) > 1 and not self.unfinished[0].unresolved:
