@@ -10,8 +10,9 @@ from river import linear_model, preprocessing
 import firsttouch as ft
 from firsttouch.engine.kernel import memory
 from firsttouch.engine.step import Step
+from firsttouch.engine.ticks import Quote
 from firsttouch.replay_data import planted
-from support.tapes import BAR_KINDS, CASES, TABLES, brisk_config, rough_tape
+from support.tapes import BAR_KINDS, CASES, TABLES, brisk_config, rough_tape, with_quotes
 
 GROUP = {"groups": {"both": {"symbols": ["A", "B"], "interval": "20s"}}}
 OWN = {
@@ -39,6 +40,10 @@ def every_case():
         "external": ({"primary": {"kind": "external"}}, {}),
         "fracdiff": ({"features": {"use": ["fracdiff", "lag_70", "efficiency_9"]}}, {}),
         "group": (GROUP, {}),
+        "slow fills": ({"fills": {"latency": "30s"}, "meta": {"gate": False}}, {}),
+        "fills at trades": ({"fills": {"kind": "trades"}, "meta": {"model": "none"}}, {}),
+        "fills at the print": ({"fills": {"kind": "print"}, "meta": {"gate": False}}, {}),
+        "mid": ({"ticks": {"price": "mid"}, "meta": {"gate": False}}, {}),
         "own code": ({}, OWN),
     }
     for number, (name, (sections, own)) in enumerate(variants.items()):
@@ -52,16 +57,34 @@ cases = pytest.mark.parametrize(("seed", "config", "own"), sorted(every_case(), 
 
 
 def tape(seed):
+    """A third each: no quotes, quote rows, and quote rows with some on trades and some out of order."""
     ticks, random = rough_tape(seed), np.random.default_rng(seed)
     sides = np.where(random.random(len(ticks)) < 0.02, random.integers(-1, 2, len(ticks)), np.nan)
-    return ticks.assign(primary_side=sides)
+    ticks = ticks.assign(primary_side=sides)
+    if seed % 3 == 0:
+        return ticks.assign(kind="trade", bid=np.nan, ask=np.nan)
+    ticks = with_quotes(ticks, seed)
+    if seed % 3 == 2:
+        on_trades = (ticks.kind == "trade") & (random.random(len(ticks)) < 0.3)
+        ticks.loc[on_trades, "bid"], ticks.loc[on_trades, "ask"] = ticks.price - 0.01, ticks.price + 0.01
+        moved = (ticks.kind == "quote") & (random.random(len(ticks)) < 0.02)
+        ticks["ts"] += pd.to_timedelta(moved * random.choice([-20, -2, 2, 3600], len(ticks)), unit="s")
+    return ticks
+
+
+def single(row):
+    if row.kind == "quote":
+        return Quote(row.ts.value, row.symbol, row.bid, row.ask)
+    primary_side = None if np.isnan(row.primary_side) else row.primary_side
+    return ft.Tick(row.ts, row.symbol, row.price, row.size, row.side, primary_side, row.bid, row.ask)
 
 
 def pieces(ticks, seed, count):
     """Random cuts, and a stretch of single ticks around an off-market print."""
     random = np.random.default_rng(seed)
-    wild = ticks.index[(ticks.price - ticks.groupby("symbol").price.shift()).abs() > 5][4]
-    cuts = sorted({0, 1, 2, len(ticks), *random.integers(len(ticks), size=count), *range(wild, wild + 4)})
+    prices = ticks.dropna(subset="price")
+    wild = prices.index[prices.groupby("symbol").price.diff().abs() > 5][4]
+    cuts = sorted({0, 1, 2, len(ticks), *random.integers(len(ticks), size=count), *range(wild, wild + 8)})
     return [ticks.iloc[start:stop] for start, stop in itertools.pairwise(cuts)]
 
 
@@ -94,12 +117,7 @@ def test_batch_sizes_change_nothing(seed, config, own):
         if number % 3:
             steps.append(engine.process(piece))
             continue
-        for ts, symbol, price, size, side, primary in piece.itertuples(index=False):
-            steps.append(
-                engine.process(
-                    ft.Tick(ts, symbol, price, size, side, None if primary != primary else primary)
-                )
-            )
+        steps += [engine.process(single(row)) for row in piece.itertuples(index=False)]
     assert_identical(steps, engine, whole, whole_engine)
     assert own or engine.snapshot() == whole_engine.snapshot()
 
@@ -120,11 +138,24 @@ def test_a_snapshot_and_restore_changes_nothing(seed, config, own):
 def test_the_fast_path_changes_nothing(seed, config, own):
     mixed = tape(seed)
     # The fast path has a loop for one symbol and one for many, each with and without optional columns.
-    bare = mixed[["ts", "symbol", "price", "size"]]
+    bare = mixed.loc[mixed.kind == "trade", ["ts", "symbol", "price", "size"]]
     ticks = [mixed, bare, mixed[mixed.symbol == "A"], bare[bare.symbol == "A"]][(seed + len(str(config))) % 4]
     fast, full = ft.Engine(config, **own), ft.Engine(config, **own)
     full._memory.cursor["skips_fast_path"] = True
     assert_identical([fast.process(ticks)], fast, full.process(ticks), full)
+
+
+@pytest.mark.parametrize(("kind", "path", "horizon"), CASES[::3])
+def test_quotes_change_no_bar_event_or_touch(kind, path, horizon):
+    ticks, config = tape(2), brisk_config(kind, path, horizon)
+    quoted = ft.Engine(config).process(ticks)
+    plain = ft.Engine(config).process(ticks[ticks.kind == "trade"].drop(columns=["kind", "bid", "ask"]))
+    pd.testing.assert_frame_equal(quoted.bars, plain.bars, check_exact=True)
+    pd.testing.assert_frame_equal(quoted.signals.loc[:, :"stop_price"], plain.signals.loc[:, :"stop_price"])
+    columns = ["exit_seq", "barrier", "ret", "label", "uniqueness", "exit_order_ts"]
+    ours, theirs = quoted.labels.set_index("id").align(plain.labels.set_index("id"), join="inner")
+    pd.testing.assert_frame_equal(ours[columns], theirs[columns], check_exact=True)
+    assert (ours.net_ret != theirs.net_ret).sum() > 20
 
 
 @cases
@@ -134,7 +165,10 @@ def test_nothing_vanishes(seed, config, own):
     step = engine.process(ticks)
     for symbol, status in engine.status().items():
         bars, rejects = (table[table.symbol == symbol] for table in (step.bars, step.rejects))
-        assert status.ticks == (ticks.symbol == symbol).sum() == status.used + len(rejects) + status.pending
+        quotes_rejected, rejects = rejects.seq.isna().sum(), rejects.dropna(subset="seq")
+        assert (ticks.symbol == symbol).sum() == status.ticks + status.quotes + quotes_rejected
+        assert sum(status.rejected_quotes.values()) == quotes_rejected
+        assert status.ticks == status.used + len(rejects) + status.pending
         assert bars.ticks.sum() + (rejects.seq < bars.end_seq.max()).sum() == bars.end_seq.max() + 1
         assert status.events == status.without_target + status.without_side + status.signals
     still_open = engine.open_signals()["id"].to_pylist()
@@ -148,7 +182,7 @@ def test_other_symbols_and_tight_buffers_change_nothing(seed, config, own, monke
     expected = ft.Engine(config, **own).process(alone)
     monkeypatch.setattr(memory, "OUTPUT_ROWS", 4)
     monkeypatch.setattr(memory, "FIRST_SLOTS", 1)
-    crowd = pd.concat([ticks, rough_tape(99, symbols="XYZ")]).sort_index(kind="stable")
+    crowd = pd.concat([ticks, rough_tape(99, symbols="XYZ").assign(kind="trade")]).sort_index(kind="stable")
     among_others = ft.Engine(config, **own).process(crowd)
     for name in TABLES:
         table = getattr(among_others, name)

@@ -187,13 +187,6 @@ def test_real_quotes_and_how_near_trades_alone_come(real_data, equities, symbol)
     assert_agrees(rows, {"barriers": {"horizon": "2min"}})
     quoted = assert_agrees(rows, None).labels.set_index("id")
     estimated = ft.Engine().process(trades).labels.set_index("id").reindex(quoted.index)
-    print(
-        symbol,
-        (quoted.fill_kind == "quotes").mean(),
-        quoted.net_ret.sum(),
-        estimated.net_ret.sum(),
-        (estimated.meta_label == quoted.meta_label).mean(),
-    )
     assert (quoted.fill_kind == "quotes").mean() > 0.95
     assert quoted.net_ret.sum() < 0 < quoted.ret.sum()
     assert (estimated.meta_label == quoted.meta_label).mean() >= 0.93

@@ -174,3 +174,21 @@ def test_groups_can_be_split_off_and_put_together_again(data):
     assert rejoined.snapshot() == data
     with pytest.raises(ft.SnapshotError, match="already has a state for A"):
         rejoined.absorb(data)
+
+
+def test_an_old_state_goes_on_with_fills_at_the_print_also_under_its_old_config():
+    stored = (snapshot_fixture.FOLDER / "v1.bin").read_bytes()
+    labels = ft.Engine.restore(stored, CONFIG).process(AFTER).labels
+    assert set(labels.fill_kind) == {"print"}
+    assert labels.net_ret.equals(labels.ret) and labels.entry_fill.equals(labels.entry_price)
+    with pytest.raises(ft.SnapshotError, match=r"fills\.kind was 'print' and is now 'auto'"):
+        ft.Engine.restore(stored, merged(CONFIG, fills={"kind": "auto"}))
+
+
+def test_a_newer_setting_that_a_config_leaves_out_keeps_its_stored_value():
+    made = ft.Engine({"fills": {"latency": "1s"}, "symbols": {"FX": {"ticks": {"price": "mid"}}}})
+    made.process(ft.Tick(0, "FX", 1.0, 1.0))
+    config = ft.Config().with_assignments(["symbols.NEW.bars.kind=tick"])
+    restored = ft.Engine.restore(made.snapshot(), config).config
+    assert (restored.fills.latency, restored.for_symbol("FX").ticks.price) == ("1s", "mid")
+    assert (restored.ticks.price, restored.for_symbol("NEW").bars.kind) == ("trade", "tick")
