@@ -1,4 +1,4 @@
-"""How speed holds with many symbols, many open barriers and more ticks; and the cost of one tick."""
+"""How speed holds with many symbols, many open barriers, more ticks and quotes; and the cost of one tick."""
 
 import argparse
 import time
@@ -6,6 +6,7 @@ from functools import partial
 
 import job
 import numpy as np
+import pandas as pd
 from measuring import median_seconds, print_table
 from tick_files import NO_MODEL
 
@@ -47,6 +48,24 @@ def more_ticks(count: int, rounds: int) -> list[str]:
     return [f"{5 * count:,} ticks in memory, against a tenth", f"{long / short:.1f} times the time"]
 
 
+def with_quotes(count: int, rounds: int) -> list[list[str]]:
+    """The job on a fifth of the ticks, with ten quotes after each trade and without."""
+    trades = job.tape(count // 5)
+    rows = trades.loc[trades.index.repeat(11)].reset_index(drop=True)
+    is_quote = np.arange(len(rows)) % 11 > 0
+    rows["kind"] = pd.Categorical.from_codes(is_quote.astype(np.int8), ["trade", "quote"])
+    rows["bid"], rows["ask"] = (rows.price - 0.01).where(is_quote), (rows.price + 0.01).where(is_quote)
+    rows.loc[is_quote, ["price", "size"]] = np.nan
+    config = job.config(trades)
+    runs = {name: partial(job.label, tape, config) for name, tape in (("trades", trades), ("both", rows))}
+    alone, both = median_seconds(runs, rounds).values()
+    speeds = (
+        f"{len(rows) / both / 1e6:.0f} million rows a second, in {both / alone:.1f} times the trades' time"
+    )
+    share = f"{(both - alone) / 10 / alone:.2f} of a trade's time"
+    return [["Ten quotes to a trade", speeds], ["One quote", share]]
+
+
 def one_tick() -> list[str]:
     frame, engine, times = job.tape(200_000), ft.Engine(), []
     for row in zip(frame.ts.astype("int64").tolist(), frame.symbol, frame.price, frame["size"], strict=True):
@@ -68,7 +87,7 @@ def main() -> None:
     rows = [
         measure(arguments.ticks, arguments.rounds) for measure in (many_symbols, many_barriers, more_ticks)
     ]
-    print_table(["work", "result"], [*rows, one_tick()])
+    print_table(["work", "result"], [*rows, *with_quotes(arguments.ticks, arguments.rounds), one_tick()])
 
 
 if __name__ == "__main__":

@@ -22,10 +22,11 @@ EVERY_TICK = {
     "bars": {"kind": "tick", "threshold": 1},
     "events": {"kind": "every_bar"},
     "barriers": {"target": 0.01},
+    "fills": {"kind": "print"},
     "primary": {"kind": "long"},
     "meta": {"model": "none"},
 }
-"""Each tick is a bar and a long signal with a 1% target."""
+"""Each tick is a bar and a long signal with a 1% target, labelled as soon as a barrier ends it."""
 
 
 def merged(base, **sections):

@@ -10,6 +10,7 @@ from firsttouch.engine.ticks import Quote
 from support.tapes import EVERY_TICK, START, merged, ticks
 
 MS = 10**6
+BASE = merged(EVERY_TICK, fills={"kind": "auto"})
 
 
 def trade(ms, price, side=0, **more):
@@ -26,7 +27,7 @@ def bet(ms, price=100.0, position=1, **more):
 
 
 def run(rows, **sections):
-    config = merged(EVERY_TICK, **{"primary": {"kind": "external"}, **sections})
+    config = merged(BASE, **{"primary": {"kind": "external"}, **sections})
     engine = ft.Engine(config)
     rows = [
         row._replace(primary_side=row.primary_side or 0) if isinstance(row, ft.Tick) else row for row in rows
@@ -123,14 +124,14 @@ def test_an_exit_at_a_deadline_gets_the_quote_of_that_time(wrong):
 def test_with_no_trade_on_the_paying_side_the_thousandth_fills():
     prices = np.append([100, 100.5], 101 + np.arange(1500) / 100)
     tape = ticks(prices, primary_side=np.append(1, np.zeros(len(prices) - 1)))
-    [label] = ft.Engine(merged(EVERY_TICK, primary={"kind": "external"})).process(tape).labels.itertuples()
+    [label] = ft.Engine(merged(BASE, primary={"kind": "external"})).process(tape).labels.itertuples()
     assert (label.exit_seq, label.exit_fill) == (2, prices[1002])
 
 
 @pytest.mark.parametrize("quoted", [False, True])
 @pytest.mark.parametrize("seconds_apart", [0, 0.001, 1])
 def test_memory_stays_bounded_while_fills_wait(seconds_apart, quoted):
-    engine = ft.Engine(merged(EVERY_TICK, bars={"threshold": 10}))
+    engine = ft.Engine(merged(BASE, bars={"threshold": 10}))
     tape = ticks(100 * 1.0005 ** np.arange(24_000), np.arange(24_000) * seconds_apart)
     tape = tape.assign(bid=tape.price * 1.01, ask=tape.price) if quoted else tape
     sizes = []
