@@ -1,16 +1,37 @@
 """What the first release stored goes on under today's code, as if nothing had stopped it."""
 
+import base64
 import gzip
+import re
 import shutil
+from contextlib import nullcontext
+from copy import deepcopy
 
 import msgpack
 import pytest
+from aiokafka import TopicPartition
+from aiokafka.admin import RecordsToDelete
 
 import firsttouch as ft
-from support.first_release import APP, FOLDER, STOPPED_AT, TOPIC, assert_as_uninterrupted, ticks
+from firsttouch.engine.tables import TABLES
+from support.awkward_tables import assert_same_table
+from support.first_release import (
+    APP,
+    CONFIG,
+    FOLDER,
+    SIZING,
+    STOPPED_AT,
+    assert_as_uninterrupted,
+    by_symbol,
+    ticks,
+)
+from support.live import assert_same_results
 from support.topic_copy import load_topics
 
 TOPICS = msgpack.unpackb(gzip.decompress((FOLDER / "topics.msgpack.gz").read_bytes()))
+OLD_CONFIG = 'bars.ticks_per_bar = 8\nsymbols.CCC.events.kind = "every_bar"\n'
+
+every_format = pytest.mark.parametrize("out_format", ["parquet", "csv", "jsonl"])
 
 
 def assert_stopped_in_the_middle(folder):
@@ -19,7 +40,46 @@ def assert_stopped_in_the_middle(folder):
     assert counts["pending"] and counts["open"] and counts["rejected"] and counts["labels"] > 20
 
 
-@pytest.mark.parametrize("out_format", ["parquet", "csv"])
+def keys(values):
+    return {key: keys(value) for key, value in values.items()} if isinstance(values, dict) else None
+
+
+@every_format
+def test_an_output_folder_opens_with_todays_columns_and_keys(tmp_path, out_format):
+    stored = FOLDER / out_format / "out"
+    today = ft.replay(ticks()[:STOPPED_AT], CONFIG, out=tmp_path / "today", state=tmp_path / "state").run
+    for name in TABLES:
+        assert_same_table(
+            by_symbol(stored, name, SIZING),
+            by_symbol(tmp_path / "today", name, SIZING)[: 0 if name == "positions" else None],
+        )
+    assert ft.read_table(stored, "labels", ["net_ret", "id"]).column_names == ["net_ret", "id"]
+
+    run = ft.read_run(stored)
+    assert keys({key: run[key] for key in today}) == keys(today)
+    assert (run["config"], run["counts"]) == (today["config"], today["counts"])
+    assert run["evaluation"]["fills"] == today["evaluation"]["fills"] | {"mean_target": None}
+
+
+@pytest.mark.slow
+def test_an_output_folder_gives_a_report_and_a_training_set(tmp_path):
+    stored = FOLDER / "csv" / "out"
+    page = ft.write_report(stored, tmp_path / "report.html").read_text("utf-8")
+    assert b"CCC" in gzip.decompress(base64.b64decode(re.search('class="packed">([^<]*)', page)[1]))
+    assert len(ft.training_set(stored).y) == ft.read_run(stored)["counts"]["labels"]
+
+
+@pytest.mark.parametrize("out_format", ["csv", "parquet"])
+def test_a_file_of_the_users_that_is_named_as_a_newer_table_is_kept(tmp_path, out_format):
+    stored = shutil.copytree(FOLDER / "csv", tmp_path / "stored")
+    (mine := stored / "out" / "positions.csv").write_text("mine")
+    refusal = pytest.raises(ft.FirsttouchError, match=r"positions\.csv: exists")
+    with refusal if out_format == "csv" else nullcontext():
+        ft.replay(ticks(), out=stored / "out", out_format=out_format, state=stored / "state")
+    assert mine.read_text() == "mine"
+
+
+@every_format
 def test_a_state_file_and_its_output_folder_take_the_next_day(tmp_path, out_format):
     stored = shutil.copytree(FOLDER / out_format, tmp_path / "stored")
     assert_stopped_in_the_middle(stored / "out")
@@ -37,11 +97,53 @@ def test_the_stored_app_has_commits_after_its_snapshot_on_each_partition():
         assert 0 < offsets["snapshot"] < offsets["progress"]
 
 
-def test_a_kafka_app_whose_worker_was_killed_is_exported_and_goes_on(app, tmp_path):
-    app.name, app.topic = APP, TOPIC
-    load_topics(app.broker, TOPICS)
-    assert_stopped_in_the_middle(app.export())
+def renamed(app, topics):
+    """The stored topics under this app's name, so that tests can share a broker."""
+    app.topic = f"{app.name}-ticks"
+    topics = {name.replace(APP, app.name): partitions for name, partitions in deepcopy(topics).items()}
+    definition = topics[f"{app.name}.meta"][0][0]
+    definition[3] = msgpack.packb(msgpack.unpackb(definition[3]) | {"topic": app.topic})
+    return topics
 
-    app.publish(ticks()[STOPPED_AT:])
+
+def test_a_kafka_app_whose_worker_was_killed_is_exported_and_goes_on(app, tmp_path):
+    load_topics(app.broker, renamed(app, TOPICS))
+    assert_stopped_in_the_middle(exported := app.export())
+    for name in TABLES:
+        assert_same_table(by_symbol(exported, name), by_symbol(FOLDER / "parquet" / "out", name))
+    assert "has yet to create it" in app.command("tail", "positions").err
+
+    # The file that the app was started with, which knows nothing of fills.
+    (config := tmp_path / "old.toml").write_text(OLD_CONFIG)
+    app.publish(ticks()[STOPPED_AT:2_000])
+    app.run("--config", config)
+    app.publish(ticks()[2_000:])
     app.run()
     assert_as_uninterrupted(app.export(), tmp_path / "whole")
+    assert "fills.kind was 'print' and is now 'auto'" in app.refusal("--set", "fills.kind=auto")
+
+
+def test_rows_that_a_killed_worker_committed_are_still_checked(app):
+    topics = renamed(app, TOPICS)
+    last_label = topics[f"{app.name}.labels"][0][-1]
+    last_label[3] = msgpack.packb(msgpack.unpackb(last_label[3]) | {"exit_price": 1.0})
+    load_topics(app.broker, topics)
+    assert "gave other rows than were committed" in app.refusal()
+
+
+def test_a_killed_app_goes_on_after_retention_has_deleted_its_rows(app):
+    load_topics(app.broker, topics := renamed(app, TOPICS))
+    for partition, messages in enumerate(topics[f"{app.name}.bars"]):
+        trim = {TopicPartition(f"{app.name}.bars", partition): RecordsToDelete(messages[-1][0])}
+        app.broker.admin(lambda client, trim=trim: client.delete_records(trim))
+    app.run()
+    assert len(app.rows("bars")) == 2
+
+
+def test_a_state_starts_an_app_warm_with_a_config_file_that_knows_nothing_of_fills(app, tmp_path):
+    (config := tmp_path / "old.toml").write_text(OLD_CONFIG)
+    state = shutil.copy(FOLDER / "parquet" / "state", tmp_path)
+    app.publish(ticks()[STOPPED_AT:])
+    app.run("--state", state, "--config", config)
+    assert_same_results(app.export(), app.replay(ticks()[STOPPED_AT:], "--state", state, "--config", config))
+    assert {row["fill_kind"] for row in app.rows("labels")} == {"print"}

@@ -44,4 +44,4 @@ def export(
 
     run = tasks.run(write())
     print(summarise(run, Config.from_dict(run["config"])), end="\n\n")
-    print(printable(f"Wrote bars, signals, labels, open, rejects and run.json to {out}."))
+    print(printable(f"Wrote bars, signals, labels, open, positions, rejects and run.json to {out}."))

@@ -136,4 +136,4 @@ def _where_it_went(run: dict[str, Any], out: Path | None, state: Path | None) ->
         return f"The tables in {out} are up to date.{saved}"
     if state and run["state"]["runs"] > 1:
         return f"Wrote the tables to {out}. They start with this run's rows, not the state's first.{saved}"
-    return f"Wrote bars, signals, labels, open, rejects and run.json to {out}.{saved}"
+    return f"Wrote bars, signals, labels, open, positions, rejects and run.json to {out}.{saved}"

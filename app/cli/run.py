@@ -61,7 +61,7 @@ def run(
     ] = False,
     verbose: Annotated[bool, typer.Option("--verbose", help="Also log the Kafka client's warnings.")] = False,
 ) -> None:
-    """Turn a Kafka topic of ticks into bars, signals and labels, exactly once.
+    """Turn a Kafka topic of ticks into bars, signals, labels and positions, exactly once.
 
     Workers with the same --app share the partitions. A config, reader flags or --out-format that are left
     out stay as the app has them.

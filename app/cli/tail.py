@@ -17,17 +17,21 @@ from firsttouch.terminal import printable
 _COLUMNS = {
     "bars": "ts symbol open high low close volume ticks",
     "signals": "signal_ts symbol side entry_price profit_price stop_price probability bet_size",
-    "labels": "resolved_ts symbol side entry_price exit_price barrier ret probability",
+    "labels": "resolved_ts symbol side entry_price exit_price barrier ret net_ret probability",
+    "positions": "ts symbol position",
     "rejects": "partition offset symbol reason detail",
 }
 _TEXT_WIDTHS = {"symbol": 10, "barrier": 11, "reason": 18, "detail": 0}
 _TIME_WIDTH = 23
+_NUMBER_FORMATS = {"ret": "+.3%", "net_ret": "+.3%", "probability": ".3f", "bet_size": ".2f"}
 
 
 @with_cluster
 def tail(
     cluster: Any,
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="bars, signals, labels or rejects.")],
+    table: Annotated[
+        str, typer.Argument(metavar="TABLE", help="bars, signals, labels, positions or rejects.")
+    ],
     app: AppName = "firsttouch",
     last: Annotated[
         int, typer.Option("--last", "-n", min=0, metavar="N", help="Begin with N earlier rows.")
@@ -89,7 +93,7 @@ def _cell(name: str, value: Any) -> str:
         moment = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=value // 1000)
         return f"{moment:%Y-%m-%d %H:%M:%S.%f}"[:_TIME_WIDTH]
     if isinstance(value, float):
-        return format(value, {"ret": "+.3%", "probability": ".3f", "bet_size": ".2f"}.get(name, ".8g"))
+        return format(value, _NUMBER_FORMATS.get(name, ".8g"))
     return printable(str(value))
 
 

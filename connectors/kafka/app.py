@@ -47,10 +47,13 @@ class AppRequest:
     replicas: int | None = None
 
     def config_over(self, stored: Config) -> Config:
-        """The requested config. With no config file, that is the stored one with the assignments on top."""
+        """The requested config. With no config file, that is the stored one with the assignments on top.
+
+        A file that was written before a setting existed leaves that setting as it is stored.
+        """
         config = load_config(stored if self.config is None else self.config, self.assignments)
         if self.config is not None:
-            return config
+            return config.inheriting(stored)
         allowed: OwnCode = frozenset()
         if settings_that_run_code(config):
             allowed = settings_that_run_code(load_config(None, self.assignments))
@@ -96,8 +99,6 @@ async def find_app(cluster: Cluster, topics: AppTopics, config: Config | None = 
         ]
         hint = f"the nearest --app is {nearest(topics.app, apps)}" if apps else "`firsttouch run` begins one"
         raise LiveError(f"no app {topics.app} has run on {cluster.brokers}; {hint}")
-    if missing := [name for name in topics.partitioned if name not in counts]:
-        raise LiveError(f"topic {missing[0]} is gone, or not yet created")
     return LiveApp(
         cluster, topics, meta_topic, *_stored(meta_topic), settings_that_run_code(config or Config())
     )

@@ -6,6 +6,7 @@ Workers may go on meanwhile.
 
 import asyncio
 from collections import Counter
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,7 +25,8 @@ from firsttouch.connectors.kafka.reading import open_partition, written_ends
 from firsttouch.connectors.kafka.records import Progress
 from firsttouch.connectors.kafka.recovery import StoredPartition, check_same_topic, read_stored, recover
 from firsttouch.connectors.kafka.tail import row_of
-from firsttouch.connectors.kafka.topics import partition_counts
+from firsttouch.connectors.kafka.topics import partition_counts, require_topics
+from firsttouch.connectors.storage.older_labels import with_print_fills
 from firsttouch.connectors.storage.output import OutputWriter
 from firsttouch.connectors.storage.run_counts import describe_symbols
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
@@ -62,9 +64,10 @@ async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool
     totals = _ExportTotals()
     totals.add(Engine(config))
     async with app.cluster.admin() as admin:
-        has_input = app.stored.topic in await partition_counts(admin)
+        topics = await partition_counts(admin)
+    require_topics([app.topics.state], topics)
     for partition in range(app.stored.partitions):
-        await _add_partition(app, partition, totals, has_input)
+        await _add_partition(app, partition, totals, topics)
     if app.warm:
         # Symbols of the warm state that have had no live tick yet.
         not_yet_live = Engine(config)
@@ -75,7 +78,7 @@ async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool
     with OutputWriter(folder, out_format, tables, overwrite=overwrite) as out:
         for partition, progress in totals.progress.items():
             for name in STREAMED_TABLES:
-                count = await _copy_rows(app, name, partition, progress, out, tables[name])
+                count = await _copy_rows(app, name, partition, progress, out, tables[name], config)
                 added[name] += count
                 if missing := progress.position.rows.get(name, 0) - count:
                     totals.warnings.append(
@@ -88,17 +91,18 @@ async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool
     return run
 
 
-async def _add_partition(app: LiveApp, partition: int, totals: _ExportTotals, has_input: bool) -> None:
+async def _add_partition(app: LiveApp, partition: int, totals: _ExportTotals, topics: Container[str]) -> None:
     stored = await _read_stored(app, partition)
     if stored is None:
         totals.warnings.append(f"No worker has started on partition {partition} yet.")
         return
+    require_topics(map(app.topics.table, stored.progress.ends), topics)
     stopped_cleanly = stored.snapshot.position == stored.progress.position
-    if has_input:
+    if app.stored.topic in topics:
         async with open_partition(app.cluster, app.stored.topic, partition) as ticks:
             if not stopped_cleanly:
                 await check_same_topic(app, stored, ticks)
-            pipeline = await recover(app, stored, ticks)
+            pipeline = (await recover(app, stored, ticks)).pipeline
             totals.lag += max(0, (await ticks.bounds())[1] - pipeline.offset)
     elif stopped_cleanly:
         pipeline = Pipeline(app, partition, stored.snapshot)
@@ -124,13 +128,23 @@ async def _read_stored(app: LiveApp, partition: int) -> StoredPartition | None:
 
 
 async def _copy_rows(
-    app: LiveApp, name: str, partition: int, progress: Progress, out: OutputWriter, schema: pa.Schema
+    app: LiveApp,
+    name: str,
+    partition: int,
+    progress: Progress,
+    out: OutputWriter,
+    schema: pa.Schema,
+    config: Config,
 ) -> int:
     count, end = 0, progress.ends.get(name, 0)
+    if not end:
+        # An app of an earlier release may not have this topic yet.
+        return 0
     async with open_partition(app.cluster, app.topics.table(name), partition) as reader:
         if (await written_ends(app.cluster, [reader.where]))[reader.where] >= end:
             async for records in reader.read((await reader.bounds())[0], end):
-                out.write(name, rows_to_table([row_of(record, reader.where) for record in records], schema))
+                rows = rows_to_table([row_of(record, reader.where) for record in records], schema)
+                out.write(name, with_print_fills(rows, config) if name == "labels" else rows)
                 count += len(records)
     if count > progress.position.rows.get(name, 0):
         raise LiveError(
@@ -141,6 +155,8 @@ async def _copy_rows(
 
 def _run_json(app: LiveApp, config: Config, totals: _ExportTotals, added: Counter[str]) -> dict[str, Any]:
     described = describe_symbols(totals.status, totals.unread)
+    counts = described["counts"]
+    screened = counts["ticks"] + counts["quotes"] + sum(counts["rejected_quotes"].values())
     if totals.lag:
         totals.warnings.append(f"The app is {totals.lag:,} offsets behind the end of {app.stored.topic}.")
     warm = ["The app began from a replay's state. The counts include that replay; the tables do not."]
@@ -148,7 +164,7 @@ def _run_json(app: LiveApp, config: Config, totals: _ExportTotals, added: Counte
         "config": config.to_dict(),
         **described,
         "this_run": {
-            "rows_read": described["counts"]["ticks"] + totals.unread.total() + totals.skipped.total(),
+            "rows_read": screened + totals.unread.total() + totals.skipped.total(),
             "skipped": dict(totals.skipped),
             "added": {name: added[name] for name in STREAMED_TABLES},
             "kept_earlier_rows": False,

@@ -27,8 +27,10 @@ DEFAULT_PORT = 9464
 # Symbols are never labels: they are users' text, and there may be a hundred thousand.
 _COUNTERS = {
     "ticks": ("Ticks that reached the engine.", []),
+    "quotes": ("Quotes that the engine used.", []),
+    "fills": ("Labels, by how their bets filled.", ["kind"]),
     "rows": ("Committed rows.", ["table"]),
-    "rejects": ("Rejected ticks and messages.", ["reason"]),
+    "rejects": ("Rejected ticks, quotes and messages.", ["reason"]),
     "skipped": ("Messages and ticks that were passed over.", ["reason"]),
     "failures": ("Times that this worker started the partition again from its last commit.", []),
 }
@@ -40,6 +42,8 @@ _GAUGES = {
     "open_barriers": ("Signals that have not resolved.", []),
     "pending_ticks": ("Ticks that the screen holds.", []),
     "trusted_symbols": ("Symbols whose evidence gate is open.", []),
+    "gate_evidence": ("The most evidence of profit that any symbol's gate has.", []),
+    "exposure": ("The sum of the symbols' long positions, and that of the short ones.", ["side"]),
     "backlog_bytes": ("Roughly the size of the rows that wait for the next commit.", []),
     "snapshot_bytes": ("The size of the engine's last snapshot.", []),
     "recovery_seconds": ("How long the last takeover took.", []),
@@ -56,8 +60,9 @@ def _samples(monitor: PartitionMonitor) -> Iterator[Sample]:
         return
     stats = monitor.stats
     yield "ticks", [], stats.ticks
+    yield "quotes", [], stats.quotes
     yield from (("rows", [name], monitor.rows.get(name, 0)) for name in STREAMED_TABLES)
-    yield from (("rejects", [reason], count) for reason, count in stats.rejected.items())
+    yield from (("rejects", [reason], n) for reason, n in (stats.rejected + stats.rejected_quotes).items())
     yield from (("skipped", [reason], count) for reason, count in stats.skipped.items())
     yield "lag", [], monitor.lag
     yield "last_tick_timestamp_seconds", [], None if stats.clock is None else stats.clock / SECOND
@@ -65,11 +70,21 @@ def _samples(monitor: PartitionMonitor) -> Iterator[Sample]:
     yield "open_barriers", [], stats.open
     yield "pending_ticks", [], stats.pending
     yield "trusted_symbols", [], stats.trusted
+    yield "gate_evidence", [], stats.evidence
+    yield "exposure", ["long"], stats.long
+    yield "exposure", ["short"], stats.short
     yield "backlog_bytes", [], monitor.backlog_bytes
     yield "snapshot_bytes", [], monitor.snapshot_bytes or None
     yield "recovery_seconds", [], monitor.recovery_seconds
-    for name, value in stats.evaluation.items():
-        if isinstance(value, dict):
+    yield from _evaluation_samples(stats.evaluation)
+
+
+def _evaluation_samples(evaluation: dict[str, Any]) -> Iterator[Sample]:
+    for name, value in evaluation.items():
+        if name == "fills":
+            yield from (("fills", [kind], count) for kind, count in value["kinds"].items())
+            yield from (("evaluation", ["primary", key], value[key]) for key in value if key != "kinds")
+        elif isinstance(value, dict):
             yield from (("evaluation", [name, measure], number) for measure, number in value.items())
         else:
             yield "evaluation", ["meta", name], value

@@ -106,15 +106,19 @@ class PartitionOwner:
         await app.meta_topic.refresh()
         settings = app.meta_topic.settings or app.settings
         # 2. Rebuild the state of that moment, under the settings of that moment.
+        drifted = False
         if stored is None:
             await self._check_nothing_was_written()
             pipeline = Pipeline.empty(app, self.partition, settings, (await ticks.bounds())[0])
         else:
             await check_same_topic(app, stored, ticks)
-            pipeline = await recover(app, stored, ticks, accept_drift=options.accept_drift)
+            pipeline, drifted = await recover(app, stored, ticks, accept_drift=options.accept_drift)
             committer.ends = dict(stored.progress.ends)
+            await self._claim_all(pipeline)
         # 3. Change to the app's latest settings. They are stored in a snapshot before they give any row.
         pipeline = await with_settings(app, pipeline, settings)
+        if drifted:
+            pipeline.state_positions(pipeline.engine.status())
         if (start := (await ticks.bounds())[0]) > pipeline.offset:
             if not options.skip_deleted:
                 raise deleted_input(ticks, pipeline.offset, start, can_skip=True)
@@ -130,6 +134,11 @@ class PartitionOwner:
         return PartitionStream(
             pipeline, ticks, committer, self._claims, options, self.monitor, snapshot_offset
         )
+
+    async def _claim_all(self, pipeline: Pipeline) -> None:
+        """An earlier release may have passed over a symbol's messages that the recovery has now read."""
+        symbols = pipeline.engine.symbols
+        await self._claims.claim([*map(pipeline.engine.config.group_of, symbols), *symbols], self.partition)
 
     async def _check_nothing_was_written(self) -> None:
         """A snapshot is committed before any row, so rows without one mean that the state was deleted."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 from zlib import crc32
 
+import numpy as np
 import pyarrow as pa
 
 from firsttouch.connectors.kafka.admission import Admission
@@ -13,6 +14,7 @@ from firsttouch.connectors.kafka.own_code import stored_config
 from firsttouch.connectors.kafka.reading import KafkaRecords
 from firsttouch.connectors.kafka.records import AppSettings, PartitionSnapshot, Position
 from firsttouch.connectors.kafka.sending import KeyAndValue
+from firsttouch.connectors.kafka.warm import WarmStart
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
@@ -21,6 +23,7 @@ from firsttouch.connectors.wire.decoder import Decoder
 from firsttouch.connectors.wire.rejects import encode_rejects
 from firsttouch.connectors.wire.rows import encode_rows
 from firsttouch.engine.engine import Engine
+from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.step import Step
 from firsttouch.engine.tables import STREAMED_TABLES
 from firsttouch.engine.ticks import Place, TickBatch
@@ -61,6 +64,7 @@ class Pipeline:
         self._drained = snapshot.position
         self._last = snapshot.position.last
         self._steps: list[Step] = []
+        self._stated_positions: list[dict[str, object]] = []
 
     @classmethod
     def empty(cls, app: LiveApp, partition: int, settings: AppSettings, offset: int) -> Self:
@@ -100,8 +104,8 @@ class Pipeline:
         self.offset = records[-1].offset + 1
 
     def _step(self, batch: TickBatch) -> None:
-        if self._warm and (first := self._still_warm.intersection(batch.symbols)):
-            self._still_warm.difference_update(self._warm.move_into(self.engine, self._seen, first))
+        if self._warm and not self._still_warm.isdisjoint(batch.symbols):
+            self._start_warm(self._warm, batch)
         if self._seen.catching_up:
             batch = self._seen.skip(batch, look_ahead=False)
         step = self.engine.process(batch)
@@ -115,16 +119,32 @@ class Pipeline:
             self.backlog += rows * _ROW_BYTES
             self._steps.append(step)
 
+    def _start_warm(self, warm: WarmStart, batch: TickBatch) -> None:
+        # A batch still lists the symbols of the strays that were taken out of it.
+        present = (batch.symbols[code] for code in np.unique(batch.symbol_codes()))
+        if first := self._still_warm.intersection(present):
+            moved = warm.move_into(self.engine, self._seen, first)
+            self._still_warm.difference_update(moved)
+            self.state_positions(warm.holding(moved))
+
+    def state_positions(self, symbols: Mapping[str, SymbolStatus]) -> None:
+        """Adds a row for each, for followers of the topic that may not know its position.
+
+        Call it before these symbols' first tick since the last `drain`.
+        """
+        for symbol, status in symbols.items():
+            if status.clock is not None:
+                self._stated_positions.append(
+                    {"symbol": symbol, "ts": status.clock, "position": status.position}
+                )
+                self.backlog += _ROW_BYTES
+
     def drain(self, max_reject_bytes: int = 10**6) -> PipelineOutput:
         """The rows since the last call. A reject is shortened to fit in `max_reject_bytes` bytes."""
         rows, digest = dict(self._drained.rows), self._drained.digest
         messages: dict[str, list[KeyAndValue]] = {}
         rejects = None
-        step = Step.join(self._steps) if self._steps else None
-        for name in STREAMED_TABLES:
-            if step is None or not step.count(name):
-                continue
-            table = step.table(name)
+        for name, table in self._take_tables().items():
             if name == "rejects":
                 # Left out of the digest, as their bytes depend on the topic's size limit and the release.
                 rejects, values = table, encode_rejects(table, self.settings.encoding, max_reject_bytes)
@@ -134,13 +154,22 @@ class Pipeline:
             keys = table["symbol"].cast(pa.binary()).to_numpy().tolist()
             messages[name] = list(zip(keys, values, strict=True))
             rows[name] = rows.get(name, 0) + len(values)
-        self._steps, self.backlog = [], 0
         self._drained = Position(self.offset, self._last, rows, digest)
         return PipelineOutput(self._drained, messages, rejects)
 
+    def _take_tables(self) -> dict[str, pa.Table]:
+        """The tables that have new rows."""
+        step = Step.join(self._steps or [Step(self.engine.schemas)])
+        tables = {name: step.table(name) for name in STREAMED_TABLES if step.count(name)}
+        if self._stated_positions:
+            stated = pa.Table.from_pylist(self._stated_positions, self.engine.schemas["positions"])
+            tables["positions"] = pa.concat_tables([stated, step.table("positions")])
+        self._steps, self._stated_positions, self.backlog = [], [], 0
+        return tables
+
     def snapshot(self) -> PartitionSnapshot:
         """Call it right after `drain`."""
-        assert not self._steps and self._drained.offset == self.offset
+        assert not self._steps and not self._stated_positions and self._drained.offset == self.offset
         return PartitionSnapshot(
             position=self._drained,
             settings=self.settings,

@@ -13,7 +13,10 @@ import msgspec
 from firsttouch.connectors.wire.encodings import UNDECODABLE, Encoding
 from firsttouch.engine.errors import SnapshotError
 
-VERSION = 1
+VERSION = 2
+
+ROW_FORMAT = 2
+"""Raise it when the same ticks and settings give rows of other bytes: a new column, or another model."""
 
 _PART_BYTES = 512 * 1024
 _PART_OVERHEAD = 128
@@ -74,10 +77,14 @@ class TakeoverMarker(StateRecord, tag="marker"):
 
 
 class Progress(StateRecord, tag="progress"):
-    """Ends each transaction. `ends` are the offsets past the last row in each table's topic."""
+    """Ends each transaction. `ends` are the offsets past the last row in each table's topic.
+
+    `row_format` is that of the rows since the last snapshot.
+    """
 
     position: Position
     ends: dict[str, int]
+    row_format: int = ROW_FORMAT
 
 
 class PartitionSnapshot(StateRecord, tag="snapshot"):
@@ -127,6 +134,18 @@ def encode_record(record: StateRecord, limit: int) -> list[bytes]:
     ]
 
 
+def _from_version_1(record: StateRecord) -> StateRecord:
+    """Its bets filled at the print, and its rows had no columns for fills."""
+    record.version = VERSION
+    if isinstance(record, AppSettings):
+        record.config["fills"] = {"kind": "print"}
+    elif isinstance(record, AppDefinition | PartitionSnapshot):
+        _from_version_1(record.settings)
+    elif isinstance(record, Progress):
+        record.row_format = 1
+    return record
+
+
 class StateRecordReader:
     """Turns one partition's messages, in order, back into records."""
 
@@ -144,7 +163,7 @@ class StateRecordReader:
                 )
             record: StateRecord = _decode(message or b"")
             if not isinstance(record, RecordPart):
-                return record
+                return _from_version_1(record) if version == 1 else record
             parts = self._parts.setdefault(record.id, {})
             parts[record.index] = record.data
             if len(parts) < record.count:

@@ -1,22 +1,34 @@
 """Rebuilds a partition's pipeline as it was at the last commit.
 
 The state topic holds a snapshot, and the progress made since. The input between the two is run again, and
-the rows that it gives are not sent but checked against the committed digest.
+the rows that it gives are not sent but checked against the committed digest. older_rows.py has the
+check for rows of an earlier release.
 """
 
 import asyncio
 import logging
+from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.pipeline import Pipeline
+from firsttouch.connectors.kafka.older_rows import OlderRows
+from firsttouch.connectors.kafka.pipeline import Pipeline, PipelineOutput
 from firsttouch.connectors.kafka.poll_size import PollSizer
 from firsttouch.connectors.kafka.reading import PartitionReader, open_partition, written_ends
-from firsttouch.connectors.kafka.records import AppSettings, PartitionSnapshot, Progress, StateRecordReader
+from firsttouch.connectors.kafka.records import (
+    ROW_FORMAT,
+    AppSettings,
+    PartitionSnapshot,
+    Position,
+    Progress,
+    StateRecordReader,
+)
 from firsttouch.engine.errors import SnapshotError
+from firsttouch.engine.snapshot.published import as_published
 
 log = logging.getLogger("firsttouch")
 
@@ -28,11 +40,21 @@ class StoredPartition(NamedTuple):
 
     snapshot: PartitionSnapshot
     progress: Progress
+    snapshot_ends: dict[str, int]
+    """The `ends` of the progress record that was committed with the snapshot."""
+
+
+class Recovered(NamedTuple):
+    """A partition's pipeline at its last commit, and whether it computed other rows than were committed."""
+
+    pipeline: Pipeline
+    drifted: bool
 
 
 async def read_stored(app: LiveApp, partition: int, until: int | None = None) -> StoredPartition | None:
     """The last snapshot and progress before the offset `until`, or before the partition's settled end."""
-    snapshot = stored = None
+    snapshot = None
+    stored: StoredPartition | None = None
     records = StateRecordReader(app.topics.state)
     async with open_partition(app.cluster, app.topics.state, partition) as state:
         start, end = await state.bounds()
@@ -42,44 +64,89 @@ async def read_stored(app: LiveApp, partition: int, until: int | None = None) ->
                 if isinstance(record, PartitionSnapshot):
                     snapshot = record
                 elif isinstance(record, Progress) and snapshot is not None:
-                    stored = StoredPartition(snapshot, record)
+                    ends = stored.snapshot_ends if stored and stored.snapshot is snapshot else record.ends
+                    stored = StoredPartition(snapshot, record, ends)
     return stored
 
 
 async def recover(
     app: LiveApp, stored: StoredPartition, ticks: PartitionReader, *, accept_drift: bool = False
-) -> Pipeline:
+) -> Recovered:
     partition, committed = ticks.where.partition, stored.progress.position
     pipeline = await asyncio.to_thread(Pipeline, app, partition, stored.snapshot)
     if pipeline.offset == committed.offset:
-        return pipeline
+        return Recovered(pipeline, drifted=False)
     if (start := (await ticks.bounds())[0]) > pipeline.offset:
         raise deleted_input(ticks, pipeline.offset, start, can_skip=False)
     await app.meta_topic.refresh()
+    if stored.progress.row_format == ROW_FORMAT:
+        if await _redo(app, pipeline, ticks, committed.offset) == committed:
+            return Recovered(pipeline, drifted=False)
+        snapshot, agrees = await asyncio.to_thread(pipeline.snapshot), False
+    else:
+        snapshot, agrees = await _redo_older_rows(app, stored, pipeline, ticks)
+    if not agrees:
+        cause = (
+            f"partition {partition}: offsets {stored.snapshot.position.offset} to {committed.offset} gave "
+            "other rows than were committed for them"
+        )
+        if not accept_drift:
+            raise LiveError(
+                f"{cause}. The last worker did not stop cleanly, and had another release, another kind of "
+                "CPU or other code of your own. Start such a worker once more and stop it with SIGTERM, or "
+                "give `firsttouch run` --accept-drift to keep the committed rows and go on from the state "
+                "made here"
+            )
+        log.warning("%s; going on, as --accept-drift allows", cause)
+    pipeline = await asyncio.to_thread(Pipeline, app, partition, replace(snapshot, position=committed))
+    return Recovered(pipeline, drifted=not agrees)
+
+
+async def _redo(
+    app: LiveApp,
+    pipeline: Pipeline,
+    ticks: PartitionReader,
+    until: int,
+    on_rows: Callable[[PipelineOutput], object] = lambda rows: None,
+) -> Position:
     poll_sizer = PollSizer()
-    async for records in ticks.read(pipeline.offset, committed.offset, poll_sizer):
+    async for records in ticks.read(pipeline.offset, until, poll_sizer):
         with poll_sizer.timing():
             # This input was committed, so any stray in it was rejected the first time too.
             pipeline.process(pipeline.decode(records), records, app.meta_topic.owners, reject_strays=True)
             if pipeline.backlog > _REPLAY_BACKLOG:
-                pipeline.drain()
+                on_rows(pipeline.drain())
         poll_sizer.adjust(len(records))
-    pipeline.offset = committed.offset
-    if pipeline.drain().position == committed:
-        return pipeline
-    cause = (
-        f"partition {partition}: offsets {stored.snapshot.position.offset} to {committed.offset} gave other "
-        "rows than were committed for them"
-    )
-    if not accept_drift:
-        raise LiveError(
-            f"{cause}. The last worker did not stop cleanly, and had another release, another kind of CPU "
-            "or other code of your own. Start such a worker once more and stop it with SIGTERM, or give "
-            "`firsttouch run` --accept-drift to keep the committed rows and go on from the state made here"
+    pipeline.offset = until
+    on_rows(output := pipeline.drain())
+    return output.position
+
+
+async def _redo_older_rows(
+    app: LiveApp, stored: StoredPartition, pipeline: Pipeline, ticks: PartitionReader
+) -> tuple[PartitionSnapshot, bool]:
+    """The state at the last commit, and whether it gave the committed rows as far as can be told."""
+    committed, settings = stored.progress.position, stored.snapshot.settings
+    older = OlderRows({symbol: status.position for symbol, status in pipeline.engine.status().items()})
+    await older.read(app, pipeline.partition, stored.snapshot_ends, stored.progress.ends)
+
+    async def gives_the_rows(candidate: Pipeline) -> bool:
+        digests = Counter[str]()
+        redone = await _redo(
+            app, candidate, ticks, committed.offset, lambda rows: digests.update(older.digests_of(rows))
         )
-    log.warning("%s; going on, as --accept-drift allows", cause)
+        return older.agree(stored.snapshot.position, committed, redone, digests)
+
+    if not (agrees := await gives_the_rows(pipeline)):
+        # An earlier release knew fewer of the vendors' flags, and so used trades that this one skips.
+        lenient = replace(settings, read_options=settings.read_options | {"keep_flagged": True})
+        start = replace(stored.snapshot, settings=lenient)
+        second = await asyncio.to_thread(Pipeline, app, pipeline.partition, start)
+        if agrees := await gives_the_rows(second):
+            pipeline = second
     snapshot = await asyncio.to_thread(pipeline.snapshot)
-    return await asyncio.to_thread(Pipeline, app, partition, replace(snapshot, position=committed))
+    engine = await asyncio.to_thread(as_published, snapshot.engine, older.signals, older.positions)
+    return replace(snapshot, settings=settings, engine=engine), agrees
 
 
 async def with_settings(app: LiveApp, pipeline: Pipeline, settings: AppSettings) -> Pipeline:

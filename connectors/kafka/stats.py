@@ -1,5 +1,6 @@
 """A partition's counts, summed over its symbols."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -12,35 +13,47 @@ from firsttouch.engine.models.evaluation import Evaluation
 class PartitionStats:
     """Counts for the metrics and the log.
 
-    `rejected` includes messages that could not be read. `clock` is the newest event time.
+    `rejected` includes messages that could not be read. `clock` is the newest event time. `evidence` is the
+    most that any symbol's gate has. `long` and `short` are sums of positions, both 0 or more.
     """
 
     symbols: int = 0
     trusted: int = 0
+    evidence: float | None = None
+    long: float = 0.0
+    short: float = 0.0
     ticks: int = 0
+    quotes: int = 0
     used: int = 0
     pending: int = 0
     open: int = 0
     clock: int | None = None
     rejected: Counter[str] = field(default_factory=Counter)
+    rejected_quotes: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     evaluation: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> Self:
         symbols = pipeline.engine.status().values()
-        rejected = pipeline.unread.copy()
+        rejected, rejected_quotes = pipeline.unread.copy(), Counter[str]()
         for status in symbols:
             rejected.update(status.rejected)
+            rejected_quotes.update(status.rejected_quotes)
         return cls(
             symbols=len(symbols),
             trusted=sum(bool(status.gate and status.gate.trusted) for status in symbols),
+            evidence=max((status.gate.evidence for status in symbols if status.gate), default=None),
+            long=math.fsum(status.position for status in symbols if status.position > 0),
+            short=math.fsum(-status.position for status in symbols if status.position < 0),
             ticks=sum(status.ticks for status in symbols),
+            quotes=sum(status.quotes for status in symbols),
             used=sum(status.used for status in symbols),
             pending=sum(status.pending for status in symbols),
             open=sum(status.open for status in symbols),
             clock=max((status.clock for status in symbols if status.clock is not None), default=None),
             rejected=rejected,
+            rejected_quotes=rejected_quotes,
             skipped=pipeline.skipped.copy(),
             evaluation=Evaluation.total(status.evaluation for status in symbols).report(),
         )

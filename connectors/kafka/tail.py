@@ -11,6 +11,7 @@ from aiokafka import TopicPartition
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.lean_records import KafkaRecord
 from firsttouch.connectors.kafka.reading import KafkaRecords, PartitionReader, open_partition
+from firsttouch.connectors.kafka.topics import partition_counts, require_topics
 from firsttouch.connectors.wire.rows import decode_row
 from firsttouch.engine.errors import InputError
 
@@ -29,6 +30,8 @@ async def tail(
     app: LiveApp, table: str, show: Show, *, last: int | None, follow: bool, symbol: str | None = None
 ) -> None:
     """Shows the `last` rows, or all with None, and then those that come."""
+    async with app.cluster.admin() as admin:
+        require_topics([app.topics.table(table)], await partition_counts(admin))
     partitions = [TopicPartition(app.topics.table(table), number) for number in range(app.stored.partitions)]
 
     def wanted(records: KafkaRecords) -> KafkaRecords:

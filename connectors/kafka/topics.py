@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from aiokafka import errors
@@ -63,6 +63,13 @@ async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
         return {topic["topic"]: len(topic["partitions"]) for topic in await admin.describe_topics()}
 
 
+def require_topics(names: Iterable[str], existing: Container[str]) -> None:
+    """Call it before reading them, which would create them on a broker with default settings."""
+    for name in names:
+        if name not in existing:
+            raise LiveError(f"topic {name} is gone, or `firsttouch run` has yet to create it")
+
+
 async def create_topic(
     admin: AIOKafkaAdminClient,
     name: str,
@@ -113,9 +120,10 @@ async def check_settings(admin: AIOKafkaAdminClient, topics: AppTopics, names: I
                 f"topic {name} is compacted, so Kafka would keep only the last message of each symbol. "
                 "Set its cleanup.policy to delete"
             )
-    for name in (topics.state, topics.meta):
+    state = "the app's state"
+    # A position that has not changed for a while is only in an old row.
+    lasting = {topics.state: state, topics.meta: state, topics.table("positions"): "each symbol's position"}
+    for name, contents in lasting.items():
         for key in ("retention.ms", "retention.bytes"):
             if found.get(name, {}).get(key, "-1") != "-1":
-                raise LiveError(
-                    f"topic {name} holds the app's state, which must not expire. Set its {key} to -1"
-                )
+                raise LiveError(f"topic {name} holds {contents}, which must not expire. Set its {key} to -1")

@@ -6,6 +6,7 @@ from firsttouch.connectors.kafka.records import WarmState
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
+from firsttouch.engine.status import SymbolStatus
 
 
 class WarmStart:
@@ -14,6 +15,7 @@ class WarmStart:
     def __init__(self, stored: WarmState) -> None:
         self._stored = stored
         self._loaded: tuple[Engine, SeenTicks] | None = None
+        self._holding: dict[str, SymbolStatus] = {}
 
     def waiting(self, config: Config, present: Iterable[str]) -> set[str]:
         """The symbols of each group that has a warm state and no member among those `present`."""
@@ -28,6 +30,7 @@ class WarmStart:
                 Engine.restore(self._stored.engine, config),
                 SeenTicks.from_state(self._stored.seen),
             )
+            self._holding = {name: one for name, one in self._loaded[0].status().items() if one.position}
         groups = sorted({*map(config.group_of, symbols)})
         members = [symbol for group in groups for symbol in _members(config, group)]
         engine.absorb(self._loaded[0].snapshot(groups))
@@ -35,6 +38,10 @@ class WarmStart:
         theirs.begin_input()
         seen.absorb(theirs)
         return members
+
+    def holding(self, moved: Iterable[str]) -> dict[str, SymbolStatus]:
+        """Those of the symbols that `move_into` gave whose position is not 0."""
+        return {symbol: self._holding[symbol] for symbol in moved if symbol in self._holding}
 
 
 def _members(config: Config, group: str) -> Sequence[str]:

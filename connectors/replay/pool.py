@@ -42,7 +42,8 @@ class JobPool:
         self._loads = [0] * jobs
         self._job_of_group: dict[str, int] = {}
         self._job_of_symbol: dict[str, int] = {}
-        self._assign({symbol: status.ticks for symbol, status in engine.status().items()})
+        # A job with no load counts as unused, so even a symbol with only rejected quotes needs some.
+        self._assign({symbol: max(1, one.ticks + one.quotes) for symbol, one in engine.status().items()})
         self._own_job = Job(self._start(0))
 
     def run(self, batches: Iterable[TickBatch]) -> Iterator[ProcessedBatch]:

@@ -1,4 +1,4 @@
-"""An output folder on disk: five tables and run.json, replaced all together or not at all.
+"""An output folder on disk: the tables and run.json, replaced all together or not at all.
 
 New files are written in STAGING_FOLDER. Renaming that to READY_FOLDER is the commit. They are then moved into
 place one by one, run.json last. Readers prefer a file that is still in READY_FOLDER, and after a crash the
@@ -16,12 +16,15 @@ import msgspec
 import pyarrow as pa
 
 from firsttouch.connectors.storage.disk import OutputError, explain_os_errors, sync
-from firsttouch.connectors.storage.formats import FORMATS
-from firsttouch.engine.errors import nearest
-from firsttouch.engine.tables import TABLES, TIME
+from firsttouch.connectors.storage.formats import FORMATS, conform
+from firsttouch.connectors.storage.older_labels import with_print_fills
+from firsttouch.connectors.storage.older_runs import from_version_1
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.errors import ConfigError, nearest
+from firsttouch.engine.tables import TABLES, TIME, schemas
 
 FORMAT = "firsttouch.run"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 RUN_FILE = "run.json"
 STAGING_FOLDER = ".firsttouch-staging"
@@ -56,8 +59,13 @@ def file_names(out_format: str) -> list[str]:
     return [f"{table}.{out_format}" for table in TABLES]
 
 
+def written_files(run: dict[str, Any]) -> list[str]:
+    """The tables that this run wrote. A file named as a table that came later is the user's own."""
+    return [f"{table}.{run['out_format']}" for table in TABLES if table in run["tables"]]
+
+
 def read_run(folder: Folder) -> dict[str, Any]:
-    """A folder's run.json."""
+    """A folder's run.json, with today's keys whichever release wrote it."""
     path = _current(Path(folder), RUN_FILE)
     with explain_os_errors("read it", path):
         if not path.is_file():
@@ -69,25 +77,26 @@ def read_run(folder: Folder) -> dict[str, Any]:
             raise NoRunError(f"{path}: damaged, or not from firsttouch: {error}") from None
     if not isinstance(run, dict) or run.get("format") != FORMAT:
         raise NoRunError(f"{path}: not from firsttouch")
-    if run.get("format_version") != FORMAT_VERSION:
+    if run.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise OutputError(
             f"{path}: output format {run.get('format_version')!r:.20} is from a later release; "
             f"this one reads format {FORMAT_VERSION}, so upgrade firsttouch"
         )
     try:
         tables = msgspec.convert(run["tables"], dict[str, _TableEntry])
-        _ = FORMATS[run["out_format"]], [TYPES[kind] for t in TABLES for kind in tables[t].columns.values()]
-    except (KeyError, TypeError, msgspec.ValidationError) as error:
+        names = [name for name in TABLES if name != "positions" or not _is_version_1(run)]
+        _ = FORMATS[run["out_format"]], [TYPES[kind] for t in names for kind in tables[t].columns.values()]
+        return from_version_1(run) if _is_version_1(run) else run
+    except (KeyError, TypeError, AttributeError, ConfigError, msgspec.ValidationError) as error:
         raise NoRunError(f"{path}: damaged: {error}") from None
-    return run
 
 
 def read_table(folder: Folder, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-    """One table, with the same types and values whichever format it was written in."""
+    """One table, with the same types and values whichever format and release it was written in."""
     if name not in TABLES:
         raise OutputError(f"there is no table {name!r}; the nearest is {nearest(name, TABLES)!r}")
     run = read_run(folder)
-    schema = stored_schema(run, name)
+    schema = table_schema(run, name)
     wanted = schema.names if columns is None else list(columns)
     if missing := [column for column in wanted if column not in schema.names]:
         raise OutputError(f"{folder}: {name} has no column {missing[0]!r}")
@@ -96,6 +105,22 @@ def read_table(folder: Folder, name: str, columns: Sequence[str] | None = None) 
 
 
 def read_chunks(folder: Path, run: dict[str, Any], name: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+    """Some columns of `table_schema`."""
+    if name not in run["tables"]:
+        return
+    stored = stored_schema(run, name).names
+    if set(columns) <= set(stored):
+        yield from _stored_chunks(folder, run, name, columns)
+        return
+    schema, config = table_schema(run, name), Config.from_dict(run["config"])
+    for chunk in _stored_chunks(folder, run, name, stored):
+        rows = conform(chunk, schema)
+        yield (with_print_fills(rows, config) if name == "labels" else rows).select(columns)
+
+
+def _stored_chunks(
+    folder: Path, run: dict[str, Any], name: str, columns: Sequence[str]
+) -> Iterator[pa.Table]:
     path = _current(folder, f"{name}.{run['out_format']}")
     rows, expected = 0, run["tables"][name]["rows"]
     with explain_os_errors("read it", path):
@@ -107,6 +132,14 @@ def read_chunks(folder: Path, run: dict[str, Any], name: str, columns: Sequence[
             raise OutputError(f"{path}: damaged, or changed since it was written: {error!s:.200}") from None
     if rows != expected:
         raise OutputError(f"{path}: has {rows:,} rows, but {expected:,} were written; it was cut or changed")
+
+
+def table_schema(run: dict[str, Any], name: str) -> pa.Schema:
+    """The columns that a table is read with. Those of an older folder include the ones added since."""
+    if not _is_version_1(run):
+        return stored_schema(run, name)
+    stored = run["tables"][name]["columns"] if name in run["tables"] else ()
+    return schemas([column.removeprefix("f_") for column in stored if column.startswith("f_")])[name]
 
 
 def stored_schema(run: dict[str, Any], name: str) -> pa.Schema:
@@ -127,11 +160,15 @@ def finish_commit(folder: Path) -> None:
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             earlier = json.loads((folder / RUN_FILE).read_bytes())
             if earlier["format"] == FORMAT and earlier["out_format"] in FORMATS.keys() - {out_format}:
-                for name in file_names(earlier["out_format"]):
+                for name in written_files(earlier):
                     (folder / name).unlink(missing_ok=True)
         os.replace(ready / RUN_FILE, folder / RUN_FILE)
         sync(folder)
     ready.rmdir()
+
+
+def _is_version_1(run: dict[str, Any]) -> bool:
+    return bool(run["format_version"] == 1)
 
 
 def _current(folder: Path, name: str) -> Path:

@@ -17,7 +17,7 @@ CHUNK_ROWS = 32_768
 
 _CSV_BLOCK_BYTES = 16 * 2**20
 _JSON_ROWS = 4_096
-_REPETITIVE = ["symbol", "barrier", "reason", "file", "side", "label", "meta_label"]
+_REPETITIVE = ["symbol", "barrier", "fill_kind", "reason", "file", "side", "label", "meta_label"]
 
 
 class TableFile(Protocol):
@@ -174,12 +174,13 @@ class TableWriter:
 
 
 def conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The rows in this schema. A feature that they lack is NaN, as for a symbol that does not use it."""
+    """The rows in this schema. A column that they lack is NaN or null, as where its value is unknown."""
     if extra := set(rows.column_names) - set(schema.names):
         raise ValueError(f"columns {sorted(extra)} would be lost")
 
     def blank(kind: pa.DataType) -> pa.Array:
-        return pa.repeat(pa.scalar(float("nan") if kind == pa.float64() else None, kind), len(rows))
+        is_nan = kind == pa.float64() and _null_is_nan(schema)
+        return pa.repeat(pa.scalar(float("nan") if is_nan else None, kind), len(rows))
 
     present = set(rows.column_names)
     return pa.table([rows[f.name] if f.name in present else blank(f.type) for f in schema], schema=schema)

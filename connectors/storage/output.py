@@ -1,4 +1,4 @@
-"""Writes the five tables and run.json to a folder, and reads them back."""
+"""Writes the tables and run.json to a folder, and reads them back."""
 
 import json
 import os
@@ -34,6 +34,8 @@ from firsttouch.connectors.storage.folder import (
     read_run,
     read_table,
     stored_schema,
+    table_schema,
+    written_files,
 )
 from firsttouch.connectors.storage.formats import FORMATS, TableWriter
 from firsttouch.engine.errors import nearest
@@ -105,7 +107,7 @@ class OutputWriter:
         assert self.earlier is not None and not self._tables
         same_text_format = self.earlier["out_format"] == self.out_format != "parquet"
         for name in TABLES:
-            if name == "open":
+            if name == "open" or name not in self.earlier["tables"]:
                 continue
             entry, schema = self.earlier["tables"][name], stored_schema(self.earlier, name)
             path = self.folder / f"{name}.{self.earlier['out_format']}"
@@ -123,7 +125,9 @@ class OutputWriter:
                     shutil.copyfile(path, self._staging / path.name)
                     self._table(name, entry["rows"])
             else:
-                for chunk in read_chunks(self.folder, self.earlier, name, schema.names):
+                for chunk in read_chunks(
+                    self.folder, self.earlier, name, table_schema(self.earlier, name).names
+                ):
                     self.write(name, chunk)
 
     def write(self, name: str, rows: pa.Table) -> None:
@@ -166,7 +170,7 @@ class OutputWriter:
         return {"rows": table.rows, "bytes": table.path.stat().st_size, "columns": columns}
 
     def _refuse_to_destroy(self) -> None:
-        ours = [RUN_FILE, *file_names(self.earlier["out_format"])] if self.earlier else []
+        ours = [RUN_FILE, *written_files(self.earlier)] if self.earlier else []
         for name in [*file_names(self.out_format), RUN_FILE]:
             path = self.folder / name
             if path.is_dir():

@@ -69,14 +69,17 @@ def decode_row(message: bytes | None) -> dict[str, Any]:
 
 
 def rows_to_table(rows: Sequence[dict[str, Any]], schema: pa.Schema) -> pa.Table:
-    """A feature that was added after a row was written is NaN in that row, as it is in a replay."""
-    columns = []
+    """A column that was added after a row was written is NaN or null in that row."""
+    columns, is_rejects = [], "reason" in schema.names
     for field in schema:
         values = [row.get(field.name) for row in rows]
         if field.type == pa.float64():
-            # Only a reject that never reached the engine lacks a number; elsewhere null stands for NaN.
+            # Null stands for NaN, except in a reject. There only a screened tick's price and size are known.
+            of_tick = field.name in ("price", "size")
             values = [
-                float(value) if value is not None else None if row.get("seq", 0) is None else nan
+                float(value)
+                if value is not None
+                else (nan if not is_rejects or (of_tick and row["seq"] is not None) else None)
                 for value, row in zip(values, rows, strict=True)
             ]
         elif field.type == pa.binary():

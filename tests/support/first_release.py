@@ -17,14 +17,18 @@ SNAPSHOT_AT, STOPPED_AT = 1_500, 1_800
 
 APP, TOPIC = "first-release", "first-release-ticks"
 
-CONFIG = {"bars": {"ticks_per_bar": 8}, "symbols": {"CCC": {"events": {"kind": "every_bar"}}}}
+CONFIG = {
+    "bars": {"ticks_per_bar": 8},
+    "fills": {"kind": "print"},
+    "symbols": {"CCC": {"events": {"kind": "every_bar"}}},
+}
 """Makes today's code compute what the stored states do. If a default changes, name the old value here."""
 
-NOT_COMPARED = {"file", "line", "partition", "offset"}
-"""Columns that may differ from an uninterrupted replay's: these say where a reject was read."""
+PLACE = ["file", "line", "partition", "offset"]
+"""Where a reject was read."""
 
-RUN_KEYS = ("config", "counts", "evaluation", "symbols")
-"""The parts of run.json that are compared."""
+SIZING = ["probability", "bet_size", "trusted"]
+"""The first release worked these out in another way, so an uninterrupted replay is no measure of them."""
 
 
 def ticks():
@@ -32,14 +36,48 @@ def ticks():
     return pd.read_parquet(FOLDER / "ticks.parquet")
 
 
+def by_symbol(folder, name, without=()):
+    table = ft.read_table(folder, name).sort_by("symbol")
+    return table.select([column for column in table.column_names if column not in (*PLACE, *without)])
+
+
 def assert_as_uninterrupted(folder, scratch):
-    """Each symbol's rows equal those of one replay of all the ticks, in every column of the first release."""
+    """Each symbol's rows equal those of one replay of all the ticks, in today's columns, sizing apart."""
     ft.replay(ticks(), CONFIG, out=scratch)
-    for name, stored in ft.read_run(FOLDER / "parquet" / "out")["tables"].items():
-        columns = [column for column in stored["columns"] if column not in NOT_COMPARED]
-        assert_same_table(
-            *(ft.read_table(one, name).select(columns).sort_by("symbol") for one in (folder, scratch))
-        )
+    for name in ("bars", "signals", "labels", "open", "rejects"):
+        assert_same_table(by_symbol(folder, name, SIZING), by_symbol(scratch, name, SIZING))
     found, expected = ft.read_run(folder), ft.read_run(scratch)
-    for key in RUN_KEYS:
-        assert found[key] == expected[key], key
+    assert (found["config"], found["counts"]) == (expected["config"], expected["counts"])
+    assert _without_sizing(found) == _without_sizing(expected)
+    for symbol, one in expected["symbols"].items():
+        assert _without_sizing(found["symbols"][symbol]) == _without_sizing(one)
+        counts = one.keys() - {"position", "gate", "evaluation"}
+        assert {key: found["symbols"][symbol][key] for key in counts} == {key: one[key] for key in counts}
+    assert_published_sizes_hold(folder)
+
+
+def _without_sizing(described):
+    evaluation = described["evaluation"]
+    return evaluation["primary"], evaluation["fills"]["kinds"], evaluation["fills"]["mean_net_ret"]
+
+
+def assert_published_sizes_hold(folder):
+    """The first release's rows stay, labels repeat their signals, and positions follow those signals."""
+    signals, labels, still_open, positions = (
+        ft.read_table(folder, name).to_pandas() for name in ("signals", "labels", "open", "positions")
+    )
+    stored = pd.read_parquet(FOLDER / "parquet" / "out" / "signals.parquet").set_index("id")
+    signals = signals.set_index("id")
+    pd.testing.assert_frame_equal(signals.loc[stored.index, stored.columns], stored, check_exact=True)
+    repeated = pd.concat([labels, still_open]).set_index("id")
+    pd.testing.assert_frame_equal(repeated.loc[signals.index, signals.columns], signals, check_exact=True)
+
+    assert positions["position"].any()
+    for symbol, ts, position in positions.drop_duplicates(["symbol", "ts"], keep="last").values:
+        bets = repeated[(repeated["symbol"] == symbol) & (repeated["bet_size"] > 0)]
+        running = bets[(bets["signal_ts"] <= ts) & ~(bets["exit_order_ts"] <= ts)]
+        mean = (running["side"] * running["bet_size"]).mean() if len(running) else 0
+        assert abs(position - mean) <= 0.05 + 1e-9
+    last = dict(positions[["symbol", "position"]].values)
+    for symbol, one in ft.read_run(folder)["symbols"].items():
+        assert last.get(symbol, 0) == one["position"]

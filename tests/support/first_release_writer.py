@@ -30,9 +30,9 @@ def make_ticks():
     return ticks
 
 
-def write_replays(command, ticks, scratch):
+def write_replays(command, ticks, scratch, formats=("parquet", "csv", "jsonl")):
     ticks[:STOPPED_AT].to_parquet(scratch / "day-one.parquet")
-    for out_format in ("parquet", "csv"):
+    for out_format in formats:
         stored = ["--out", FOLDER / out_format / "out", "--state", FOLDER / out_format / "state"]
         replay = [command, "replay", "day-one.parquet", "--out-format", out_format, *stored, *SETTINGS]
         subprocess.run(replay, cwd=scratch, check=True)

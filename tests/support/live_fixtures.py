@@ -1,7 +1,7 @@
 """A pipeline without a broker, and the fixtures of the live formats.
 
-`python -m support.live_fixtures`, run in tests/, writes those of the current versions. Once a version is
-released, its fixture must never be written again.
+`python -m support.live_fixtures`, run in tests/, writes those of the current versions that are missing.
+Once a version is released, its fixture must never be written again.
 """
 
 from pathlib import Path
@@ -25,6 +25,7 @@ from firsttouch.connectors.wire.encodings import SCHEMA_VERSION
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.tables import schemas
 from support.live import as_messages, tape
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "live"
@@ -68,6 +69,8 @@ def write_fixtures():
                 for topic, kept in stored.items()
             },
             "next": [encode_frame(table_to_batch(ticks[1200:]))],
+            "row_format": records.ROW_FORMAT,
+            "columns": {name: schema.names for name, schema in schemas([]).items()},
             "open": pipeline.engine.open_signals()["id"].to_pylist(),
         },
         f"messages-{SCHEMA_VERSION}": {
@@ -78,7 +81,8 @@ def write_fixtures():
     }
     FIXTURES.mkdir(exist_ok=True)
     for name, content in contents.items():
-        (FIXTURES / f"{name}.msgpack").write_bytes(msgpack.packb(content))
+        if not (path := FIXTURES / f"{name}.msgpack").exists():
+            path.write_bytes(msgpack.packb(content))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import pytest
 
 from firsttouch.connectors.kafka.pipeline import Pipeline
 from firsttouch.connectors.kafka.records import (
+    ROW_FORMAT,
+    VERSION,
     AppDefinition,
     AppSettings,
     Claim,
@@ -20,6 +22,7 @@ from firsttouch.connectors.kafka.records import (
 )
 from firsttouch.connectors.wire.rows import decode_row, rows_to_table
 from firsttouch.engine.errors import SnapshotError
+from firsttouch.engine.tables import schemas
 from support.live import as_messages, tape
 from support.live_fixtures import NO_APP, feed, new_pipeline, read_fixture
 
@@ -74,8 +77,9 @@ def test_parts_of_two_writers_may_interleave():
     assert read_records([*first[:2], *second, *first[2:]]) == claims[::-1]
 
 
-def test_state_of_version_1_opens_and_goes_on():
-    fixture = read_fixture("state-1")
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_state_of_every_version_opens_and_goes_on(version):
+    fixture = read_fixture(f"state-{version}")
     meta, state = read_records(fixture["meta"]), read_records(fixture["state"])
     assert [type(record) for record in meta + state] == [
         AppDefinition,
@@ -86,6 +90,8 @@ def test_state_of_version_1_opens_and_goes_on():
         Progress,
     ]
     assert (meta[0].topic, meta[0].warm.symbols, state[2].position.offset) == ("ticks", ["AAA"], 1201)
+    kinds = {one.config["fills"]["kind"] for one in (meta[0].settings, meta[2], state[1].settings)}
+    assert (kinds, state[2].row_format) == (({"print"}, 1) if version == 1 else ({"auto"}, 2))
 
     pipeline = Pipeline(NO_APP, 0, state[1])
     feed(pipeline, fixture["next"])
@@ -95,8 +101,14 @@ def test_state_of_version_1_opens_and_goes_on():
     assert pipeline.engine.status()["AAA"].ticks == 1500 and pipeline.unread == {"unreadable_message": 1}
 
 
-def test_records_are_written_with_the_bytes_of_version_1():
-    fixture = read_fixture("state-1")
+def test_the_row_format_is_raised_when_a_column_changes():
+    fixture = read_fixture(f"state-{VERSION}")
+    columns = {name: schema.names for name, schema in schemas([]).items()}
+    assert columns == fixture["columns"] or fixture["row_format"] < ROW_FORMAT
+
+
+def test_records_are_written_with_the_bytes_of_their_version():
+    fixture = read_fixture(f"state-{VERSION}")
     for messages in (fixture["meta"], fixture["state"]):
         stored, parts = [], b""
         for message in messages:
@@ -121,8 +133,8 @@ def test_messages_of_version_1_are_read():
 
 
 def test_state_of_a_later_version_is_refused_by_name():
-    with pytest.raises(SnapshotError, match="state of version 2, from a later release"):
-        read_records([msgpack.packb({"type": "something new", "version": 2})])
+    with pytest.raises(SnapshotError, match="state of version 99, from a later release"):
+        read_records([msgpack.packb({"type": "something new", "version": 99})])
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -13,7 +13,10 @@ from firsttouch.connectors.replay import job_process, pool
 from firsttouch.connectors.storage.output import read_run
 from support.replays import SHORT_BARS, contents, tape, write_csv
 
-CONFIG = SHORT_BARS | {"groups": {"pair": {"symbols": ["AURUM", "CINDER2", "NEVER"]}}}
+CONFIG = SHORT_BARS | {
+    "meta": {"gate": False},
+    "groups": {"pair": {"symbols": ["AURUM", "CINDER2", "NEVER"]}},
+}
 
 
 def six_symbols():
@@ -37,6 +40,7 @@ def test_several_jobs_write_the_same_bytes_as_one_state_included(tmp_path, monke
             ft.replay(inputs, CONFIG, jobs=count, out=tmp_path / name, state=tmp_path / name / "state")
     run = read_run(tmp_path / "several")
     assert all(symbol["labels"] for symbol in run["symbols"].values())
+    assert run["tables"]["positions"]["rows"] > 50
     assert sum(run["counts"]["unreadable"].values()) == 3
     assert run["counts"]["rejected"] and run["warnings"] and run["this_run"]["skipped"]
     assert run == read_run(tmp_path / "one")

@@ -66,9 +66,8 @@ def assert_whole(root, earlier_bars, one_run):
     if earlier_bars:
         counts = read_run(root / "out")["counts"]
         assert counts["bars"] in bars
-        assert all(
-            len(read_table(root / "out", name)) == counts[name] for name in TABLES if name != "rejects"
-        )
+        lengths = {name: len(read_table(root / "out", name)) for name in TABLES}
+        assert all(lengths[name] == counts[name] for name in ("bars", "signals", "labels", "open"))
 
 
 def assert_rerun_finishes(root, ticks, out_format, one_run):

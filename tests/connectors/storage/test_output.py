@@ -9,11 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import firsttouch as ft
 from firsttouch.connectors.storage import formats
 from firsttouch.connectors.storage.disk import locked
+from firsttouch.connectors.storage.folder import FORMAT_VERSION
+from firsttouch.connectors.storage.older_labels import with_print_fills
 from firsttouch.connectors.storage.output import OutputError, OutputWriter, read_run, read_table
 from firsttouch.engine.tables import TABLES, schemas
 from support.awkward_tables import SCHEMAS, assert_same_table, awkward_table, write_awkward_run
+from support.tapes import brisk_config, rough_tape
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "output"
 
@@ -35,11 +39,30 @@ def test_tables_read_back_exactly(tmp_path, out_format, rows):
 
 
 @every_format
-@pytest.mark.parametrize("name", TABLES)
-def test_output_format_1_still_opens(out_format, name):
-    table = read_table(FIXTURES / f"v1-{out_format}", name)
-    assert "symbol" in table.column_names
-    assert_same_table(table, awkward_table(name, schema=table.schema))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_output_format_still_opens(out_format, version):
+    folder = FIXTURES / f"v{version}-{out_format}"
+    stored = read_run(folder)["tables"]
+    for name in TABLES:
+        table = read_table(folder, name)
+        assert table.schema == SCHEMAS[name] and len(table) == (15 if name in stored else 0)
+        if name in stored:
+            table = table.select(list(stored[name]["columns"]))
+            assert_same_table(table, awkward_table(name, schema=table.schema))
+
+
+@pytest.mark.parametrize("path", ["ticks", "closes"])
+@pytest.mark.parametrize("horizon", ["3 bars", "10s"])
+def test_labels_from_before_fills_get_what_the_engine_gives_at_the_print(path, horizon):
+    sections = {"meta": {"model": "none", "cost_bps": 2}, "fills": {"kind": "print"}}
+    config = brisk_config("tick", path, horizon, **sections) | {"symbols": {"B": {"meta": {"cost_bps": 7}}}}
+    result = ft.replay(rough_tape(0), config)
+    labels, half = result.table("labels"), len(result.labels) // 2
+    assert len(result.labels[:half].query("barrier == 'vertical'").symbol.unique()) == 2
+
+    added = ["spread", "exit_order_ts", "entry_fill", "exit_fill", "entry_spread", "exit_spread", "fill_kind"]
+    older = formats.conform(labels[:half].drop_columns([*added, "net_ret"]), labels.schema)
+    assert_same_table(with_print_fills(pa.concat_tables([older, labels[half:]]), result.config), labels)
 
 
 def test_no_text_in_a_csv_starts_like_a_formula(tmp_path):
@@ -174,9 +197,9 @@ def test_a_cut_table_is_not_taken_for_a_whole_one(tmp_path, out_format):
 
 def test_a_later_format_is_refused_by_name_and_never_replaced(tmp_path):
     write_awkward_run(tmp_path, "csv")
-    (tmp_path / "run.json").write_text(json.dumps(read_run(tmp_path) | {"format_version": 2}))
+    (tmp_path / "run.json").write_text(json.dumps(read_run(tmp_path) | {"format_version": 99}))
     for attempt in (lambda: read_run(tmp_path), lambda: write_awkward_run(tmp_path, "csv")):
-        with pytest.raises(OutputError, match="output format 2 is from a later release"):
+        with pytest.raises(OutputError, match="output format 99 is from a later release"):
             attempt()
 
 

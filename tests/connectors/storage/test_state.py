@@ -27,8 +27,8 @@ def feed(ticks, config=SHORT_BARS, **keywords):
     return ft.replay(ticks, config, **{"out": "out", "state": "state", **keywords})
 
 
-def assert_as_one_run(ticks):
-    assert len(ft.replay(ticks, SHORT_BARS, out="whole").labels) > 50
+def assert_as_one_run(ticks, config=SHORT_BARS):
+    assert len(ft.replay(ticks, config, out="whole").labels) > 50
     assert_same_results("out", "whole")
 
 
@@ -43,11 +43,13 @@ def refused(error, match, *arguments, **keywords):
 @pytest.mark.parametrize("out_format", ["parquet", "csv", "jsonl"])
 def test_three_runs_give_the_tables_of_one(out_format):
     ticks = tape()
-    feed(ticks[:3_000], out_format=out_format)
+    ungated = SHORT_BARS | {"meta": {"gate": False}}
+    feed(ticks[:3_000], ungated, out_format=out_format)
     feed(ticks[3_000:7_001], None)
-    feed(ticks[7_001:])
-    assert_as_one_run(ticks)
+    feed(ticks[7_001:], ungated)
+    assert_as_one_run(ticks, ungated)
     assert read_run("out")["out_format"] == out_format
+    assert len(read_table("out", "positions")) > 20
 
 
 @pytest.mark.parametrize(

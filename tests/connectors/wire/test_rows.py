@@ -43,6 +43,7 @@ def test_a_reject_keeps_its_bytes_and_tells_a_missing_price_from_nan(encoding):
         [
             Reject("unreadable_message", Place(partition=1, offset=2), payload=b"\xff\x00"),
             Reject("bad_price", Place(partition=1, offset=3), "A", 0, 5, math.nan, math.inf, 1),
+            Reject("late", Place(partition=1, offset=4), "A", ts=5, bid=1.5),
         ]
     )
     assert repr(to_rows(read_back(encode_rejects(table, encoding, 1000), REJECTS))) == repr(to_rows(table))
