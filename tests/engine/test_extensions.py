@@ -49,18 +49,20 @@ class WinRate:
 
 def test_a_model_predicts_once_at_entry_and_learns_at_resolution_from_the_same_features():
     calls = []
-    step = ft.Engine(CONFIG, model=spy_on(calls)).process(TAPE)
+    # With no tick held, each input row is one step of the engine.
+    tape, config = rough_tape(0, 6000, "A", faults=False), CONFIG | {"ticks": {"spike_filter": False}}
+    step = ft.Engine(config, model=spy_on(calls)).process(tape)
 
     def features(table):
         return table.filter(regex="^f_").rename(columns=lambda name: name[2:]).to_dict("records")
 
     predictions = [("predict", x) for x in features(step.signals)]
     labels = step.labels
-    lessons = [
+    learned = [
         ("learn", *row) for row in zip(features(labels), labels.meta_label, labels.uniqueness, strict=True)
     ]
-    order = np.argsort(np.r_[labels.exit_seq, step.signals.entry_seq], kind="stable")
-    assert calls == [(lessons + predictions)[position] for position in order]
+    order = np.argsort(np.r_[step.input_rows("labels"), step.input_rows("signals")], kind="stable")
+    assert calls == [(learned + predictions)[position] for position in order]
     assert set(step.signals.score) == {0.7}
 
 
@@ -68,7 +70,7 @@ def test_a_model_predicts_once_at_entry_and_learns_at_resolution_from_the_same_f
 def test_a_time_bars_signal_is_predicted_before_the_revealing_tick_teaches_anything(own):
     calls = []
     config = {"bars": {"kind": "time", "threshold": "1min"}, "events": {"kind": "every_bar"}}
-    config |= {"barriers": {"target": 0.01}, "primary": {"kind": "long"}}
+    config |= {"barriers": {"target": 0.01}, "fills": {"kind": "print"}, "primary": {"kind": "long"}}
     step = ft.Engine(config, model=spy_on(calls), **own).process(ticks([100, 100, 105], [0, 60, 120]))
     assert [call[0] for call in calls] == ["predict", "predict", "learn"]
     assert step.signals.entry_price.tolist() == [100, 105]

@@ -75,7 +75,7 @@ def rough_tape(seed, count=3000, symbols="AB", faults=True):
 
 
 def with_quotes(trades, seed):
-    """The tape with quotes between its trades: one-sided, empty, locked, crossed and stale ones among them."""
+    """The tape with quotes between its trades, some one-sided, empty, locked, crossed or stale."""
     random, parts = np.random.default_rng(seed), [trades.assign(kind="trade", place=np.arange(len(trades)))]
     for symbol, own in trades.assign(place=np.arange(len(trades))).groupby("symbol"):
         used = reference.screen(own, ft.Config().ticks)[0]

@@ -12,6 +12,7 @@ EVERY_BAR = {
     "bars": {"kind": "tick", "threshold": 10},
     "events": {"kind": "every_bar"},
     "barriers": {"target": 0.001},
+    "ticks": {"spike_filter": False},
     "primary": {"kind": "long"},
     "features": {"use": [*NAMES, "hit_rate"], "fracdiff_order": 0.35, "fracdiff_window": 30},
 }
@@ -46,7 +47,7 @@ def test_each_feature_equals_its_batch_formula():
         )
 
     wins = pd.concat([pd.Series([0.5]), step.labels.meta_label]).ewm(span=20, adjust=False).mean().to_numpy()
-    resolved_by_entry = np.searchsorted(step.labels.exit_seq, step.signals.entry_seq, "right")
+    resolved_by_entry = np.searchsorted(step.input_rows("labels"), step.input_rows("signals"), "right")
     np.testing.assert_allclose(step.signals.f_hit_rate, wins[resolved_by_entry])
     calm_or_not = move.abs().rolling(20).mean() > move.abs().ewm(span=1000).mean()
     assert step.signals.volatile[45:].tolist() == calm_or_not[45:].tolist()

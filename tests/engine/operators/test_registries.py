@@ -3,7 +3,7 @@ import pytest
 import firsttouch as ft
 from firsttouch.engine.operators.features import FEATURES
 from firsttouch.engine.operators.primaries import PRIMARIES
-from firsttouch.engine.ticks import COLUMNS, ROW_KINDS
+from firsttouch.engine.ticks import COLUMNS, ROW_KINDS, TRADE
 from support.tapes import EVERY_TICK, ticks
 
 
@@ -21,8 +21,8 @@ def test_an_unknown_primary_fails_loudly():
         engine.process(ticks([100, 101]))
 
 
-def test_a_single_tick_can_give_every_input_column():
-    assert set(ft.Tick._fields) == {"symbol", *COLUMNS}
+def test_a_single_tick_can_give_every_column_of_a_trade():
+    assert set(ft.Tick._fields) == {"symbol", *TRADE.required, *TRADE.optional}
     assert {name for kind in ROW_KINDS for name in (*kind.required, *kind.optional)} <= set(COLUMNS)
 
 
