@@ -1,4 +1,4 @@
-"""From a raw score to a probability, and from that to a bet size."""
+"""From a raw score to a probability, which stays near the base rate until the score has shown skill."""
 
 import math
 
@@ -8,6 +8,8 @@ SLOW_KEEP, FAST_KEEP = 1 - 1 / 2000, 1 - 1 / 500
 NEVER_CERTAIN = 0.005
 INTERCEPT_DAMPING, SLOPE_DAMPING = 5.0, 1.0
 KNOTS, MISS_PRIOR, MISS_KEEP = 10, 50.0, 1 - 1 / 300
+# In nats: the lead at which the curve and the base rate weigh the same.
+EVEN_LEAD = 1.0
 
 
 class Mean(msgspec.Struct, array_like=True):
@@ -51,40 +53,40 @@ class Curve(msgspec.Struct, array_like=True):
 
 
 class Calibration(msgspec.Struct):
-    """The base rate, the curve, and the usual win and loss. Gains are in targets."""
+    """The base rate, the curve, and which of the two has predicted better."""
 
     base_rate: Mean = msgspec.field(default_factory=lambda: Mean(0.5, 2.0))
-    win: Mean = msgspec.field(default_factory=lambda: Mean(1.0))
-    loss: Mean = msgspec.field(default_factory=lambda: Mean(-1.0))
-    net_gain: Mean = msgspec.field(default_factory=Mean)
-    score: Mean = msgspec.field(default_factory=lambda: Mean(0.5))
     curve: Curve = msgspec.field(default_factory=Curve)
     # The curve's mean error near each tenth of probability. This corrects it near 0 and 1, where real win
     # rates flatten more than it can.
     misses: list[Mean] = msgspec.field(
         default_factory=lambda: [Mean(0.0, MISS_PRIOR) for _ in range(KNOTS + 1)]
     )
+    # The fading log-likelihood of the fitted probabilities, less that of the base rate.
+    lead: float = 0.0
 
-    def probability(self, score: float) -> float:
+    def fitted(self, score: float) -> float:
         chance = self.curve(score)
         knot, beyond = int(chance * KNOTS), chance * KNOTS % 1
         return _uncertain(
             chance + (1 - beyond) * self.misses[knot].value + beyond * self.misses[knot + 1].value
         )
 
-    def learn(self, score: float, won: int, gain: float, net_gain: float) -> None:
-        self.net_gain.add(net_gain, SLOW_KEEP)
+    def shrunk(self, fitted: float) -> float:
+        """The fitted probability and the base rate, each weighted by how likely it is to be the better."""
+        weight = (1 + math.tanh((self.lead - EVEN_LEAD) / 2)) / 2
+        return self.base_rate.value + weight * (fitted - self.base_rate.value)
+
+    def learn(self, score: float, won: int) -> None:
         self.base_rate.add(won, SLOW_KEEP)
-        (self.win if won else self.loss).add(gain, SLOW_KEEP)
-        self.score.add(score, FAST_KEEP)
         chance = self.curve.learn(score, won)
         self.misses[round(chance * KNOTS)].add(won - chance, MISS_KEEP)
 
-    def bet_size(self, probability: float, cost: float) -> float:
-        """0 up to break-even after costs, and 1 from halfway between there and a certain win."""
-        edge = probability * self.win.value + (1 - probability) * self.loss.value - cost
-        best = self.win.value - cost
-        return min(2 * edge / best, 1.0) if edge > 0 and best > 0 else 0.0
+    def compare(self, fitted: float, base_rate: float, won: int, uniqueness: float) -> None:
+        """Takes both as they were at entry, since the curve has since learned from overlapping labels."""
+        base_rate = _uncertain(base_rate)
+        ratio = fitted / base_rate if won else (1 - fitted) / (1 - base_rate)
+        self.lead = FAST_KEEP * self.lead + uniqueness * math.log(ratio)
 
 
 def _log_odds(score: float) -> float:

@@ -1,8 +1,11 @@
-"""The evidence gate: has the model's score predicted returns better than chance could?
+"""The evidence gate: have the proposed bets made money, net, beyond luck?
 
-Each signal is credited with (score - mean score) x (net return - its mean), both means as of entry.
-Overlapping labels are not independent, so credits are summed in blocks at least twice as long as the longest
-label, and only blocks that have fully resolved count. The gate opens on their t statistic.
+The test is an e-process. A few imaginary accounts hold the proposed bets, each at its own leverage, and start
+with a wealth of 1 between them. If the bets make nothing, the chance that this wealth ever reaches 20 is at
+most 1 in 20, however long it is watched (Ville's inequality).
+
+Wealth compounds once a bar, on the move of all running bets together. So bets that overlap count once, and a
+bet that is losing counts before it ends.
 """
 
 import math
@@ -10,10 +13,16 @@ from typing import NamedTuple
 
 import msgspec
 
-FEWEST_BLOCKS, MOST_BLOCKS = 10, 30
-# Blocks start short, so that strong skill shows early, and lengthen, so that weak skill shows at all.
-SHORTEST_BLOCK, LONGEST_BLOCK = 10, 100
-OPENS_AT, CLOSES_AT = 3.0, 1.0
+from firsttouch.engine.models.calibration import Mean
+
+OPENS_AT, CLOSES_AT = 20.0, 3.0
+# Wealth above this is dropped, so that old profits cannot hold the gate open for long.
+MOST_EVIDENCE = 200.0
+LEVERAGES = (0.04, 0.1, 0.25, 0.6)
+# Half of the starting wealth is paid in bet by bet, ever more slowly, so that a late edge can still show.
+HELD_BACK, PAY_IN_BETS = 0.5, 20.0
+USUAL_KEEP = 1 - 1 / 100
+LARGEST_RELATIVE_SIZE = 2.0
 
 
 class GateStatus(NamedTuple):
@@ -29,72 +38,86 @@ class GateStatus(NamedTuple):
     bets: int
 
 
-class Block(msgspec.Struct, array_like=True):
-    """Consecutive signals, whose credits count as one observation."""
+class ProposedBet(msgspec.Struct, array_like=True):
+    """A proposal that has no label yet. Its weight never changes, so its moves sum to weight x net return."""
 
-    first: int
-    size: int = 0
-    unresolved: int = 0
-    credit: float = 0.0
-    # The most signals that entered during the life of one of this block's.
-    longest: int = 0
+    weight: float
+    side: int
+    # Charged at entry, or many running bets could show a profit that their exits will take away.
+    exit_cost: float
+    entry_fill: float | None = None
 
 
 class Gate(msgspec.Struct):
-    """Decides whether one symbol's meta-model is trusted."""
+    """Decides whether one symbol's proposed bets are placed."""
 
     trusted: bool = False
-    t: float = 0.0
-    signals: int = 0
-    # Oldest first. Signals enter the last one.
-    unfinished: list[Block] = msgspec.field(default_factory=lambda: [Block(0)])
-    finished: list[Block] = []
+    wealths: list[float] = msgspec.field(
+        default_factory=lambda: [(1 - HELD_BACK) / len(LEVERAGES)] * len(LEVERAGES)
+    )
+    held_back: float = HELD_BACK
+    labelled: int = 0
+    # By entry_seq.
+    running: dict[int, ProposedBet] = {}
+    squared_size: Mean = msgspec.field(default_factory=Mean)
+    concurrency: Mean = msgspec.field(default_factory=Mean)
+    # The price at which the filled bets were last valued, what they gain if it rises by 1, and what fills
+    # have added since.
+    mark: float = 0.0
+    exposure: float = 0.0
+    unmarked_gain: float = 0.0
 
-    def enter(self, oldest_open: int | None) -> int:
-        """Numbers a new signal. `oldest_open` is the number of the oldest unresolved one."""
-        number, block = self.signals, self.unfinished[-1]
-        if block.size >= min(max(number // 20, SHORTEST_BLOCK), LONGEST_BLOCK):
-            longest = max(other.longest for other in (*self.finished, *self.unfinished))
-            if block.size >= 2 * max(longest, 0 if oldest_open is None else number - oldest_open):
-                self.unfinished.append(block := Block(number))
-                self._finish_resolved()
-        block.size += 1
-        block.unresolved += 1
-        self.signals += 1
-        return number
+    def propose(self, entry_seq: int, side: int, size: float, usual_move: float, exit_cost: float) -> None:
+        """Takes on a bet. `usual_move` is the return that such a bet tends to win or lose.
 
-    def resolve(self, number: int, credit: float) -> None:
-        for block in reversed(self.unfinished):
-            if block.first <= number:
-                block.credit += credit
-                block.longest = max(block.longest, self.signals - number)
-                block.unresolved -= 1
-                break
-        if not self.unfinished[0].unresolved:
-            self._finish_resolved()
+        Its weight is relative to the usual size, move and overlap, so that one set of leverages suits any
+        settings.
+        """
+        self.squared_size.add(size * size, USUAL_KEEP)
+        self.concurrency.add(len(self.running) + 1, USUAL_KEEP)
+        relative_size = min(size / math.sqrt(self.squared_size.value), LARGEST_RELATIVE_SIZE)
+        weight = relative_size / (usual_move * self.concurrency.value)
+        self.running[entry_seq] = ProposedBet(weight, side, exit_cost)
+
+        held_back = HELD_BACK / (1 + math.log1p((self.labelled + len(self.running)) / PAY_IN_BETS))
+        share, self.held_back = (self.held_back - held_back) / len(LEVERAGES), held_back
+        self.wealths = [wealth + share for wealth in self.wealths]
+
+    def fill_entry(self, entry_seq: int, price: float) -> None:
+        if bet := self.running.get(entry_seq):
+            if not self.exposure:
+                self.mark = price
+            bet.entry_fill = price
+            self.exposure += bet.weight * bet.side / price
+            self.unmarked_gain += self._marked_gain(bet, price)
+
+    def settle(self, entry_seq: int, net_ret: float) -> None:
+        if bet := self.running.pop(entry_seq, None):
+            assert bet.entry_fill is not None
+            self.labelled += 1
+            self.unmarked_gain += bet.weight * net_ret - self._marked_gain(bet, bet.entry_fill)
+            self.exposure = self.exposure - bet.weight * bet.side / bet.entry_fill if self.running else 0.0
+
+    def close_bar(self, mark: float) -> None:
+        """Needed only while a bet is running or there is an unmarked gain."""
+        gain = self.unmarked_gain + self.exposure * (mark - self.mark)
+        self.mark, self.unmarked_gain = mark, 0.0
+        wealths = [
+            wealth * (1 + change if -0.5 <= (change := leverage * gain) <= 0.5 else _large_growth(change))
+            for wealth, leverage in zip(self.wealths, LEVERAGES, strict=True)
+        ]
+        total = math.fsum(wealths)
+        self.wealths = [one * MOST_EVIDENCE / total for one in wealths] if total > MOST_EVIDENCE else wealths
+        self.trusted = total + self.held_back >= (CLOSES_AT if self.trusted else OPENS_AT)
 
     def status(self) -> GateStatus:
-        return GateStatus(self.trusted, math.exp(min(max(self.t, 0.0), 7.0)), 20.0, self.signals)
+        return GateStatus(self.trusted, math.fsum(self.wealths) + self.held_back, OPENS_AT, self.labelled)
 
-    def _finish_resolved(self) -> None:
-        while len(self.unfinished) > 1 and not self.unfinished[0].unresolved:
-            self.finished = [*self.finished[1 - MOST_BLOCKS :], self.unfinished.pop(0)]
-            self.t = _t_statistic(self.finished)
-            if len(self.finished) >= FEWEST_BLOCKS:
-                # Old luck or old skill must not hold the gate open while the latest blocks lose.
-                lately = sum(block.credit for block in self.finished[-FEWEST_BLOCKS:]) > 0
-                self.trusted = lately and (self.t >= CLOSES_AT if self.trusted else self.t > self._needed())
-
-    def _needed(self) -> float:
-        """A t from few blocks has fat tails. This is about the same chance as OPENS_AT has with the most."""
-        blocks = max(len(self.finished), FEWEST_BLOCKS)
-        return OPENS_AT + 8 * (1 / (blocks - 1) - 1 / (MOST_BLOCKS - 1))
+    def _marked_gain(self, bet: ProposedBet, entry_fill: float) -> float:
+        return bet.weight * (bet.side * (self.mark / entry_fill - 1) - bet.exit_cost)
 
 
-def _t_statistic(blocks: list[Block]) -> float:
-    if len(blocks) < 2:
-        return 0.0
-    total = math.fsum(block.credit for block in blocks)
-    mean = total / sum(block.size for block in blocks)
-    squares = math.fsum((block.credit - mean * block.size) ** 2 for block in blocks)
-    return total / math.sqrt(squares * len(blocks) / (len(blocks) - 1)) if squares > 0 else 0.0
+def _large_growth(change: float) -> float:
+    """Bends 1 + change so that it stays above 0. Gains are bent as much as losses, so gaps favour neither."""
+    left = 0.5 * math.exp(1 - 2 * abs(change))
+    return left if change < 0 else 2 - left

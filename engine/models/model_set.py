@@ -47,8 +47,7 @@ class ModelSet:
                 if ("meta.model", model) in own.objects
                 else _built_in(model, list(columns), settings.meta.seed)
             )
-            farthest = max(settings.barriers.profit_take, settings.barriers.stop_loss)
-            self.meta = MetaLabeller(scorer, settings.meta.cost_bps / 10_000, farthest)
+            self.meta = MetaLabeller(scorer, settings)
 
     def add_own_features(self, event: Event) -> None:
         """Like the built-in ones, a feature that is NaN, infinite or None counts as 0."""

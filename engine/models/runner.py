@@ -1,9 +1,10 @@
-"""Shows the loop's signals and labels to each symbol's models, in the order in which they became known.
+"""Shows each symbol's models the loop's bars, signals, fills and labels, in the order they became known.
 
 The meta-model's answer changes nothing that the loop does, so the loop runs ahead and the models catch up
 here. Only a primary or a feature in Python makes the loop wait.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,13 @@ from numpy.typing import NDArray
 
 from firsttouch.engine.config.extensions import Event, UserObjects
 from firsttouch.engine.kernel.memory import Memory
-from firsttouch.engine.kernel.records import LABELLED, PRIMARY_LABELLED, SIGNAL_MADE
+from firsttouch.engine.kernel.records import BAR_CLOSED, ENTRY_FILLED, LABELLED, PRIMARY_LABELLED, SIGNAL_MADE
 from firsttouch.engine.models.evaluation import ModelTotals
 from firsttouch.engine.models.gate import Gate, GateStatus
 from firsttouch.engine.models.model_set import ModelSet
 from firsttouch.engine.operators.record import Records, take
 
-_HEARD = (SIGNAL_MADE, LABELLED, PRIMARY_LABELLED)
+_HEARD = (BAR_CLOSED, SIGNAL_MADE, ENTRY_FILLED, LABELLED, PRIMARY_LABELLED)
 _PREDICTED = ("score", "probability", "bet_size", "base_rate", "trusted")
 
 
@@ -35,30 +36,39 @@ class ModelRunner:
         self._has_models = any(models.meta or models.online for models in self._trial_sets)
 
     def run(self, updates: Records) -> None:
-        """Scores the new signals and learns from the new labels, in the order of the updates."""
+        """Scores signals, values proposed bets and learns from labels, in the order of the updates."""
         if not self._has_models:
             return
-        arrays = self._memory.arrays
+        arrays, sets = self._memory.arrays, self._sets
         updates = take(updates, np.flatnonzero(np.isin(updates["what"], _HEARD)))
-        signals = take(arrays.signals, updates["signal"])
+        signals = _facts(arrays.signals, updates["signal"][updates["what"] != BAR_CLOSED])
         scored, predictions = [], []
-        for what, index, row, entry_seq, side, volatile, target, label, uniqueness, won, net_ret in _rows(
-            *(updates[name] for name in ("what", "symbol", "signal")),
-            *(signals[name] for name in ("entry_seq", "side", "volatile", "target")),
-            *(signals["ending"][name] for name in ("label", "uniqueness")),
-            *(signals["outcome"][name] for name in ("meta_label", "net_ret")),
+        for what, index, row, mark in _rows(
+            *(updates[name] for name in ("what", "symbol", "signal", "mark"))
         ):
+            if what == BAR_CLOSED:
+                if (meta := sets[index].meta if index in sets else None) and (
+                    meta.gate.running or meta.gate.unmarked_gain
+                ):
+                    meta.gate.close_bar(mark)
+                continue
+            # A record may already hold facts from after this update. Each branch reads only what was known.
+            entry_seq, side, volatile, target, spread, entry_fill, label, uniqueness, ret, won, net_ret = (
+                next(signals)
+            )
             models = self._set_of(index)
-            if what == SIGNAL_MADE and models.meta:
+            if what == PRIMARY_LABELLED and models.online:
+                models.online.learn(entry_seq, label, uniqueness)
+            elif what == SIGNAL_MADE and models.meta:
                 values = arrays.features[row].tolist()
                 features = [values[column] for column in models.columns.values()]
-                prediction = models.meta.predict(entry_seq, features, side, bool(volatile), target)
+                prediction = models.meta.predict(entry_seq, features, side, bool(volatile), target, spread)
                 predictions.append(prediction[: len(_PREDICTED)])
                 scored.append(row)
+            elif what == ENTRY_FILLED and models.meta:
+                models.meta.gate.fill_entry(entry_seq, entry_fill)
             elif what == LABELLED and models.meta:
-                models.meta.learn(entry_seq, won, net_ret, uniqueness)
-            elif what == PRIMARY_LABELLED and models.online:
-                models.online.learn(entry_seq, label, uniqueness)
+                models.meta.learn(entry_seq, won, uniqueness, ret, net_ret, target, spread)
         if scored:
             rows = np.array(scored)
             for name, column in zip(_PREDICTED, np.array(predictions).T, strict=True):
@@ -121,5 +131,17 @@ class ModelRunner:
         )
 
 
-def _rows(*columns: NDArray[Any]) -> list[tuple[Any, ...]]:
-    return list(zip(*(column.tolist() for column in columns), strict=True))
+def _facts(all_signals: Records, rows: NDArray[np.int64]) -> Iterator[tuple[Any, ...]]:
+    if not len(rows):
+        return iter(())
+    signals = take(all_signals, rows)
+    return _rows(
+        *(signals[name] for name in ("entry_seq", "side", "volatile", "target", "spread")),
+        signals["entry_order"]["price"],
+        *(signals["ending"][name] for name in ("label", "uniqueness", "ret")),
+        *(signals["outcome"][name] for name in ("meta_label", "net_ret")),
+    )
+
+
+def _rows(*columns: NDArray[Any]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.tolist() for column in columns), strict=True)
