@@ -1,6 +1,7 @@
 """Makes the synthetic sample: `python -m firsttouch.replay_data.generate FILE`.
 
-Prices are random walks with clustered volatility and a shared market factor, so no signal is planted.
+AURUM has a planted edge, which no real market offers: its busy spells revert, and its calm ones trend. The
+others are random walks. All have clustered volatility and share a market factor. Each trade carries its quote.
 The tape has what makes real ones awkward: a price grid, bid-ask bounce, sweeps that share one timestamp,
 overnight gaps, off-market prints, and a few rows that cannot be used.
 """
@@ -22,12 +23,20 @@ OPENS_AT = np.timedelta64(13 * 60 + 30, "m")
 SESSION_MINUTES = 390
 MINUTE_MS = 60_000
 
-MEAN_SWEEP = 1.8
+MEAN_SWEEP = 2.2
 MARKET_SHARE = 0.5
 """The share of each symbol's variance that comes from the market factor."""
 OVERNIGHT_MINUTES = 40
 """A night moves prices as much as this many minutes of trading."""
 OFF_MARKET_PRINTS = 8
+
+SPELL_MINUTES = 600
+BUSY_TIMES = 12.0
+"""A busy spell has this many times the variance of a calm one."""
+REVERSION = 0.25
+"""The share of its distance from where a busy spell began that the price takes back each minute."""
+TREND, TREND_KEEP = 0.35, 0.998
+"""The usual drift of a calm minute, in standard deviations, and the share that the next minute keeps."""
 
 Columns = dict[str, NDArray[Any]]
 
@@ -39,10 +48,11 @@ class Instrument(NamedTuple):
     first_price: float
     daily_volatility: float
     ticks_per_day: int
+    has_planted_edge: bool = False
 
 
 INSTRUMENTS = (
-    Instrument("AURUM", 180.0, 0.011, 5_000),
+    Instrument("AURUM", 180.0, 0.011, 8_000, has_planted_edge=True),
     Instrument("BOREAL", 64.0, 0.016, 3_000),
     Instrument("CINDER", 23.0, 0.024, 2_000),
 )
@@ -69,6 +79,8 @@ def generate(seed: int = SEED, days: int = DAYS) -> pa.Table:
             "price": merged["cents"] / 100,
             "size": merged["size"].astype(np.float64),
             "side": merged["side"].astype(np.int8),
+            "bid": merged["bid"] / 100,
+            "ask": (merged["bid"] + 1) / 100,
         }
     )
 
@@ -79,7 +91,7 @@ def write(ticks: pa.Table, path: Path) -> None:
         path,
         compression="zstd",
         compression_level=19,
-        use_dictionary=["symbol", "price", "size", "side"],
+        use_dictionary=["symbol", "size", "side"],
         column_encoding={"ts": "DELTA_BINARY_PACKED"},
     )
 
@@ -102,6 +114,10 @@ def _trades(
     activity: NDArray[np.float64],
     market: NDArray[np.float64],
 ) -> Columns:
+    if instrument.has_planted_edge:
+        busy = _spells(random, len(minutes))
+        activity = np.sqrt(activity) * np.where(busy, BUSY_TIMES, 1.0)
+        activity /= activity.mean()
     rate = np.sqrt(activity) / np.sqrt(activity).mean()
     orders = 1 + random.poisson(rate * (instrument.ticks_per_day / MEAN_SWEEP / SESSION_MINUTES - 1))
     minute = np.repeat(np.arange(len(minutes)), orders)
@@ -113,6 +129,8 @@ def _trades(
     moves = np.sqrt(activity[minute]) * (np.sqrt(1 - MARKET_SHARE) * own + np.sqrt(MARKET_SHARE) * shared)
     opening = np.flatnonzero(np.diff(minute // SESSION_MINUTES)) + 1
     moves[opening] += np.sqrt(OVERNIGHT_MINUTES) * random.standard_normal(len(opening))
+    if instrument.has_planted_edge:
+        moves += (_drifts(random, np.bincount(minute, moves), np.sqrt(activity), busy) / orders)[minute]
     scale = instrument.daily_volatility / np.sqrt(SESSION_MINUTES + OVERNIGHT_MINUTES)
     bid = np.floor(100 * instrument.first_price * np.exp(np.cumsum(scale * moves)))
 
@@ -125,7 +143,26 @@ def _trades(
         "cents": (bid + (side > 0))[fills],
         "size": 100 * random.geometric(0.55, len(fills)),
         "side": side[fills],
+        "bid": bid[fills],
     }
+
+
+def _spells(random: RandomState, minutes: int) -> NDArray[np.bool_]:
+    """Whether each minute is in a busy spell."""
+    lengths = random.randint(SPELL_MINUTES // 2, 3 * SPELL_MINUTES // 2, 2 * minutes // SPELL_MINUTES + 1)
+    return np.asarray(np.searchsorted(np.cumsum(lengths), np.arange(minutes)) % 2 == 1)
+
+
+def _drifts(
+    random: RandomState, moves: NDArray[Any], sigma: NDArray[np.float64], busy: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """What the planted edge adds to each minute's move."""
+    drifts, trend, stretch = np.zeros(len(moves)), 0.0, 0.0
+    for minute, turn in enumerate(random.standard_normal(len(moves))):
+        trend = TREND_KEEP * trend + TREND * np.sqrt(1 - TREND_KEEP**2) * turn
+        drifts[minute] = -REVERSION * stretch if busy[minute] else trend * sigma[minute]
+        stretch = stretch + moves[minute] + drifts[minute] if busy[minute] else 0.0
+    return drifts
 
 
 def _spoil(random: RandomState, tape: Columns) -> None:

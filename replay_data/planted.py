@@ -32,6 +32,13 @@ def random_walk(seed: int, steps: int = 40_000) -> pd.DataFrame:
     return _tape(rng, {"NOISE": _between(rng, sigma * rng.standard_normal(steps), sigma)})
 
 
+def drifting_walk(seed: int, steps: int = 40_000, drift: float = 0.05) -> pd.DataFrame:
+    """Rises by `drift` standard deviations a step. Being long pays, and no feature says when."""
+    rng = np.random.default_rng(seed)
+    sigma = np.full(steps, CALM_SIGMA)
+    return _tape(rng, {"DRIFT": _between(rng, sigma * (drift + rng.standard_normal(steps)), sigma)})
+
+
 def spells(seed: int, steps: int = 40_000, *, flip: bool = False) -> pd.DataFrame:
     """Calm spells revert and volatile ones trend. With `flip`, it is the other way round from halfway."""
     rng = np.random.default_rng(seed)
@@ -66,6 +73,26 @@ def market(seed: int, steps: int = 20_000) -> pd.DataFrame:
     factor = rng.normal(0, sigma, ticks + lag)
     loadings = {"FOLLOWER": factor[:ticks], **{f"LEADER{number}": factor[lag:] for number in (1, 2, 3)}}
     return _tape(rng, {name: moves + rng.normal(0, sigma / 2, ticks) for name, moves in loadings.items()})
+
+
+def with_spread(ticks: pd.DataFrame, seed: int, spread_bps: float, *, quotes: bool = False) -> pd.DataFrame:
+    """Takes the prices as mids, and moves each trade at random to the bid or the ask, with its `side`.
+
+    With `quotes`, each trade also carries the `bid` and the `ask`.
+    """
+    side = np.random.default_rng([seed, 1]).choice([-1, 1], len(ticks))
+    mid, half = ticks["price"], spread_bps / 20_000
+    trades = ticks.assign(price=mid * (1 + side * half), side=side)
+    return trades.assign(bid=mid * (1 - half), ask=mid * (1 + half)) if quotes else trades
+
+
+def followed_by(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """Joins two tapes of one symbol each: the second goes on from the first's last time and price."""
+    end, start = first.iloc[-1], second.iloc[0]
+    later = second.assign(
+        ts=second["ts"] + (end["ts"] - start["ts"]), price=second["price"] * (end["price"] / start["price"])
+    )
+    return pd.concat([first, later[1:].assign(symbol=end["symbol"])], ignore_index=True)
 
 
 def _alternation(rng: np.random.Generator, steps: int) -> NDArray[np.bool_]:

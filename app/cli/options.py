@@ -18,4 +18,4 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace tables in --out that would otherwise be protected.")
 ]
 
-SAMPLE_NOTE = "No file given, so this is the bundled sample: synthetic ticks, with no signal in them."
+SAMPLE_NOTE = "No file given, so this is the bundled sample: synthetic ticks, with an edge planted in AURUM."

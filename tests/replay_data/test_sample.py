@@ -1,8 +1,10 @@
 import numpy as np
 import pyarrow.parquet as pq
+import pytest
 
+import firsttouch as ft
 from firsttouch.replay_data import SAMPLE
-from firsttouch.replay_data.generate import generate
+from firsttouch.replay_data.generate import SEED, generate
 
 
 def test_the_generator_reproduces_the_bundled_file():
@@ -14,7 +16,7 @@ def test_another_seed_gives_another_tape():
 
 
 def test_the_sample_stays_small():
-    assert SAMPLE.stat().st_size < 1_500_000
+    assert SAMPLE.stat().st_size < 2_500_000
 
 
 def test_each_symbol_has_shared_timestamps_a_price_grid_and_clustered_volatility():
@@ -23,3 +25,12 @@ def test_each_symbol_has_shared_timestamps_a_price_grid_and_clustered_volatility
         assert np.allclose(ticks.price * 100, np.round(ticks.price * 100))
         closes = ticks.groupby(ticks.ts.dt.floor("5min")).price.median()
         assert closes.pct_change().abs().autocorr() > 0.1
+
+
+@pytest.mark.parametrize("seed", [SEED, 200, 201])
+def test_the_planted_edge_is_found_and_pays_at_the_quotes_while_the_noise_is_left_alone(seed):
+    labels = ft.replay(generate(seed)).labels
+    bets = labels[labels.bet_size > 0]
+    assert set(labels.fill_kind) == {"quotes"}
+    assert set(bets.symbol) == {"AURUM"} and len(bets) > 50
+    assert (bets.bet_size * bets.net_ret).sum() > 0.05
