@@ -1,8 +1,8 @@
 """Reads ticks from files, tables and vendors' messages.
 
 `formats` splits bytes into cells, `layouts` says which column means what, and `mapping` turns the cells into
-ticks with the parsers in `cells`. `ordering` and `duplicates` then work on whole batches. `stream` joins
-these steps for files and tables, and `messages` for Kafka.
+ticks with the parsers in `cells`. `ordering` and `duplicates` then work on whole batches. `inputs` joins
+these steps for files and tables, and `messages` for Kafka. `stream` puts quotes among the trades.
 """
 
 from importlib import import_module

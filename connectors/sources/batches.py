@@ -11,9 +11,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.engine.ticks import Place, Reject, TickBatch
+from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.ticks import QUOTE, ROW_KINDS, Place, Reject, TickBatch
 
 NO_ID = 0
+QUOTE_CODE = ROW_KINDS.index(QUOTE)
 
 
 class RawRows(NamedTuple):
@@ -33,6 +36,8 @@ class SourceBatch(TickBatch):
     """
 
     id_hashes: NDArray[np.uint64] | None = None
+    layout: Layout | None = None
+    """That of the whole table, in a batch that comes straight from one."""
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "SourceBatch":
         taken = TickBatch.take(self, rows)
@@ -59,6 +64,27 @@ class SourceBatch(TickBatch):
             unread=sorted([*self.unread, *unread], key=lambda reject: reject.place.line or 0),
             skipped=dict(Counter(self.skipped) + Counter(skipped)),
         )
+
+
+def are_quotes(batch: TickBatch) -> NDArray[np.bool_]:
+    is_quote: NDArray[np.bool_] = batch.column("kind") == QUOTE_CODE
+    return is_quote
+
+
+def are_ticks(batch: TickBatch, config: Config) -> NDArray[np.bool_]:
+    """The rows that make bars: trades, and the quotes of symbols that are labelled at the mid."""
+    if "kind" not in batch.columns or not len(batch):
+        return np.ones(len(batch), np.bool_)
+    at_mid = np.array([config.for_symbol(name).ticks.price == "mid" for name in batch.symbols])
+    is_tick: NDArray[np.bool_] = ~are_quotes(batch) | at_mid[batch.symbol_codes()]
+    return is_tick
+
+
+def symbols_of(batch: TickBatch, rows: NDArray[np.bool_]) -> list[str]:
+    """The symbols that these rows have. A batch may list others."""
+    if batch.codes is None:
+        return list(batch.symbols[:1]) if rows.any() else []
+    return [batch.symbols[code] for code in np.flatnonzero(np.bincount(batch.codes[rows])).tolist()]
 
 
 def join(parts: Sequence[SourceBatch]) -> SourceBatch:

@@ -21,6 +21,8 @@ class ReadContext:
     path: str = ""
     """The file's absolute path, with forward slashes. It may give the symbol and the day."""
     is_only_file: bool = True
+    is_beside_others: bool = False
+    """Other files were found with it, so it may be passed over if it holds no ticks."""
     infers: bool = True
     """Whether conventions, such as the decimal mark, are inferred from the first rows.
 

@@ -21,7 +21,21 @@ _DOCUMENTS = re.compile(
 )
 _OUR_PAGES = ("report.html", "compare.html", "suggested.toml")
 _STATE_FILE = b"firsttouch state"
-_LEAN_NON_TRADES = re.compile(r"\d{8}_(quote|openinterest)\w*\.zip")
+_LEAN_OPEN_INTEREST = re.compile(r"\d{8}_openinterest\w*\.zip")
+_LEAN_TREE = re.compile(r"/(?:equity|forex|cfd|crypto|cryptofuture|future|option|index)/\w+/(\w+)/")
+_LEAN_NOT_TICKS = (
+    "second",
+    "minute",
+    "hour",
+    "daily",
+    "factor_files",
+    "map_files",
+    "fundamental",
+    "shortable",
+    "universes",
+    "margins",
+)
+_LEAN_DATABASES = {"market-hours", "symbol-properties"}
 
 
 @dataclass(frozen=True)
@@ -94,8 +108,23 @@ def _expand(path: Path, notes: Notes) -> list[tuple[Path, bool]]:
     paths = [file for file in sorted(everything, key=_in_natural_order) if file.is_file()]
     ending = None if path.is_dir() or glob.has_magic(path.suffix) else path.suffix
     paths = [file for file in paths if _may_hold_ticks(file.name, notes, ending) and not _is_our_output(file)]
+    paths = _without_rest_of_lean_tree(paths, notes)
     _refuse_copies(paths)
     return [(file, False) for file in paths]
+
+
+def _without_rest_of_lean_tree(paths: list[Path], notes: Notes) -> list[Path]:
+    """Lean keeps candles and reference data beside its ticks."""
+    found = [_LEAN_TREE.search(Path(os.path.abspath(path)).as_posix()) for path in paths]
+    if not any(match and match[1] == "tick" for match in found):
+        return paths
+    kept = []
+    for path, match in zip(paths, found, strict=True):
+        if match and match[1] in _LEAN_NOT_TICKS:
+            note_passed_over(match[0].strip("/"), notes)
+        elif _LEAN_DATABASES.isdisjoint(path.parts):
+            kept.append(path)
+    return kept
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -126,7 +155,7 @@ def _may_hold_ticks(name: str, notes: Notes, asked_for: str | None = None) -> bo
     if (
         is_data
         and not name.startswith("_")
-        and not (_DOCUMENTS.fullmatch(name) or _LEAN_NON_TRADES.fullmatch(name))
+        and not (_DOCUMENTS.fullmatch(name) or _LEAN_OPEN_INTEREST.fullmatch(name))
     ):
         return True
     note_passed_over(name, notes)
@@ -134,7 +163,7 @@ def _may_hold_ticks(name: str, notes: Notes, asked_for: str | None = None) -> bo
 
 
 def note_passed_over(name: str, notes: Notes) -> None:
-    notes.add("Passed over as holding no trades: {}.", quoted(name))
+    notes.add("Passed over as holding no ticks: {}.", quoted(name))
 
 
 def _is_our_output(path: Path) -> bool:

@@ -15,7 +15,7 @@ from firsttouch.connectors.sources.batches import RawRows, SourceBatch, join
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds, require_version
 from firsttouch.connectors.sources.formats.decoding import UnreadableMessage, decode, too_many_records
-from firsttouch.connectors.sources.layouts.classify import MessageRecord, RecordClassifier
+from firsttouch.connectors.sources.layouts.classify import QUOTE_WITHOUT_TIME, MessageRecord, RecordClassifier
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.limits import MAX_RECORDS, RAW_TEXT_KEPT
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
@@ -75,12 +75,18 @@ class MessageMapper:
                     )
                 origins.append(index)
 
+        if skipped[QUOTE_WITHOUT_TIME]:
+            self._context.notes.add(
+                "Quotes with no time, such as Binance's spot book ticker, were skipped. "
+                "To use them, write each as ts, symbol, bid and ask, with the time at which it came."
+            )
         batch = self._map_groups(list(groups.values())).with_left_out(unread, skipped)
         numbered = batch.place
         return replace(
             batch,
             place=lambda row: place(origins[numbered(row).line or 0]),
             unread=_with_origins(batch.unread, origins, messages, place),
+            layout=None,
         )
 
     def _map_groups(self, groups: list[tuple[Layout, list[MessageRecord], list[int]]]) -> SourceBatch:

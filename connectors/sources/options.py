@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
@@ -30,6 +30,7 @@ class ReadOptions:
     source: str | None = None
     symbol: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    quote_columns: Mapping[str, str] = field(default_factory=dict)
     time_unit: str | None = None
     time_format: str | None = None
     date_order: str | None = None
@@ -68,6 +69,18 @@ class ReadOptions:
         if not self.from_bars:
             return {}
         return {"ticks": {"spike_filter": False}, "bars": {"kind": "tick", "threshold": 1}}
+
+
+class QuoteOptions(ReadOptions):
+    """The options as they bear on --quotes. They were given for the main input, so not all of them fit."""
+
+    def for_common_names(self) -> "QuoteOptions":
+        """The options that say how values are written carry over, and those about trades do not."""
+        return replace(self, source=None, columns=self.quote_columns, from_bars=False)
+
+    def for_a_vendor(self) -> "QuoteOptions":
+        """A vendor's own conventions stand."""
+        return replace(self.for_common_names(), time_unit=None, time_format=None, tz=None, price_scale=None)
 
 
 def _one_of(*choices: str) -> Callable[[object], str]:
@@ -175,6 +188,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "source": _one_of(*SOURCES),
     "symbol": _symbol,
     "columns": _columns,
+    "quote_columns": _columns,
     "time_unit": _one_of("s", "ms", "us", "ns"),
     "time_format": _time_format,
     "date_order": _one_of("dmy", "mdy", "ymd"),

@@ -1,41 +1,33 @@
-"""One stream of ticks from files or from a table."""
+"""One stream of trades and quotes from files or tables."""
 
-import io
-import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from firsttouch.connectors.sources.bad_share import BadShareCheck
-from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.batches import symbols_of
 from firsttouch.connectors.sources.cells.symbols import look_alikes, require_few_enough
 from firsttouch.connectors.sources.context import BatchFilter, ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds
-from firsttouch.connectors.sources.files import TickFile, find_files, note_passed_over
-from firsttouch.connectors.sources.formats.detect import PEEK_ROWS, read_file
-from firsttouch.connectors.sources.formats.dialect import NoTable
-from firsttouch.connectors.sources.formats.tables import MemoryTable, read_table
-from firsttouch.connectors.sources.notes import Notes, quoted
-from firsttouch.connectors.sources.options import ReadOptions
-from firsttouch.connectors.sources.ordering.merge import Batches, FileStart, MergeInput, merge, read_start
-from firsttouch.connectors.sources.ordering.sorting import OrderCheck, sort_by_time
+from firsttouch.connectors.sources.files import TickFile
+from firsttouch.connectors.sources.inputs import TickInput, find_inputs, for_python, merged
+from firsttouch.connectors.sources.layouts.paths import looks_like_ticker
+from firsttouch.connectors.sources.notes import quoted
+from firsttouch.connectors.sources.options import QuoteOptions, ReadOptions
+from firsttouch.connectors.sources.ordering.interleave import interleave
+from firsttouch.connectors.sources.ordering.merge import Batches
+from firsttouch.connectors.sources.quote_checks import QuoteCheck
 from firsttouch.connectors.sources.read_ahead import read_ahead
+from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.durations import DAY
-from firsttouch.engine.errors import InputError
+from firsttouch.engine.config.durations import parse_duration
+from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.engine.ticks import MAX_SYMBOLS, TickBatch
-
-_CHUNK_ROWS = 2**18
-_SMALLEST_CHUNK = 2**12
-_ROWS_IN_MEMORY = 2**21
-"""Shared among the files that may be open at once."""
 
 
 def open_ticks(
@@ -44,106 +36,168 @@ def open_ticks(
     config: Config | None = None,
     trade_ids: TradeIds | None = None,
     batch_filter: BatchFilter = iter,
+    *,
+    quotes: Any = None,
+    waiting: WaitingQuotes | None = None,
 ) -> "TickStream":
-    """`ticks` is a path, folder or glob, a list of those, or a table in memory."""
-    return TickStream(
-        ticks,
-        ReadContext(options or ReadOptions(), config, batch_filter=batch_filter),
-        trade_ids or TradeIds(),
-    )
+    """`ticks` and `quotes` are each a path, folder or glob, a list of those, or a table in memory."""
+    context = ReadContext(options or ReadOptions(), config, batch_filter=batch_filter)
+    if context.options.quote_columns and quotes is None:
+        raise ConfigError("--quote-columns describes --quotes; for the main input, give --columns")
+    main = [] if ticks is None and quotes is not None else find_inputs(ticks, context)
+    for_quotes = replace(context, options=QuoteOptions(**vars(context.options)))
+    beside = [] if quotes is None else find_inputs(quotes, for_quotes)
+    return TickStream(main, beside, context, trade_ids or TradeIds(), waiting)
 
 
 class TickStream:
     """The batches of ticks in some files or a table, merged by time and without repeated trades.
 
-    Iterate it once. `assumptions` and `trade_ids` are final after the last batch.
+    The inputs that hold trades are merged first, and those of quotes alone are then put among them, so
+    quotes never move a trade. Iterate it once. `assumptions`, `warnings` and `trade_ids` are final after the
+    last batch. Until the first, `config` may be replaced by one that differs in `ticks.price`.
     """
 
-    def __init__(self, ticks: Any, context: ReadContext, trade_ids: TradeIds) -> None:
-        paths = [ticks] if isinstance(ticks, str | os.PathLike) else ticks
-        is_unordered = isinstance(paths, Iterator | set) and not isinstance(paths, io.IOBase)
-        if is_unordered:
-            paths = ticks = list(paths)
-        are_paths = isinstance(paths, list | tuple) and all(
-            isinstance(one, str | os.PathLike) for one in paths
-        )
-        if are_paths and is_unordered:
-            paths = sorted(paths, key=str)
-        self._files = find_files(paths, context.notes) if are_paths else []
-        self._table = None if are_paths else MemoryTable(ticks)
-        self._context = replace(context, is_only_file=len(self._files) == 1)
-        self._weights = [file.size + 1 for file in self._files] or [1]
-        self._done = [0.0] * len(self._weights)
+    def __init__(
+        self,
+        main: list[TickInput],
+        quotes: list[TickInput],
+        context: ReadContext,
+        trade_ids: TradeIds,
+        waiting: WaitingQuotes | None,
+    ) -> None:
+        known = {one.source.full_path for one in main if isinstance(one.source, TickFile)}
+        self._main = main
+        self._quotes = [one for one in quotes if getattr(one.source, "full_path", None) not in known]
+        self._inputs = [*main, *self._quotes]
+        self._is_from_python = not all(isinstance(one.source, TickFile) for one in self._inputs)
+        self._options, self._notes, self.waiting = context.options, context.notes, waiting
+        self.config = context.config or Config()
         self.trade_ids = trade_ids
+        self.warnings: list[str] = []
 
     @property
     def files(self) -> list[Path]:
-        return list(dict.fromkeys(file.path for file in self._files))
+        return list(
+            dict.fromkeys(one.source.path for one in self._inputs if isinstance(one.source, TickFile))
+        )
 
     @property
     def assumptions(self) -> list[str]:
-        sentences = self._context.notes.sentences()
-        return sentences if self._table is None else [_for_python(sentence) for sentence in sentences]
+        return list(map(self._worded, self._notes.sentences()))
+
+    @property
+    def has_only_quotes(self) -> bool:
+        trades, quotes = self._by_kind
+        return bool(quotes) and not trades
 
     def progress(self) -> float:
-        return min(1.0, float(np.dot(self._done, self._weights)) / sum(self._weights))
-
-    def __iter__(self) -> Iterator[TickBatch]:
-        if self._table is None:
-            return read_ahead(self._without_repeats(self._from_files()))
-        return self._from_table(self._table)
-
-    def _from_table(self, table: MemoryTable) -> Batches:
-        batches = read_table(table, self._context, partial(self._done.__setitem__, 0))
-        try:
-            yield from self._without_repeats(_checked(batches, self._context))
-        except InputError as error:
-            raise InputError(_for_python(str(error))) from None
-
-    def _from_files(self) -> Batches:
-        if len(self._files) == 1:
-            yield from self._from_file(0, _CHUNK_ROWS)
-            return
-        starts = [self._start_of(file) for file in self._files]
-        _refuse_copies(self._files, starts)
-        # Files that start on one day are likely to overlap, and then each gets a smaller share of memory.
-        days = Counter(int(keys[0]) // DAY for keys, _, _ in starts if len(keys))
-        at_once = max(1, len(starts) // 32, *days.values())
-        rows = min(_CHUNK_ROWS, max(_SMALLEST_CHUNK, _ROWS_IN_MEMORY // at_once // 2))
-        yield from merge(
-            [
-                MergeInput(start, partial(self._from_file, index, rows), partial(self._peek, file, rows))
-                for index, (file, start) in enumerate(zip(self._files, starts, strict=True))
-            ]
+        return min(
+            1.0, sum(one.done * one.weight for one in self._inputs) / sum(one.weight for one in self._inputs)
         )
 
-    def _from_file(self, index: int, rows: int) -> Batches:
-        file = self._files[index]
-        batches = read_file(file, self._context, rows, partial(self._done.__setitem__, index))
-        yield from self._naming_errors(file, _checked(batches, self._context), self._context.notes)
-        self._done[index] = 1.0
+    def __iter__(self) -> Iterator[TickBatch]:
+        return read_ahead(self._batches()) if self.files else self._batches()
 
-    def _start_of(self, file: TickFile) -> FileStart:
+    @cached_property
+    def _by_kind(self) -> tuple[list[TickInput], list[TickInput]]:
+        """The inputs that hold trades, and those that hold only quotes."""
+        trades: list[TickInput] = []
+        quotes: list[TickInput] = []
+        blank: list[TickInput] = []
+        for one in self._main:
+            if len(self._main) == 1 and not one.may_have_only_quotes():
+                trades.append(one)
+            elif one.start.has_only_quotes:
+                quotes.append(one)
+            else:
+                (trades if len(one.start.keys) else blank).append(one)
+        # A file's symbol can depend on whether it is alone, and quotes beside it must not change that.
+        if quotes and len(trades) + len(blank) == 1:
+            for one in trades:
+                one.context = replace(one.context, is_only_file=True)
+        quotes += self._quotes
+        if not trades and any(len(one.start.keys) for one in quotes) and len(self._main) != 1:
+            return [], quotes + blank
+        apart = set(quotes)
+        return [one for one in self._main if one not in apart], quotes
+
+    def _batches(self) -> Batches:
+        trade_inputs, quote_inputs = self._by_kind
+        trades = self._without_repeats(merged(trade_inputs))
+        quote_inputs = self._selected(quote_inputs)
+        quotes = self._without_repeats(merged(quote_inputs))
+        if pair := self._one_symbol_two_names(trade_inputs, quote_inputs):
+            self._notes.add(
+                f"The quotes named {quoted(pair[1])} were taken for {quoted(pair[0])}, the only symbol."
+            )
+            trades, quotes = _renamed(trades, pair[0], pair[0]), _renamed(quotes, pair[1], pair[0])
+        combine = partial(interleave, lateness=parse_duration(self.config.ticks.max_lateness))
+        if self.waiting is not None and (quote_inputs or len(self.waiting)):
+            batches = self.waiting.around(combine, trades, quotes, self.config)
+        else:
+            batches = (
+                combine(trades, quotes)
+                if trade_inputs and quote_inputs
+                else trades
+                if trade_inputs
+                else quotes
+            )
+        check = QuoteCheck(self.config, renamed=bool(pair))
         try:
-            return read_start(self._peek(file, PEEK_ROWS))
-        except InputError:
-            # More rows may settle what the first few cannot, such as the order of day and month.
-            return read_start(self._peek(file, _SMALLEST_CHUNK))
-
-    def _peek(self, file: TickFile, rows: int) -> Batches:
-        """Reads a file without adding to the notes or the progress."""
-        context = replace(self._context, notes=Notes(), batch_filter=iter)
-        batches = read_file(file, context, rows, lambda share: None)
-        return self._naming_errors(file, _checked(batches, context), context.notes)
-
-    def _naming_errors(self, file: TickFile, batches: Batches, notes: Notes) -> Batches:
-        try:
-            yield from batches
+            with closing(batches):
+                for batch in batches:
+                    check.check(batch)
+                    yield batch
         except InputError as error:
-            is_beside_ticks = len(self._files) > 1 and (file.may_be_prose or not file.size)
-            if not (isinstance(error, NoTable) and is_beside_ticks):
-                raise InputError(f"{file.name}: {error}") from None
-            note_passed_over(Path(file.name).name, notes)
+            raise InputError(self._worded(str(error))) from None
+        self.warnings = list(map(self._worded, check.warnings()))
+        if self._quotes and not check.quoted:
+            self.warnings.append(self._worded("No quote was found in --quotes."))
+        if self.waiting is not None and self.waiting.left_out:
+            self._notes.add(
+                f"The state has no room for {self.waiting.left_out:,} quotes after the last trade; "
+                "give them again with their trades."
+            )
+        for one in self._inputs:
+            one.done = 1.0
+
+    def _worded(self, sentence: str) -> str:
+        return for_python(sentence) if self._is_from_python else sentence
+
+    def _selected(self, quotes: list[TickInput]) -> list[TickInput]:
+        """Where the paths of quote files name several symbols, --symbol picks one and renames no other."""
+        if not self._options.symbol or len(quotes) < 2:
+            return quotes
+        starts = [one.read_start(symbol=None) for one in quotes]
+        fits = [self._options.symbol.lower() in map(str.lower, start.symbols) for start in starts]
+        named = {name for start in starts if not start.has_symbols for name in start.symbols}
+        if not any(fits) and sum(map(looks_like_ticker, named)) < 2:
+            return quotes
+        return [one for one, start, fit in zip(quotes, starts, fits, strict=True) if fit or start.has_symbols]
+
+    def _one_symbol_two_names(
+        self, trades: list[TickInput], quotes: list[TickInput]
+    ) -> tuple[str, str] | None:
+        """The names of the trades and the quotes, if each has one and they can only mean the same."""
+        if not trades or not quotes:
+            return None
+        names: list[str] = []
+        stands_in = False
+        for inputs in (trades, quotes):
+            if len(symbols := {name for one in inputs for name in one.start.symbols}) != 1:
+                return None
+            names += symbols
+            stands_in |= not (
+                looks_like_ticker(names[-1])
+                or any(one.start.symbols and one.start.has_symbols for one in inputs)
+            )
+        traded, quoting = names
+        return (
+            (traded, quoting)
+            if traded != quoting and (stands_in or traded.lower() == quoting.lower())
+            else None
+        )
 
     def _without_repeats(self, batches: Batches) -> Batches:
         symbols: set[str] = set()
@@ -160,7 +214,7 @@ class TickStream:
                 yield self.trade_ids.drop_repeats(batch)
         if not ticks and skipped["other_symbol"]:
             raise InputError(
-                f"no row has the symbol {quoted(self._context.options.symbol)}; they have "
+                f"no row has the symbol {quoted(self._options.symbol)}; they have "
                 f"{', '.join(map(quoted, sorted(symbols)[:5])) or 'others'}. "
                 "To rename them, add --columns symbol=none"
             )
@@ -170,44 +224,16 @@ class TickStream:
                 "give --columns side=type and --side-values"
             )
         for pair in look_alikes(symbols):
-            self._context.notes.add("These look alike, but were kept apart as different symbols: {}.", pair)
-        self._done = [1.0] * len(self._done)
+            self._notes.add("These look alike, but were kept apart as different symbols: {}.", pair)
 
 
-def _refuse_copies(files: list[TickFile], starts: list[FileStart]) -> None:
-    seen: dict[object, TickFile] = {}
-    for file, start in zip(files, starts, strict=True):
-        if start.ticks and (first := seen.setdefault(start.ticks, file)) is not file:
-            raise InputError(
-                f"{first.name} and {file.name} start with the same ticks, which would count twice; "
-                "give only the fuller one"
-            )
-
-
-def _checked(batches: Batches, context: ReadContext) -> Batches:
-    """Passes one input's batches on, and raises if too many rows are unreadable or out of order."""
-    bad_share, order = BadShareCheck(context.options), OrderCheck(context.config)
-
-    def counted() -> Iterator[SourceBatch]:
-        for batch in batches:
-            bad_share.count(batch)
-            yield batch
-        bad_share.judge()
-
+def _renamed(batches: Batches, old: str, new: str) -> Batches:
+    """Only the first rows showed that `old` is the one symbol, so the rest are checked here."""
     with closing(batches):
-        if context.options.sort:
-            context.notes.add("Rows were sorted by time.")
-            yield from sort_by_time(context.batch_filter(counted()))
-            return
-        for batch in context.batch_filter(counted()):
-            order.check(batch)
-            yield batch
-
-
-def _for_python(sentence: str) -> str:
-    """Respells flags as keywords, since a table in memory can only have come from Python."""
-    sentence = re.sub(
-        r"--(sort|from-bars|keep-flagged)\b", lambda flag: flag[1].replace("-", "_") + "=True", sentence
-    )
-    sentence = re.sub(r"--columns (\w+)=(\w+)", r'columns={"\1": "\2"}', sentence)
-    return re.sub(r"(?<![\w'-])--([a-z][a-z-]+)", lambda flag: flag[1].replace("-", "_") + "=", sentence)
+        for batch in batches:
+            if others := set(symbols_of(batch, np.ones(len(batch), np.bool_))) - {old}:
+                raise InputError(
+                    f"there are several symbols, such as {quoted(old)} and {quoted(min(others))}, so it is "
+                    "unclear whose the quotes are; give both inputs a symbol column, or give --symbol"
+                )
+            yield replace(batch, symbols=[new], codes=None)

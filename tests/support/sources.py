@@ -80,5 +80,26 @@ def small_blocks(monkeypatch):
     """Makes a short file span many batches."""
     monkeypatch.setattr("firsttouch.connectors.sources.formats.detect.FIRST_BLOCK_BYTES", 2048)
     monkeypatch.setattr("firsttouch.connectors.sources.formats.detect.PEEK_ROWS", 0)
-    monkeypatch.setattr("firsttouch.connectors.sources.stream._CHUNK_ROWS", 64)
-    monkeypatch.setattr("firsttouch.connectors.sources.stream._SMALLEST_CHUNK", 16)
+    monkeypatch.setattr("firsttouch.connectors.sources.inputs._CHUNK_ROWS", 64)
+    monkeypatch.setattr("firsttouch.connectors.sources.inputs._SMALLEST_CHUNK", 16)
+    monkeypatch.setattr("firsttouch.connectors.sources.ordering.interleave._LOOKED_AT", 50)
+
+
+def tape_of(batches):
+    """Each trade as (ts, symbol, price, bid, ask), with "quote" for a quote's price and None for NaN."""
+    rows = []
+    for batch in batches:
+        symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
+        kinds, prices, bids, asks = (
+            [None if value != value else value for value in batch.column(name).tolist()]
+            for name in ("kind", "price", "bid", "ask")
+        )
+        prices = [
+            "quote" if kind and price is None else price for kind, price in zip(kinds, prices, strict=True)
+        ]
+        rows += zip(batch.ts.tolist(), symbols, prices, bids, asks, strict=True)
+    return rows
+
+
+def read_tape(ticks, quotes=None, **options):
+    return tape_of(open_ticks(ticks, ReadOptions.of(**options), quotes=quotes))

@@ -33,7 +33,9 @@ def read_parquet(
         raise InputError("two columns have the same name")
     layout = recognise(TableHead(names, first_rows, path=context.path), context.options)
     repeating = [
-        layout.columns[role] for role in ("symbol", "side", "exchange", "date") if role in layout.columns
+        layout.columns[role]
+        for role in ("symbol", "kind", "side", "exchange", "date")
+        if role in layout.columns
     ]
     texts = [
         one for one in repeating if file.schema_arrow.field(one).type in (pa.string(), pa.large_string())

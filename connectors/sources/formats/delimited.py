@@ -24,7 +24,7 @@ from firsttouch.connectors.sources.limits import MAX_LINE_BYTES, RAW_TEXT_KEPT
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import Place, Reject
+from firsttouch.engine.ticks import QUOTE, Place, Reject
 
 _DIGIT = re.compile(rb"\d")
 
@@ -50,6 +50,8 @@ class _DelimitedReader:
         )
         self._mapper = RowMapper(recognise(head, context.options), context, dialect.delimiter)
         self._as_text = dict.fromkeys(self._mapper.layout.used_columns(), pa.large_string())
+        quoting = [name for role, name in self._mapper.layout.columns.items() if role in QUOTE.optional]
+        self._never_blank = [name for name in self._as_text if name not in quoting]
         self._typed: dict[str, pa.DataType] | None = None
         self._preamble = {line.decode(errors="replace").encode().strip() for line in dialect.preamble}
         titles = [line for line in dialect.preamble if line.strip(b" \r\t,;|")][
@@ -67,7 +69,7 @@ class _DelimitedReader:
             table = self._parse(block.text, self._typed)
         except pa.ArrowInvalid:
             return None
-        if table.num_rows != block.lines:
+        if table.num_rows != block.lines or any(table[name].null_count for name in self._never_blank):
             return None
         name, first_line = self._name, block.first_line
         lines = cache(lambda: block.text.split(b"\n"))
@@ -152,8 +154,12 @@ class _DelimitedReader:
 
     def _types(self, first: dict[str, pa.Array]) -> dict[str, pa.DataType]:
         columns = self._mapper.layout.columns
-        # Optional columns stay text, since a blank cell would send a whole block down the slow path.
-        numeric = {column.name: pa.float64() for column in self._mapper.reader.required if column.is_float}
+        # Columns that may well be blank or words stay text, or whole blocks would go down the slow path.
+        required = () if "kind" in columns else self._mapper.reader.required
+        numeric = {column.name: pa.float64() for column in required if column.is_float}
+        for role in QUOTE.optional:
+            if role in columns and matches(first[columns[role]], r"^[\d.]*$").all():
+                numeric[role] = pa.float64()
         for role in ("ts", "id"):
             if role in columns and matches(first[columns[role]][:100], r"^[1-9]\d{0,18}$").mean() > 0.9:
                 numeric[role] = pa.int64()
@@ -169,7 +175,7 @@ class _DelimitedReader:
             csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=[],
+                null_values=[""],
                 decimal_point=self._mapper.reader.style.mark,
             ),
         )

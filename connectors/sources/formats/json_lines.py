@@ -11,7 +11,8 @@ from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.columnar import places_from
 from firsttouch.connectors.sources.formats.lines import LineReader, TextBlock
-from firsttouch.connectors.sources.layouts.recognise import NotTrades
+from firsttouch.connectors.sources.layouts.classify import QUOTE_WITHOUT_TIME
+from firsttouch.connectors.sources.layouts.recognise import OtherData
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.sources.messages import MessageMapper
 from firsttouch.engine.errors import InputError
@@ -41,8 +42,13 @@ def read_json_lines(lines: LineReader, name: str, context: ReadContext) -> Itera
         ticks += len(batch)
         skipped.update(batch.skipped)
         yield replace(batch, unread=[reject._replace(payload=None) for reject in batch.unread])
-    if not ticks and (skipped["quote"] or skipped["bar"]):
-        raise NotTrades("quotes" if skipped["quote"] > skipped["bar"] else "bars")
+    others = {
+        "books": skipped["quote"],
+        "bars": skipped["bar"],
+        QUOTE_WITHOUT_TIME: skipped[QUOTE_WITHOUT_TIME],
+    }
+    if not ticks and any(others.values()):
+        raise OtherData(max(others, key=others.__getitem__))
 
 
 def _messages(blocks: Iterator[TextBlock], name: str) -> Iterator[tuple[list[bytes], Callable[[int], Place]]]:

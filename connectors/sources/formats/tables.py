@@ -74,13 +74,14 @@ class MemoryTable:
 
 
 def read_table(
-    table: MemoryTable, context: ReadContext, advance: Callable[[float], None]
+    table: MemoryTable, context: ReadContext, advance: Callable[[float], None], rows: int | None
 ) -> Generator[SourceBatch, None, None]:
     if not table.names and not table.length:
         return
     mapper = RowMapper(table.layout(context.options), context)
-    for start, columns in table.chunks(mapper.layout.used_columns(), _CHUNK_ROWS):
-        advance(min(1, (start + _CHUNK_ROWS) / table.length))
+    rows = rows or _CHUNK_ROWS
+    for start, columns in table.chunks(mapper.layout.used_columns(), rows):
+        advance(min(1, (start + rows) / table.length))
         yield mapper.map(RawRows(columns, places_from(None, start + 1)))
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from firsttouch.connectors.sources.formats.decoding import UnreadableMessage
-from firsttouch.connectors.sources.layouts.common_names import NOT_TRADES, common_layout
+from firsttouch.connectors.sources.layouts.common_names import NOT_TRADES, common_layout, kind_of_table
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.layouts.recognise import (
-    NotTrades,
+    OtherData,
     TableHead,
     bind,
     is_complete,
@@ -18,15 +18,16 @@ from firsttouch.connectors.sources.layouts.recognise import (
 from firsttouch.connectors.sources.layouts.vendor_files import BITMEX
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.connectors.sources.limits import MAX_COLUMNS
-from firsttouch.connectors.sources.options import ReadOptions
+from firsttouch.connectors.sources.options import QuoteOptions, ReadOptions
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import TRADE
+from firsttouch.engine.ticks import QUOTE, TRADE
 
 MessageRecord = dict[Any, Any]
 Classification = Layout | str | UnreadableMessage
-"""A trade's layout, or the reason to skip the record, or why it cannot be read."""
+"""A trade's or quote's layout, or the reason to skip the record, or why it cannot be read."""
 
 NOT_A_TRADE = "not_a_trade"
+QUOTE_WITHOUT_TIME = "quote_without_time"
 
 
 def _spelled_plainly(tag: tuple[str, str]) -> tuple[str, str]:
@@ -79,6 +80,9 @@ class RecordClassifier:
     """Finds the records in decoded messages, and gives each its layout or the reason that it has none."""
 
     def __init__(self, options: ReadOptions) -> None:
+        # Each message is recognised by itself, so what is not a quote is taken out later.
+        if isinstance(options, QuoteOptions):
+            options = ReadOptions(**vars(options.for_common_names()))
         self._options = options
         self._nested = [name for name in options.columns.values() if "." in name]
         self._by_position = any(name.isdecimal() for name in options.columns.values())
@@ -103,8 +107,8 @@ class RecordClassifier:
         elif (inner := self._contents(message)) is None:
             record = self._flattened(message) if self._nested else message
             yield self._classify(record, vendor), record
-        elif _carries_trades(message):
-            yield from self.of(inner, BITMEX if "table" in message else vendor)
+        elif _carries_ticks(message):
+            yield from self.of(inner, BITMEX if message.get("table") == "trade" else vendor)
         else:
             yield "quote" if str(message.get("table")).startswith("quote") else NOT_A_TRADE, {}
 
@@ -138,7 +142,8 @@ class RecordClassifier:
             ):
                 tag = key, value
                 break
-        shape = (vendor is None, tag, *record)
+        kind = str(record["kind"])[:30] if "kind" in record else None
+        shape = (vendor is None, tag, kind, *record)
         classification = self._by_shape.get(shape)
         if classification is None:
             classification = self._classify_anew(record, tag, vendor)
@@ -163,6 +168,8 @@ class RecordClassifier:
                 bound = bind(vendor, head)
                 if is_complete(bound) and "symbol" in bound.columns:
                     return with_options(bound, head, self._options)
+                if vendor.kind is QUOTE:
+                    return QUOTE.name
                 if not told and not is_complete(common_layout(names, (), bars=False)):
                     roles = dict.fromkeys(("ts", "symbol", *vendor.kind.required))
                     needed = (vendor.columns.get(role, role) for role in roles)
@@ -175,8 +182,8 @@ class RecordClassifier:
                     (kind for kind, words in _OTHER_KINDS.items() if tag[1].lower() in words), NOT_A_TRADE
                 )
             return self._recognise(head)
-        except NotTrades as error:
-            return error.kind.removesuffix("s")
+        except OtherData as error:
+            return "bar" if error.kind == "bars" else QUOTE.name
         except InputError as error:
             return self._classify_incomplete(names, error)
 
@@ -191,7 +198,9 @@ class RecordClassifier:
 
     def _classify_incomplete(self, names: list[str], error: InputError) -> Classification:
         if {"b", "B", "a", "A"} <= set(names):
-            return "quote"
+            return QUOTE.name if {"T", "E"}.intersection(names) else QUOTE_WITHOUT_TIME
+        if kind_of_table(names) == "quotes":
+            return UnreadableMessage("missing_field", str(error)) if "kind" in names else QUOTE_WITHOUT_TIME
         chosen = {role for role, name in self._options.columns.items() if name in names}
         found = chosen | {role for name in names for role in common_layout([name], (), bars=False).columns}
         if found.intersection(TRADE.required) - {"ts"}:
@@ -213,9 +222,9 @@ def _is_other_kind(tag: tuple[str, str], record: MessageRecord) -> bool:
     return "price" not in record
 
 
-def _carries_trades(envelope: MessageRecord) -> bool:
+def _carries_ticks(envelope: MessageRecord) -> bool:
     if "table" in envelope:
-        return bool(envelope["table"] == "trade")
+        return envelope["table"] in ("trade", "quote")
     for key in ("channel", "topic"):
         if type(channel := envelope.get(key)) is str and "trade" not in channel.lower():
             return not any(word in channel.lower() for word in NOT_TRADES)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, ROLES, Layout, SkipRule
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import COLUMNS, TRADE
+from firsttouch.engine.ticks import COLUMNS, QUOTE, TRADE
 
 _BUYER_IS_MAKER = "isbuyermaker buyermaker buyerismaker isbuyerthemaker"
 _BUYER_IS_TAKER = "isbuy isbuyer isbuyertaker"
@@ -24,6 +24,9 @@ _USUAL_NAMES = {
     "side": "side aggressor aggressorside takerside tradeside buysell "
     f"{_BUYER_IS_MAKER} {_BUYER_IS_TAKER} makerside direction",
     "id": "tradeid aggtradeid trdmatchid matchid execid tid id",
+    "bid": "bid bidprice bidpx bestbid bestbidprice bid1 bidprice1 bidpx1 nbb",
+    "ask": "ask askprice askpx bestask bestaskprice ask1 askprice1 askpx1 "
+    "offer offerprice offerpx bestoffer bestofferprice nbo",
     "exchange": "exchange venue",
 }
 """Each role's names as `plain` gives them, best first. A role that is not listed has only its own name."""
@@ -38,10 +41,10 @@ _BAR_SPELLINGS = _SPELLINGS | {
     "size": "volume cumvol vol v size qty quantity",
     "side": "",
     "id": "",
+    "bid": "",
+    "ask": "",
 }
-_KNOWN = frozenset(
-    " ".join([*_BAR_SPELLINGS.values(), *_SPELLINGS.values(), "open high low bid ask"]).split()
-)
+_KNOWN = frozenset(" ".join([*_BAR_SPELLINGS.values(), *_SPELLINGS.values(), "open high low"]).split())
 _QUOTE = re.compile(r"(best)?(bid|ask|offer)(s|price|px|size|sz|qty)?\d*")
 
 NOT_TRADES = (
@@ -64,15 +67,16 @@ def is_known(name: str) -> bool:
 
 
 def kind_of_table(names: Sequence[str]) -> str:
-    """What the column names say that the table holds: "bars", "quotes" or "trades"."""
+    """What the column names say that the table holds: "bars", "books", "quotes" or "trades"."""
     words = {plain(name) for name in names}
     has_price = not words.isdisjoint(("price", "tradeprice", "px", "last", "lastprice", "lastpx", "prc"))
     candles = ({"open", "high", "low"}, {"o", "h", "l", "c"}, {"openprice", "highprice", "lowprice"})
     if any(candle <= words for candle in candles) and not words & {"size", "qty", "quantity", "lastsize"}:
         return "bars"
-    is_book = "issnapshot" in words or ("bidpx00" in words and "action" not in words)
-    if is_book or (not has_price and any(_QUOTE.fullmatch(word) for word in words)):
-        return "quotes"
+    if "issnapshot" in words or ("bidpx00" in words and "action" not in words):
+        return "books"
+    if not has_price and any(_QUOTE.fullmatch(word) for word in words):
+        return "books" if words.isdisjoint(f"{_SPELLINGS['bid']} {_SPELLINGS['ask']}".split()) else "quotes"
     return "bars" if not has_price and any(candle <= words for candle in candles) else "trades"
 
 
@@ -84,7 +88,7 @@ def common_layout(names: Sequence[str], chosen: Sequence[str], *, bars: bool) ->
     columns = {}
     for role, spellings in (_BAR_SPELLINGS if bars else _SPELLINGS).items():
         found = next((by_word[word] for word in spellings.split() if word in by_word), None)
-        if not found or role in chosen:
+        if not found or role in chosen or (len(found) > 1 and role in QUOTE.optional):
             continue
         if len(found) > 1 and role != "exchange":
             raise InputError(
@@ -93,8 +97,8 @@ def common_layout(names: Sequence[str], chosen: Sequence[str], *, bars: bool) ->
             )
         columns[role] = found[0]
     kind = next((by_word[word][0] for word in ("type", "event", "eventtype") if word in by_word), None)
-    skip = SkipRule(kind, NOT_TRADES + _BESIDE_TRADES, reason="not_a_trade") if kind else None
-    return Layout("", "", columns, skip=skip)
+    skips = (SkipRule(kind, NOT_TRADES + _BESIDE_TRADES, reason="not_a_trade"),) if kind else ()
+    return Layout("", "", columns, skips=skips)
 
 
 def side_convention(name: str) -> tuple[str, tuple[str, str] | None] | None:

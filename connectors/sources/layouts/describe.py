@@ -6,6 +6,7 @@ from firsttouch.connectors.sources.cells.numbers import NumberStyle
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.notes import quoted
+from firsttouch.engine.ticks import QUOTE
 
 
 def describe(
@@ -23,12 +24,19 @@ def describe(
     if "symbol" not in columns and not options.symbol:
         origin = "came from the file's path" if context.path else "stands in"
         yield f"The rows name no symbol, so {{}} {origin} (--symbol changes that).", symbol
-    if "size" not in columns:
-        yield "The rows have no size, so each counts as 1.", None
     if price_scale != 1:
         yield f"Prices were divided by {price_scale:,.10g}.", None
     if style.mark == ",":
         yield "Numbers were read with a decimal comma (--decimal changes that).", None
+    if any(rule.reason == "flagged" for rule in layout.skips):
+        yield (
+            "Rows that the vendor flags, or that may not set a price, are skipped (see --keep-flagged).",
+            None,
+        )
+    if layout.kind is QUOTE:
+        return
+    if "size" not in columns:
+        yield "The rows have no size, so each counts as 1.", None
     if "side" not in columns:
         yield "There is no side column, so buys and sells come from the tick rule.", None
     elif layout.side_means == "maker":
@@ -36,8 +44,6 @@ def describe(
     else:
         doubt = "" if layout.title else " (--side-means changes that)"
         yield f"The side in {_column(columns['side'])} was read as the aggressor's{doubt}.", None
-    if layout.skip and layout.skip.reason == "flagged":
-        yield "Prints that the vendor flags are skipped (--keep-flagged keeps them).", None
     if options.from_bars:
         yield "Each row is a ready-made bar, and its close was fed as one tick at the row's time.", None
 

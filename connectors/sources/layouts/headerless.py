@@ -22,10 +22,11 @@ def bar_columns(rows: Sequence[Sequence[str]]) -> dict[str, str] | None:
     return None
 
 
-def refuse_headerless(first_row: Sequence[str], alike: Sequence[Layout]) -> NoReturn:
+def refuse_headerless(first_row: Sequence[str], alike: Sequence[Layout], *, of_quotes: bool) -> NoReturn:
     found = f"there is no header, and the first row is {quoted(', '.join(first_row), 100)}"
     if not alike:
-        raise InputError(f"{found}; say which column is which, as in --columns ts=1,price=2,size=3")
+        example = "ts=1,bid=2,ask=3" if of_quotes else "ts=1,price=2,size=3"
+        raise InputError(f"{found}; say which column is which, as in --columns {example}")
     others = "".join(f" (or {layout.source})" for layout in alike[1:])
     meaning = alike[0].header.replace(",", ", ")
     raise InputError(f"{found}; if the columns are {meaning}, give --source {alike[0].source}{others}")

@@ -1,8 +1,8 @@
 """The declaration of a layout, which files and messages share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from firsttouch.engine.ticks import COLUMNS, TRADE, RowKind
 
@@ -23,6 +23,14 @@ class SkipRule(NamedTuple):
     values: tuple[str, ...]
     unless: bool = False
     reason: str = "flagged"
+    codes: Callable[[str], Iterable[str]] | None = None
+    """Splits a cell that holds several codes. Any one of them is then enough."""
+    where: "SkipRule | None" = None
+    """A test of another column that must hold too. Without that column, only one with `unless` holds."""
+
+    def holds(self, cell: str) -> bool:
+        codes = self.codes(cell) if self.codes else (cell,)
+        return any(code in self.values for code in codes) != self.unless
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,14 @@ class Layout:
     "a|b" means the column a if there is one, and otherwise b.
     """
     kind: RowKind = TRADE
-    """What its rows are, which decides the columns that are read and those that must be there."""
+    """What its rows are, which decides the columns that are read and those that must be there.
+
+    Among trades, a `kind` column can mark quotes.
+    """
+    trade_marks: tuple[str, ...] = ()
+    """A vendor's values for a trade in the `kind` column. Its other rows are quotes."""
+    quote_sides: Literal["as_written", "one", "both"] = "as_written"
+    """With "one", a row zeroes the side that it does not give. With "both", a missing side is empty."""
 
     signature: str = ""
     """Comma-separated column names that identify it: no other layout has them all."""
@@ -52,8 +67,10 @@ class Layout:
     """A pattern for paths under which the same shape means something else."""
     needs_source: bool = False
     """Other vendors' rows have this shape too, so it is used only when --source names it."""
+    needs_path: bool = False
+    """Only its path tells it from other layouts of the same vendor."""
     tag: tuple[str, tuple[str, ...]] | None = None
-    """In a message: the key that says what it is, and the values that mean a trade."""
+    """In a message: the key that says what it is, and the values that mean this layout."""
 
     time_unit: str | None = None
     """With None, the unit is inferred from the size of each number."""
@@ -70,7 +87,7 @@ class Layout:
     """The vendor also writes plain prices; the scale applies where all are large whole numbers."""
     side_means: str = "aggressor"
     side_values: tuple[str, str] | None = None
-    skip: SkipRule | None = None
+    skips: tuple[SkipRule, ...] = ()
     contracts: bool = False
     """Sizes may count contracts. Never set it for a spot market, whose symbols can look like futures."""
     unique_ids: bool = False
@@ -79,7 +96,12 @@ class Layout:
     """How the vendor's closing line starts."""
 
     def used_columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.columns.values(), *([self.skip.column] if self.skip else [])]))
+        tested = [test.column for rule in self.skips for test in (rule, rule.where) if test]
+        return list(dict.fromkeys([*self.columns.values(), *tested]))
+
+    @property
+    def has_bid_or_ask(self) -> bool:
+        return "bid" in self.columns or "ask" in self.columns
 
 
 def word_for(role: str) -> str:

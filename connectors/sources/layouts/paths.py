@@ -18,7 +18,7 @@ _PERIOD = re.compile(
     r"(?i)(?<!\d)(19|20)\d\d[-_.]?[01]\d([-_.]?[0-3]\d([-_T]?\d\d){0,3})?(?![\dCP]\d)"
     r"|(?<![^-_. ])(199\d|20[0-3]\d|(day|part|chunk|week|month)[-_ ]?\d+(-[\da-f]{4,})*)(?![^-_. ])"
 )
-_FILLER = re.compile(r"(?i)(?<![^-_. ])(agg)?(trades?|ticks?|tickdata|data)(?![^-_. ])")
+_FILLER = re.compile(r"(?i)(?<![^-_. ])(agg)?(trades?|ticks?|tickdata|data|quotes?|n?bbo)(?![^-_. ])")
 _TICKER = re.compile(r"[A-Z0-9][A-Z0-9._-]*")
 
 
@@ -56,6 +56,10 @@ def symbol_of(path: str, layout: Layout, *, is_only_file: bool) -> str:
         _without_period(_EXTENSIONS.sub("", folder)) for folder in reversed(folders) if "=" not in folder
     )
     return _fit(next((name for name in named if name), UNNAMED))
+
+
+def looks_like_ticker(name: str) -> bool:
+    return name != UNNAMED and bool(_TICKER.fullmatch(name))
 
 
 def _declared(path: str, layout: Layout, group: str) -> str | None:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from firsttouch.connectors.sources.cells.arrays import BLANK
 from firsttouch.connectors.sources.layouts.common_names import (
     common_layout,
     kind_of_table,
@@ -12,24 +14,33 @@ from firsttouch.connectors.sources.layouts.common_names import (
     side_convention,
 )
 from firsttouch.connectors.sources.layouts.headerless import bar_columns, refuse_headerless
-from firsttouch.connectors.sources.layouts.layout import Layout, word_for
+from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, word_for
 from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.connectors.sources.options import NO_COLUMN, ReadOptions
+from firsttouch.connectors.sources.options import NO_COLUMN, QuoteOptions, ReadOptions
 from firsttouch.engine.errors import InputError
+from firsttouch.engine.ticks import QUOTE, TRADE
 
 _DATED = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?|\d+[/.]\d+[/.]\d+ \d+:\d\d.*")
 _CLOCKED = re.compile(r"(\S+[ T])?\d\d?:\d\d.*")
+_OTHER_DATA = {
+    "bars": "these are candles (OHLC bars), not trades; "
+    "to label ready-made bars on purpose, give --from-bars",
+    "books": "these are quotes or an order book, and their best bid and ask cannot be found; "
+    "if they have them, give --columns bid=NAME,ask=NAME",
+    "quote_without_time": "these are quotes with no time, as in Binance's spot book ticker, so they have no "
+    "place among trades; record each as ts, symbol, bid and ask, with the time at which it came",
+    "trades": "no bid or ask column was found; if there is one, give --columns bid=NAME,ask=NAME",
+}
+_OF_QUOTES = ("ts", "date", "symbol", "suffix", "kind", *QUOTE.optional)
 
 
-class NotTrades(InputError):
-    """The table holds quotes or bars."""
+class OtherData(InputError):
+    """The table holds something else than was asked for, such as bars."""
 
     def __init__(self, kind: str) -> None:
-        advice = "; to label ready-made bars on purpose, give --from-bars" if kind == "bars" else ""
-        what = "candles (OHLC bars)" if kind == "bars" else "quotes (bids and asks)"
-        super().__init__(f"these are {what}, not trades{advice}")
+        super().__init__(_OTHER_DATA[kind])
         self.kind = kind
 
 
@@ -67,21 +78,49 @@ class TableHead:
 
 def recognise(head: TableHead, options: ReadOptions) -> Layout:
     """A layout whose columns are the table's own names, with the options applied."""
-    layout = _vendor(head, options)
+    if isinstance(options, QuoteOptions):
+        return _recognise_quotes(head, options)
+    return with_options(_vendor(head, options) or _unbranded(head, options), head, options)
+
+
+def _recognise_quotes(head: TableHead, options: QuoteOptions) -> Layout:
+    layout = _vendor(head, options.for_common_names())
+    if layout is None and not head.has_header and not options.quote_columns:
+        with suppress(InputError):
+            layout = _vendor(head, replace(options, columns={}))
+    own = options.for_a_vendor() if layout else options.for_common_names()
+    # The main input's choice of time or symbol holds here too, if it names a column that is here.
+    shared = {
+        role: name
+        for role, name in options.columns.items()
+        if role in ("ts", "date", "symbol")
+        and not name.isdecimal()
+        and (name == NO_COLUMN or head.find(name))
+    }
     if layout is None:
-        layout = _common(head, options) if head.has_header else _positional(head, options)
-    return with_options(layout, head, options)
+        layout = _unbranded(head, own)
+    if not (layout.has_bid_or_ask or own.columns.keys() & QUOTE.optional):
+        raise OtherData("trades")
+    if "kind" not in layout.columns:
+        layout = replace(layout, kind=QUOTE)
+    return with_options(layout, head, replace(own, columns=shared | dict(own.columns)))
 
 
 def bind(layout: Layout, head: TableHead) -> Layout:
     """The declaration with the table's own spelling of each column, and without those that it lacks."""
     names = dict(zip(layout.header.split(","), head.names, strict=False))
     find = head.find if head.has_header else names.get
-    skipped_by = find(layout.skip.column) if layout.skip else None
+
+    def bound(rule: SkipRule) -> SkipRule | None:
+        column, where = find(rule.column), bound(rule.where) if rule.where else None
+        if not column or (rule.where and not where and not rule.where.unless):
+            return None
+        return rule._replace(column=column, where=where)
+
     return replace(
         layout,
         columns={role: found for role, name in layout.columns.items() if (found := find(name))},
-        skip=layout.skip._replace(column=skipped_by) if layout.skip and skipped_by else None,
+        skips=tuple(filter(None, map(bound, layout.skips))),
     )
 
 
@@ -92,6 +131,10 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         columns["ts"] = time
     if columns.get("date") == columns.get("ts"):
         columns.pop("date", None)
+    if "price" not in columns and not columns.keys().isdisjoint(QUOTE.optional):
+        layout = replace(layout, kind=QUOTE)
+    if layout.kind is QUOTE:
+        columns = {role: name for role, name in columns.items() if role in _OF_QUOTES}
     for role in layout.kind.required:
         if role not in columns and not (role == "size" and (options.from_bars or "size" in options.columns)):
             raise InputError(
@@ -99,9 +142,12 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
                 + ", or size=none to count each row as 1" * (role == "size")
             )
 
-    skip = layout.skip
-    if skip and (skip.column == chosen.get("side") or (options.keep_flagged and skip.reason == "flagged")):
-        skip = None
+    skips = tuple(
+        rule
+        for rule in layout.skips
+        if rule.column not in (chosen.get("side"), chosen.get("kind"))
+        and not (options.keep_flagged if rule.reason == "flagged" else layout.kind is QUOTE)
+    )
     means, values = side_convention(columns.get("side", "")) or (layout.side_means, layout.side_values)
     return replace(
         layout,
@@ -114,7 +160,7 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         scaled_if_whole=layout.scaled_if_whole and not options.price_scale,
         side_means=options.side_means or means,
         side_values=options.side_values or values,
-        skip=skip,
+        skips=skips,
     )
 
 
@@ -127,6 +173,7 @@ def _vendor(head: TableHead, options: ReadOptions) -> Layout | None:
         return None
 
     _refuse_other_data(head, options)
+    layouts = [layout for layout in layouts if not layout.needs_path]
     for layout in layouts:
         if layout.header and head.has_shape(layout.shape) and not head.has_header:
             return bind(layout, head)
@@ -134,11 +181,11 @@ def _vendor(head: TableHead, options: ReadOptions) -> Layout | None:
             return bound
     for layout in layouts:
         # Last, go by the number of columns: they may have been renamed, or reformatted by a spreadsheet.
-        if layout.header.count(",") + 1 == len(head.names) > 1:
+        if layout.header.count(",") + 1 == len(head.names) > 1 and layout.kind is TRADE:
             if not head.has_header:
                 return bind(layout, head)
             common = common_layout(head.names, (), bars=False)
-            if is_complete(common) and not layout.skip:
+            if is_complete(common) and not layout.skips:
                 return replace(layout, columns=common.columns)
     expected = layouts[0].header or ",".join(layouts[0].columns.values())
     found = _listed(head.names if head.has_header else head.rows[0])
@@ -159,31 +206,43 @@ def _surely_fits(layout: Layout, head: TableHead) -> bool:
 
 
 def is_complete(layout: Layout) -> bool:
-    return all(role in layout.columns for role in layout.kind.required)
+    has_prices = layout.kind is not QUOTE or layout.has_bid_or_ask
+    return has_prices and all(role in layout.columns for role in layout.kind.required)
 
 
 def _refuse_other_data(head: TableHead, options: ReadOptions) -> None:
-    if "price" in options.columns and plain(options.columns["price"]) != "close":
+    chosen = options.columns
+    if plain(chosen.get("price", "close")) != "close" or chosen.keys() & QUOTE.optional:
         return
     kind = kind_of_table(head.names) if head.has_header else "bars" if bar_columns(head.rows) else "trades"
-    if not head.has_header and re.search(r"quote|bookticker", head.path.rpartition("/")[2], re.I):
-        kind = "quotes"
-    if kind == "quotes" or (kind == "bars" and not options.from_bars):
-        raise NotTrades(kind)
+    if kind == "books" or (kind == "bars" and not options.from_bars):
+        raise OtherData(kind)
 
 
-def _common(head: TableHead, options: ReadOptions) -> Layout:
+def _unbranded(head: TableHead, options: ReadOptions) -> Layout:
     _refuse_other_data(head, options)
-    return common_layout(head.names, list(options.columns), bars=options.from_bars)
-
-
-def _positional(head: TableHead, options: ReadOptions) -> Layout:
-    _refuse_other_data(head, options)
+    if head.has_header:
+        layout = common_layout(head.names, list(options.columns), bars=options.from_bars)
+        return layout if "kind" in options.columns else _with_kinds(layout, head)
     bars = bar_columns(head.rows) if options.from_bars else None
     if not bars and not options.columns:
-        alike = [layout for layout in VENDOR_FILES if layout.header and head.has_shape(layout.shape)]
-        refuse_headerless(head.rows[0], alike)
+        alike = [
+            one for one in VENDOR_FILES if one.header and not one.needs_path and head.has_shape(one.shape)
+        ]
+        named_so = re.search(r"quote|bookticker", head.path.rpartition("/")[2], re.I)
+        refuse_headerless(head.rows[0], alike, of_quotes=bool(named_so) or isinstance(options, QuoteOptions))
     return Layout("", "", bars or {})
+
+
+def _with_kinds(layout: Layout, head: TableHead) -> Layout:
+    """Takes a `kind` column for ours, unless its first values show another meaning, such as call or put."""
+    if not (name := head.find("kind")):
+        return layout
+    if layout.has_bid_or_ask:
+        values = {row[head.names.index(name)].strip().lower() for row in head.rows}
+        if QUOTE.name in values or values <= {TRADE.name, *BLANK}:
+            return replace(layout, columns={**layout.columns, "kind": name})
+    return replace(layout, skips=(*layout.skips, SkipRule(name, (QUOTE.name,), reason="not_a_trade")))
 
 
 def _column(role: str, wanted: str, head: TableHead) -> str:

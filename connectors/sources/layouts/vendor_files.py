@@ -3,6 +3,12 @@
 from dataclasses import replace
 
 from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, Layout, SkipRule, roles
+from firsttouch.connectors.sources.layouts.sale_conditions import (
+    lean_conditions,
+    polygon_conditions,
+    tape_conditions,
+)
+from firsttouch.engine.ticks import QUOTE, TRADE
 
 _NEW_YORK = "America/New_York"
 _NUMBER = r"\d[\d.,'\s]*(e[+-]?\d+)?"
@@ -26,6 +32,9 @@ BINANCE = Layout(
 """The conventions that all of Binance's files and messages share."""
 
 
+_BINANCE_PATHS = (r"(^|/)(?P<symbol>[A-Z0-9_]+)-(aggTrades|trades|bookTicker)-[^/]*$",)
+
+
 def _binance(title: str, columns: str, signature: str, header: str, shape: str) -> Layout:
     return replace(
         BINANCE,
@@ -34,7 +43,7 @@ def _binance(title: str, columns: str, signature: str, header: str, shape: str) 
         signature=signature,
         header=header,
         shape=shape,
-        paths=(r"(^|/)(?P<symbol>[A-Z0-9_]+)-(aggTrades|trades)-[^/]*$",),
+        paths=_BINANCE_PATHS,
     )
 
 
@@ -51,6 +60,57 @@ BITMEX = Layout(
     unique_ids=True,
 )
 
+_DATABENTO = Layout(
+    "databento", "", {}, price_scale=1e9, scaled_if_whole=True, side_values=("b", "a"), quote_sides="both"
+)
+_DATABENTO_TRADE = "ts=ts_event, symbol=symbol|instrument_id, price, size, side"
+
+# Ids are not read: the consolidated tapes hold each print once, and ids for every stock take much memory.
+_POLYGON = Layout(
+    "polygon",
+    "Polygon flat file of trades, at the SIP's time",
+    roles("ts=sip_timestamp|participant_timestamp, symbol=ticker, price, size"),
+    signature="conditions,participant_timestamp,price,size",
+    skips=(SkipRule("correction", _VALID_CORRECTIONS, unless=True),),
+)
+
+_LEAN = Layout("lean", "", {}, time_unit="ms", needs_day=True, skips=(SkipRule("suspicious", ("1",)),))
+_LEAN_TIME = r"\d{1,8}(\.\d+)?"
+
+
+def _lean_equities(kind: str, columns: str, header: str, *shape: str) -> Layout:
+    return replace(
+        _LEAN,
+        title=f"Lean US equity {kind} ticks",
+        columns=roles(f"ts=time, {columns}"),
+        header=f"time,{header},exchange,condition,suspicious",
+        shape=_row(_LEAN_TIME, *shape, "[a-z_]*", "[^|]*", "[01]"),
+        paths=(
+            rf"(?i)(?P<date>\d{{8}})_(?P<symbol>[^/]+)_{kind}_tick\.csv[^/]*$",
+            rf"/(?P<symbol>[^/]+)/(?P<date>\d{{8}})_{kind}\.",
+        ),
+        other_paths=r"/(future|option|futureoption|indexoption)/\w+/tick/|/india/tick/",
+        tz=_NEW_YORK,
+        price_scale=10_000,
+    )
+
+
+def _lean_market(title: str, folder: str, header: str, tz: str) -> Layout:
+    """Lean's other markets have plain prices. Newer files end in the suspicious flag."""
+    kind = QUOTE if "bid" in header else TRADE
+    return replace(
+        _LEAN,
+        title=f"Lean {title} {kind.name} ticks",
+        columns=roles("ts=time, bid, ask" if kind is QUOTE else "ts=time, price, size"),
+        kind=kind,
+        header=f"time,{header},suspicious",
+        shape=_row(_LEAN_TIME, *[_NUMBER] * len(header.split(","))) + r"(\|[01])?",
+        paths=(rf"/{folder}/tick/(?P<symbol>[^/]+)/(?P<date>\d{{8}})_{kind.name}\.",),
+        needs_path=True,
+        tz=tz,
+    )
+
+
 VENDOR_FILES = (
     _binance(
         "aggTrades",
@@ -65,6 +125,16 @@ VENDOR_FILES = (
         signature="id,qty,time,is_buyer_maker",
         header="id,price,qty,quote_qty,time,is_buyer_maker,is_best_match",
         shape=_row(_ID, _NUMBER, _NUMBER, _NUMBER, _EPOCH, _YES_OR_NO) + rf"(\|{_YES_OR_NO})?",
+    ),
+    Layout(
+        "binance",
+        "Binance bookTicker",
+        roles("ts=transaction_time, bid=best_bid_price, ask=best_ask_price"),
+        kind=QUOTE,
+        signature="update_id,best_bid_price,best_ask_price,transaction_time",
+        header="update_id,best_bid_price,best_bid_qty,best_ask_price,best_ask_qty,transaction_time,event_time",
+        shape=_row(_ID, _NUMBER, _NUMBER, _NUMBER, _NUMBER, _EPOCH, _EPOCH),
+        paths=_BINANCE_PATHS,
     ),
     BITMEX,
     # Bybit took over BitMEX's header, but writes its times as numbers and swaps the two notionals.
@@ -91,22 +161,56 @@ VENDOR_FILES = (
         contracts=True,
     ),
     Layout(
-        "databento",
-        "Databento trades, at the exchange's time (ts_event)",
-        roles("ts=ts_event, symbol=symbol|instrument_id, price, size, side"),
-        signature="ts_event,action,side,size",
-        price_scale=1e9,
-        scaled_if_whole=True,
-        side_values=("b", "a"),
-        skip=SkipRule("action", ("t",), unless=True, reason="not_a_trade"),
+        "tardis",
+        "Tardis quotes, at the exchange's time",
+        roles("ts=timestamp, symbol, bid=bid_price, ask=ask_price"),
+        kind=QUOTE,
+        quote_sides="both",
+        signature="exchange,timestamp,local_timestamp,ask_amount,bid_amount",
     ),
-    # Ids are not read: the consolidated tapes hold each print once, and ids for every stock take much memory.
+    replace(
+        _DATABENTO,
+        title="Databento trades and top of book, at the exchange's time (ts_event)",
+        columns=roles(f"{_DATABENTO_TRADE}, kind=action, bid=bid_px_00, ask=ask_px_00"),
+        signature="ts_event,action,side,size,bid_px_00",
+        trade_marks=("t",),
+    ),
+    replace(
+        _DATABENTO,
+        title="Databento trades, at the exchange's time (ts_event)",
+        columns=roles(_DATABENTO_TRADE),
+        signature="ts_event,action,side,size",
+        skips=(SkipRule("action", ("t",), unless=True, reason="not_a_trade"),),
+    ),
+    # Its ts_event, price and size are those of the last trade, however long ago.
+    replace(
+        _DATABENTO,
+        title="Databento BBO, at the end of each interval (ts_recv)",
+        columns=roles("ts=ts_recv, symbol=symbol|instrument_id, bid=bid_px_00, ask=ask_px_00"),
+        kind=QUOTE,
+        signature="ts_recv,bid_px_00,ask_px_00",
+    ),
+    replace(
+        _POLYGON,
+        signature=f"{_POLYGON.signature},sip_timestamp",
+        skips=(*_POLYGON.skips, polygon_conditions("conditions")),
+    ),
+    # Crypto files have no SIP, and their conditions mean something else.
+    _POLYGON,
     Layout(
         "polygon",
-        "Polygon flat file of trades, at the SIP's time",
-        roles("ts=sip_timestamp|participant_timestamp, symbol=ticker, price, size"),
-        signature="conditions,participant_timestamp,price,size",
-        skip=SkipRule("correction", _VALID_CORRECTIONS, unless=True),
+        "Polygon flat file of quotes, at the SIP's time",
+        roles("ts=sip_timestamp, symbol=ticker, bid=bid_price, ask=ask_price"),
+        kind=QUOTE,
+        quote_sides="both",
+        signature="sip_timestamp,bid_price,ask_price",
+    ),
+    Layout(
+        "alpaca",
+        "a table of Alpaca trades",
+        roles("ts=timestamp, symbol, price, size, id, exchange"),
+        signature="timestamp,exchange,price,size,id,conditions,tape",
+        skips=tape_conditions("conditions", on_cta=SkipRule("tape", ("a", "b"))),
     ),
     Layout(
         "taq",
@@ -116,7 +220,10 @@ VENDOR_FILES = (
         tz=_NEW_YORK,
         needs_day=True,
         packed_clock=True,
-        skip=SkipRule("Trade Correction Indicator", _VALID_CORRECTIONS, unless=True),
+        skips=(
+            SkipRule("Trade Correction Indicator", _VALID_CORRECTIONS, unless=True),
+            *tape_conditions("Sale Condition", on_cta=SkipRule("Source of Trade", ("n",), unless=True)),
+        ),
         trailer="END",
     ),
     Layout(
@@ -125,29 +232,29 @@ VENDOR_FILES = (
         roles("ts=time_m, date, symbol=sym_root, suffix=sym_suffix, price, size"),
         signature="date,time_m,sym_root",
         tz=_NEW_YORK,
-        skip=SkipRule("tr_corr", _VALID_CORRECTIONS, unless=True),
-    ),
-    Layout(
-        "lean",
-        "Lean US equity trade ticks",
-        roles("ts=time, price, size"),
-        header="time,price,size,exchange,condition,suspicious",
-        shape=_row(r"\d{1,8}(\.\d+)?", r"\d+", _NUMBER, "[a-z_]*", "[^|]*", "[01]"),
-        paths=(
-            r"(?i)(?P<date>\d{8})_(?P<symbol>[^/]+)_trade_tick\.csv[^/]*$",
-            r"/(?P<symbol>[^/]+)/(?P<date>\d{8})_trade\.",
+        skips=(
+            SkipRule("tr_corr", _VALID_CORRECTIONS, unless=True),
+            *tape_conditions("tr_scond", on_cta=SkipRule("tr_source", ("n",), unless=True)),
         ),
-        other_paths=r"/(future|option|futureoption|indexoption)/\w+/tick/|/india/tick/",
-        time_unit="ms",
-        tz=_NEW_YORK,
-        needs_day=True,
-        price_scale=10_000,
-        skip=SkipRule("suspicious", ("1",)),
     ),
+    replace(
+        _lean_equities("trade", "price, size", "price,size", r"\d+", _NUMBER),
+        skips=(*_LEAN.skips, lean_conditions("condition")),
+    ),
+    replace(
+        _lean_equities("quote", "bid, ask", "bid,bid_size,ask,ask_size", r"\d+", _NUMBER, r"\d+", _NUMBER),
+        kind=QUOTE,
+        quote_sides="one",
+    ),
+    # Etc/GMT+5 is five hours behind UTC all year.
+    _lean_market("FXCM", "(forex|cfd)/fxcm", "bid,ask", "Etc/GMT+5"),
+    _lean_market("OANDA", "(forex|cfd)/oanda", "bid,ask", "UTC"),
+    _lean_market("crypto", r"crypto/\w+", "bid,bid_size,ask,ask_size", "UTC"),
+    _lean_market("crypto", r"crypto/\w+", "price,size", "UTC"),
     Layout(
         "kibot",
         "Kibot ticks with bid and ask",
-        roles("ts=time, date, price, size"),
+        roles("ts=time, date, price, size, bid, ask"),
         header="date,time,price,bid,ask,size",
         shape=_row(_US_DATE, _CLOCK, _NUMBER, _NUMBER, _NUMBER, r"\d+"),
         date_order="mdy",

@@ -1,9 +1,11 @@
-"""Vendors' trade messages. Keys are matched exactly: Binance's differ only by case."""
+"""Vendors' trade and quote messages. Keys are matched exactly: Binance's differ only by case."""
 
 from dataclasses import replace
 
 from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, roles
+from firsttouch.connectors.sources.layouts.sale_conditions import polygon_conditions, tape_conditions
 from firsttouch.connectors.sources.layouts.vendor_files import BINANCE
+from firsttouch.engine.ticks import QUOTE
 
 VENDOR_MESSAGES = (
     replace(
@@ -20,7 +22,15 @@ VENDOR_MESSAGES = (
         tag=("e", ("trade",)),
         signature="E,s,t,p,q,T,m",
         # Futures report liquidations that never met the book.
-        skip=SkipRule("X", ("insurance_fund", "adl", "na")),
+        skips=(SkipRule("X", ("insurance_fund", "adl", "na")),),
+    ),
+    # Only those of futures have this tag, and a time.
+    Layout(
+        "binance",
+        "Binance bookTicker messages",
+        roles("ts=T|E, symbol=s, bid=b, ask=a"),
+        kind=QUOTE,
+        tag=("e", ("bookTicker",)),
     ),
     Layout(
         "coinbase",
@@ -36,12 +46,33 @@ VENDOR_MESSAGES = (
         "Polygon trade messages",
         roles("ts=t, symbol=sym, price=p, size=s, id=i, exchange=x, facility=trfi"),
         tag=("ev", ("T",)),
+        skips=(polygon_conditions("c"),),
+    ),
+    Layout(
+        "polygon",
+        "Polygon quote messages",
+        roles("ts=t, symbol=sym, bid=bp, ask=ap"),
+        kind=QUOTE,
+        quote_sides="both",
+        tag=("ev", ("Q",)),
     ),
     Layout(
         "alpaca",
         "Alpaca trade messages",
         roles("ts=t, symbol=S, price=p, size=s, side=tks, id=i, exchange=x"),
         tag=("T", ("t",)),
+        # Options have no tape, and their letters mean something else.
+        skips=tape_conditions(
+            "c", on_cta=SkipRule("z", ("a", "b")), where=SkipRule("z", ("a", "b", "c", "o"))
+        ),
+    ),
+    Layout(
+        "alpaca",
+        "Alpaca quote messages",
+        roles("ts=t, symbol=S, bid=bp, ask=ap"),
+        kind=QUOTE,
+        quote_sides="both",
+        tag=("T", ("q",)),
     ),
     # Only derivatives have a tick direction, L.
     Layout(

@@ -8,18 +8,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.cells.arrays import CellFault, blank_cells
+from firsttouch.connectors.sources.batches import QUOTE_CODE
+from firsttouch.connectors.sources.cells.arrays import BLANK, CellFault, Mask, blank_cells, faults_of, look_up
 from firsttouch.connectors.sources.cells.numbers import NumberStyle, infer_style, read_numbers
 from firsttouch.connectors.sources.cells.sides import read_sides, read_signs
 from firsttouch.connectors.sources.cells.times import TimeReader
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout
-from firsttouch.engine.ticks import NO_SIGN, Column, ValueType
+from firsttouch.engine.ticks import NO_SIGN, QUOTE, ROW_KINDS, TRADE, Column, ValueType
 
 Cells = Mapping[str, pa.Array]
 """Some rows of an input, as a column for each role."""
 _Values = tuple[NDArray[Any], list[CellFault]]
 
+_KINDS = {kind.name: code for code, kind in enumerate(ROW_KINDS)}
 _ROWS_FOR_STYLE = 20_000
 _SMALLEST_RAW_PRICE = 1e6
 _UNDEFINED_PRICE = 2.0**63
@@ -55,15 +57,29 @@ class ColumnReader:
             if 2 * _looks_raw(prices).sum() <= np.isfinite(prices).sum():
                 self.price_scale = 1.0
 
-    def read(self, column: Column, cells: Cells) -> _Values:
+    def read_kinds(self, cells: Cells) -> _Values:
+        """Each row's position in ROW_KINDS."""
+        layout = self._layout
+        if "kind" not in cells:
+            return np.full(len(cells["ts"]), QUOTE_CODE, np.int8), []
+        if marks := layout.trade_marks:
+            return look_up(cells["kind"], lambda text: 0 if text in marks else QUOTE_CODE, np.int8), []
+        known = _KINDS | dict.fromkeys(BLANK, _KINDS[layout.kind.name])
+        kinds = look_up(cells["kind"], lambda text: known.get(text, -1), np.int8)
+        return kinds, faults_of(
+            (kinds < 0, f"is not one of {', '.join(_KINDS)} (--columns kind=none ignores the column)"),
+            ((kinds == _KINDS[TRADE.name]) & (layout.kind is QUOTE), "needs a price column"),
+        )
+
+    def read(self, column: Column, cells: Cells, is_quote: Mask | None) -> _Values:
         """The column's values, and the cells that cannot be read. An optional column's may be blank."""
-        read = _READERS[column.holds]
+        read, blank = _READERS[column.holds], None
+        if is_quote is not None and column not in QUOTE.columns:
+            blank = is_quote
         # The readers of sides and signs know blank cells themselves.
-        if (
-            column not in self.optional
-            or column.is_sign
-            or not (blank := blank_cells(cells[column.name])).any()
-        ):
+        if column in self.optional and not column.is_sign:
+            blank = blank_cells(cells[column.name]) | (False if blank is None else blank)
+        if blank is None or not blank.any():
             return read(self, column, cells)
 
         values, faults = np.full(len(blank), column.absent, column.dtype), []

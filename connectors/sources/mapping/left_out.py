@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import RawRows, SourceBatch
 from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text, look_up
-from firsttouch.connectors.sources.layouts.layout import Layout, word_for
+from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, word_for
 from firsttouch.connectors.sources.limits import RAW_TEXT_KEPT
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.ticks import Reject
@@ -46,15 +48,26 @@ def _skips(
     batch: SourceBatch, rows: RawRows, faults: Faults, layout: Layout, only_symbol: str | None
 ) -> dict[str, Mask]:
     skips: dict[str, Mask] = {}
-    if skip := layout.skip:
-        flags = rows.columns[skip.column]
-        skips[skip.reason] = look_up(flags, lambda text: (text in skip.values) != skip.unless, np.bool_)
+    for rule in layout.skips:
+        skips[rule.reason] = _meeting(rule, rows) | skips.get(rule.reason, False)
     if only_symbol and batch.symbols and list(batch.symbols) != [only_symbol]:
         is_other = np.array([name != only_symbol for name in batch.symbols])
         skips["other_symbol"] = is_other[batch.symbol_codes()]
         for fault in faults["symbol"]:
             skips["other_symbol"] &= ~fault.rows
     return {reason: mask for reason, mask in skips.items() if mask.any()}
+
+
+def _meeting(rule: SkipRule, rows: RawRows) -> Mask:
+    met = look_up(_unlisted(rows.columns[rule.column]), rule.holds, np.bool_)
+    return met & _meeting(rule.where, rows) if rule.where and met.any() else met
+
+
+def _unlisted(cells: pa.Array) -> pa.Array:
+    """Parquet files and frames may hold a row's codes as a list."""
+    if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+        return pc.binary_join(cells.cast(pa.list_(pa.string())), ",")
+    return cells
 
 
 def _rejects(
@@ -67,7 +80,7 @@ def _rejects(
     layout: Layout,
 ) -> list[Reject]:
     def shown(name: str) -> list[str]:
-        cells: list[str] = as_text(rows.columns[name].take(which)).to_pylist()
+        cells: list[str] = as_text(_unlisted(rows.columns[name].take(which))).to_pylist()
         return cells
 
     word, values = word_for(role), shown(layout.columns[role])

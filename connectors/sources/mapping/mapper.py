@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import RawRows, SourceBatch
-from firsttouch.connectors.sources.cells.arrays import CellFault, as_text
+from firsttouch.connectors.sources.batches import NO_ID, QUOTE_CODE, RawRows, SourceBatch
+from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text
 from firsttouch.connectors.sources.cells.numbers import read_numbers
 from firsttouch.connectors.sources.cells.sides import check_ones_and_zeros
 from firsttouch.connectors.sources.cells.symbols import read_symbols, with_suffix
@@ -21,6 +21,7 @@ from firsttouch.connectors.sources.mapping.contracts import ContractSizes
 from firsttouch.connectors.sources.mapping.left_out import leave_out
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.config.durations import DAY
+from firsttouch.engine.ticks import QUOTE, TRADE
 
 
 class RowMapper:
@@ -53,33 +54,63 @@ class RowMapper:
 
         columns: dict[str, NDArray[Any]] = {}
         faults: dict[str, list[CellFault]] = {}
+        is_quote = None
+        if "kind" in cells or layout.kind is QUOTE:
+            kinds, faults["kind"] = reader.read_kinds(cells)
+            if (is_quote := kinds == QUOTE_CODE).any():
+                columns["kind"] = kinds
         for column in reader.required:
-            columns[column.name], faults[column.name] = reader.read(column, cells)
-        if "size" in layout.kind.required and "size" not in cells:
-            columns["size"] = np.ones(count)
+            columns[column.name], faults[column.name] = reader.read(column, cells, is_quote)
+        if layout.kind is QUOTE:
+            columns |= {name: np.full(count, np.nan) for name in TRADE.required if name not in columns}
+        elif "size" not in cells:
+            columns["size"] = np.ones(count) if is_quote is None else np.where(is_quote, np.nan, 1.0)
         symbols, codes = [self._symbol], None
         if "symbol" in cells:
             symbols, codes, faults["symbol"] = read_symbols(with_suffix(cells["symbol"], cells.get("suffix")))
         if inferring and "side" in cells and not layout.side_values:
             check_ones_and_zeros(cells["side"], layout, context.notes)
         for column in reader.optional:
-            columns[column.name], faults[column.name] = reader.read(column, cells)
+            columns[column.name], faults[column.name] = reader.read(column, cells, is_quote)
+        if layout.has_bid_or_ask:
+            self._settle_quotes(columns, faults, np.zeros(count, np.bool_) if is_quote is None else is_quote)
 
         hashes = self._id_hashes(cells, columns, inferring=inferring) if self._has_ids else None
-        if layout.contracts and symbols:
+        if layout.contracts and symbols and layout.kind is TRADE:
             notional = read_numbers(cells["notional"], reader.style)[0] if "notional" in cells else None
             columns["size"] = self._contracts.sizes(symbols, codes, columns, notional, cells.get("exchange"))
         if is_first and not context.exact_ts:
             for sentence, item in describe(layout, context, self._symbol, reader.price_scale, reader.style):
                 context.notes.add(sentence, item)
 
-        batch = SourceBatch(symbols, codes, columns, rows.place, id_hashes=hashes)
+        batch = SourceBatch(symbols, codes, columns, rows.place, id_hashes=hashes, layout=layout)
         return leave_out(batch, rows, faults, layout, context.options.symbol)
+
+    def _settle_quotes(
+        self, columns: dict[str, NDArray[Any]], faults: dict[str, list[CellFault]], is_quote: Mask
+    ) -> None:
+        """Gives the engine NaN for a side that stands as it was, and 0 for one that is empty."""
+        for name in QUOTE.optional:
+            prices = columns.get(name, np.full(len(is_quote), np.nan))
+            if self.layout.quote_sides == "one":
+                columns[name] = np.where(prices == 0, np.nan, prices)
+            elif self.layout.quote_sides == "both":
+                columns[name] = np.where(np.isnan(prices), 0.0, prices)
+            # A trade is good without them, so they are no cause to reject it.
+            if any((fault.rows & ~is_quote).any() for fault in faults.get(name, ())):
+                self._context.notes.add("On some trades the {} is no number, and was left out.", name)
+            faults[name] = [
+                CellFault(fault.rows & is_quote, fault.cause)
+                for fault in faults.get(name, ())
+                if (fault.rows & is_quote).any()
+            ]
 
     def _id_hashes(
         self, cells: Cells, columns: Mapping[str, NDArray[Any]], *, inferring: bool
     ) -> NDArray[np.uint64] | None:
         hashes, ts = hash_ids(cells["id"]), columns["ts"]
+        if "kind" in columns:
+            hashes[columns["kind"] == QUOTE_CODE] = NO_ID
         if self.layout.unique_ids:
             return hashes
         if inferring and "id" not in self._context.options.columns:

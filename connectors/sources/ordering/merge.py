@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firsttouch.connectors.sources.batches import SourceBatch, join
+from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, join
 from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, Times, keys_of
+from firsttouch.engine.ticks import QUOTE
 
 Batches = Generator[SourceBatch, None, None]
 
@@ -23,8 +24,11 @@ class FileStart(NamedTuple):
 
     keys: Times
     symbols: frozenset[str]
-    ticks: tuple[tuple[str, int, float, float], ...]
-    """The rows themselves, to recognise a copy of the file. Empty if they are too few or have trade ids."""
+    ticks: tuple[tuple[object, ...], ...]
+    """Its first trades, or else quotes, to recognise a copy. Empty if they are too few or have ids."""
+    has_only_quotes: bool = False
+    has_symbols: bool = True
+    """Whether the rows name their symbols, rather than the path."""
 
 
 class MergeInput(NamedTuple):
@@ -45,23 +49,36 @@ class MergeInput(NamedTuple):
 
 
 def read_start(batches: Batches) -> FileStart:
+    """Where quotes come first, it reads on to the first trades, unless the layout has none."""
     seen: list[SourceBatch] = []
+    trades: list[SourceBatch] = []
+    layout = None
     with closing(batches):
         for batch in batches:
-            seen.append(batch)
-            if sum(map(len, seen)) > NEIGHBOURS:
+            layout = batch.layout or layout
+            if sum(map(len, seen)) <= NEIGHBOURS:
+                seen.append(batch)
+            if len(rows := np.flatnonzero(~are_quotes(batch))):
+                trades.append(batch.take(rows[: NEIGHBOURS + 1]))
+            if sum(map(len, seen if layout and layout.kind is QUOTE else trades)) > NEIGHBOURS:
                 break
     first = _first_times(seen, NEIGHBOURS + 1)
-    symbols = frozenset(symbol for batch in seen for symbol in batch.symbols[:_SYMBOLS_KEPT])
-    keys = keys_of(first[:0], first, first[:0]) if len(first) else first
-    return FileStart(keys, symbols, _ticks(join(seen).part(0, len(first))) if len(first) > NEIGHBOURS else ())
+    return FileStart(
+        keys_of(first[:0], first, first[:0]) if len(first) else first,
+        frozenset(symbol for batch in seen for symbol in batch.symbols[:_SYMBOLS_KEPT]),
+        _ticks(join(trades), "price", "size") if trades else _ticks(join(seen), *QUOTE.optional),
+        has_only_quotes=not trades and bool(len(first) or (layout and layout.kind is QUOTE)),
+        has_symbols=layout is None or "symbol" in layout.columns,
+    )
 
 
-def _ticks(batch: SourceBatch) -> tuple[tuple[str, int, float, float], ...]:
-    if batch.id_hashes is not None and batch.id_hashes.all():
+def _ticks(batch: SourceBatch, *names: str) -> tuple[tuple[object, ...], ...]:
+    batch = batch.part(0, NEIGHBOURS + 1)
+    if len(batch) <= NEIGHBOURS or (batch.id_hashes is not None and batch.id_hashes.all()):
         return ()
     symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
-    return tuple(zip(symbols, batch.ts.tolist(), batch.price.tolist(), batch.size.tolist(), strict=True))
+    values = (np.nan_to_num(batch.column(name)).tolist() for name in names)
+    return tuple(zip(symbols, batch.ts.tolist(), *values, strict=True))
 
 
 def merge(sources: Sequence[MergeInput]) -> Batches:
@@ -107,7 +124,7 @@ def _end_of_previous_file(
     Such files seem to overlap, but should be joined end to end. Telling that from a true overlap takes a
     second read of the earlier file, so it is done only for files of the same symbols that seem to overlap.
     """
-    keys, symbols, _ = source.first_rows
+    keys, symbols, *_ = source.first_rows
     if source.floor is not None or len(keys) <= NEIGHBOURS:
         return None
     settled = int(keys[_LATE_AT_START])

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import SourceBatch, join
+from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, join
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import InputError
@@ -24,18 +25,37 @@ class OrderCheck:
     def __init__(self, config: Config | None) -> None:
         self._config = config or Config()
         self._lateness = parse_duration(self._config.ticks.max_lateness)
-        self._by_symbol, self._by_group = Counter[str](), Counter[str]()
+        self._by_symbol, self._by_group, self._of_quotes = Counter[str](), Counter[str](), Counter[str]()
 
     def check(self, batch: SourceBatch) -> None:
+        """Trades are judged by themselves, so that quotes among them change nothing."""
+        if "kind" not in batch.columns:
+            self._check(batch, self._by_symbol)
+        elif (is_quote := are_quotes(batch)).all():
+            self._check(batch, self._of_quotes)
+        else:
+            times = replace(batch, columns={"ts": batch.ts}, id_hashes=None)
+            trades, quotes = np.flatnonzero(~is_quote), np.flatnonzero(is_quote)
+            self._check(times.take(trades), self._by_symbol)
+            self._check(times.take(quotes), self._of_quotes)
+            # As many of each, so that the rarer kind shows.
+            few = [rows[:: len(rows) // (_SAMPLE // 2) + 1] for rows in (trades, quotes)]
+            *apart, together = (
+                _steps(*_sampled(times.take(rows)), self._lateness).get("behind", 0)
+                for rows in (*few, np.sort(np.concatenate(few)))
+            )
+            if 2 * (together - sum(apart)) > max(min(map(len, few)), 6):
+                raise InputError(f"the trades and the quotes are not merged by time; {_ADVICE}")
+
+    def _check(self, batch: SourceBatch, seen: Counter[str]) -> None:
         ts, codes = _sampled(batch)
-        self._by_symbol.update(_steps(ts, codes, self._lateness))
-        seen = self._by_symbol
+        seen.update(_steps(ts, codes, self._lateness))
         if seen["back"] > 2 * seen["forward"] and seen["rows"] > 2:
             raise InputError(f"the rows are newest first; {_ADVICE}")
         if seen["back"] >= 3 and 3 * seen["back"] >= seen["forward"] and 4 * seen["behind"] > seen["rows"]:
             raise InputError(f"the rows are not sorted by time; {_ADVICE}")
 
-        if self._config.groups and codes is not None:
+        if self._config.groups and codes is not None and seen is self._by_symbol:
             names: dict[str, int] = {}
             groups = np.array(
                 [names.setdefault(self._config.group_of(name), len(names)) for name in batch.symbols]
@@ -53,14 +73,14 @@ def sort_by_time(batches: Iterable[SourceBatch]) -> Iterator[SourceBatch]:
     parts = list(batches)
     if not parts:
         return
-    batch = join(parts)
+    batch, layout = join(parts), parts[0].layout
     del parts
     steps = _steps(*_sampled(batch), 0)
     if steps.get("back", 0) > 2 * steps.get("forward", 0):
         order = len(batch) - 1 - np.argsort(batch.ts[::-1], kind="stable")
     else:
         order = np.argsort(batch.ts, kind="stable")
-    yield batch.take(order[:_SORTED_ROWS])
+    yield replace(batch, layout=layout).take(order[:_SORTED_ROWS])
     rest = batch.part(0, len(batch))
     for start in range(_SORTED_ROWS, len(batch), _SORTED_ROWS):
         yield rest.take(order[start : start + _SORTED_ROWS])

@@ -94,6 +94,9 @@ def test_every_row_of_a_vendors_file_has_the_right_time_price_and_side(real_data
     if meaning is seconds_price_size:
         assert "--source kraken (or bitcoincharts)" in refusal(path)
         options = {"source": path.parent.name}
+    if "taq" in name:
+        assert read(path).skipped == {"flagged": 4}  # Two official opens and two derivatively priced.
+        options = {"keep_flagged": True}
     rows = list(csv.reader(path.read_text().splitlines(), delimiter="|" if "taq" in name else ","))
     assert_ticks(read(path, **options), [meaning(row) for row in rows[header_lines:]])
 
@@ -137,7 +140,9 @@ def test_lean_gives_the_merged_equities_apart_from_flagged_prints(real_data):
     for code, symbol in enumerate(lean.symbols):
         archives = map(zipfile.ZipFile, sorted(real_data.glob(f"lean/**/{symbol.lower()}/*.zip")))
         lines = [line for archive in archives for line in archive.read(archive.namelist()[0]).split()]
-        kept = np.array([line.endswith(b",0") for line in lines])
+        off_market = sum(1 << bit for bit in (1, 2, 3, 9, 14, 18, 20, 22, 24, 25, 26))
+        flags = (line.split(b",")[4:] for line in lines)
+        kept = np.array([mark == b"0" and not int(bits, 16) & off_market for bits, mark in flags])
         flagged += (~kept).sum()
         expected, own = merged[merged.symbol == symbol][kept], lean.codes == code
         np.testing.assert_array_equal(lean.ts[own], expected.ts.astype("int64"))

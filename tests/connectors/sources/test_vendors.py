@@ -67,11 +67,17 @@ DOWNLOADS = {
         "ESH4",
         -1,
     ),
-    "trades_v1/2024-01-02.csv.gz": ([POLYGON, f'MSFT,"1,2",0,4,1,{NOON - 9},10.5,1,{NOON},2'], "MSFT", 0),
+    "trades_v1/2024-01-02.csv.gz": ([POLYGON, f'MSFT,"1,37",0,4,1,{NOON - 9},10.5,1,{NOON},2'], "MSFT", 0),
     "data/equity/usa/tick/spy/20240102_trade.zip": (["25200000,105000,2,P,1,0"], "SPY", 0),
     "EQY_US_ALL_TRADE_20240102.gz": (
         [TAQ, "070000000000000|N|NA|@|2|10.5|00|1", "END|20240102|1|||||"],
         "NA",
+        0,
+    ),
+    "data/crypto/coinbase/tick/btcusd/20240102_trade.zip": (["43200000,10.5,2"], "BTCUSD", 0),
+    "alpaca.csv": (
+        ["symbol,timestamp,exchange,price,size,id,conditions,tape", "A,2024-01-02 12:00Z,V,10.5,2,1,['@'],C"],
+        "A",
         0,
     ),
     "wrds.csv": (["date,time_m,sym_root,size,price", "2024-01-02,07:00:00,F,2,10.5"], "F", 0),
@@ -259,9 +265,8 @@ def test_what_the_config_says_of_a_contract_is_not_applied_twice(tmp_path, ticks
 @pytest.mark.parametrize(
     ("name", "lines", "word"),
     [
-        ("a.csv", ["time,bid,ask,bid_size,ask_size", f"{MS},1,2,3,4"], "quotes"),
+        ("a.csv", ["time,bid_size,ask_size", f"{MS},3,4"], "quotes"),
         ("a.csv", ["timestamp,is_snapshot,side,price,amount", f"{US},true,bid,1,2"], "quotes"),
-        ("20240102_quote.csv", ["100,105000,2,0,0,P,1,0"], "quotes"),
         ("a.jsonl", ['{"u":1,"s":"A","b":"1","B":"2","a":"3","A":"4"}'], "quotes"),
         ("a.jsonl", ['{"e":"kline","s":"A","k":{}}'], "candles"),
         ("a.csv", ["Date,Open,High,Low,Close,Volume", "2024-01-02,10,12,9,11,500"], "candles"),
@@ -269,7 +274,7 @@ def test_what_the_config_says_of_a_contract_is_not_applied_twice(tmp_path, ticks
         ("a.txt", ["01/22/2024,09:30,10,12,9,11,500"], "candles"),
     ],
 )
-def test_quotes_and_candles_are_refused_by_name(tmp_path, name, lines, word):
+def test_candles_and_quotes_that_cannot_be_used_are_refused_by_name(tmp_path, name, lines, word):
     path = write(tmp_path / name, *lines)
     assert f"these are {word}" in refusal(path)
     if word == "candles" and path.suffix != ".jsonl":

@@ -1,0 +1,196 @@
+"""Reads some files, merged by time, or one table in memory."""
+
+import io
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from firsttouch.connectors.sources.bad_share import BadShareCheck
+from firsttouch.connectors.sources.batches import QUOTE_CODE, SourceBatch, are_quotes
+from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.files import TickFile, find_files, note_passed_over
+from firsttouch.connectors.sources.formats.detect import PEEK_ROWS, read_file
+from firsttouch.connectors.sources.formats.dialect import NoTable
+from firsttouch.connectors.sources.formats.tables import MemoryTable, read_table
+from firsttouch.connectors.sources.layouts.recognise import OtherData
+from firsttouch.connectors.sources.notes import Notes
+from firsttouch.connectors.sources.options import QuoteOptions
+from firsttouch.connectors.sources.ordering.merge import Batches, FileStart, MergeInput, merge, read_start
+from firsttouch.connectors.sources.ordering.sorting import OrderCheck, sort_by_time
+from firsttouch.engine.config.durations import DAY
+from firsttouch.engine.errors import InputError
+
+_CHUNK_ROWS = 2**18
+_SMALLEST_CHUNK = 2**12
+_ROWS_IN_MEMORY = 2**21
+"""Shared among the files that may be open at once."""
+
+
+class TickInput:
+    """One file or table, with the options that it is read under."""
+
+    def __init__(self, source: TickFile | MemoryTable, context: ReadContext) -> None:
+        self.source, self.context = source, context
+        self.weight = source.size + 1 if isinstance(source, TickFile) else 10 * source.length + 1
+        self.done = 0.0
+        self._start: tuple[ReadContext, FileStart] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.source.name if isinstance(self.source, TickFile) else "a table"
+
+    def read(self, rows: int = _CHUNK_ROWS) -> Batches:
+        yield from self._read(self.context, rows, partial(setattr, self, "done"))
+        self.done = 1.0
+
+    def peek(self, rows: int, **options: Any) -> Batches:
+        """Reads without adding to the notes or the progress, and with these options changed."""
+        changed = replace(self.context.options, **options)
+        context = replace(self.context, options=changed, notes=Notes(), batch_filter=iter)
+        return self._read(context, rows, lambda share: None)
+
+    @property
+    def start(self) -> FileStart:
+        if self._start is None or self._start[0] is not self.context:
+            self._start = self.context, self.read_start()
+        return self._start[1]
+
+    def may_have_only_quotes(self) -> bool:
+        """A quick look, for an input that needs no `start`. Any fault is left for the real read to find."""
+        with suppress(InputError):
+            if isinstance(self.source, MemoryTable):
+                return self.source.layout(self.context.options).has_bid_or_ask
+            with closing(self.peek(PEEK_ROWS, sort=False)) as batches:
+                return next((bool(are_quotes(batch).all()) for batch in batches if len(batch)), False)
+        return False
+
+    def read_start(self, **options: Any) -> FileStart:
+        try:
+            return read_start(self.peek(PEEK_ROWS, **options))
+        except InputError:
+            # More rows may settle what the first few cannot, such as the order of day and month.
+            return read_start(self.peek(_SMALLEST_CHUNK, **options))
+
+    def _read(self, context: ReadContext, rows: int, advance: Callable[[float], None]) -> Batches:
+        source, for_quotes = self.source, isinstance(context.options, QuoteOptions)
+        try:
+            if isinstance(source, TickFile):
+                batches = _checked(read_file(source, context, rows, advance), context)
+            else:
+                batches = _checked(
+                    read_table(source, context, advance, rows if rows < _CHUNK_ROWS else None), context
+                )
+            with closing(batches):
+                yield from map(_as_quotes, batches) if for_quotes else batches
+        except InputError as error:
+            cause = str(error).replace("--columns", "--quote-columns") if for_quotes else str(error)
+            if isinstance(source, MemoryTable):
+                raise InputError("quotes: " * for_quotes + for_python(cause)) from None
+            is_prose = isinstance(error, NoTable) and (source.may_be_prose or not source.size)
+            is_not_wanted = (
+                isinstance(error, OtherData)
+                and error.kind in ("bars", "trades")
+                and for_quotes
+                and not source.named
+            )
+            if not ((is_prose or is_not_wanted) and context.is_beside_others):
+                raise InputError(f"{source.name}: {cause}") from None
+            note_passed_over(Path(source.name).name, context.notes)
+
+
+def find_inputs(ticks: Any, context: ReadContext) -> list[TickInput]:
+    """`ticks` is a path, folder or glob, a list of those, or a table in memory."""
+    paths = [ticks] if isinstance(ticks, str | os.PathLike) else ticks
+    is_unordered = isinstance(paths, Iterator | set) and not isinstance(paths, io.IOBase)
+    if is_unordered:
+        paths = ticks = list(paths)
+    if not (isinstance(paths, list | tuple) and all(isinstance(one, str | os.PathLike) for one in paths)):
+        return [TickInput(MemoryTable(ticks), context)]
+    files = find_files(sorted(paths, key=str) if is_unordered else paths, context.notes)
+    context = replace(context, is_only_file=len(files) == 1, is_beside_others=len(files) > 1)
+    return [TickInput(file, context) for file in files]
+
+
+def merged(inputs: list[TickInput]) -> Batches:
+    if len(inputs) == 1:
+        yield from inputs[0].read()
+        return
+    _refuse_copies(inputs)
+    # Files that start on one day are likely to overlap, and then each gets a smaller share of memory.
+    days = Counter(int(one.start.keys[0]) // DAY for one in inputs if len(one.start.keys))
+    at_once = max(1, len(inputs) // 32, *days.values())
+    rows = min(_CHUNK_ROWS, max(_SMALLEST_CHUNK, _ROWS_IN_MEMORY // at_once // 2))
+    yield from merge(
+        [MergeInput(one.start, partial(one.read, rows), partial(one.peek, rows)) for one in inputs]
+    )
+
+
+def _refuse_copies(inputs: list[TickInput]) -> None:
+    seen: dict[object, TickInput] = {}
+    for one in inputs:
+        if one.start.ticks and (first := seen.setdefault(one.start.ticks, one)) is not one:
+            raise InputError(
+                f"{first.name} and {one.name} start with the same ticks, which would count twice; "
+                "give only the fuller one"
+            )
+
+
+def _checked(batches: Batches, context: ReadContext) -> Batches:
+    """Passes one input's batches on, and raises if too many rows are unreadable or out of order."""
+    bad_share, order = BadShareCheck(context.options), OrderCheck(context.config)
+
+    def counted() -> Iterator[SourceBatch]:
+        for batch in batches:
+            bad_share.count(batch)
+            yield batch
+        bad_share.judge()
+
+    with closing(batches):
+        if context.options.sort:
+            context.notes.add("Rows were sorted by time.")
+            yield from sort_by_time(context.batch_filter(counted()))
+            return
+        for batch in context.batch_filter(counted()):
+            order.check(batch)
+            yield batch
+
+
+def _as_quotes(batch: SourceBatch) -> SourceBatch:
+    """Takes only bids and asks from --quotes, so that it adds no trade."""
+    if (is_quote := are_quotes(batch)).all():
+        return batch
+    bid, ask, nothing = batch.column("bid"), batch.column("ask"), np.full(len(batch), np.nan)
+    kind = np.full(len(batch), QUOTE_CODE, np.int8)
+    columns: dict[str, Any] = {
+        "kind": kind,
+        "ts": batch.ts,
+        "price": nothing,
+        "size": nothing,
+        "bid": bid,
+        "ask": ask,
+    }
+    rows = np.flatnonzero(is_quote | ~np.isnan(bid) | ~np.isnan(ask))
+    quotes = replace(batch, columns=columns, id_hashes=None).take(rows)
+    return quotes.with_left_out((), {"not_a_quote": len(batch) - len(rows)})
+
+
+def for_python(sentence: str) -> str:
+    """Respells flags as keywords, since a table in memory can only have come from Python."""
+    sentence = re.sub(
+        r"--(sort|from-bars|keep-flagged)\b", lambda flag: flag[1].replace("-", "_") + "=True", sentence
+    )
+    sentence = re.sub(r"--((?:quote-)?columns) (\w+=\w+(?:,\w+=\w+)*)", _as_dict, sentence)
+    return re.sub(r"(?<![\w'-])--([a-z][a-z-]+)", lambda flag: flag[1].replace("-", "_") + "=", sentence)
+
+
+def _as_dict(flag: re.Match[str]) -> str:
+    return flag[1].replace("-", "_") + "=" + json.dumps(dict(pair.split("=") for pair in flag[2].split(",")))

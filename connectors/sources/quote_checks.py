@@ -1,0 +1,96 @@
+"""Finds quotes that would be useless or misleading: of no traded symbol, or far from their trades."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, symbols_of
+from firsttouch.connectors.sources.notes import Notes, quoted
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.errors import InputError
+from firsttouch.engine.ticks import QUOTE
+
+_FARTHEST = 5.0
+"""The ratio of prices past which quotes must be on another scale than their trades."""
+_FARTHEST_IF_RENAMED = 1.25
+_FEWEST_COMPARED, _COMPARED = 5, 25
+"""Trades, each with the quote before it. Among fewer, one bad print could decide."""
+
+
+class QuoteCheck:
+    """Watches a stream's trades and quotes, symbol by symbol. `renamed` says that a guess matched them."""
+
+    def __init__(self, config: Config, *, renamed: bool) -> None:
+        self._config = config
+        self._farthest = _FARTHEST_IF_RENAMED if renamed else _FARTHEST
+        self._traded: set[str] = set()
+        self.quoted: set[str] = set()
+        self._compared: set[str] = set()
+        self._first_trade, self._last_trade = np.inf, -np.inf
+        self._first_quote, self._last_quote = np.inf, -np.inf
+
+    def check(self, batch: SourceBatch) -> None:
+        if (
+            "kind" not in batch.columns
+            and not self.quoted
+            and batch.columns.keys().isdisjoint(QUOTE.optional)
+        ):
+            # Most inputs have no quotes, so they pay for no pass over their rows.
+            self._traded.update(batch.symbols)
+            self._note_trade_times(batch.ts[:1], batch.ts[-1:])
+            return
+        is_quote = are_quotes(batch)
+        traded = symbols_of(batch, ~is_quote)
+        self._traded.update(traded)
+        self.quoted.update(symbols_of(batch, is_quote))
+        self._note_trade_times(batch.ts[~is_quote])
+        if is_quote.any():
+            self._first_quote = min(self._first_quote, batch.ts[is_quote].min())
+            self._last_quote = max(self._last_quote, batch.ts[is_quote].max())
+        waiting = set(traded) - self._compared
+        if waiting and (waiting := waiting.intersection(symbols_of(batch, batch.column("bid") > 0))):
+            codes = batch.symbol_codes()
+            rows = np.flatnonzero(np.array([name in waiting for name in batch.symbols])[codes])
+            rows = rows[np.argsort(codes[rows], kind="stable")]
+            for own in np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1):
+                self._compare(batch.symbols[codes[own[0]]], batch.take(own))
+
+    def _note_trade_times(self, *times: NDArray[np.int64]) -> None:
+        for ts in times:
+            if len(ts):
+                self._first_trade = min(self._first_trade, ts.min())
+                self._last_trade = max(self._last_trade, ts.max())
+
+    def _compare(self, symbol: str, rows: SourceBatch) -> None:
+        trades, sides = np.flatnonzero(rows.price > 0), []
+        for name in QUOTE.optional:
+            given = np.flatnonzero(rows.column(name) > 0)
+            if not len(given) or len(later := trades[trades >= given[0]]) < _FEWEST_COMPARED:
+                return
+            later = later[:: len(later) // _COMPARED + 1]
+            sides.append(rows.column(name)[given[given.searchsorted(later, "right") - 1]] / rows.price[later])
+        self._compared.add(symbol)
+        bid, ask = (float(np.median(side)) for side in sides)
+        if bid > self._farthest or ask < 1 / self._farthest:
+            raise InputError(
+                f"the quotes of {quoted(symbol)} are about {bid if bid > 1 else ask:.3g} times its trades' "
+                "prices, so they are another instrument's, on another scale (see --price-scale), or no "
+                "prices. To ignore a file's own bid and ask, give --columns bid=none,ask=none"
+            )
+
+    def warnings(self) -> list[str]:
+        found, traded = Notes(), sorted(self._traded)
+        others = f", only of {', '.join(map(quoted, traded[:3]))}{' and more' * (len(traded) > 3)}"
+        for symbol in sorted(self.quoted):
+            at_mid = self._config.for_symbol(symbol).ticks.price == "mid"
+            if at_mid and symbol in self._traded:
+                found.add('As ticks.price is "mid", both trades and quotes of {} made bars.', quoted(symbol))
+            elif not at_mid and symbol not in self._traded:
+                found.add(
+                    f"The input has quotes but no trades of {{}}{others * bool(traded)}. Quotes alone "
+                    'make no bars, unless you set symbols.NAME.ticks.price = "mid".',
+                    quoted(symbol),
+                )
+        is_apart = self._first_quote > self._last_trade or self._last_quote < self._first_trade
+        if is_apart and self.quoted & self._traded:
+            found.add("The quotes all lie before or after the trades; check their dates and zone (--tz).")
+        return found.sentences()
