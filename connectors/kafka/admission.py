@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.reading import KafkaRecords
+from firsttouch.connectors.sources.batches import are_quotes
 from firsttouch.connectors.wire.decoded import DecodedBatch, split_at_rejects
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.ticks import MAX_SYMBOLS, Reject
+from firsttouch.engine.ticks import COLUMNS, MAX_SYMBOLS, QUOTE, Reject
 
 
 class Admission:
@@ -92,7 +93,8 @@ class Admission:
         owners: Mapping[str, int],
         reject_strays: bool,
     ) -> Iterator[tuple[int, Reject]]:
-        batch = run.batch
+        batch, is_quote = run.batch, are_quotes(run.batch)
+        columns = {name: batch.column(name) for name in COLUMNS}
         for row, code in enumerate(batch.symbol_codes().tolist()):
             symbol = batch.symbols[code]
             if miskeyed is not None and miskeyed[row]:
@@ -118,6 +120,6 @@ class Admission:
                     "when given the same --config. Publish to a new topic and run a new --app, or "
                     "pass --reject-strays to send such ticks to the rejects topic and go on"
                 )
-            ts, price, size = int(batch.ts[row]), float(batch.price[row]), float(batch.size[row])
-            side = int(batch.columns["side"][row]) if "side" in batch.columns else 0
-            yield row, Reject(reason, place, symbol, None, ts, price, size, side, detail)
+            names = QUOTE.optional if is_quote[row] else ("price", "size", "side")
+            values = {name: columns[name][row].item() for name in names}
+            yield row, Reject(reason, place, symbol, ts=int(batch.ts[row]), detail=detail, **values)

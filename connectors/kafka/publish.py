@@ -16,6 +16,7 @@ from firsttouch.connectors.kafka.cluster import Cluster
 from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, KeyAndValue, send
 from firsttouch.connectors.kafka.topics import batch_limits, check_name, create_topic, partition_counts
+from firsttouch.connectors.sources.batches import are_quotes
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
 from firsttouch.engine.config.config import Config
@@ -49,6 +50,8 @@ class Published:
     partitions: int = 0
     partitions_used: set[int] = field(default_factory=set)
     ticks: int = 0
+    quotes: int = 0
+    """Those of the ticks that are quotes."""
     messages: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     unread: Counter[str] = field(default_factory=Counter)
@@ -90,10 +93,12 @@ async def publish(
                 if (wait := due[start] - monotonic()) > 0:
                     await asyncio.sleep(max(wait, _SHORTEST_PAUSE))
                 stop = min(int(due.searchsorted(monotonic(), "right")), start + _SLICE_TICKS)
-                routed = _route(batch.take(np.arange(start, stop)), config, options, done.partitions, limit)
+                part = batch.take(np.arange(start, stop))
+                routed = _route(part, config, options, done.partitions, limit)
                 await asyncio.gather(*(send(producer, topic, n, sent, limit) for n, sent in routed.items()))
                 done.partitions_used.update(routed)
-                done.ticks += stop - start
+                done.ticks += len(part)
+                done.quotes += int(are_quotes(part).sum())
                 done.messages += sum(map(len, routed.values()))
                 start = stop
             batch = next(remaining, None)

@@ -8,10 +8,15 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.wire.encodings import SCHEMA_VERSION
-from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, RowKind, ValueType
+from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, ROW_KINDS, RowKind, ValueType
 
 Symbol = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_SYMBOL_LENGTH)]
+
+TICKS_VERSION = 1
+"""The `schema_version` of ticks. New optional keys and kinds do not raise it, so old messages stay valid."""
+
+KIND_CODES = {kind.name: code for code, kind in enumerate(ROW_KINDS)}
+KindName: Any = Literal[tuple(KIND_CODES)]
 
 SURELY_NANOSECONDS = 10**17
 """March 1973. A smaller `ts` is more likely in another unit, unless the message states our version."""
@@ -43,6 +48,13 @@ class WireColumn:
         return absent
 
 
+class UnknownKind(ValueError):
+    """A message has a kind of row that this release does not know."""
+
+    def __init__(self, kind: object) -> None:
+        super().__init__(f"the kind {kind!r:.60} is not one of {', '.join(KIND_CODES)}")
+
+
 def wire_columns(kind: RowKind) -> list[WireColumn]:
     """The kind's columns, the required ones first."""
     columns = []
@@ -62,7 +74,7 @@ def message_type(name: str, symbol_type: Any, fields: Sequence[tuple[Any, ...]])
     A field is (name, type) or (name, type, default), and the first is `ts`. Defaults are not written.
     """
     ts, *others = fields
-    version = ("schema_version", Literal[SCHEMA_VERSION] | None, None)
+    version = ("schema_version", Literal[TICKS_VERSION] | None, None)
     return msgspec.defstruct(
         name,
         [ts, ("symbol", symbol_type), *others, version],

@@ -13,9 +13,9 @@ from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.wire import frames, single
-from firsttouch.connectors.wire.columns import SURELY_NANOSECONDS
+from firsttouch.connectors.wire.columns import KIND_CODES, SURELY_NANOSECONDS, TICKS_VERSION, UnknownKind
 from firsttouch.connectors.wire.decoded import DecodedBatch, no_ticks, split_at_rejects
-from firsttouch.connectors.wire.encodings import SCHEMA_VERSION, UNDECODABLE, encoding_of, later_version
+from firsttouch.connectors.wire.encodings import UNDECODABLE, encoding_of, later_version
 from firsttouch.connectors.wire.frames import CheckedFrame
 from firsttouch.connectors.wire.single import TickMessage
 from firsttouch.engine.ticks import Place, Reject
@@ -28,6 +28,8 @@ class _FormatProbe(msgspec.Struct, gc=False):
 
     schema_version: Any = None
     ts: msgspec.Raw = msgspec.Raw()
+    symbol: msgspec.Raw = msgspec.Raw()
+    kind: Any = None
 
 
 # The first byte of an array, or of packed values.
@@ -49,6 +51,7 @@ class Decoder:
 
     def __init__(self, reader: MessageReader, options: ReadOptions) -> None:
         self.reader = reader
+        self._reads_kind = "kind" not in options.columns
         # Options that reinterpret fields apply to our own single ticks too, so those then go to the reader.
         self._takes_ticks_as_sent = not (
             options.columns
@@ -98,7 +101,7 @@ class Decoder:
         try:
             return frames.check_frame(frames.DECODERS[encoding](value))
         except UNDECODABLE as error:
-            return _reject_if_ours(value, str(error))
+            return _reject_if_ours(value, error, reads_kind=self._reads_kind)
 
     def _from_vendors(
         self, values: Sequence[bytes | None], numbers: range, place: Places
@@ -121,9 +124,13 @@ class Decoder:
 
 def _all_single_ticks(values: Sequence[bytes | None], place: Places) -> DecodedBatch | None:
     """The fast path, for when every message is one of our single ticks. Otherwise None."""
-    try:
-        ticks = list(map(single.DECODERS[encoding_of(values[0] or b"")], values))
-    except (*UNDECODABLE, TypeError, IndexError):
+    for decoders in (single.TRADE_DECODERS, single.DECODERS):
+        with suppress(*UNDECODABLE, TypeError, IndexError):
+            ticks = list(map(decoders[encoding_of(values[0] or b"")], values))
+            break
+    else:
+        return None
+    if decoders is single.DECODERS and not all(map(single.is_complete, ticks)):
         return None
     batch = single.ticks_to_batch(ticks, place)
     if batch.ts.min() < SURELY_NANOSECONDS or not all(map(single.is_clean, batch.symbols)):
@@ -143,13 +150,20 @@ def _from_frames(neighbours: list[CheckedFrame], numbers: range, place: Places) 
     return DecodedBatch(batch, lambda: np.repeat(np.arange(numbers.start, numbers.stop), sizes))
 
 
-def _reject_if_ours(value: bytes, cause: str) -> Reject | None:
-    """Rejects a broken frame, or a message of a later version. Any other may still be a vendor's."""
+def _reject_if_ours(value: bytes, error: Exception, *, reads_kind: bool) -> Reject | None:
+    """Rejects a broken frame, or a message of a later version or kind. Any other may still be a vendor's."""
     encoding = encoding_of(value)
     with suppress(*UNDECODABLE):
         probe = _PROBES[encoding](value)
-        if type(probe.schema_version) is int and probe.schema_version > SCHEMA_VERSION:
-            return Reject("later_version", detail=later_version(probe.schema_version))
+        if type(probe.schema_version) is int and probe.schema_version > TICKS_VERSION:
+            return Reject("later_version", detail=later_version(probe.schema_version, TICKS_VERSION))
         if bytes(memoryview(probe.ts)[:1]) in _COLUMN_STARTS[encoding]:
-            return Reject("bad_frame", detail=cause)
+            return Reject(
+                "unknown_kind" if isinstance(error, UnknownKind) else "bad_frame", detail=str(error)
+            )
+        is_known = str(probe.kind or "").strip().lower() in ("", *KIND_CODES)
+        if reads_kind and len(probe.ts) and len(probe.symbol) and not is_known:
+            return Reject(
+                "unknown_kind", detail=f"{UnknownKind(probe.kind)} (--columns kind=none ignores the key)"
+            )
     return None

@@ -19,8 +19,8 @@ def encoding_of(message: bytes) -> Encoding:
     return "msgpack" if message[:1] in _MSGPACK_MAP else "json"
 
 
-def later_version(version: int) -> str:
+def later_version(version: int, known: int = SCHEMA_VERSION) -> str:
     return (
-        f"schema_version {version} is from a later release; this one reads version {SCHEMA_VERSION}. "
+        f"schema_version {version} is from a later release; this one reads version {known}. "
         "Upgrade firsttouch"
     )

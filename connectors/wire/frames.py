@@ -8,20 +8,25 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from firsttouch.connectors.sources.batches import QUOTE_CODE, are_quotes
 from firsttouch.connectors.wire.columns import (
+    KIND_CODES,
     SURELY_NANOSECONDS,
+    TICKS_VERSION,
     Symbol,
+    UnknownKind,
     WireColumn,
     message_type,
     wire_columns,
 )
-from firsttouch.connectors.wire.encodings import SCHEMA_VERSION, Encoding
-from firsttouch.connectors.wire.single import is_clean
-from firsttouch.engine.ticks import TRADE, Place, TickBatch
+from firsttouch.connectors.wire.encodings import Encoding
+from firsttouch.connectors.wire.single import is_clean, with_quotes_marked
+from firsttouch.engine.ticks import QUOTE, TRADE, Place, TickBatch
 
 MAX_FRAME_TICKS = 100_000
 
 _COLUMNS = wire_columns(TRADE)
+_QUOTE_COLUMNS = wire_columns(QUOTE)
 _REQUIRED = [column for column in _COLUMNS if column.is_required]
 _OPTIONAL = [column for column in _COLUMNS if not column.is_required]
 _CODES = WireColumn(
@@ -41,11 +46,18 @@ _PACKED_SIGNS = {
 
 def _field(column: WireColumn) -> tuple[Any, ...]:
     """A column is an array, or its values packed little-endian."""
-    either = bytes | GenericAlias(list, column.value_type)
-    return (column.name, either) if column.is_required else (column.name, either | None, None)
+    if column.name in QUOTE.required:
+        return column.name, bytes | GenericAlias(list, column.value_type)
+    # A quote has null where a trade has its price and size.
+    value_type = column.value_type | None if column.is_required else column.value_type
+    return column.name, bytes | GenericAlias(list, value_type) | None, None
 
 
-FrameMessage = message_type("FrameMessage", Symbol | list[Symbol], [*map(_field, [*_COLUMNS, _CODES])])
+FrameMessage = message_type(
+    "FrameMessage",
+    Symbol | list[Symbol],
+    [*map(_field, [*_COLUMNS, _CODES]), ("kind", Any, None)],
+)
 
 DECODERS: dict[Encoding, Callable[[Any], Any]] = {
     "msgpack": msgspec.msgpack.Decoder(FrameMessage).decode,
@@ -71,9 +83,15 @@ def check_frame(message: Any) -> CheckedFrame:
     if rows > MAX_FRAME_TICKS:
         raise ValueError(f"a frame may hold {MAX_FRAME_TICKS:,} ticks, and this one has {rows:,}")
 
-    columns = {}
+    kinds = b"" if message.kind is None else _packed_kinds(message.kind, rows)
+    columns = {"kind": kinds} if QUOTE_CODE in kinds else {}
     for column in _REQUIRED:
-        columns[column.name] = _packed(getattr(message, column.name), column, rows)
+        values = getattr(message, column.name)
+        if values is None and columns.get("kind") == bytes([QUOTE_CODE]) * rows:
+            values = _PACKED_ABSENT[column.name] * rows
+        elif values is None or (not kinds and isinstance(values, list) and None in values):
+            raise ValueError(f"each trade needs a `{column.name}`")
+        columns[column.name] = _packed(values, column, rows)
     if (
         rows
         and message.schema_version is None
@@ -106,9 +124,24 @@ def check_frame(message: Any) -> CheckedFrame:
     return CheckedFrame(rows, *symbols_in_use(names, codes), columns)
 
 
+def _packed_kinds(given: Any, rows: int) -> bytes:
+    """`kind` is packed, an array of names, or one name for all. msgspec cannot check such a choice."""
+    if isinstance(given, bytes):
+        kinds, unknown = given, list(given.translate(None, bytes(KIND_CODES.values())))
+    else:
+        names = given if isinstance(given, list) else [given] * rows
+        unknown = [name for name in names if name not in (None, *KIND_CODES)]
+        kinds = b"" if unknown else bytes(KIND_CODES[name or TRADE.name] for name in names)
+    if unknown:
+        raise UnknownKind(unknown[0])
+    if len(kinds) != rows:
+        raise ValueError(f"`kind` has {len(kinds)} values for {rows} ticks")
+    return kinds
+
+
 def _packed(values: bytes | list[Any], column: WireColumn, rows: int) -> bytes:
     if isinstance(values, list):
-        if column.is_nullable:
+        if column.is_nullable or None in values:
             values = [column.absent if value is None else value for value in values]
         values = np.array(values, column.dtype).tobytes()
     if len(values) != rows * column.dtype.itemsize:
@@ -153,6 +186,9 @@ def frames_to_batch(frames: Sequence[CheckedFrame], place: Callable[[int], Place
                 part or _PACKED_ABSENT[name] * frame.rows for part, frame in zip(parts, frames, strict=True)
             ]
         columns[name] = np.frombuffer(bytearray().join(parts), column.dtype)
+    if any("kind" in frame.columns for frame in frames):
+        kinds = b"".join(frame.columns.get("kind", bytes(frame.rows)) for frame in frames)
+        columns = with_quotes_marked(columns, np.frombuffer(kinds, np.int8) == QUOTE_CODE)
     return TickBatch(list(numbers), codes, columns, place)
 
 
@@ -164,11 +200,17 @@ def encode_frame(batch: TickBatch) -> bytes:
         codes = None
     else:
         symbol, codes = symbols_in_use(batch.symbols, all_codes)
-    packed = {
+    is_quote = are_quotes(batch)
+    packed: dict[str, bytes | str] = {
         column.name: batch.column(column.name).astype(column.dtype, copy=False).tobytes()
-        for column in _COLUMNS
+        for column in (_QUOTE_COLUMNS if is_quote.all() else _COLUMNS)
         if column.is_required or column.name in batch.columns
     }
+    for name in QUOTE.optional:
+        if name in packed and np.isnan(batch.columns[name]).all():
+            del packed[name]
+    if is_quote.any():
+        packed["kind"] = QUOTE.name if is_quote.all() else batch.columns["kind"].astype(np.int8).tobytes()
     if codes is not None:
         packed["codes"] = codes.astype(_CODES.dtype, copy=False).tobytes()
-    return msgspec.msgpack.encode(FrameMessage(symbol=symbol, schema_version=SCHEMA_VERSION, **packed))
+    return msgspec.msgpack.encode(FrameMessage(symbol=symbol, schema_version=TICKS_VERSION, **packed))

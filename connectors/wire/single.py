@@ -10,16 +10,19 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from firsttouch.connectors.sources.batches import QUOTE_CODE, are_quotes
 from firsttouch.connectors.sources.cells.symbols import cleaned
 from firsttouch.connectors.wire.columns import (
     SURELY_NANOSECONDS,
+    TICKS_VERSION,
+    KindName,
     Symbol,
     WireColumn,
     message_type,
     wire_columns,
 )
-from firsttouch.connectors.wire.encodings import SCHEMA_VERSION, Encoding
-from firsttouch.engine.ticks import MAX_SYMBOLS, TRADE, Place, TickBatch
+from firsttouch.connectors.wire.encodings import Encoding
+from firsttouch.engine.ticks import MAX_SYMBOLS, QUOTE, TRADE, Place, TickBatch
 
 _COLUMNS = wire_columns(TRADE)
 _CODE = np.dtype(np.int32)
@@ -30,21 +33,37 @@ def _default(column: WireColumn) -> float | None:
     return None if column.is_nullable else column.absent
 
 
+def _field(column: WireColumn) -> tuple[Any, ...]:
+    return column.name, column.value_type, *(() if column.is_required else (_default(column),))
+
+
+_OF_PLAIN_TRADE = [column for column in _COLUMNS if column.name not in QUOTE.optional]
+_ONLY_OF_TRADES = [column for column in _COLUMNS if column.name not in (*QUOTE.required, *QUOTE.optional)]
+_NEEDED_BY_TRADES = [column.name for column in _ONLY_OF_TRADES if column.is_required]
+
+TradeMessage = message_type("TradeMessage", Symbol, list(map(_field, _OF_PLAIN_TRADE)))
+"""A trade with no quote. Most messages are these, and each key that need not be looked at saves time."""
 TickMessage = message_type(
     "TickMessage",
     Symbol,
     [
-        (column.name, column.value_type)
-        if column.is_required
-        else (column.name, column.value_type, _default(column))
-        for column in _COLUMNS
+        *(
+            (column.name, column.value_type | None, None)
+            if column.name in _NEEDED_BY_TRADES
+            else _field(column)
+            for column in _COLUMNS
+        ),
+        ("kind", KindName | None, None),
     ],
 )
+"""A row of any kind."""
 
-DECODERS: dict[Encoding, Callable[[Any], Any]] = {
-    "msgpack": msgspec.msgpack.Decoder(TickMessage).decode,
-    "json": msgspec.json.Decoder(TickMessage).decode,
-}
+
+def _decoders(message: Any) -> dict[Encoding, Callable[[Any], Any]]:
+    return {"msgpack": msgspec.msgpack.Decoder(message).decode, "json": msgspec.json.Decoder(message).decode}
+
+
+TRADE_DECODERS, DECODERS = _decoders(TradeMessage), _decoders(TickMessage)
 
 # Python reads `tick.price` twice as fast as it runs getattr or attrgetter, which would slow all decoding
 # by a fifth. So this code is written out for each declared column. No input reaches the eval.
@@ -55,7 +74,12 @@ _VALUES_OF: dict[str, Callable[[Sequence[Any]], list[Any]]] = {
 
 def needs_no_reader(tick: Any) -> bool:
     """Whether a `TickMessage` can be used as it is. If not, it is read as a line of a file would be."""
-    return (tick.ts >= SURELY_NANOSECONDS or tick.schema_version is not None) and is_clean(tick.symbol)
+    is_in_nanoseconds = tick.ts >= SURELY_NANOSECONDS or tick.schema_version is not None
+    return is_in_nanoseconds and is_clean(tick.symbol) and is_complete(tick)
+
+
+def is_complete(tick: Any) -> bool:
+    return tick.kind == QUOTE.name or all(getattr(tick, name) is not None for name in _NEEDED_BY_TRADES)
 
 
 @lru_cache(MAX_SYMBOLS)
@@ -65,19 +89,33 @@ def is_clean(symbol: str) -> bool:
 
 
 def ticks_to_batch(ticks: Sequence[Any], place: Callable[[int], Place]) -> TickBatch:
-    """`ticks` are of the type `TickMessage`."""
-    columns = {}
-    for column in _COLUMNS:
+    """`ticks` are all of the type `TradeMessage`, or all of the type `TickMessage`."""
+    columns, are_plain = {}, type(ticks[0]) is TradeMessage
+    for column in _OF_PLAIN_TRADE if are_plain else _COLUMNS:
         values = _VALUES_OF[column.name](ticks)
-        if column.is_nullable:
-            if values.count(None) == len(values):
-                continue
+        if column.is_nullable and values.count(None) == len(values):
+            continue
+        if column.is_nullable or (not are_plain and column.name in _NEEDED_BY_TRADES):
             values = [column.absent if value is None else value for value in values]
         columns[column.name] = _array(values, column.dtype)
+    if not are_plain and any(is_quote := [tick.kind == QUOTE.name for tick in ticks]):
+        columns = with_quotes_marked(columns, np.array(is_quote))
     names = [tick.symbol for tick in ticks]
     numbers = {symbol: code for code, symbol in enumerate(dict.fromkeys(names))}
     codes = _array([numbers[name] for name in names], _CODE) if len(numbers) > 1 else None
     return TickBatch(list(numbers), codes, columns, place)
+
+
+def with_quotes_marked(
+    columns: dict[str, NDArray[Any]], is_quote: NDArray[np.bool_]
+) -> dict[str, NDArray[Any]]:
+    """The columns with `kind`, and without any price, size or side that a quote came with."""
+    emptied = {
+        column.name: np.where(is_quote, np.array(column.absent, column.dtype), columns[column.name])
+        for column in _ONLY_OF_TRADES
+        if column.name in columns
+    }
+    return columns | emptied | {"kind": is_quote * np.int8(QUOTE_CODE)}
 
 
 def _array(values: Sequence[float], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -87,35 +125,39 @@ def _array(values: Sequence[float], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def encode_ticks(batch: TickBatch, encoding: Encoding) -> list[bytes]:
     """A message for each row."""
-    ts, *others = (_field_values(batch, column) for column in _COLUMNS)
+    is_quote = are_quotes(batch)
+    ts, *others = (_field_values(batch, column, is_quote) for column in _COLUMNS)
+    others.append([QUOTE.name if one else None for one in is_quote.tolist()])
     symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
     ticks = list(map(TickMessage, ts, symbols, *others))
     for row in np.flatnonzero(batch.ts < SURELY_NANOSECONDS):
-        ticks[row].schema_version = SCHEMA_VERSION
+        ticks[row].schema_version = TICKS_VERSION
     if encoding == "msgpack":
         return list(map(msgspec.msgpack.Encoder().encode, ticks))
     # JSON has no NaN or infinity. Such a tick goes as msgpack, so that the screen sees what a replay would.
     return [
         (msgspec.json if is_finite else msgspec.msgpack).encode(tick)
-        for tick, is_finite in zip(ticks, _finite_rows(batch).tolist(), strict=True)
+        for tick, is_finite in zip(ticks, _finite_rows(batch, is_quote).tolist(), strict=True)
     ]
 
 
-def _field_values(batch: TickBatch, column: WireColumn) -> Iterable[Any]:
+def _field_values(batch: TickBatch, column: WireColumn, is_quote: NDArray[np.bool_]) -> Iterable[Any]:
     if column.name not in batch.columns and not column.is_required:
         return repeat(_default(column))
     values = batch.column(column.name)
     if column.is_nullable:
         values = np.where(column.is_absent(values), np.array(None), values)
+    elif column.name in _NEEDED_BY_TRADES and is_quote.any():
+        values = np.where(is_quote, np.array(None), values)
     listed: list[Any] = values.tolist()
     return listed
 
 
-def _finite_rows(batch: TickBatch) -> NDArray[np.bool_]:
+def _finite_rows(batch: TickBatch, is_quote: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The rows whose messages hold only finite numbers."""
     finite = np.ones(len(batch), np.bool_)
     for column in _COLUMNS:
         if column.dtype.kind == "f":
             values = batch.column(column.name)
-            finite &= np.isfinite(values) | (column.is_nullable & column.is_absent(values))
+            finite &= np.isfinite(values) | ((column.is_nullable | is_quote) & column.is_absent(values))
     return finite
