@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from firsttouch.engine.errors import FirsttouchError as FirsttouchError
     from firsttouch.engine.errors import InputError as InputError
     from firsttouch.engine.errors import SnapshotError as SnapshotError
+    from firsttouch.engine.ticks import Quote as Quote
     from firsttouch.engine.ticks import Tick as Tick
     from firsttouch.report import write_report as write_report
     from firsttouch.streaming import Engine as Engine
@@ -36,6 +37,7 @@ _HOMES = {
     "InputError": "engine.errors",
     "OutputError": "connectors.storage.disk",
     "PurgedKFold": "training.splits",
+    "Quote": "engine.ticks",
     "Result": "api",
     "SnapshotError": "engine.errors",
     "Tick": "engine.ticks",

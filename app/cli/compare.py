@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.options import Assignments, ConfigFile, TicksOrSample
+from firsttouch.cli.options import Assignments, ConfigFile, Quotes, TicksOrSample
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.terminal import printable
 
@@ -15,6 +15,7 @@ from firsttouch.terminal import printable
 def compare(
     read_options: dict[str, Any],
     inputs: TicksOrSample = None,
+    quotes: Quotes = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write compare.html and suggested.toml here.")
     ] = None,
@@ -37,7 +38,7 @@ def compare(
     from firsttouch.compare import output
     from firsttouch.compare.study import study
     from firsttouch.compare.trials import TicksInMemory
-    from firsttouch.connectors.replay.config_choice import choose_config
+    from firsttouch.connectors.replay.config_choice import choose_config, label_lone_quotes_at_mid
     from firsttouch.connectors.sources import ReadOptions, open_ticks
     from firsttouch.engine.config.config import Config
     from firsttouch.replay_data import SAMPLE
@@ -46,10 +47,11 @@ def compare(
     config = choose_config(config_file, assignments or (), options, None) or Config()
     if out:
         output.require_writable(out)
-    stream = open_ticks(inputs or SAMPLE, options, config)
+    stream = open_ticks(inputs or (None if quotes else SAMPLE), options, config, quotes=quotes or None)
+    at_mid, config = label_lone_quotes_at_mid(stream), stream.config
     ticks = TicksInMemory(stream, config, max_ticks, max_symbols)
-    ticks.notes += stream.assumptions[:10]
-    if not inputs:
+    ticks.notes += [*at_mid, *stream.warnings, *stream.assumptions[:10]]
+    if not inputs and not quotes:
         ticks.notes.append("No file was given, so this is the bundled sample: synthetic ticks.")
     found = study(ticks, config, keep_bars=keep_bars or options.from_bars, on_stage=_announce)
 

@@ -14,6 +14,12 @@ TicksOrSample = Annotated[
     list[str] | None,
     typer.Argument(metavar="[FILE|DIR]...", help="Ticks. With none, the bundled synthetic sample."),
 ]
+Quotes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--quotes", metavar="FILE|DIR", help="Bids and asks for the fills. May be repeated, or a quoted glob."
+    ),
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace tables in --out that would otherwise be protected.")
 ]

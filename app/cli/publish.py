@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from firsttouch.cli.kafka_options import Replicas, Topic, choice, seconds, with_cluster
-from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, TicksOrSample
+from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, Quotes, TicksOrSample
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.engine.errors import ConfigError
 from firsttouch.terminal import printable
 
 if TYPE_CHECKING:
     from firsttouch.connectors.kafka.publish import Published
+
+_ONLY_QUOTES = (
+    "These were all quotes. To label them at the mid, as a replay of them would, "
+    "give `firsttouch run` --set ticks.price=mid."
+)
 
 
 @with_cluster
@@ -22,6 +27,7 @@ def publish(
     cluster: Any,
     read_options: dict[str, Any],
     inputs: TicksOrSample = None,
+    quotes: Quotes = None,
     topic: Topic = "ticks",
     partitions: Annotated[
         int | None, typer.Option(min=1, max=10_000, metavar="N", help="For a new topic. Default: 1.")
@@ -62,8 +68,10 @@ def publish(
         longest_pause=seconds("--longest-pause", longest_pause),
     )
     config = load_config(config_file, assignments)
-    stream = open_ticks(inputs or SAMPLE, ReadOptions.of(**read_options), config)
-    if not inputs:
+    stream = open_ticks(
+        inputs or (None if quotes else SAMPLE), ReadOptions.of(**read_options), config, quotes=quotes or None
+    )
+    if not inputs and not quotes:
         print(SAMPLE_NOTE, flush=True)
     done = Published()
     try:
@@ -75,7 +83,8 @@ def publish(
                 file=sys.stderr,
             )
         raise
-    for line in [*stream.assumptions, *_outcome(done, topic)]:
+    warnings = [_ONLY_QUOTES] if done.quotes == done.ticks > 0 and stream.warnings else stream.warnings
+    for line in [*stream.assumptions, *_outcome(done, topic), *warnings]:
         print(printable(line))
 
 
@@ -93,7 +102,8 @@ def _speed(text: str) -> float | None:
 
 def _outcome(done: "Published", topic: str) -> list[str]:
     used = f", on {len(done.partitions_used)} of its {done.partitions} partitions" * (done.partitions > 1)
-    lines = [f"Sent {done.ticks:,} ticks in {done.messages:,} messages to {topic}{used}."]
+    sent = f"{done.ticks - done.quotes:,} ticks" + f" and {done.quotes:,} quotes" * bool(done.quotes)
+    lines = [f"Sent {sent} in {done.messages:,} messages to {topic}{used}."]
     for what, counts in (("Skipped", done.skipped), ("Unreadable, and not sent", done.unread)):
         if counts.total():
             lines.append(f"{what}: {', '.join(f'{n:,} {reason}' for reason, n in counts.most_common() if n)}")

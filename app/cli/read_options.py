@@ -31,6 +31,7 @@ _FLAGS = [
         "Columns by name or by position from 1, such as ts=Time,price=Last,size=4. The roles are "
         "{roles}; side=none ignores a column.",
     ),
+    _flag("quote_columns", list[str], "ROLE=COLUMN,...", "The same for --quotes, such as ts=1,bid=2,ask=3."),
     _flag("time_unit", str, "s|ms|us|ns", "The unit of times that are numbers."),
     _flag("time_format", str, "FORMAT", "The strptime format of times that are text."),
     _flag("date_order", str, "dmy|mdy|ymd", "How to read a date such as 01/02/2024."),
@@ -42,12 +43,12 @@ _FLAGS = [
     _flag("delimiter", str, "CHAR", "The character between fields."),
     _flag("decimal", str, ".|,", "The decimal mark."),
     _flag("encoding", str, "NAME", "The encoding of text files. Default: UTF-8."),
-    _flag("keep_flagged", bool, None, "Keep prints that the vendor flags as cancelled or suspicious."),
+    _flag("keep_flagged", bool, None, "Keep prints that are cancelled, suspicious or may not set a price."),
     _flag("from_bars", bool, None, "The rows are ready-made bars: label their closes."),
     _flag("sort", bool, None, "Sort each file by time, in memory."),
     _flag("max_bad_share", float, "SHARE", "Fail past this share of unreadable rows. Default: 0.05."),
 ]
-_ONLY_FOR_FILES = ("delimiter", "encoding", "from_bars", "sort", "max_bad_share")
+_ONLY_FOR_FILES = ("quote_columns", "delimiter", "encoding", "from_bars", "sort", "max_bad_share")
 
 
 class ReadingCommand(TyperCommand):

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, Overwrite, TicksOrSample
+from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, Overwrite, Quotes, TicksOrSample
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.cli.report import report
 from firsttouch.engine.errors import ConfigError, InputError
@@ -24,6 +24,7 @@ REDRAW_SECONDS = 0.1
 def replay(
     read_options: dict[str, Any],
     inputs: TicksOrSample = None,
+    quotes: Quotes = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the tables and run.json here.")
     ] = None,
@@ -57,7 +58,8 @@ def replay(
         from firsttouch.summary import summarise
 
         request = ReplayRequest(
-            ticks=inputs or _sample(SAMPLE, state),
+            ticks=inputs or (None if quotes else _sample(SAMPLE, state)),
+            quotes=quotes or None,
             options=ReadOptions.of(**read_options),
             config=config_file,
             assignments=assignments or (),
@@ -75,7 +77,7 @@ def replay(
         print("firsttouch: interrupted. Earlier results are whole; run it again to finish.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
 
-    if not inputs:
+    if not inputs and not quotes:
         print(SAMPLE_NOTE, end="\n\n")
     print(summarise(finished.run_json, finished.config), end="\n\n")
     print(printable(_where_it_went(finished.run_json, out, state)), flush=True)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from firsttouch.analysis.arrays import BAR_COLUMNS, TableArray, by_symbol, label_array, table_array
 from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE, too_many_rejects
+from firsttouch.connectors.sources.batches import are_ticks
 from firsttouch.connectors.storage.run_counts import rejected_by_reason
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
@@ -70,13 +71,16 @@ class TicksInMemory:
     ) -> None:
         self.notes: list[str] = []
         self._batches: list[TickBatch] = []
-        counts, unreadable = Counter[str](), 0
+        self._config = config
+        counts, unreadable, room = Counter[str](), 0, most_ticks
         for batch in stream:
-            room = most_ticks - counts.total()
             unreadable += len(batch.unread)
             kept = batch if len(batch) <= room else batch.take(np.arange(room))
             self._batches.append(replace(kept, place=nowhere, unread=()))
-            for symbol, count in zip(kept.symbols, np.bincount(kept.symbol_codes()).tolist(), strict=False):
+            # Quotes take memory too, so they count towards the limit, but not towards how busy a symbol is.
+            room -= len(kept)
+            codes = kept.symbol_codes()[are_ticks(kept, config)]
+            for symbol, count in zip(kept.symbols, np.bincount(codes).tolist(), strict=False):
                 counts[symbol] += count
             if kept is not batch:
                 self.notes.append(f"Only the first {most_ticks:,} ticks were used; --max-ticks sets that.")
@@ -100,7 +104,8 @@ class TicksInMemory:
         return Trial(config, self._batches, self.symbols)
 
     def times(self, symbol: str) -> NDArray[np.int64]:
-        return np.concatenate([batch.ts[_rows_of(batch, {symbol})] for batch in self._batches])
+        own = (batch.take(_rows_of(batch, {symbol})) for batch in self._batches)
+        return np.concatenate([batch.ts[are_ticks(batch, self._config)] for batch in own])
 
     def _keep(self, symbols: set[str]) -> None:
         if len(symbols) < len(self.counts):

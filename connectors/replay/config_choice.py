@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from firsttouch.connectors.config_file import ConfigSource, load_config
-from firsttouch.connectors.sources import ReadOptions
+from firsttouch.connectors.sources import ReadOptions, TickStream
 from firsttouch.connectors.storage.state import ReplayState
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import without_imports_or_pickle
@@ -30,3 +30,11 @@ def choose_config(
                 f"{section}.{k}={json.dumps(value)}" for k, value in defaults.items() if k not in given
             ]
     return load_config(config, implied)
+
+
+def label_lone_quotes_at_mid(stream: TickStream) -> list[str]:
+    """Sets `ticks.price` for a stream of quotes alone, unless the user did. Returns what to say."""
+    if "price" in stream.config.ticks.model_fields_set or not stream.has_only_quotes:
+        return []
+    stream.config = stream.config.with_assignments(["ticks.price=mid"])
+    return ['The input has only quotes, so each is a tick of size 1 at its mid (ticks.price = "mid").']

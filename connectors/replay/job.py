@@ -32,7 +32,8 @@ class JobOutput(NamedTuple):
     tables: dict[str, pa.Table]
     input_rows: dict[str, NDArray[np.intp]]
     """For each output row, the index of the tick that completed it, among the job's ticks."""
-    already_seen: int
+    unseen: NDArray[np.intp] | None
+    """The job's ticks that went to the engine. None means all."""
 
 
 class JobFinalState(NamedTuple):
@@ -55,10 +56,10 @@ class Job:
 
     def process(self, batch: TickBatch) -> JobOutput:
         step, unseen = self._runner.process(batch)
-        unseen = np.arange(len(batch)) if unseen is None else unseen
+        rows = np.arange(len(batch)) if unseen is None else unseen
         names = [name for name in STREAMED_TABLES if step.count(name)]
-        input_rows = {name: unseen[step.input_rows(name)] for name in names}
-        return JobOutput({name: step.table(name) for name in names}, input_rows, len(batch) - len(unseen))
+        input_rows = {name: rows[step.input_rows(name)] for name in names}
+        return JobOutput({name: step.table(name) for name in names}, input_rows, unseen)
 
     def finish(self) -> JobFinalState:
         engine, seen = self._runner.engine, self._runner.seen

@@ -130,8 +130,12 @@ class JobPool:
             input_rows = np.concatenate([rows[part.input_rows[name]] for rows, part in having])
             merged = pa.concat_tables(part.tables[name] for _, part in having)
             tables[name] = merged.take(np.argsort(input_rows, kind="stable"))
-        already_seen = sum(part.already_seen for _, part in parts)
-        return ProcessedBatch(sent.batch, NewTables(tables, self._engine.schemas), already_seen)
+        unseen = None
+        if any(part.unseen is not None for _, part in parts):
+            unseen = np.concatenate(
+                [rows if part.unseen is None else rows[part.unseen] for rows, part in parts]
+            )
+        return ProcessedBatch(sent.batch, NewTables(tables, self._engine.schemas), unseen)
 
 
 class _MergedFinalState:

@@ -11,11 +11,12 @@ from typing import Any
 import pyarrow as pa
 
 from firsttouch.connectors.config_file import ConfigSource
-from firsttouch.connectors.replay.config_choice import choose_config
+from firsttouch.connectors.replay.config_choice import choose_config, label_lone_quotes_at_mid
 from firsttouch.connectors.replay.pool import JobPool
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, RejectLimit
 from firsttouch.connectors.replay.runner import EngineRunner, NewRows, NewTables, ProcessedBatch
 from firsttouch.connectors.sources import ReadOptions, TickStream, TradeIds, open_ticks
+from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from firsttouch.connectors.storage.run_counts import describe_symbols
 from firsttouch.connectors.storage.run_storage import RunStorage
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
@@ -39,6 +40,7 @@ class ReplayRequest:
     """What to replay and where to keep it: the arguments of `ft.replay` and `firsttouch replay`."""
 
     ticks: Any
+    quotes: Any = None
     options: ReadOptions = field(default_factory=ReadOptions)
     config: ConfigSource = None
     """With a state, None means the config that is stored in it."""
@@ -85,17 +87,29 @@ class Replay:
         with self._storage as storage:
             earlier = storage.state
             engine = self._start_engine(earlier)
-            self.config, self.schemas = engine.config, engine.schemas
-            seen = None
+            seen = waiting = None
             if request.state:
                 engine.require_storable()
                 seen = earlier.seen if earlier else SeenTicks()
                 seen.begin_input()
+                waiting = WaitingQuotes(earlier.waiting_quotes if earlier else None)
             seen_unreadable = SeenUnreadable(earlier.unreadable_marks if earlier else b"")
             self._unreadable.update(earlier.unreadable if earlier else {})
             trade_ids = TradeIds.from_state(earlier.trade_ids) if earlier else None
             batch_filter = seen_unreadable.skip if request.state else iter
-            stream = open_ticks(request.ticks, request.options, self.config, trade_ids, batch_filter)
+            stream = open_ticks(
+                request.ticks,
+                request.options,
+                engine.config,
+                trade_ids,
+                batch_filter,
+                quotes=request.quotes,
+                waiting=waiting,
+            )
+            # A state keeps its setting: a day with quotes alone does not turn traded symbols into mids.
+            if at_mid := [] if earlier else label_lone_quotes_at_mid(stream):
+                engine = Engine(stream.config, request.extensions)
+            self.config, self.schemas = engine.config, engine.schemas
             storage.open_tables(self.schemas, stream.files)
 
             with closing(self._runner(engine, seen)) as runner:
@@ -104,7 +118,8 @@ class Replay:
                 self._reject_limit.check()
                 self._final, seen = runner.finish()
 
-            self._assumptions = list(stream.assumptions)
+            self._assumptions = [*at_mid, *stream.assumptions]
+            self._input_warnings = stream.warnings
             if seen is not None:
                 self._new_state = self._next_state(earlier, seen, stream, seen_unreadable)
             if storage.tables:
@@ -129,7 +144,7 @@ class Replay:
                 "kept_earlier_rows": self._storage.added_to_tables,
             },
             "assumptions": self._assumptions,
-            "warnings": sorted(set(self._final.warnings())),
+            "warnings": [*self._input_warnings, *sorted(set(self._final.warnings()))],
             "evaluation": described["evaluation"],
             "config": self.config.to_dict(),
             "symbols": described["symbols"],
@@ -153,7 +168,7 @@ class Replay:
 
     def _record_batch(self, processed: ProcessedBatch, progress: float) -> None:
         batch = processed.batch
-        self._reject_limit.note(processed, progress)
+        self._reject_limit.note(processed, self.config, progress)
         if unread := batch.unread:
             self._unreadable.update(row.reason for row in unread)
             self._add(NewTables({"rejects": rejects_table(unread)}, self.schemas))
@@ -198,6 +213,7 @@ class Replay:
             snapshot=self._final.snapshot(),
             seen_ticks=seen.to_state(),
             trade_ids=stream.trade_ids.to_state(),
+            waiting_quotes=stream.waiting.to_state() if stream.waiting is not None else None,
             unreadable=dict(self._unreadable),
             unreadable_marks=seen_unreadable.to_bytes(),
             runs=earlier.runs + 1 if earlier else 1,

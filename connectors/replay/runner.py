@@ -55,8 +55,12 @@ class ProcessedBatch(NamedTuple):
     batch: TickBatch
     rows: NewRows
     """Its rejects leave out the batch's unreadable rows."""
-    already_seen: int
-    """How many of the batch's ticks were skipped because the state had seen them."""
+    unseen: NDArray[np.intp] | None
+    """The batch's rows that went to the engine, as the state had not seen them. None means all."""
+
+    @property
+    def already_seen(self) -> int:
+        return 0 if self.unseen is None else len(self.batch) - len(self.unseen)
 
 
 class EngineRunner:
@@ -68,8 +72,7 @@ class EngineRunner:
 
     def run(self, batches: Iterable[TickBatch]) -> Iterator[ProcessedBatch]:
         for batch in batches:
-            step, unseen = self.process(batch)
-            yield ProcessedBatch(batch, step, 0 if unseen is None else len(batch) - len(unseen))
+            yield ProcessedBatch(batch, *self.process(batch))
 
     def process(self, batch: TickBatch) -> tuple[Step, NDArray[np.intp] | None]:
         """The step, and which of the batch's rows went to the engine. None means all of them."""

@@ -37,6 +37,8 @@ class ReplayState(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """The id that the state had after its first run, shared by all later runs. None until the second run."""
     has_tables: bool
     """Whether the last run kept its rows in an output folder."""
+    waiting_quotes: Any = None
+    """For WaitingQuotes."""
 
     @property
     def seen(self) -> SeenTicks:
