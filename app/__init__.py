@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from firsttouch.connectors.storage.disk import OutputError as OutputError
     from firsttouch.connectors.storage.folder import read_run as read_run
     from firsttouch.connectors.storage.folder import read_table as read_table
+    from firsttouch.curves import equity as equity
+    from firsttouch.curves import equity_stats as equity_stats
     from firsttouch.engine.config.config import Config as Config
     from firsttouch.engine.config.extensions import Event as Event
     from firsttouch.engine.errors import ConfigError as ConfigError
@@ -42,6 +44,8 @@ _HOMES = {
     "SnapshotError": "engine.errors",
     "Tick": "engine.ticks",
     "TrainingSet": "training.dataset",
+    "equity": "curves",
+    "equity_stats": "curves",
     "read_run": "connectors.storage.folder",
     "read_table": "connectors.storage.folder",
     "replay": "api",

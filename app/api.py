@@ -1,13 +1,14 @@
 """`ft.replay` and its result."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from firsttouch import curves
 from firsttouch.connectors.config_file import ConfigSource
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
 from firsttouch.connectors.replay.run import Replay, ReplayRequest
@@ -90,9 +91,19 @@ class Result:
     def evaluation(self) -> dict[str, Any]:
         return dict(self.run["evaluation"])
 
+    def equity(self, *, symbols: str | Iterable[str] | None = None) -> "pd.DataFrame":
+        """The profit so far at each bar close, for the primary alone and with the model: see ft.equity."""
+        return curves.equity(self, symbols=symbols)
+
+    def equity_stats(
+        self, *, symbols: str | Iterable[str] | None = None, period: str | None = None
+    ) -> "pd.DataFrame":
+        """Return, Sharpe ratios, largest drawdown and turnover of both curves: see ft.equity_stats."""
+        return curves.equity_stats(self, symbols=symbols, period=period)
+
     def summary(self) -> str:
         """The text that `firsttouch replay` closes with."""
-        return summarise(self.run, self.config)
+        return summarise(self.run, self.config, self)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -31,6 +31,10 @@ def gain(value: float | None) -> str:
     return number(value, "+,.2%")
 
 
+def basis_points(value: float, sign: str = "") -> str:
+    return f"{number(10_000 * value, f'{sign},.2f')} bp"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

@@ -4,20 +4,35 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from firsttouch.analysis.arrays import by_symbol, table_array
 from firsttouch.analysis.diagnosis import Diagnosis, diagnose
-from firsttouch.analysis.gates import GateReport, gate_states, most_evidence
+from firsttouch.analysis.equity import together
+from firsttouch.analysis.equity_stats import stats_table
+from firsttouch.analysis.fills import MeanBet
+from firsttouch.analysis.gates import describe_gates
+from firsttouch.analysis.spreads import (
+    SPREAD_COLUMNS,
+    Spread,
+    describe_narrow,
+    narrow_targets,
+    typical_spread,
+)
 from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE
+from firsttouch.curves import equity_by_symbol
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.operators.barriers import BARRIERS
-from firsttouch.formatting import aligned, number, plural, some_names
+from firsttouch.formatting import UNDEFINED, aligned, basis_points, gain, number, plural, some_names
+from firsttouch.results import ResultReader, ResultSource
 from firsttouch.terminal import printable
 
 WIDTH = 100
-SYMBOLS_LISTED = 10
+SYMBOLS_LISTED = 6
 NAMES_LISTED = 4
 NOTES_LISTED = 8
 MANY_REJECTS = 0.01
 FEW_REJECTS = 10
+# Past this many rows, the equity curve would take more time and memory than a summary should.
+MOST_ROWS_TO_READ = 250_000
 
 _INDENT = 12
 _COLLAPSE_REMEDIES: dict[float | str, str] = {
@@ -27,15 +42,87 @@ _COLLAPSE_REMEDIES: dict[float | str, str] = {
 JsonObject = Mapping[str, Any]
 
 
-def summarise(run: JsonObject, config: Config) -> str:
-    """`run` is as in run.json."""
+def summarise(run: JsonObject, config: Config, rows: ResultSource | None = None) -> str:
+    """`run` is as in run.json. `rows` holds its tables, if they were kept."""
+    results, equity = None if rows is None else ResultReader(rows), []
+    if results and sum(map(results.count, ("bars", "labels", "open", "positions"))) > MOST_ROWS_TO_READ:
+        results = None
+        equity = list(
+            _paragraphs("Equity", ["Too long to work out here: see the report, or ft.equity_stats."])
+        )
+    elif results:
+        equity = list(_equity(run, config, results))
     blocks = [
+        [*_money(run, config), *_paragraphs("Advice", _advice(run["symbols"], config, results))],
+        equity,
         [*_input(run), *_stages(run, config)],
         list(_symbols(run["symbols"])),
         list(_evaluation(run)),
         [*_paragraphs("Warning", _warnings(run, config)), *_paragraphs("No labels", _diagnoses(run, config))],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _money(run: JsonObject, config: Config) -> Iterator[str]:
+    if not run["evaluation"]["labels"]:
+        return
+    bet = MeanBet.of_report(run["evaluation"]["fills"])
+    yield from _paragraphs("Mean bet", [bet.breakdown()])
+    yield from _paragraphs("Model", _model_bets(run["symbols"]))
+    gates = {symbol: counts["gate"] for symbol, counts in run["symbols"].items() if counts["gate"]}
+    yield from _paragraphs("Gate", describe_gates(gates, config, _names))
+    yield from _paragraphs("Fills", [bet.fills(has_state=bool(run["state"]))])
+
+
+def _model_bets(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
+    modelled = [counts["evaluation"] for counts in symbols.values() if counts["gate"]]
+    if not (labels := sum(one["labels"] for one in modelled)):
+        return
+    taken = sum(one["meta"]["tp"] + one["meta"]["fp"] for one in modelled)
+    made, whole = (sum(one[key]["cumulative_return"] for one in modelled) for key in ("meta", "primary"))
+    if taken:
+        yield (
+            f"Its {plural(taken, 'sized bet')} made {gain(made)} in all. "
+            f"All {plural(labels, 'signal')} at size 1 made {gain(whole)}."
+        )
+    else:
+        yield f"It stayed out of all {plural(labels, 'signal')}, which at size 1 made {gain(whole)}."
+
+
+def _advice(symbols: Mapping[str, JsonObject], config: Config, results: ResultReader | None) -> Iterator[str]:
+    labelled = sorted(
+        (one for one in symbols if symbols[one]["labels"]), key=lambda one: -symbols[one]["labels"]
+    )
+    fills = [symbols[symbol]["evaluation"]["fills"] for symbol in labelled]
+    # Without the rows, the slippage of a bet's two orders stands for the spread.
+    spreads = [Spread(one["mean_slippage"]) for one in fills]
+    if results:
+        labels = by_symbol(table_array(results.table("labels", SPREAD_COLUMNS), labelled), len(labelled))
+        spreads = [
+            typical_spread(own) if len(own) else rough for own, rough in zip(labels, spreads, strict=True)
+        ]
+    narrow = {
+        symbol: found
+        for symbol, own, spread in zip(labelled, fills, spreads, strict=True)
+        if (
+            found := narrow_targets(
+                own["mean_target"], spread, symbols[symbol]["bars"], config.for_symbol(symbol)
+            )
+        )
+    }
+    if narrow:
+        yield describe_narrow(narrow, _names)
+
+
+def _equity(run: JsonObject, config: Config, results: ResultReader) -> Iterator[str]:
+    if not (run["counts"]["labels"] and results.count("bars")):
+        return
+    equity = together(equity_by_symbol(results, sorted(run["symbols"]), config))
+    has_model = any(counts["gate"] for counts in run["symbols"].values())
+    head, rows = stats_table(equity, ["primary", "with meta"] if has_model else ["primary"])
+    yield from aligned([head, *rows], _INDENT - 2)
+    if (held := results.count("bars")) < run["counts"]["bars"]:
+        yield from _paragraphs("", [f"These figures cover only the last {plural(held, 'bar')}."])
 
 
 def _input(run: JsonObject) -> Iterator[str]:
@@ -60,6 +147,10 @@ def _stages(run: JsonObject, config: Config) -> Iterator[str]:
     if unreadable := counts["unreadable"]:
         ticks.append(f"Besides, {plural(sum(unreadable.values()), 'row')} unreadable: {_reasons(unreadable)}")
     yield from _paragraphs("Ticks", ticks)
+    if counts["quotes"] or counts["rejected_quotes"]:
+        bad = counts["rejected_quotes"]
+        why = f": {_reasons(bad)}" if bad else ""
+        yield from _paragraphs("Quotes", [f"{counts['quotes']:,} used, {sum(bad.values()):,} rejected{why}"])
 
     kinds = {config.for_symbol(symbol).bars.kind for symbol in run["symbols"]}
     bars = plural(counts["bars"], f"{kinds.pop()} bar" if len(kinds) == 1 else "bar")
@@ -84,10 +175,14 @@ def _symbols(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
         return
     busiest = sorted(symbols, key=lambda symbol: -symbols[symbol]["ticks"])[:SYMBOLS_LISTED]
     names = ["ticks", "rejected", "bars", "signals", "labels", "open"]
-    rows = [["Symbol", *names]]
+    rows = [["Symbol", *names, "mean bet", "model"]]
     for symbol in busiest:
         counts = {**symbols[symbol], "rejected": sum(symbols[symbol]["rejected"].values())}
-        rows.append([_name(symbol), *(f"{counts[name]:,}" for name in names)])
+        evaluation, money = counts["evaluation"], [UNDEFINED] * 2
+        if counts["labels"]:
+            made = evaluation["meta"]["cumulative_return"] if counts["gate"] else None
+            money = [basis_points(evaluation["fills"]["mean_net_ret"], "+"), gain(made)]
+        rows.append([_name(symbol), *(f"{counts[name]:,}" for name in names), *money])
     yield from aligned(rows, _INDENT - 2)
     if len(symbols) > len(busiest):
         yield f"and {len(symbols) - len(busiest):,} more with fewer ticks; run.json has them all"
@@ -95,11 +190,11 @@ def _symbols(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
 
 def _evaluation(run: JsonObject) -> Iterator[str]:
     evaluation = run["evaluation"]
-    gates = {symbol: counts["gate"] for symbol, counts in run["symbols"].items() if counts["gate"]}
+    has_model = any(counts["gate"] for counts in run["symbols"].values())
     if not evaluation["labels"]:
         return
     rows = [["Evaluation", "TP/FP/FN/TN", "precision", "recall", "F1", "AUC", "log-loss", "return", "signs"]]
-    for title, key in [("primary", "primary"), ("with meta", "meta")][: 2 if gates else 1]:
+    for title, key in [("primary", "primary"), ("with meta", "meta")][: 2 if has_model else 1]:
         one = evaluation[key]
         rows.append(
             [
@@ -111,30 +206,15 @@ def _evaluation(run: JsonObject) -> Iterator[str]:
             ]
         )
     yield from aligned(rows, _INDENT - 2)
-    if gates:
+    if has_model:
         yield from _paragraphs(
-            "Model",
+            "Score",
             [
                 f"AUC of the raw score {number(evaluation['auc_score'], '.3f')}, "
                 f"cumulative R {number(evaluation['cumulative_r'], '+.3f')}, "
                 f"trusted on {number(evaluation['trusted_share'], '.0%')} of labels"
             ],
         )
-        yield from _paragraphs("Gate", _gates(gates))
-
-
-def _gates(gates: Mapping[str, GateReport]) -> Iterator[str]:
-    trusted, no_evidence, warming = gate_states(gates)
-    if trusted:
-        yield f"Open for {_names(list(trusted))}: the model filters and sizes the bets."
-    if no_evidence:
-        best = most_evidence(no_evidence.values())
-        yield (
-            f"Closed for {_names(list(no_evidence))}: no evidence of skill "
-            f"({best['evidence']:.1f} of the {best['evidence_needed']:.0f} that opens it)."
-        )
-    if warming:
-        yield f"Closed for {_names(list(warming))}: the model has proposed no bet."
 
 
 def _warnings(run: JsonObject, config: Config) -> Iterator[str]:

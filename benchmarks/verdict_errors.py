@@ -14,10 +14,11 @@ from firsttouch.analysis.verdict import judge
 from firsttouch.replay_data import planted
 
 STEPS = 10_000
+DIRECTIONS = ("chance", "above", "below")
 
 
 def labels_of(result: ft.Result) -> TableArray:
-    return label_array(result.table("labels"), list(result.run["symbols"]), result.config)
+    return label_array(result.table("labels"), list(result.run["symbols"]))
 
 
 def without_a_gate(labels: TableArray) -> TableArray:
@@ -29,13 +30,16 @@ def without_a_gate(labels: TableArray) -> TableArray:
 
 
 def main(tapes: int) -> None:
-    outcomes = {name: Counter[str]() for name in ("noise", "noise, no gate", "noise, AUC", "planted")}
+    names = ("noise", "noise, no gate", "noise, no gate, selection", "noise, AUC", "planted")
+    outcomes = {name: Counter[str]() for name in names}
     for seed in range(tapes):
         noise = labels_of(ft.replay(planted.random_walk(seed, STEPS)))
         verdict = judge(noise)
         outcomes["noise"][verdict.outcome] += 1
-        outcomes["noise, AUC"][("chance", "above", "below")[verdict.auc.direction if verdict.auc else 0]] += 1
-        outcomes["noise, no gate"][judge(without_a_gate(noise)).outcome] += 1
+        outcomes["noise, AUC"][DIRECTIONS[verdict.auc.direction if verdict.auc else 0]] += 1
+        ungated = judge(without_a_gate(noise))
+        outcomes["noise, no gate"][ungated.outcome] += 1
+        outcomes["noise, no gate, selection"][DIRECTIONS[ungated.selection.direction]] += 1
         if seed % 10 == 0:
             outcomes["planted"][judge(labels_of(ft.replay(planted.spells(seed, STEPS)))).outcome] += 1
     for name, counts in outcomes.items():

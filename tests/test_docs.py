@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 WITH_EXAMPLES = [
     "api",
+    "curves",
     "streaming",
     "training.dataset",
     "training.splits",

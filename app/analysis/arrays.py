@@ -8,30 +8,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from firsttouch.engine.config.config import Config
 from firsttouch.engine.operators.barriers import BARRIERS
+from firsttouch.engine.operators.orders import FILL_KINDS
 
 TableArray = NDArray[Any]
 """A structured array with a field for each column of a table."""
 Floats = NDArray[np.float64]
+Times = NDArray[np.int64]
 
 BAR_COLUMNS = "symbol start_seq end_seq start_ts ts high low close ticks threshold".split()  # noqa: SIM905
 SIGNAL_COLUMNS = (  # noqa: SIM905
-    "symbol entry_seq entry_ts entry_price signal_ts side target profit_price stop_price "
+    "symbol entry_seq entry_ts entry_price signal_ts side target profit_price stop_price spread "
     "score probability bet_size base_rate trusted volatile"
 ).split()
 LABEL_COLUMNS = (
-    SIGNAL_COLUMNS + "exit_seq exit_ts exit_price resolved_ts barrier ret label meta_label uniqueness".split()  # noqa: SIM905
+    SIGNAL_COLUMNS
+    + (  # noqa: SIM905
+        "exit_seq exit_ts exit_price resolved_ts barrier ret label meta_label uniqueness "
+        "entry_fill exit_fill fill_kind net_ret"
+    ).split()
 )
 
 
 def table_array(table: pa.Table, symbols: Sequence[str], **more: NDArray[Any]) -> TableArray:
-    """Times become nanoseconds, and symbols and barriers their positions in `symbols` and BARRIERS."""
-    columns = {}
+    """Times become nanoseconds, and names their positions in `symbols`, BARRIERS and FILL_KINDS."""
+    columns, names = {}, {"symbol": symbols, "barrier": BARRIERS, "fill_kind": FILL_KINDS}
     for name, column in zip(table.schema.names, table.columns, strict=True):
-        if name in ("symbol", "barrier"):
-            names = pa.array(symbols if name == "symbol" else BARRIERS, pa.string())
-            column = pc.index_in(column, names).fill_null(-1)
+        if name in names:
+            column = pc.index_in(column, pa.array(names[name], pa.string())).fill_null(-1)
         elif pa.types.is_timestamp(column.type):
             column = column.cast(pa.int64())
         columns[name] = column.to_numpy()
@@ -43,12 +47,10 @@ def table_array(table: pa.Table, symbols: Sequence[str], **more: NDArray[Any]) -
 
 
 def label_array(
-    table: pa.Table, symbols: Sequence[str], config: Config, others: Mapping[str, Floats] | None = None
+    table: pa.Table, symbols: Sequence[str], others: Mapping[str, Floats] | None = None
 ) -> TableArray:
-    """Labels in the order in which they became known, with `net`, the return after costs."""
-    rows = table_array(table.select(LABEL_COLUMNS), symbols, net=np.zeros(len(table)), **(others or {}))
-    costs = np.array([config.for_symbol(symbol).meta.cost_bps / 10_000 for symbol in symbols])
-    rows["net"] = rows["ret"] - costs[rows["symbol"]]
+    """Labels in the order in which they became known."""
+    rows = table_array(table.select(LABEL_COLUMNS), symbols, **(others or {}))
     return rows[np.lexsort((rows["symbol"], rows["resolved_ts"]))]
 
 

@@ -1,31 +1,29 @@
 """Where the symbols' evidence gates stand at the end of a run."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from firsttouch.engine.config.config import Config
 
 GateReport = Mapping[str, Any]
 """A symbol's `gate` in run.json."""
 
 
-class GateStates(NamedTuple):
-    """Gates by symbol: those that are open, those shut for lack of evidence, and those with no bet yet."""
-
-    trusted: dict[str, GateReport]
-    no_evidence: dict[str, GateReport]
-    warming_up: dict[str, GateReport]
-
-
-def gate_states(gates: Mapping[str, GateReport]) -> GateStates:
-    states = GateStates({}, {}, {})
-    for symbol, gate in gates.items():
-        if gate["trusted"]:
-            states.trusted[symbol] = gate
-        elif gate.get("bets"):
-            states.no_evidence[symbol] = gate
-        else:
-            states.warming_up[symbol] = gate
-    return states
-
-
-def most_evidence(gates: Iterable[GateReport]) -> GateReport:
-    return max(gates, key=lambda gate: gate["evidence"])
+def describe_gates(
+    gates: Mapping[str, GateReport], config: Config, names: Callable[[list[str]], str]
+) -> Iterator[str]:
+    """A sentence each for the gates that are off, open, short of evidence, and with no bet to judge."""
+    if off := [symbol for symbol in gates if not config.for_symbol(symbol).meta.gate]:
+        yield f"Off for {names(off)}: every bet that the model proposes is taken."
+        gates = {symbol: gate for symbol, gate in gates.items() if config.for_symbol(symbol).meta.gate}
+    shut = {symbol: gate for symbol, gate in gates.items() if not gate["trusted"]}
+    if opened := [symbol for symbol in gates if symbol not in shut]:
+        yield f"Open for {names(opened)}: the model's proposed bets have made money beyond luck."
+    if tried := {symbol: gate for symbol, gate in shut.items() if gate["bets"]}:
+        best = max(tried.values(), key=lambda gate: gate["evidence"])
+        yield (
+            f"Shut for {names(list(tried))}: the evidence of profit is {'at best ' * (len(tried) > 1)}"
+            f"{best['evidence']:.1f}, and {best['evidence_needed']:.0f} opens it."
+        )
+    if untried := [symbol for symbol in shut if symbol not in tried]:
+        yield f"Shut for {names(untried)}: the model has found no bet worth proposing."

@@ -25,7 +25,7 @@ class ModelScores:
     base_log_loss: float | None
     gate_open: float
     foresight: Estimate
-    """Whether higher scores came before higher returns. Unlike AUC, it means the same for any labelling."""
+    """Whether higher scores came before higher net returns. Unlike AUC, it compares across labellings."""
 
     @classmethod
     def of(cls, labels: TableArray) -> Self | None:

@@ -50,8 +50,8 @@ def running_r(labels: TableArray, within: NDArray[np.bool_]) -> Floats:
 
 def _bets(labels: TableArray, sizes: Floats) -> Bets:
     taken = sizes > 0
-    wins, signs = labels["meta_label"][taken].sum(), np.sign(labels["ret"][taken]).sum()
-    return Bets(int(taken.sum()), int(wins), float(sizes @ labels["net"]), int(signs))
+    wins, signs = labels["meta_label"][taken].sum(), np.sign(labels["net_ret"][taken]).sum()
+    return Bets(int(taken.sum()), int(wins), float(sizes @ labels["net_ret"]), int(signs))
 
 
 def known_forecasts(labels: TableArray, column: str) -> tuple[NDArray[Any], Floats]:
@@ -77,9 +77,9 @@ def meta_labelled(labels: TableArray) -> Strategy:
 
 def running_return(labels: TableArray, sizes: Floats) -> Floats:
     """After each label: the sum so far of size times net return."""
-    return np.cumsum(labels["net"] * sizes)
+    return np.cumsum(labels["net_ret"] * sizes)
 
 
 def running_sign_reward(labels: TableArray, sizes: Floats) -> Floats:
     """After each label: the bets taken so far that gained, less those that lost."""
-    return np.cumsum(np.sign(labels["ret"]) * (sizes > 0))
+    return np.cumsum(np.sign(labels["net_ret"]) * (sizes > 0))

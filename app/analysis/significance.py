@@ -82,7 +82,7 @@ def gain_from_varying(labels: TableArray, column: str) -> Estimate:
     """
     terms = np.zeros(len(labels))
     for rows in positions_by_symbol(labels):
-        stakes, returns, seen = labels[column][rows], labels["net"][rows], np.arange(1, len(rows) + 1)
+        stakes, returns, seen = labels[column][rows], labels["net_ret"][rows], np.arange(1, len(rows) + 1)
         above_mean = stakes - np.cumsum(stakes) / seen
         above_even = above_mean - np.cumsum(above_mean / seen[::-1])
         terms[rows] = above_even * (returns - returns.mean())

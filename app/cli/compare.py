@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.options import Assignments, ConfigFile, Quotes, TicksOrSample
+from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, Quotes, TicksOrSample
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.terminal import printable
 
@@ -52,7 +52,7 @@ def compare(
     ticks = TicksInMemory(stream, config, max_ticks, max_symbols)
     ticks.notes += [*at_mid, *stream.warnings, *stream.assumptions[:10]]
     if not inputs and not quotes:
-        ticks.notes.append("No file was given, so this is the bundled sample: synthetic ticks.")
+        ticks.notes.append(SAMPLE_NOTE.replace("\n", " "))
     found = study(ticks, config, keep_bars=keep_bars or options.from_bars, on_stage=_announce)
 
     print(output.terminal_text(found), end="\n\n")

@@ -43,5 +43,5 @@ def export(
         return await export(found, out, out_format, overwrite=overwrite)
 
     run = tasks.run(write())
-    print(summarise(run, Config.from_dict(run["config"])), end="\n\n")
+    print(summarise(run, Config.from_dict(run["config"]), out), end="\n\n")
     print(printable(f"Wrote bars, signals, labels, open, positions, rejects and run.json to {out}."))

@@ -24,4 +24,7 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace tables in --out that would otherwise be protected.")
 ]
 
-SAMPLE_NOTE = "No file given, so this is the bundled sample: synthetic ticks, with an edge planted in AURUM."
+SAMPLE_NOTE = (
+    "No file given, so this is the bundled sample: synthetic ticks, with an edge planted in AURUM.\n"
+    "The other symbols are noise. No real market is this easy."
+)

@@ -79,7 +79,7 @@ def replay(
 
     if not inputs and not quotes:
         print(SAMPLE_NOTE, end="\n\n")
-    print(summarise(finished.run_json, finished.config), end="\n\n")
+    print(summarise(finished.run_json, finished.config, out), end="\n\n")
     print(printable(_where_it_went(finished.run_json, out, state)), flush=True)
     if out and with_report:
         report(out)

@@ -2,28 +2,35 @@
 
 import textwrap
 
+from firsttouch.analysis.fills import MeanBet
 from firsttouch.analysis.model_scores import CONVINCING_T
 from firsttouch.compare import fractional, labelling
 from firsttouch.compare.bar_kinds import Sampling
 from firsttouch.compare.study import Study
 from firsttouch.config_text import commented_toml
-from firsttouch.formatting import plural, some_names
-from firsttouch.terminal import printable
+from firsttouch.formatting import plural
+from firsttouch.report import text
 
 CAUTION = (
     "The suggested config was chosen on these very ticks, thresholds included, so its results on them are "
     "in sample. Try it on later ticks before you trust it."
 )
-SYMBOLS_NAMED = 5
 
 
 def findings(study: Study) -> list[str]:
-    found = [_bars(study), _dollar_against_time(study), _labelling(study), paths(study, None), _orders(study)]
+    found = [
+        _money(study),
+        _bars(study),
+        _dollar_against_time(study),
+        _labelling(study),
+        paths(study, None),
+        _orders(study),
+    ]
     return [sentence for sentence in found if sentence]
 
 
 def suggested_toml(study: Study) -> str:
-    comments = [line for text in [CAUTION, *findings(study)] for line in ["", *textwrap.wrap(text, 100)]]
+    comments = [line for one in [CAUTION, *findings(study)] for line in ["", *textwrap.wrap(one, 100)]]
     header = "\n".join(f"# {line}".rstrip() for line in comments[1:])
     return f"{header}\n\n{commented_toml(study.suggested)}"
 
@@ -39,6 +46,13 @@ def paths(study: Study, code: int | None) -> str:
         f"Looking only at bar closes gives another label for {labels:.1%} of {plural(len(both), 'signal')}, "
         f"and another barrier for {barriers:.1%}."
     )
+
+
+def _money(study: Study) -> str:
+    if not len(labels := study.feature_sets[study.feature_set].labels):
+        return ""
+    bet = MeanBet.of_labels(labels)
+    return f"The mean bet, with the suggested config: {bet.breakdown()} {bet.fills(has_state=False)}"
 
 
 def _bars(study: Study) -> str:
@@ -64,7 +78,7 @@ def _dollar_against_time(study: Study) -> str:
             continue
         votes = (ours.jarque_bera < theirs.jarque_bera) + (ours.shapiro_w > theirs.shapiro_w)
         groups.setdefault(["no", "the two tests disagree", "yes"][votes], []).append(symbol)
-    answers = "; ".join(f"{answer} for {_names(symbols)}" for answer, symbols in groups.items())
+    answers = "; ".join(f"{answer} for {text.symbols(symbols)}" for answer, symbols in groups.items())
     question = "Are dollar bars nearer to normal than time bars, by Jarque-Bera and Shapiro?"
     return answers and f"{question} {answers[0].upper()}{answers[1:]}."
 
@@ -76,7 +90,7 @@ def _labelling(study: Study) -> str:
         return "Labels: the triple barrier is kept, as the model did not do convincingly better with another."
     return (
         f"Labels: with the {study.labelling} the model's scores predicted returns "
-        f"(t above {CONVINCING_T:g}), and with the triple barrier they did not."
+        f"(t above {CONVINCING_T:g}) and its bets made money after fills. Not so with the triple barrier."
     )
 
 
@@ -96,8 +110,6 @@ def _orders(study: Study) -> str:
     verb = "lowered" if saves.value > 0 else "raised"
     effect = f"{verb} the model's log-loss by {abs(saves.value):.4f} (t = {abs(saves.t):.1f})"
     outcome = "so it is added" if study.feature_set == fractional.BOTH else "so they are kept as they are"
+    if saves.t > CONVINCING_T and study.feature_set != fractional.BOTH:
+        outcome = f"but its bets made no clear profit after fills, {outcome}"
     return f"Fractional differences: {found}. Adding fracdiff to your features {effect}, {outcome}."
-
-
-def _names(symbols: list[str]) -> str:
-    return some_names([printable(symbol) for symbol in symbols], SYMBOLS_NAMED)

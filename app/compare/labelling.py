@@ -53,11 +53,15 @@ def with_barriers(config: Config) -> Config:
 
 
 def best_labelling(found: dict[str, LabelledTrial]) -> str:
-    """The triple barrier, unless the model foresaw returns under another method and not under it."""
+    """The triple barrier, unless only another method let the model foresee returns and make money.
+
+    Foresight alone is not enough, since a model can foresee which bets the spread will sink.
+    """
     foresight = {}
     for name, labelled in found.items():
         scores = ModelScores.of(labelled.labels)
-        foresight[name] = scores.foresight.t if scores and scores.foresight.judged else -math.inf
+        counts = scores and scores.foresight.judged and scores.verdict.made_money
+        foresight[name] = scores.foresight.t if scores and counts else -math.inf
     best = max(foresight, key=foresight.__getitem__)
     return best if foresight[best] > CONVINCING_T >= foresight[TRIPLE] else TRIPLE
 

@@ -129,6 +129,6 @@ def _quantiles(returns: Floats) -> list[Floats]:
     ]
 
 
-def _aligned(table: TextTable, leave_out: tuple[str, ...] = ("F1",)) -> Iterator[str]:
+def _aligned(table: TextTable, leave_out: tuple[str, ...] = ("F1", "Gate open")) -> Iterator[str]:
     columns = [column for column in zip(table.head, *table.rows, strict=True) if column[0] not in leave_out]
     return aligned(zip(*columns, strict=True))

@@ -8,6 +8,7 @@ import pandas as pd
 from firsttouch.analysis.arrays import TableArray
 from firsttouch.analysis.model_scores import CONVINCING_T, log_loss_saved
 from firsttouch.analysis.significance import Estimate
+from firsttouch.analysis.verdict import judge
 from firsttouch.compare import bar_kinds, fractional, labelling
 from firsttouch.compare.bar_kinds import FEWEST_BARS, SampledBars, Sampling
 from firsttouch.compare.fractional import OrderTest
@@ -72,6 +73,8 @@ def study(
         ticks, config, {s: order.d if order else 1.0 for s, order in least}
     )
     saves = log_loss_saved(feature_sets[fractional.BASELINE].labels, feature_sets[fractional.BOTH].labels)
+    # A better forecast of bets that all lose is no reason to change.
+    earns = judge(feature_sets[fractional.BOTH].labels).made_money
     return Study(
         symbols=ticks.symbols,
         ticks=sum(ticks.counts[symbol] for symbol in ticks.symbols),
@@ -84,7 +87,7 @@ def study(
         orders=orders,
         feature_sets=feature_sets,
         fracdiff_saves=saves,
-        feature_set=fractional.BOTH if saves and saves.t > CONVINCING_T else fractional.BASELINE,
+        feature_set=fractional.BOTH if earns and saves and saves.t > CONVINCING_T else fractional.BASELINE,
     )
 
 

@@ -11,7 +11,7 @@ from firsttouch.compare.bar_kinds import SampledBars
 from firsttouch.compare.labelling import LabelledTrial
 from firsttouch.compare.study import Study
 from firsttouch.engine.operators.barriers import BARRIERS
-from firsttouch.formatting import UNDEFINED, TextTable, number, share
+from firsttouch.formatting import UNDEFINED, TextTable, basis_points, gain, number, share
 from firsttouch.report import text
 from firsttouch.terminal import printable
 
@@ -56,14 +56,26 @@ def balance_table(study: Study, code: int | None) -> TextTable:
         labels = _labels(labelled, code)
         counts = [*((labels["label"] == label).sum() for label in (-1, 0, 1)), labels["meta_label"].sum()]
         shares = [share(count, len(labels)) for count in counts]
-        rows.append(
-            [name, f"{len(labels):,}", *shares, share(labels["uniqueness"].sum(), len(labels), ".2f")]
-        )
-    return TextTable(["Method", "Labels", "-1", "0", "+1", "Meta-label 1", "Uniqueness"], rows)
+        uniqueness = share(labels["uniqueness"].sum(), len(labels), ".2f")
+        net = basis_points(labels["net_ret"].mean(), "+") if len(labels) else UNDEFINED
+        rows.append([name, f"{len(labels):,}", *shares, uniqueness, net])
+    return TextTable(
+        ["Method", "Labels", "-1", "0", "+1", "Meta-label 1", "Uniqueness", "Mean bet, net"], rows
+    )
 
 
 def score_table(title: str, variations: dict[str, LabelledTrial], code: int | None) -> TextTable:
-    head = [title, "AUC (95%)", "Log-loss", "Base log-loss", "Foresight t", "F1", "Gate open", "Verdict"]
+    head = [
+        title,
+        "AUC (95%)",
+        "Log-loss",
+        "Base log-loss",
+        "Foresight t",
+        "F1",
+        "Gate open",
+        "Bets made",
+        "Verdict",
+    ]
     rows = []
     for name, labelled in variations.items():
         if (found := ModelScores.of(_labels(labelled, code))) is None:
@@ -78,6 +90,7 @@ def score_table(title: str, variations: dict[str, LabelledTrial], code: int | No
                 number(found.foresight.t, "+.1f"),
                 number(found.meta["f1"]),
                 number(found.gate_open, ".0%"),
+                gain(found.meta["cumulative_return"]),
                 found.verdict.outcome,
             ]
         )

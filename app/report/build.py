@@ -16,6 +16,7 @@ from firsttouch.config_text import commented_toml
 from firsttouch.connectors.storage.disk import OutputError
 from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.formatting import TextTable, plural
+from firsttouch.replay_data.generate import INSTRUMENTS
 from firsttouch.report import page, scores
 from firsttouch.report.price_series import endings
 from firsttouch.report.views import SYMBOL_HEAD, DrawingLimits, ReportViews
@@ -109,6 +110,7 @@ def _page(views: ReportViews, scale: float) -> bytes:
     index = {
         "names": names,
         "subtitle": _subtitle(views),
+        "sample": _sample_note(views),
         "notes": _notes(views),
         "endings": endings(),
         **_provenance(views),
@@ -132,6 +134,17 @@ def _subtitle(views: ReportViews) -> str:
         times = min(bars["start_ts"][0] for bars in traded), max(bars["ts"][-1] for bars in traded)
         parts.append("{:%Y-%m-%d %H:%M} to {:%Y-%m-%d %H:%M} UTC".format(*map(pd.Timestamp, times)))
     return ", ".join(parts)
+
+
+def _sample_note(views: ReportViews) -> str:
+    """run.json names no input, so the sample is known by its made-up symbols."""
+    if not views.symbols or not {one.symbol for one in INSTRUMENTS}.issuperset(views.symbols):
+        return ""
+    planted = ", ".join(one.symbol for one in INSTRUMENTS if one.has_planted_edge)
+    return (
+        f"These are the symbols of the synthetic sample. An edge is planted in {planted}, and the others are "
+        "noise. No real market is this easy."
+    )
 
 
 def _notes(views: ReportViews) -> list[str]:

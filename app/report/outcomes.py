@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from firsttouch.analysis.arrays import TableArray
 from firsttouch.engine.config.durations import SECOND, parse_duration
 from firsttouch.engine.operators.barriers import BARRIERS
-from firsttouch.formatting import UNDEFINED, TextTable, number, share
+from firsttouch.formatting import UNDEFINED, TextTable, basis_points, number, share
 from firsttouch.report import text
 
 _HOLDING = "1ms 10ms 100ms 1s 3s 10s 30s 1min 3min 10min 30min 1h 3h 12h 1d 3d 7d 30d".split()  # noqa: SIM905
@@ -27,7 +27,8 @@ def outcomes(labels: TableArray) -> dict[str, Any]:
     uniqueness = np.minimum(labels["uniqueness"], 1)
     return {
         "table": TextTable(
-            ["Ended by", "Labels", "Share", "Mean return", "Median hold", "Mean uniqueness"], rows
+            ["Ended by", "Labels", "Share", "Mean at prints", "Mean net", "Median hold", "Mean uniqueness"],
+            rows,
         ),
         "holding": {
             "edges": ["0", *_HOLDING, "more"][used.start : used.stop + 1],
@@ -39,12 +40,12 @@ def outcomes(labels: TableArray) -> dict[str, Any]:
 
 def _row(name: str, labels: TableArray, held: NDArray[np.int64], chosen: NDArray[np.bool_]) -> list[str]:
     if not chosen.any():
-        return [name, "0", "0.0%", *[UNDEFINED] * 3]
+        return [name, "0", "0.0%", *[UNDEFINED] * 4]
     return [
         name,
         f"{chosen.sum():,}",
         share(chosen.sum(), len(labels)),
-        number(labels["ret"][chosen].mean(), "+.3%"),
+        *(basis_points(labels[column][chosen].mean(), "+") for column in ("ret", "net_ret")),
         text.duration(float(np.median(held[chosen])) / SECOND),
         number(labels["uniqueness"][chosen].mean()),
     ]

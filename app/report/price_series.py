@@ -110,6 +110,7 @@ def _signals(
         "stop": _rounded(both("stop_price"), decimals),
         "exit": _rounded(ended(labels["exit_price"]), decimals),
         "ret": ended(labels["ret"]).round(6),
+        "net": ended(labels["net_ret"]).round(6),
         "chance": both("probability").round(3),
         "size": both("bet_size").round(2),
     }

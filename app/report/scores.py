@@ -20,7 +20,7 @@ from firsttouch.analysis.scores import (
     running_return,
     running_sign_reward,
 )
-from firsttouch.formatting import TextTable, gain, number, share
+from firsttouch.formatting import UNDEFINED, TextTable, gain, number, share
 from firsttouch.report.price_series import MILLISECOND
 
 PRIMARY, META = "Primary alone", "Meta-labelled"
@@ -56,7 +56,8 @@ def classification(labels: TableArray, by_name: Mapping[str, Strategy]) -> dict[
                 "Losses: recall": share(tn, tn + fp, ".3f"),
                 "Losses: F1": share(2 * tn, 2 * tn + fn + fp, ".3f"),
                 "Accuracy": share(tp + tn, len(labels), ".3f"),
-                "AUC": number(one["auc"]),
+                # The primary's probability is only the running win rate, which ranks nothing.
+                "AUC": UNDEFINED if name == PRIMARY else number(one["auc"]),
                 "Log-loss": number(one["log_loss"]),
                 "Cumulative return": gain(one["cumulative_return"]),
                 "Sign reward": f"{one['sign_reward']:+,}",

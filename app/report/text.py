@@ -3,7 +3,10 @@
 from firsttouch.analysis.significance import Estimate
 from firsttouch.engine.config.durations import DAY, SECOND
 from firsttouch.engine.config.settings import Settings
-from firsttouch.formatting import UNDEFINED, number
+from firsttouch.formatting import UNDEFINED, number, some_names
+from firsttouch.terminal import printable
+
+NAMES_LISTED = 4
 
 
 def with_interval(estimate: Estimate | None) -> str:
@@ -11,6 +14,10 @@ def with_interval(estimate: Estimate | None) -> str:
         return UNDEFINED
     interval = f" ({estimate.low:.3f} to {estimate.high:.3f})" if estimate.judged else ""
     return number(estimate.value) + interval
+
+
+def symbols(names: list[str]) -> str:
+    return some_names([printable(name) for name in names], NAMES_LISTED)
 
 
 def p_value(p: float) -> str:
@@ -42,5 +49,7 @@ def pipeline(settings: Settings) -> list[str]:
         f"barriers {widths}" if barriers.profit_take or barriers.stop_loss else "no horizontal barriers",
         f"horizon {barriers.horizon}",
         model,
+        f"{settings.fills.kind} fills"
+        + f" after {settings.fills.latency}" * (settings.fills.kind != "print"),
         f"cost {settings.meta.cost_bps:g} bp",
     ]

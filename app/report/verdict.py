@@ -1,115 +1,139 @@
-"""The verdict on the meta-model, in words."""
+"""The verdict in words: first what the bets made after fills, and then what the meta-model did."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from firsttouch.analysis import significance
 from firsttouch.analysis.arrays import TableArray, modelled
-from firsttouch.analysis.gates import GateReport, gate_states, most_evidence
+from firsttouch.analysis.fills import MeanBet
 from firsttouch.analysis.significance import Estimate
 from firsttouch.analysis.verdict import Outcome, Verdict
-from firsttouch.formatting import gain, number, plural, share
+from firsttouch.formatting import basis_points, gain, number, plural, share
 from firsttouch.report import text
 
 AUC, POOLED_AUC = "AUC of the raw score", "AUC, symbols pooled"
+MEAN_BET, PRIMARY_SUM, MODEL_SUM = "Mean bet, net", "All signals at size 1", "The model's bets"
 
+# {} is what the model's bets made. Only one of these may have the word "helped" in it.
 HEADLINES: dict[Outcome, str] = {
     "no labels": "There are no labels, so there is nothing to judge.",
-    "no model": "No meta-model ran, so these are the primary's results alone.",
-    "gate shut": "The meta-model made no difference: its evidence gate never opened.",
-    "no selection": "The meta-model did not choose between signals.",
-    "too early": "It is too early to tell whether the meta-model helped.",
-    "unclear": "There is no clear evidence that the meta-model helped.",
-    "helped": "The meta-model helped: it put its larger bets on the better signals.",
-    "hurt": "The meta-model hurt: it put its larger bets on the worse signals.",
+    "no model": "No meta-model ran.",
+    "stayed out": "The meta-model stayed out.",
+    "hurt": "The meta-model hurt: its bets made {}, with the larger ones on the worse signals.",
+    "lost": "The meta-model's bets made no money: {}.",
+    "prints only": "The meta-model's bets made {}, at prices that a trader could not get.",
+    "too early": "The meta-model's bets made {}, but they are too few to tell from luck.",
+    "unclear": "The meta-model's bets made {}, which could be luck.",
+    "no selection": "The meta-model's bets made {}, with no clear gain from its choice of signals.",
+    "helped": "The meta-model helped: its bets made {}.",
 }
+EARNED_LESS = "The meta-model chose well and its bets made {}, but taking every signal made more."
+_TONES = {"helped": "good", "hurt": "bad", "lost": "bad"}
 
 
-def explain(verdict: Verdict, labels: TableArray, gates: Mapping[str, GateReport]) -> dict[str, Any]:
-    """The verdict in words. `gates` are those of run.json, by symbol."""
-    if not len(labels):
-        return {
-            "outcome": verdict.outcome,
-            "headline": HEADLINES[verdict.outcome],
-            "reasons": [],
-            "figures": [],
-        }
-    scored = modelled(labels)
-    primary, meta = float(labels["net"].sum()), float(labels["net"] @ labels["bet_size"])
+def explain(
+    verdict: Verdict,
+    labels: TableArray,
+    symbols: Sequence[str],
+    gates: Sequence[str],
+    *,
+    has_state: bool = False,
+) -> dict[str, Any]:
+    """`symbols` names the labels' codes, and `gates` are sentences on where the gates stand.
+
+    `reasons` are about money, and `details` about how sure the verdict is.
+    """
     headline = HEADLINES[verdict.outcome]
-    figures = [("Labels", f"{len(labels):,}"), ("Return, primary alone", gain(primary))]
+    said = {"outcome": verdict.outcome, "tone": _TONES.get(verdict.outcome, "")}
+    if not len(labels):
+        return said | {"headline": headline, "reasons": [], "details": [], "figures": []}
+    bet, scored = MeanBet.of_labels(labels), modelled(labels)
+    reasons = [f"{bet.breakdown()} {bet.fills(has_state=has_state)}"]
+    figures = [
+        ("Labels", f"{len(labels):,}"),
+        (MEAN_BET, basis_points(bet.net_ret, "+")),
+        (PRIMARY_SUM, gain(float(labels["net_ret"].sum()))),
+    ]
     if verdict.outcome == "no model":
-        reasons = ['To have one judged, set meta.model to "logistic", "forest" or "adaptive".']
+        details = ['To have one judged, set meta.model to "logistic", "forest" or "adaptive".']
         figures.append(("Signals that won", share(labels["meta_label"].sum(), len(labels))))
     else:
-        acted = (
-            _why_shut(gates)
-            if verdict.outcome == "gate shut"
-            else _what_bets_changed(verdict, scored, primary, meta)
-        )
+        made = float(scored["net_ret"] @ scored["bet_size"])
+        if verdict.outcome == "helped" and made < scored["net_ret"].sum():
+            headline = EARNED_LESS
+        headline = headline.format(gain(made))
         several = bool(np.ptp(scored["symbol"]))
         pooled = significance.auc(scored, within_symbols=False) if several else verdict.auc
-        reasons = [*acted, _ranking(verdict.auc, several_symbols=several)]
+        reasons.append(_where_it_bet(scored, symbols))
+        gate_note = [" ".join(["The gate at the end:", *gates])] if gates else []
+        details = [*_how_sure(verdict), *gate_note, _ranking(verdict.auc, several_symbols=several)]
         figures += [
-            ("Return, meta-labelled", gain(meta)),
+            (MODEL_SUM, gain(made)),
             ("Gain from selection", gain(verdict.selection.value if verdict.selection else 0.0)),
             ("Gate open", share(scored["trusted"].sum(), len(scored), ".0%")),
             (POOLED_AUC if several else AUC, number(pooled.value if pooled else None)),
         ]
-    if verdict.outcome == "helped" and meta < max(primary, 0):
-        cost = "still lost money" if meta < 0 else "earned less, because it bet less"
-        headline = f"The meta-model put its larger bets on the better signals, but {cost}."
-    return {"outcome": verdict.outcome, "headline": headline, "reasons": reasons, "figures": figures}
+    headline = f"{_money(bet)} {headline}"
+    return said | {"headline": headline, "reasons": reasons, "details": details, "figures": figures}
 
 
-def _why_shut(gates: Mapping[str, GateReport]) -> list[str]:
-    reason = "Every signal was taken at full size, so the results are the primary's."
-    states = gate_states(gates)
-    at_best = "at best " * (len(gates) > 1)
-    if states.trusted:
-        reason += " A gate opened at the very end, but no signal that it let through has resolved yet."
-    elif states.no_evidence:
-        best = most_evidence(states.no_evidence.values())
-        reason += (
-            f" The gate opens at an evidence of {best['evidence_needed']:.0f}, "
-            f"and at the end it was {at_best}{best['evidence']:.1f}."
-        )
-    return [reason]
+def _money(bet: MeanBet) -> str:
+    where = "At the prints" if bet.all_at_prints else "After fills"
+    verb = "lost" if bet.net_ret < 0 else "made"
+    return f"{where}, the primary's mean bet {verb} {basis_points(abs(bet.net_ret))}."
 
 
-def _what_bets_changed(verdict: Verdict, scored: TableArray, primary: float, meta: float) -> list[str]:
-    sizes = scored["bet_size"][scored["trusted"]]
-    opened = (
-        f"The gate was open for {len(sizes):,} of {plural(len(scored), 'label')}, "
-        f"where the mean bet size was {sizes.mean():.2f}."
-    )
-    if (selection := verdict.selection) is None:
-        return [
-            f"{opened} All of a symbol's bets there had one size, so the change of "
-            f"{gain(meta - primary)} comes only from how much was bet, which is not skill."
-        ]
-    split = (
-        f"{opened} The return changed by {gain(meta - primary)}: "
-        f"{gain(meta - primary - selection.value)} from betting less, which takes no skill, "
-        f"and {gain(selection.value)} from selection."
-    )
-    if not selection.judged:
-        return [
-            split,
-            f"Those labels make {plural(selection.blocks, 'block')} long enough to count as independent, and "
-            f"it takes {significance.FEWEST_BLOCKS} that differ to tell selection from luck. "
-            "Give it more ticks.",
-        ]
-    luck = "Luck is an unlikely cause" if selection.direction else "It could well be luck"
-    return [
-        split,
-        f"{luck}: the 95% interval for selection is {gain(selection.low)} to "
-        f"{gain(selection.high)} (t = {selection.t:.1f}, {text.p_value(selection.p)}). The test uses "
-        f"{selection.blocks} blocks of time, so labels that overlap and symbols that move together are not "
-        "counted twice.",
+def _where_it_bet(scored: TableArray, symbols: Sequence[str]) -> str:
+    taken = scored["bet_size"] > 0
+    left = float(scored["net_ret"][~taken].sum())
+    at_size_1 = f"at size 1 would have {'lost' if left < 0 else 'made'} {abs(left):,.2%}"
+    if not taken.any():
+        return f"The model bet on none of {plural(len(scored), 'signal')}, which {at_size_1}."
+    sentences = [
+        f"The model bet on {taken.sum():,} of {plural(len(scored), 'signal')}, "
+        f"at a mean size of {scored['bet_size'][taken].mean():.2f}."
     ]
+    if not taken.all():
+        sentences.append(f"It stayed out of the others, which {at_size_1}.")
+    traded = np.unique(scored["symbol"][taken])
+    if len(untraded := np.setdiff1d(scored["symbol"], traded)):
+        some, others = (text.symbols([symbols[code] for code in codes]) for codes in (traded, untraded))
+        sentences.append(f"It traded {some}, and never {others}.")
+    return " ".join(sentences)
+
+
+def _how_sure(verdict: Verdict) -> list[str]:
+    profit, selection = verdict.profit, verdict.selection
+    if profit is None:
+        return []
+    if not profit.judged:
+        return [
+            f"The model's bets make {plural(profit.blocks, 'block')} long enough to count as independent, "
+            f"and it takes {significance.FEWEST_BLOCKS} that differ to tell profit from luck. "
+            "Give it more ticks."
+        ]
+    sentences = [f"The model's bets made {_with_interval(profit)}."]
+    if selection is None:
+        sentences.append("All of a symbol's bets had one size, so nothing came from choosing between them.")
+    elif selection.judged:
+        sentences.append(
+            "Betting less takes no skill, so they are set against bets of even size and the same total. "
+            f"The gain from selection is {_with_interval(selection)}."
+        )
+    sentences.append(
+        f"The test uses {profit.blocks} blocks of time, so labels that overlap and symbols that move "
+        "together are not counted twice."
+    )
+    return [" ".join(sentences)]
+
+
+def _with_interval(estimate: Estimate) -> str:
+    return (
+        f"{gain(estimate.value)} (95% interval {gain(estimate.low)} to {gain(estimate.high)}, "
+        f"{text.p_value(estimate.p)})"
+    )
 
 
 def _ranking(auc: Estimate | None, *, several_symbols: bool) -> str:
@@ -123,4 +147,8 @@ def _ranking(auc: Estimate | None, *, several_symbols: bool) -> str:
         -1: "ranked worse than chance, as a model that chases its latest outcomes can on noise",
         0: "cannot be told from chance at ranking wins above losses",
     }[auc.direction]
-    return f"The raw score {finding}: {its_auc}, with a 95% interval of {auc.low:.3f} to {auc.high:.3f}."
+    caution = " That alone is no profit: it can come from knowing which bets the spread will sink."
+    return (
+        f"The raw score {finding}: {its_auc}, with a 95% interval of {auc.low:.3f} to {auc.high:.3f}."
+        + caution * (auc.direction > 0)
+    )

@@ -16,14 +16,19 @@ from firsttouch.analysis.arrays import (
     table_array,
 )
 from firsttouch.analysis.diagnosis import diagnose
+from firsttouch.analysis.equity import Equity, together
+from firsttouch.analysis.gates import describe_gates
+from firsttouch.analysis.spreads import describe_narrow, narrow_targets, typical_spread
 from firsttouch.analysis.verdict import judge
+from firsttouch.curves import equity_by_symbol
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.operators.screen import REASONS
 from firsttouch.formatting import UNDEFINED, TextTable, plural, share
 from firsttouch.report import scores, text
+from firsttouch.report.equity import equity_view
 from firsttouch.report.outcomes import outcomes
 from firsttouch.report.price_series import price_series
-from firsttouch.report.verdict import AUC, explain
+from firsttouch.report.verdict import AUC, MEAN_BET, MODEL_SUM, PRIMARY_SUM, explain
 from firsttouch.results import ResultReader
 from firsttouch.terminal import printable
 
@@ -35,8 +40,9 @@ SYMBOL_HEAD = [
     "Won",
     "Score's AUC",
     "Gate open",
-    "Return, primary",
-    "Return, meta",
+    MEAN_BET,
+    PRIMARY_SUM,
+    MODEL_SUM,
     "Verdict",
 ]
 DIAGNOSES_LISTED = 5
@@ -66,10 +72,18 @@ class ReportViews:
 
         self.others = {name: f"other_{number}" for number, name in enumerate(others)}
         columns = dict(zip(self.others.values(), others.values(), strict=True))
-        self.all_labels = label_array(labels, self.symbols, self.config, columns)
+        self.all_labels = label_array(labels, self.symbols, columns)
         self.labels = by_symbol(self.all_labels, len(self.symbols))
         self.bars = by_symbol(table_array(bars, self.symbols), len(self.symbols))
         self.unresolved = by_symbol(table_array(unresolved, self.symbols), len(self.symbols))
+        self._equity = equity_by_symbol(results, self.symbols, self.config)
+        self._narrow = {}
+        for code in sorted(range(len(self.symbols)), key=lambda code: -len(self.labels[code])):
+            if len(own := self.labels[code]):
+                symbol, target = self.symbols[code], float(own["target"].mean())
+                settings = self.config.for_symbol(symbol)
+                if found := narrow_targets(target, typical_spread(own), len(self.bars[code]), settings):
+                    self._narrow[symbol] = found
 
         self._rejects: dict[str | None, Counter[str]] = {}
         rejects = results.table("rejects", ["symbol", "reason"]).group_by(["symbol", "reason"])
@@ -80,7 +94,7 @@ class ReportViews:
         return int(self._counts.get(symbol, {}).get("ticks", 0))
 
     def together(self, points: int) -> dict[str, Any]:
-        view = self._of_labels(self.all_labels, self.symbols, points)
+        view = self._of_labels(self.all_labels, together(self._equity), self.symbols, points)
         view["rejects"] = self._rejected(sum(self._rejects.values(), Counter()), self.symbols)
         view["pipeline"] = text.pipeline(
             self.config.for_symbol(*self.symbols) if self.single else self.config
@@ -92,9 +106,9 @@ class ReportViews:
     def alone(self, code: int, limits: DrawingLimits) -> dict[str, Any]:
         symbol, bars, labels = self.symbols[code], self.bars[code], self.labels[code]
         settings = self.config.for_symbol(symbol)
-        view = self._of_labels(labels, [symbol], limits.points)
+        view = self._of_labels(labels, together([self._equity[code]]), [symbol], limits.points)
         if view["verdict"]["outcome"] in ("helped", "hurt"):
-            view["verdict"]["reasons"].append(
+            view["verdict"]["details"].append(
                 f"This is one of {len(self.symbols):,} symbols, and one in twenty can pass by luck. "
                 "Put more trust in the verdict for all of them."
             )
@@ -116,18 +130,29 @@ class ReportViews:
     def single(self) -> bool:
         return len(self.symbols) == 1
 
-    def _of_labels(self, labels: TableArray, symbols: list[str], points: int) -> dict[str, Any]:
-        gates = {symbol: gate for symbol in symbols if (gate := self._counts.get(symbol, {}).get("gate"))}
-        verdict = explain(judge(labels), labels, gates)
+    def _of_labels(
+        self, labels: TableArray, equity: Equity, symbols: list[str], points: int
+    ) -> dict[str, Any]:
+        reports = {symbol: gate for symbol in symbols if (gate := self._counts.get(symbol, {}).get("gate"))}
+        gates = list(describe_gates(reports, self.config, text.symbols))
+        verdict = explain(judge(labels), labels, self.symbols, gates, has_state=bool(self.run.get("state")))
         if not len(labels):
             return {"verdict": verdict | {"reasons": self._why_no_labels(symbols)}}
         return {
             "verdict": verdict,
+            "advice": self._advice(symbols),
+            "equity": equity_view(equity, points, has_model=verdict["outcome"] != "no model"),
             "outcomes": outcomes(labels),
             "classification": scores.classification(labels, scores.strategies(labels, self.others)),
             "forecasts": scores.forecasts(labels, self.others, points),
             "regimes": scores.regimes(labels, points),
         }
+
+    def _advice(self, symbols: list[str]) -> str:
+        shown = set(symbols)
+        return describe_narrow(
+            {name: one for name, one in self._narrow.items() if name in shown}, text.symbols
+        )
 
     def _why_no_labels(self, symbols: list[str]) -> list[str]:
         counted = sorted(self._counts.keys() & symbols, key=lambda symbol: (-self.ticks(symbol), symbol))
@@ -161,7 +186,7 @@ class ReportViews:
         self, symbol: str, bars: TableArray, labels: TableArray, verdict: Mapping[str, Any]
     ) -> list[str]:
         figures = dict(verdict["figures"])
-        shown = (AUC, "Gate open", "Return, primary alone", "Return, meta-labelled")
+        shown = (AUC, "Gate open", MEAN_BET, PRIMARY_SUM, MODEL_SUM)
         return [
             printable(symbol),
             *(f"{count:,}" for count in (self.ticks(symbol), len(bars), len(labels))),

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from firsttouch.engine.errors import ConfigError, InputError, nearest
+from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.engine.tables import to_frame
-from firsttouch.results import ResultReader, ResultSource
+from firsttouch.results import ResultReader, ResultSource, chosen_symbols
 from firsttouch.training.splits import Embargo, PurgedKFold
 from firsttouch.training.weights import return_attribution, time_decay
 
@@ -67,7 +67,8 @@ def training_set(
 
     attribution = np.empty(len(labels))
     for symbol, rows in labels.groupby("symbol").indices.items():
-        attribution[rows] = return_attribution(labels.iloc[rows], unresolved[unresolved["symbol"] == symbol])
+        own_unresolved = unresolved[unresolved["symbol"] == symbol]
+        attribution[rows] = return_attribution(labels.iloc[rows], own_unresolved, net=y == "meta_label")
     decay = time_decay(labels["uniqueness"].to_numpy(), oldest_weight)
     # A feature that only other symbols have is all NaN here.
     features = labels.filter(regex="^f_").dropna(axis="columns", how="all")
@@ -83,14 +84,4 @@ def training_set(
 def _of_symbols(labels: pd.DataFrame, symbols: str | Iterable[str] | None) -> pd.DataFrame:
     if labels.empty:
         raise InputError("this run has no labels to train on; its summary and its report say why")
-    if symbols is None:
-        return labels
-    wanted, known = [symbols] if isinstance(symbols, str) else list(symbols), set(labels["symbol"].unique())
-    if not wanted:
-        raise ConfigError("symbols: is empty; leave it out to take them all")
-    for symbol in wanted:
-        if symbol not in known:
-            by_lower_case = {name.lower(): name for name in sorted(known)}
-            like = by_lower_case[nearest(str(symbol), by_lower_case)]
-            raise ConfigError(f"symbols: {symbol!r} has no labels; the nearest is {like!r}")
-    return labels[labels["symbol"].isin(wanted)]
+    return labels[labels["symbol"].isin(chosen_symbols(symbols, set(labels["symbol"].unique()), "labels"))]

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 
-def return_attribution(labels: pd.DataFrame, unresolved: pd.DataFrame) -> Floats:
+def return_attribution(labels: pd.DataFrame, unresolved: pd.DataFrame, *, net: bool) -> Floats:
     """For one symbol: the size of each label's log return, with every move shared among the signals open.
 
     The number of open signals changes only at entries and exits, so their prices are all that is needed.
-    The weights average 1.
+    With `net`, each bet bears its share of its spread and costs, so that bounce earns no weight. The weights
+    average 1.
     """
     entries = np.concatenate([labels["entry_seq"], unresolved["entry_seq"]])
     exits = labels["exit_seq"].to_numpy()
@@ -22,7 +23,11 @@ def return_attribution(labels: pd.DataFrame, unresolved: pd.DataFrame) -> Floats
     shares = np.diff(np.log(prices[first])) / np.maximum(entered - left, 1)
     so_far = np.concatenate([[0.0], np.cumsum(shares)])
     at_exit, at_entry = (so_far[np.searchsorted(changes, labels[seq])] for seq in ("exit_seq", "entry_seq"))
-    weights: Floats = np.abs(at_exit - at_entry)
+    returns = at_exit - at_entry
+    if net:
+        paid = (labels["ret"] - labels["net_ret"]) * labels["uniqueness"]
+        returns = labels["side"].to_numpy() * returns - paid.to_numpy()
+    weights: Floats = np.abs(returns)
     return weights / weights.mean() if weights.any() else np.ones(len(labels))
 
 

@@ -5,6 +5,7 @@ import pytest
 import firsttouch as ft
 from firsttouch.summary import WIDTH, summarise
 from support.replays import SHORT_BARS, tape, write_csv
+from support.tapes import rough_tape, with_quotes
 
 
 def words(result):
@@ -12,7 +13,10 @@ def words(result):
 
 
 def test_the_summary_gives_the_counts_of_the_tables(tmp_path):
-    result = ft.replay(write_csv(tmp_path / "ticks.csv", tape(), {50: "?,AURUM,?,?,1"}), SHORT_BARS)
+    result = ft.replay(
+        write_csv(tmp_path / "ticks.csv", tape(), {50: "?,AURUM,?,?,1"}),
+        SHORT_BARS | {"meta": {"cost_bps": 2}},
+    )
     text, labels = words(result), result.labels
     reasons = result.rejects.dropna(subset="seq").reason.value_counts()
     expected = [
@@ -26,9 +30,12 @@ def test_the_summary_gives_the_counts_of_the_tables(tmp_path):
         f"{len(result.open)} still open",
         f"primary {labels.meta_label.sum()}/{(labels.meta_label == 0).sum()}/0/0",
         f"/0/0 {labels.meta_label.mean():.3f} 1.000",
-        f"{labels.ret.sum():+.2%}",
+        f"Mean bet The prints showed {1e4 * labels.ret.mean():+.2f} bp",
+        f"the spread took {1e4 * (labels.ret - labels.net_ret).mean() - 2:.2f} bp and costs took 2.00 bp",
+        f"which leaves {1e4 * labels.net_ret.mean():+.2f} bp",
+        f"at size 1 made {labels.net_ret.sum():+.2%}",
+        "primary {0.total_return:+.2%} {0.sharpe:+.2f}".format(result.equity_stats().loc["primary"]),
         "with meta",
-        "Warming up for AURUM, BOREAL, CINDER",
         *(" ".join(sentence.split()) for sentence in result.run["assumptions"]),
     ]
     assert [part for part in expected if part not in text] == []
@@ -42,22 +49,37 @@ def test_only_an_input_that_was_skipped_whole_is_said_to_add_nothing(tmp_path):
     assert "skipped 5,000 already_seen" in grown and "Nothing was added" not in grown
 
 
+def test_quotes_are_counted():
+    ticks = with_quotes(rough_tape(0, faults=False), 0)
+    ticks.loc[ticks.index[ticks.kind == "quote"][-3:], ["bid", "ask"]] = np.nan
+    result = ft.replay(ticks)
+    assert f"Quotes {(ticks.kind == 'quote').sum() - 3:,} used, 3 rejected: 3 bad_quote" in words(result)
+
+
+def test_equity_is_left_out_where_the_rows_were_not_kept_or_are_many(monkeypatch):
+    result = ft.replay(tape(), SHORT_BARS)
+    assert "Sharpe" in result.summary() and "Equity" not in summarise(result.run, result.config)
+    monkeypatch.setattr("firsttouch.summary.MOST_ROWS_TO_READ", len(result.bars))
+    assert "Sharpe" not in result.summary() and "ft.equity_stats" in result.summary()
+
+
 def test_without_a_model_there_is_no_word_of_one():
     text = words(ft.replay(tape(), SHORT_BARS | {"meta": {"model": "none"}}))
     assert "primary" in text
     assert "with meta" not in text and "Gate" not in text
 
 
-def test_the_gate_of_each_symbol_is_open_closed_or_warming_up():
+def test_the_gate_of_each_symbol_is_open_or_shut_with_the_reason():
     result = ft.replay(tape(), SHORT_BARS)
     gates = {symbol: counts["gate"] for symbol, counts in result.run["symbols"].items()}
     gates["AURUM"].update(trusted=True)
-    gates["BOREAL"].update(blocks=12, blocks_needed=10, t=1.24, t_needed=3)
-    gates["CINDER"].update(blocks=4, blocks_needed=10)
+    gates["BOREAL"].update(trusted=False, evidence=1.24, evidence_needed=20, bets=9)
+    gates["CINDER"].update(trusted=False, bets=0)
     text = summarise(result.run, result.config)
     assert "Open for AURUM" in text
-    assert "Closed for BOREAL: no evidence of skill (t is 1.2; 3.0 opens it)" in text
-    assert "Warming up for CINDER: 4 of the 10 blocks" in text
+    assert "Shut for BOREAL: the evidence of profit is 1.2, and 20 opens it" in text
+    assert "Shut for CINDER: the model has found no bet" in text
+    assert "Off for AURUM, BOREAL, CINDER" in summarise(result.run, ft.Config(meta={"gate": False}))
 
 
 @pytest.mark.parametrize(
@@ -83,10 +105,10 @@ def test_with_no_labels_the_summary_names_the_stage_and_the_setting(config, stag
 def test_a_late_stage_that_gave_nothing_for_want_of_bars_asks_for_bars_first():
     text = words(
         ft.replay(
-            tape().query("symbol == 'AURUM'"), {"bars": {"ticks_per_bar": 80}, "primary": {"width": 50}}
+            tape().query("symbol == 'AURUM'"), {"bars": {"ticks_per_bar": 130}, "primary": {"width": 50}}
         )
     )
-    assert "came after the warm-up. Lower bars.ticks_per_bar (now 80)" in text
+    assert "came after the warm-up. Lower bars.ticks_per_bar (now 130)" in text
 
 
 def test_one_symbol_without_labels_is_explained_by_its_own_settings():
@@ -116,7 +138,7 @@ def test_a_thousand_symbols_fit_on_a_screen():
     )
     lines = ft.replay(ticks.assign(symbol=symbols), SHORT_BARS).summary().splitlines()
     assert len(lines) <= 45 and max(map(len, lines)) <= WIDTH
-    assert any("and 990 more" in line for line in lines)
+    assert any("and 994 more" in line for line in lines)
 
 
 def test_a_symbol_cannot_act_on_the_terminal():

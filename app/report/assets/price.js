@@ -55,11 +55,12 @@ class PriceCharts {
   }
 
   describe(i) {
-    const { side, entry, profit, stop, exit, ret, barrier, chance, size } = this.signals;
+    const { side, entry, profit, stop, exit, ret, net, barrier, chance, size } = this.signals;
     const lines = [`${side[i] > 0 ? "Long" : "Short"} at ${entry[i]}`];
     lines.push(`Profit ${profit[i] ?? "off"}, stop ${stop[i] ?? "off"}`);
     if (chance[i] !== null) lines.push(`Probability ${chance[i]}, bet size ${size[i]}`);
-    const result = exit[i] === null ? "" : ` at ${exit[i]}: ${ret[i] > 0 ? "+" : ""}${(100 * ret[i]).toFixed(3)}%`;
+    const percent = (value) => `${value > 0 ? "+" : ""}${(100 * value).toFixed(3)}%`;
+    const result = exit[i] === null ? "" : ` at ${exit[i]}: ${percent(ret[i])}, or ${percent(net[i])} after fills`;
     return [...lines, ENDINGS[barrier[i]].name + result].join("<br>");
   }
 

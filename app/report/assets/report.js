@@ -3,14 +3,25 @@
 const prices = new PriceCharts();
 const REGIMES = { All: COLOURS.ink, Calm: COLOURS.accent, Volatile: COLOURS.warm };
 
-function showVerdict({ outcome, headline, reasons, figures }) {
-  byId("verdict").className = `verdict ${{ helped: "good", hurt: "bad" }[outcome] ?? ""}`;
+function showVerdict({ tone, headline, reasons, details, figures }) {
+  byId("verdict").className = `verdict ${tone}`;
   setText("headline", headline);
-  showIf("same-bets", outcome === "gate shut");
-  showIf("returns-note", figures.length);
+  showIf("how-sure", details.length);
+  setParagraphs("details", details);
   setParagraphs("reasons", reasons);
   const figure = ([name, value]) => element("div", element("dt", name), element("dd", value));
   byId("figures").replaceChildren(...figures.map(figure));
+}
+
+async function showEquity({ x, times, lines, table }) {
+  setTable("equity-table", table);
+  const timeAt = (point) => times[Math.min(firstFrom(x, point), times.length - 1)];
+  const more = { text: times.map((time) => stamp(time).slice(0, 19)), hovertemplate: "%{text}<br>%{y:+.2%}" };
+  const colours = [COLOURS.muted, COLOURS.accent];
+  await chart("equity-chart", Object.entries(lines).map(([name, y], i) => line(x, y, name, colours[i], more)), {
+    xaxis: axis("", timeTicks("equity-chart", [0, x.at(-1)], timeAt)),
+    yaxis: axis("", { tickformat: ",.3~%" }),
+  });
 }
 
 async function showPrices(series, isStandIn) {
@@ -115,15 +126,17 @@ async function showRegimes({ x, times, lines, table, model }) {
 async function showView(view) {
   showVerdict(view.verdict);
   setText("pipeline", view.pipeline.join(" · "));
+  setText("advice", view.advice);
   if (showIf("symbols", view.symbols)) {
     setTable("symbol-table", view.symbols);
     linkRows("symbol-table");
   }
   setTable("reject-table", view.rejects[1].length ? view.rejects : null);
   showIf("no-rejects", !view.rejects[1].length);
-  for (const section of ["outcomes", "classification", "regimes"]) showIf(section, view[section]);
+  for (const section of ["equity", "outcomes", "classification", "regimes"]) showIf(section, view[section]);
   showIf("forecasts", view.forecasts?.length);
 
+  if (view.equity) await showEquity(view.equity);
   await showPrices(view.series_of ? (await loadView(view.series_of)).series : view.series, view.series_of);
   if (!view.outcomes) return;
   setTable("classification-table", view.classification.report);
@@ -135,6 +148,7 @@ async function showView(view) {
 
 function showIndex(index) {
   ENDINGS.push(...index.endings.map(({ name, colour }) => ({ name, colour: COLOURS[colour] })));
+  setText("sample", index.sample);
   setText("config", index.config);
   setParagraphs("assumptions", index.assumptions, "hint");
   setText("own-models", index.own_models);

@@ -1,5 +1,6 @@
 import importlib.util
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -42,6 +43,22 @@ def test_replay_ends_by_naming_the_report(tmp_path):
     finished = firsttouch("replay", "--out", tmp_path, "--report")
     assert finished.out.splitlines()[-1] == f"Open the report in a browser: {tmp_path / 'report.html'}"
     assert unpacked(tmp_path / "report.html")[0]["names"][0] == "All 3 symbols"
+
+
+def test_the_first_run_finds_the_planted_edge_stays_out_of_the_noise_and_calls_it_synthetic(tmp_path):
+    said = firsttouch("replay", "--out", tmp_path, "--report").out
+    index, (together, *_) = unpacked(tmp_path / "report.html")
+    assert all("synthetic" in text and "planted in AURUM" in text for text in (said, index["sample"]))
+    assert "Open for AURUM" in said and "Shut for BOREAL, CINDER" in said and "Sharpe" in said
+    assert together["verdict"]["outcome"] == "helped"
+    assert [row[-1] for row in together["symbols"][1]] == ["helped", "stayed out", "stayed out"]
+
+
+def test_a_folder_from_the_first_release_is_said_to_be_at_the_prints(tmp_path):
+    folder = Path(__file__).parents[2] / "fixtures" / "first_release" / "parquet" / "out"
+    index, (view, *_) = unpacked(ft.write_report(folder, tmp_path / "report.html"))
+    assert "not prices that a trader could get" in view["verdict"]["reasons"][0]
+    assert ft.equity_stats(folder).turnover.all() and index["names"]
 
 
 def test_replay_needs_a_folder_for_the_report():

@@ -8,6 +8,7 @@ from sklearn import metrics
 from statsmodels.tsa.stattools import acf, adfuller
 
 import firsttouch as ft
+from firsttouch.analysis.model_scores import ModelScores
 from firsttouch.compare import findings, fractional, labelling, tables
 from firsttouch.compare.bar_kinds import SAMPLINGS, Sampling
 from firsttouch.compare.labelling import LabelledTrial
@@ -16,6 +17,7 @@ from firsttouch.compare.trials import TicksInMemory, varied
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.replay_data import SAMPLE, planted
 from support.labels import made_up
+from support.tapes import rough_tape, with_quotes
 
 SYMBOL, CODE = "BOREAL", 1
 
@@ -139,6 +141,22 @@ def test_another_labelling_is_suggested_only_where_it_alone_lets_the_model_fores
         return np.asarray(labels.assign(base_rate=0.5, probability=0.5).to_records(index=False))
 
     assert [best(0, 0.5), best(0.4, 0.8), best(0, 0)] == [labelling.FIXED, labelling.TRIPLE, labelling.TRIPLE]
+
+
+def test_foresight_of_bets_that_all_lose_is_no_reason_for_another_labelling():
+    def scored(edge):
+        labels = pd.DataFrame(made_up(0, edge=edge, drift=-2.0)).assign(base_rate=0.5, probability=0.5)
+        return LabelledTrial(None, np.asarray(labels.to_records(index=False)))
+
+    assert ModelScores.of(scored(0.5).labels).foresight.t > 3
+    trials = {labelling.FIXED: scored(0.5), labelling.TRIPLE: scored(0)}
+    assert labelling.best_labelling(trials) == labelling.TRIPLE
+
+
+def test_quotes_are_not_counted_as_ticks():
+    frame = with_quotes(rough_tape(0, symbols="A", faults=False), 0)
+    ticks = loaded(frame, ft.Config())
+    assert ticks.counts["A"] == len(ticks.times("A")) == (frame.kind == "trade").sum() < len(frame)
 
 
 def test_fracdiff_is_added_where_the_level_of_the_price_tells():

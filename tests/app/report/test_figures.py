@@ -9,15 +9,12 @@ from sklearn.calibration import calibration_curve
 import firsttouch as ft
 from support.browser import unpacked
 
-COSTS = {"NOISE": 3e-4, "PLAIN": 0.5e-4, "SPELLS": 0.5e-4}
-
 
 @pytest.fixture(params=["All 3 symbols", "NOISE", "SPELLS"])
 def shown(request, mixed_folder):
     index, views = unpacked(mixed_folder / "report.html")
     labels, run = pd.read_parquet(mixed_folder / "labels.parquet"), ft.read_run(mixed_folder)
-    labels["net"] = labels.ret - labels.symbol.map(COSTS)
-    if request.param in COSTS:
+    if request.param in run["symbols"]:
         labels, run = labels[labels.symbol == request.param], run["symbols"][request.param]
     return views[index["names"].index(request.param)], labels, run
 
@@ -44,7 +41,8 @@ def test_the_classification_report_and_matrices_are_scikit_learns(shown):
             for name, key in (("precision", "precision"), ("recall", "recall"), ("F1", "f1-score")):
                 assert report[f"{title}: {name}"][column] == three(expected[outcome][key])
         assert report["Accuracy"][column] == three(expected["accuracy"])
-        assert report["AUC"][column] == three(metrics.roc_auc_score(scored.meta_label, scored[chance]))
+        auc = three(metrics.roc_auc_score(scored.meta_label, scored[chance]))
+        assert report["AUC"][column] == (auc if column else "-")
         assert report["Log-loss"][column] == three(metrics.log_loss(scored.meta_label, scored[chance]))
         assert report["Bets taken"][column] == f"{taken.sum():,}"
         assert report["Mean bet size"][column] == three(sizes.mean())
@@ -63,7 +61,9 @@ def test_the_page_agrees_with_run_json(shown):
         assert report["Cumulative return"][column] == f"{one['cumulative_return']:+.2%}"
         assert report["Sign reward"][column] == f"{one['sign_reward']:+,}"
         assert report["Log-loss"][column] == three(one["log_loss"])
-        assert float(report["AUC"][column]) == pytest.approx(one["auc"], abs=0.005)
+    assert float(report["AUC"][1]) == pytest.approx(evaluation["meta"]["auc"], abs=0.01)
+    for name in ("ret", "slippage", "cost", "net_ret"):
+        assert f"{abs(1e4 * evaluation['fills'][f'mean_{name}']):.2f} bp" in view["verdict"]["reasons"][0]
     assert cells(view["regimes"]["table"])["All"][-1] == f"{evaluation['cumulative_r']:+.3f}"
     assert dict(view["verdict"]["figures"])["Gate open"] == f"{evaluation['trusted_share']:.0%}"
 
@@ -96,8 +96,8 @@ def test_calm_and_volatile_results_are_those_of_their_labels(shown):
             metrics.brier_score_loss(scored.meta_label, scored[c]) for c in ("probability", "base_rate")
         )
         r = np.sign(base - model) * abs(1 - model / base) ** 0.5
-        returns = [some.net.sum(), (some.net * some.bet_size).sum()]
-        signs = [int(np.sign(some.ret).sum()), int(np.sign(some.ret[some.bet_size > 0]).sum())]
+        returns = [some.net_ret.sum(), (some.net_ret * some.bet_size).sum()]
+        signs = [int(np.sign(some.net_ret).sum()), int(np.sign(some.net_ret[some.bet_size > 0]).sum())]
         assert cells(view["regimes"]["table"])[name] == [
             f"{len(some):,}",
             f"{some.meta_label.mean():.1%}",
@@ -119,9 +119,10 @@ def test_barriers_holding_times_and_uniqueness_are_those_of_the_labels(shown):
     edges = pd.to_timedelta([edge.replace("d", "D") for edge in outcomes["holding"]["edges"]])
     for code, barrier in enumerate(["profit_take", "stop_loss", "vertical"]):
         some = labels[labels.barrier == barrier]
-        _, count, share, ret, hold, uniqueness = outcomes["table"][1][code]
+        _, count, share, ret, net, hold, uniqueness = outcomes["table"][1][code]
         assert (count, share) == (f"{len(some):,}", f"{len(some) / len(labels):.1%}")
-        assert (ret, uniqueness) == (f"{some.ret.mean():+z.3%}", three(some.uniqueness.mean()))
+        assert [ret, net] == [f"{1e4 * some[name].mean():+z.2f} bp" for name in ("ret", "net_ret")]
+        assert uniqueness == three(some.uniqueness.mean())
         assert pd.Timedelta(hold) / held[some.index].median() == pytest.approx(1, abs=0.005)
         binned = pd.cut(held[some.index], edges, right=False).value_counts(sort=False)
         assert outcomes["holding"]["counts"][code] == binned.tolist()
@@ -129,11 +130,21 @@ def test_barriers_holding_times_and_uniqueness_are_those_of_the_labels(shown):
     assert sum(outcomes["uniqueness"]) == len(labels)
 
 
+@pytest.mark.parametrize(("view", "symbols"), [(0, None), (3, "SPELLS")])
+def test_the_equity_curves_and_figures_are_those_of_the_folder(mixed_folder, view, symbols):
+    shown = unpacked(mixed_folder / "report.html")[1][view]["equity"]
+    curves = ft.equity(mixed_folder, symbols=symbols).iloc[np.array(shown["x"]) - 1]
+    np.testing.assert_allclose(list(shown["lines"].values()), curves.T, atol=1e-6)
+    found = ft.equity_stats(mixed_folder, symbols=symbols).loc["model"]
+    forms = ["+.2%", "+.2f", ".3f", ".2%", ",.1f"]
+    assert cells(shown["table"])["Meta-labelled"] == list(map(format, found, forms))
+
+
 def test_each_symbol_has_its_own_verdict_and_rejects(mixed_folder):
     _, (together, noise, plain, spells) = unpacked(mixed_folder / "report.html")
     verdicts = {name: row[-1] for name, row in cells(together["symbols"]).items()}
-    assert verdicts == {"NOISE": "gate shut", "PLAIN": "no model", "SPELLS": "helped"}
-    assert "one of 3 symbols" in spells["verdict"]["reasons"][-1]
+    assert verdicts == {"NOISE": "stayed out", "PLAIN": "no model", "SPELLS": "helped"}
+    assert "one of 3 symbols" in spells["verdict"]["details"][-1]
     assert plain["classification"]["report"][0] == ["", "Primary alone"] and not plain["forecasts"]
     assert cells(noise["rejects"])["bad_price"][:2] == ["2", f"{2 / 300_000:.4%}"]
     assert cells(together["rejects"])["bad_price"][:2] == ["2", f"{2 / 1_100_000:.4%}"]

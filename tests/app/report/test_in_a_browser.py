@@ -40,7 +40,7 @@ def test_both_pages_open_with_no_error_and_no_request(browser, data, request, tm
     ticks = SAMPLE if data == "sample" else request.getfixturevalue("real_data") / "us_equities.parquet"
     ft.replay(ticks, out=tmp_path)
     assert firsttouch("report", tmp_path).code == firsttouch("compare", ticks, "--out", tmp_path).code == 0
-    for name, charts in (("report.html", 12), ("compare.html", 4)):
+    for name, charts in (("report.html", 13), ("compare.html", 4)):
         with Tab(browser, tmp_path / name, width=1280 if data == "equities" else 390) as tab:
             assert tab.page.locator(".js-plotly-plot").count() == charts
             shows_cleanly(tab)

@@ -59,10 +59,10 @@ def test_thinning_is_announced_keeps_the_extremes_and_changes_no_figure(tmp_path
     thin, _, _ = drawn(tmp_path)
     series = thin.pop("series")
     assert whole.pop("series")["thinned"] == ""
-    assert f"joins 7 of the {len(bars):,} bars" in series["thinned"]
+    assert f"joins 11 of the {len(bars):,} bars" in series["thinned"]
     assert f"50 of the {len(signals)} signals" in series["thinned"]
-    assert series["high"] == bars.high.groupby(bars.index // 7).max().tolist()
-    assert series["low"] == bars.low.groupby(bars.index // 7).min().tolist()
+    assert series["high"] == bars.high.groupby(bars.index // 11).max().tolist()
+    assert series["low"] == bars.low.groupby(bars.index // 11).min().tolist()
     assert thin == whole
 
 

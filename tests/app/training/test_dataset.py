@@ -8,6 +8,7 @@ import pytest
 import firsttouch as ft
 from firsttouch.replay_data import SAMPLE
 from firsttouch.training.weights import return_attribution, time_decay
+from support.bounce import bouncing_walk
 from support.browser import unpacked
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -53,12 +54,12 @@ def test_a_move_is_shared_among_the_signals_that_were_open_for_it():
     )
     unresolved = pd.DataFrame({"entry_seq": [2], "entry_price": at[[2]]})
     expected = np.array([0.1 + 0.4 / 2, abs(0.4 / 2 - 0.3 / 2), 0])
-    np.testing.assert_allclose(return_attribution(labels, unresolved), expected / expected.mean())
+    np.testing.assert_allclose(return_attribution(labels, unresolved, net=False), expected / expected.mean())
 
 
 def test_attribution_equals_a_sum_over_every_bar():
     result = ft.replay(SAMPLE, {"barriers": {"path": "closes"}})
-    data = ft.training_set(result)
+    data = ft.training_set(result, y="label")
     for symbol, bars in result.bars.groupby("symbol"):
         labels = data.labels[data.labels.symbol == symbol]
         seq, moves = bars.end_seq.to_numpy()[:, None], np.log(bars.close).diff().fillna(0).to_numpy()
@@ -68,6 +69,14 @@ def test_attribution_equals_a_sum_over_every_bar():
         np.testing.assert_allclose(
             data.weights.attribution[labels.index], expected / expected.mean(), atol=1e-9
         )
+
+
+def test_a_meta_label_is_weighted_by_what_its_bet_made_after_fills():
+    config = {"bars": {"ticks_per_bar": 500}, "barriers": {"horizon": "10s"}, "events": {"kind": "every_bar"}}
+    data = ft.training_set(ft.replay(bouncing_walk(0), config))
+    made = data.labels.net_ret.abs()
+    assert (data.weights.uniqueness == 1).all()
+    np.testing.assert_allclose(data.weights.attribution, made / made.mean(), atol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,121 @@
+"""Equity curves: what a trader who held a position, and paid for each change of it, would have made.
+
+Each symbol has one unit of capital, and a position of 1 puts all of it at stake. Nothing compounds.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from firsttouch.analysis.arrays import Floats, TableArray, Times
+from firsttouch.analysis.order_prices import OrderPrices
+from firsttouch.engine.config.durations import NEVER
+from firsttouch.engine.config.settings import Settings
+from firsttouch.engine.operators.positions import from_bets
+
+
+class Curve(NamedTuple):
+    """The profit so far at each time, and the sum of the sizes of all changes of position."""
+
+    ts: Times
+    equity: Floats
+    turnover: float
+
+
+class Equity(NamedTuple):
+    """The curves, at the same times, of every signal at size 1 and of the positions that were published."""
+
+    primary: Curve
+    model: Curve
+
+
+class Positions(NamedTuple):
+    """A position from each time on."""
+
+    ts: Times
+    values: Floats
+
+
+_NO_CURVE = Curve(np.empty(0, np.int64), np.empty(0), 0.0)
+
+
+def symbol_equity(
+    bars: TableArray, labels: TableArray, unresolved: TableArray, positions: TableArray, settings: Settings
+) -> Equity:
+    """From one symbol's rows of each table."""
+    if not len(bars):
+        return Equity(_NO_CURVE, _NO_CURVE)
+    starts, sides, sizes = (
+        np.concatenate([labels[name], unresolved[name]]) for name in ("signal_ts", "side", "bet_size")
+    )
+    ends = np.concatenate([labels["exit_order_ts"], np.full(len(unresolved), NEVER)])
+    seqs = np.concatenate([labels["entry_seq"], unresolved["entry_seq"]])
+
+    def added_up(signed_sizes: Floats) -> Positions:
+        return _from_bets(starts, seqs, ends, labels["exit_seq"], signed_sizes, settings.positions.step)
+
+    # Tables that begin after their state did lack the first positions. The bets' own sizes give those.
+    sized = added_up(sides * sizes)
+    earlier = sized.ts < (positions["ts"][0] if len(positions) else NEVER)
+    published = Positions(
+        np.concatenate([sized.ts[earlier], positions["ts"]]),
+        np.concatenate([sized.values[earlier], positions["position"]]),
+    )
+    prices, cost = OrderPrices(bars, labels, unresolved), settings.meta.cost_bps / 10_000
+    return Equity(*(_marked(held, bars, prices, cost) for held in (added_up(sides * 1.0), published)))
+
+
+def together(symbols: Sequence[Equity]) -> Equity:
+    """The sum over symbols, with one point for each time at which any of them has one."""
+    return Equity(_summed([one.primary for one in symbols]), _summed([one.model for one in symbols]))
+
+
+def _from_bets(
+    starts: Times, start_seqs: Times, ends: Times, end_seqs: Times, signed_sizes: Floats, step: float
+) -> Positions:
+    """Ticks that share a stamp are kept apart, so a bet that starts and ends within one still trades."""
+    ended = len(end_seqs)
+    # A bet that passes its deadline with no tick of its own ends just after the tick that started it.
+    turns = np.concatenate([2 * start_seqs, 2 * end_seqs + (end_seqs == start_seqs[:ended])])
+    times = np.concatenate([starts, ends[:ended]])
+    order = np.lexsort((turns, times))
+    is_new = np.ones(len(order), bool)
+    is_new[1:] = (np.diff(times[order]) != 0) | (np.diff(turns[order]) != 0)
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.cumsum(is_new) - 1
+    end_ranks = np.concatenate([ranks[len(starts) :], ends[ended:]])
+    changed, values = from_bets(ranks[: len(starts)], end_ranks, signed_sizes, step)
+    return Positions(times[order][is_new][changed], values)
+
+
+def _marked(held: Positions, bars: TableArray, prices: OrderPrices, round_trip_cost: float) -> Curve:
+    """A point at each bar close, and a last one after whatever is still held has been closed."""
+    # A position from before the first bar is taken up at its close.
+    first = max(int(np.searchsorted(held.ts, bars["ts"][0])) - 1, 0)
+    end = max(prices.last_ts, int(held.ts.max(initial=prices.last_ts)))
+    times = np.append(np.maximum(held.ts[first:], bars["ts"][0]), end)
+    values = np.append(held.values[first:], 0.0)
+    changes = np.diff(values, prepend=0.0)
+    times, values, changes = (column[changes != 0] for column in (times, values, changes))
+    fills = prices.at(times, np.sign(changes))
+
+    # Row 0 is the flat start.
+    values, fills = np.append(0.0, values), np.append(1.0, fills)
+    gains = values[:-1] * (fills[1:] / fills[:-1] - 1) - np.abs(changes) * round_trip_cost / 2
+    realised = np.append(0.0, np.cumsum(gains))
+    # An order that leaves at a bar's close fills after it.
+    rows = np.searchsorted(times, bars["ts"], "left")
+    marks = realised[rows] + values[rows] * (bars["close"] / fills[rows] - 1)
+    return Curve(np.append(bars["ts"], end), np.append(marks, realised[-1]), float(np.abs(changes).sum()))
+
+
+def _summed(curves: Sequence[Curve]) -> Curve:
+    curves = [_NO_CURVE, *curves]
+    times = np.concatenate([curve.ts for curve in curves])
+    order = np.argsort(times, kind="stable")
+    steps = np.concatenate([np.diff(curve.equity, prepend=0.0) for curve in curves])
+    is_last = np.diff(times[order], append=NEVER) != 0
+    return Curve(
+        times[order][is_last], np.cumsum(steps[order])[is_last], sum(curve.turnover for curve in curves)
+    )

@@ -1,0 +1,78 @@
+"""Where the mean bet's return went between the prints and the fills, and how real those fills are."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from firsttouch.analysis.arrays import TableArray
+from firsttouch.engine.operators.orders import FILL_KINDS
+from firsttouch.formatting import basis_points
+
+_PLACES = {"quotes": "at quotes", "trades": "estimated from trades", "print": "at the print"}
+
+
+class MeanBet(NamedTuple):
+    """Means over some labels, in which ret - slippage - cost = net_ret, and their count by kind of fill."""
+
+    ret: float
+    slippage: float
+    cost: float
+    net_ret: float
+    target: float
+    kinds: Mapping[str, int]
+
+    @classmethod
+    def of_report(cls, fills: Mapping[str, Any]) -> Self:
+        """From the `fills` of an evaluation in run.json that has labels."""
+        return cls._make([*(fills[f"mean_{name}"] for name in cls._fields[:-1]), fills["kinds"]])
+
+    @classmethod
+    def of_labels(cls, labels: TableArray) -> Self:
+        filled = labels["side"] * (labels["exit_fill"] / labels["entry_fill"] - 1)
+        ret, net_ret = labels["ret"], labels["net_ret"]
+        means = [
+            float(one.mean()) for one in (ret, ret - filled, filled - net_ret, net_ret, labels["target"])
+        ]
+        counts = np.bincount(labels["fill_kind"], minlength=len(FILL_KINDS)).tolist()
+        return cls._make([*means, dict(zip(FILL_KINDS, counts, strict=True))])
+
+    @property
+    def all_at_prints(self) -> bool:
+        return not (self.kinds.get("trades") or self.kinds.get("quotes"))
+
+    def breakdown(self) -> str:
+        """What the prints showed, what was taken, and what is left."""
+        slipped = f"the spread took {basis_points(self.slippage)}"
+        if self.all_at_prints:
+            slipped = "no spread was paid"
+        elif self.slippage < 0:
+            slipped = f"the fills were {basis_points(-self.slippage)} better"
+        return (
+            f"The prints showed {basis_points(self.ret, '+')}, {slipped} and costs took "
+            f"{basis_points(self.cost)}, which leaves {basis_points(self.net_ret, '+')}."
+        )
+
+    def fills(self, *, has_state: bool) -> str:
+        """Which kinds of fill were used, and how far to trust them."""
+        used = {kind: self.kinds[kind] for kind in _PLACES if self.kinds.get(kind)} or {"print": 1}
+        places = [
+            f"{_share(count / sum(used.values()))} {_PLACES[kind]}" if len(used) > 1 else _PLACES[kind]
+            for kind, count in used.items()
+        ]
+        sentences = [f"Fills are {', '.join(places)}."]
+        if "trades" in used:
+            sentences.append(
+                "That estimate is on the kind side: real fills are likely worse."
+                + " Add --quotes to fill at the bid and ask." * ("quotes" not in used)
+            )
+        if "print" in used:
+            sentences.append(
+                "Those are not prices that a trader could get, and the bounce between bid and ask can pass "
+                f'for a gain. For real ones, replay with fills.kind = "auto"{" and a new state" * has_state}.'
+            )
+        return " ".join(sentences)
+
+
+def _share(share: float) -> str:
+    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"

@@ -1,0 +1,89 @@
+"""`ft.equity` and `ft.equity_stats`: the equity curves of a result or an output folder."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from firsttouch.analysis import equity_stats as statistics
+from firsttouch.analysis.arrays import by_symbol, table_array
+from firsttouch.analysis.equity import Equity, symbol_equity, together
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.durations import parse_duration
+from firsttouch.engine.errors import ConfigError
+from firsttouch.results import ResultReader, ResultSource, chosen_symbols
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ENTRY = "symbol entry_seq signal_ts entry_price side bet_size"
+_EXIT = "exit_seq exit_order_ts exit_price ret entry_fill exit_fill entry_spread exit_spread"
+_COLUMNS = {
+    "bars": "symbol ts close",
+    "labels": f"{_ENTRY} {_EXIT}",
+    "open": f"{_ENTRY} spread",
+    "positions": "symbol ts position",
+}
+
+
+def equity(source: ResultSource, *, symbols: str | Iterable[str] | None = None) -> "pd.DataFrame":
+    """The profit so far at each bar close, after fills and costs, indexed by time.
+
+    `primary` takes every signal at size 1, and `model` follows the positions table. Each symbol has one unit
+    of capital, and their curves are added. The last row is after any position still held has been closed.
+
+    >>> import firsttouch as ft
+    >>> from firsttouch.replay_data import SAMPLE
+    >>> list(equity(ft.replay(SAMPLE)))
+    ['primary', 'model']
+    """
+    import pandas as pd
+
+    found = _of_symbols(source, symbols)
+    index = pd.DatetimeIndex(found.primary.ts.view("datetime64[ns]"), tz="UTC", name="ts")
+    return pd.DataFrame({name: curve.equity for name, curve in found._asdict().items()}, index=index)
+
+
+def equity_stats(
+    source: ResultSource, *, symbols: str | Iterable[str] | None = None, period: str | None = None
+) -> "pd.DataFrame":
+    """A row of figures for each curve of `equity`.
+
+    Sharpe ratios are for one `period`, such as "1d", and are not annualised. By default that is the longest
+    of 1d, 1h, 10min, 1min, 10s and 1s of which the run has 30.
+
+    >>> import firsttouch as ft
+    >>> from firsttouch.replay_data import SAMPLE
+    >>> list(equity_stats(ft.replay(SAMPLE)))
+    ['total_return', 'sharpe', 'probabilistic_sharpe', 'max_drawdown', 'turnover', 'period', 'periods']
+    """
+    import pandas as pd
+
+    if period is not None:
+        _require_duration(period)
+    rows = [statistics.equity_stats(curve, period) for curve in _of_symbols(source, symbols)]
+    return pd.DataFrame(rows, index=list(Equity._fields))
+
+
+def equity_by_symbol(results: ResultReader, symbols: list[str], config: Config) -> list[Equity]:
+    tables = (
+        by_symbol(table_array(results.table(name, columns.split()), symbols), len(symbols))
+        for name, columns in _COLUMNS.items()
+    )
+    return [
+        symbol_equity(bars, labels, unresolved, positions, config.for_symbol(symbol))
+        for symbol, bars, labels, unresolved, positions in zip(symbols, *tables, strict=True)
+    ]
+
+
+def _of_symbols(source: ResultSource, symbols: str | Iterable[str] | None) -> Equity:
+    results = ResultReader(source)
+    known = results.table("bars", ["symbol"])["symbol"].unique().to_pylist()
+    chosen = chosen_symbols(symbols, known, "bars")
+    return together(equity_by_symbol(results, chosen, Config.from_dict(results.run["config"])))
+
+
+def _require_duration(period: object) -> None:
+    try:
+        if parse_duration(period if isinstance(period, str) else "") <= 0:
+            raise ValueError("expected more than zero")
+    except ValueError as error:
+        raise ConfigError(f"period = {period!r}: {error}") from None
