@@ -58,7 +58,9 @@ def measure(seed: int) -> dict[tuple[str, str], float]:
     for model in MODELS:
         labels = labels_of(noise, model)
         found["noise: AUC of `score`, all signals", model] = auc(labels, "score")
-        found["noise: share of all sizes changed", model] = (labels["bet_size"] != 1).mean()
+        found["noise: distance of `probability` from `base_rate`", model] = (
+            (labels["probability"] - labels["base_rate"]).abs().mean()
+        )
 
         labels = labels_of(spells, model)
         later, won = second_half(labels), second_half(labels)["meta_label"]
@@ -91,12 +93,12 @@ def on_real_ticks(path: Path) -> None:
     for model in MODELS:
         for symbol, labels in labels_of(path, model).groupby("symbol"):
             start = symbol, f"{len(labels):,}", f"{labels['meta_label'].mean():.3f}"
-            rows[start].append(f"{auc(labels, 'score'):.3f}, {labels['trusted'].mean():.0%}")
+            rows[start].append(f"{auc(labels, 'score'):.3f}, {(labels['bet_size'] > 0).mean():.0%}")
     header = [
         "symbol",
         "labels",
         "primary's precision",
-        *(f"`{model}`: AUC of `score`, trusted" for model in MODELS),
+        *(f"`{model}`: AUC of `score`, sized" for model in MODELS),
     ]
     print_table(header, [[*start, *cells] for start, cells in rows.items()])
 

@@ -1,9 +1,9 @@
 """Makes the synthetic sample: `python -m firsttouch.replay_data.generate FILE`.
 
 AURUM has a planted edge, which no real market offers: its busy spells revert, and its calm ones trend. The
-others are random walks. All have clustered volatility and share a market factor. Each trade carries its quote.
-The tape has what makes real ones awkward: a price grid, bid-ask bounce, sweeps that share one timestamp,
-overnight gaps, off-market prints, and a few rows that cannot be used.
+others are random walks. All have clustered volatility and share a market factor, and each trade carries its
+quote. The tape has what makes real ones awkward: a price grid, bid-ask bounce, sweeps that share one
+timestamp, overnight gaps, off-market prints, and a few rows that cannot be used.
 """
 
 import sys

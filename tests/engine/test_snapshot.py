@@ -60,6 +60,9 @@ def test_a_migrated_snapshot_holds_what_this_release_makes_of_the_same_ticks(ver
         for column, stored in table.items():
             ours = made.tables[name][column]
             assert stored.type == ours.type, column
+            # Before version 3 these were worked out in another way, and a published signal keeps them.
+            if version < 3 and column in ("probability", "bet_size", "trusted"):
+                continue
             np.testing.assert_allclose(stored.to_array(), ours.to_array(), rtol=1e-6, err_msg=column)
 
 

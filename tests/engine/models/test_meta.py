@@ -5,9 +5,7 @@ import pytest
 from sklearn import metrics
 
 import firsttouch as ft
-from firsttouch.engine.models.calibration import Calibration, Mean
 from firsttouch.engine.models.evaluation import Evaluation
-from firsttouch.engine.models.gate import Gate
 from firsttouch.replay_data import planted
 
 
@@ -24,13 +22,17 @@ def auc(labels, column):
     return metrics.roc_auc_score(labels.meta_label, labels[column])
 
 
-def test_on_noise_the_score_knows_nothing_and_sizes_are_left_alone():
+def test_on_noise_the_score_knows_nothing_and_the_probability_stays_near_the_base_rate():
     runs = [labelled(planted.random_walk(seed, 15_000))[0] for seed in range(100, 110)]
     assert np.mean([auc(labels, "score") for labels in runs]) == pytest.approx(0.5, abs=0.02)
-    assert np.mean([(labels.bet_size != 1).mean() for labels in runs]) < 0.05
-    untrusted = runs[0][~runs[0].trusted]
-    assert (untrusted.probability == untrusted.base_rate).all()
-    assert untrusted.base_rate.iloc[-1] == pytest.approx(runs[0].meta_label.mean(), abs=0.02)
+    assert np.mean([(labels.probability - labels.base_rate).abs().mean() for labels in runs]) < 0.015
+    assert np.mean([(labels.probability - labels.base_rate)[:50].abs().mean() for labels in runs]) < 0.03
+    assert runs[0].base_rate.iloc[-1] == pytest.approx(runs[0].meta_label.mean(), abs=0.02)
+
+
+def test_without_a_model_every_size_is_1():
+    labels = labelled(planted.random_walk(100, 500), {"meta": {"model": "none"}})[0]
+    assert set(labels.bet_size) == {1}
 
 
 @pytest.mark.parametrize("model", ["logistic", "forest", "adaptive"])
@@ -72,31 +74,11 @@ def test_a_signal_in_the_market_factor_is_found_only_with_market_features():
 
 def test_costs_make_it_take_fewer_and_smaller_bets():
     ticks = planted.spells(100, 15_000)
-    runs = {cost: second_half(labelled(ticks, {"meta": {"cost_bps": cost}})[0]) for cost in (0, 3, 5)}
+    runs = {cost: second_half(labelled(ticks, {"meta": {"cost_bps": cost}})[0]) for cost in (0, 1, 5)}
     taken = [(labels.bet_size > 0).mean() for labels in runs.values()]
     assert taken[0] > taken[1] > taken[2]
-    assert (runs[3].bet_size * (runs[3].ret - 3e-4)).sum() > 0 > (runs[3].ret - 3e-4).sum()
-
-
-def test_size_rises_from_zero_at_break_even():
-    calibration = Calibration(win=Mean(2.0), loss=Mean(-1.0))
-    sizes = [calibration.bet_size(chance, cost=0.5) for chance in (0.3, 0.5, 0.6, 0.75, 0.9)]
-    assert sizes == pytest.approx([0, 0, 0.4, 1, 1])
-
-
-def test_heavily_overlapping_labels_rarely_open_the_gate_by_luck():
-    random, open_share = np.random.default_rng(0), []
-    for _ in range(60):
-        # Scores and returns that are unrelated, but each nearly the same for 30 signals in a row.
-        scores, gains = (np.convolve(random.normal(size=4029), np.ones(30), "valid") for _ in range(2))
-        gate, trusted = Gate(), 0
-        for number in range(4000):
-            if number >= 30:
-                gate.resolve(number - 30, scores[number - 30] * gains[number - 30])
-            gate.enter(max(number - 29, 0) if number else None)
-            trusted += gate.trusted
-        open_share.append(trusted / 4000)
-    assert np.mean(open_share) < 0.02
+    assert (runs[1].bet_size * runs[1].net_ret).sum() > 0 > runs[1].net_ret.sum()
+    assert not runs[5].bet_size[runs[5].target <= 5e-4].any()
 
 
 def test_the_running_evaluation_equals_scikit_learns_on_the_labels():
@@ -109,7 +91,8 @@ def test_the_running_evaluation_equals_scikit_learns_on_the_labels():
         ("meta", labels.bet_size, "probability"),
     ):
         (tn, fp), (fn, tp) = metrics.confusion_matrix(won, size > 0)
-        assert report[name] == {
+        ranking = {"auc": pytest.approx(auc(labels, chance), abs=0.005)} if name == "meta" else {}
+        assert report[name] == ranking | {
             "tn": tn,
             "fp": fp,
             "fn": fn,
@@ -117,10 +100,9 @@ def test_the_running_evaluation_equals_scikit_learns_on_the_labels():
             "precision": pytest.approx(metrics.precision_score(won, size > 0)),
             "recall": pytest.approx(metrics.recall_score(won, size > 0)),
             "f1": pytest.approx(metrics.f1_score(won, size > 0)),
-            "auc": pytest.approx(auc(labels, chance), abs=0.005),
             "log_loss": pytest.approx(metrics.log_loss(won, labels[chance])),
-            "cumulative_return": pytest.approx((size * (labels.ret - 1e-4)).sum()),
-            "sign_reward": np.sign(labels.ret[size > 0]).sum(),
+            "cumulative_return": pytest.approx((size * labels.net_ret).sum()),
+            "sign_reward": np.sign(labels.net_ret[size > 0]).sum(),
         }
     explained = 1 - ((won - labels.probability) ** 2).sum() / ((won - labels.base_rate) ** 2).sum()
     assert report["cumulative_r"] == pytest.approx(explained**0.5)

@@ -22,5 +22,4 @@ def test_a_model_saved_under_an_older_river_goes_on_with_what_it_learned(model):
     upgraded = engine.process(planted.spells(0, 8000)[CUT:]).signals
     stayed = pd.read_parquet(FOLDER / f"{model}-scores.parquet")
     assert upgraded.id.tolist() == stayed.id.tolist()
-    assert upgraded.trusted.all()
     assert (upgraded.score - stayed.score).abs().max() < (1e-9 if model == "logistic" else 0.05)
