@@ -50,7 +50,7 @@ class Trial:
     """One pass of the engine with one config. It gives only the rows of the symbols being compared."""
 
     def __init__(self, config: Config, batches: Iterable[TickBatch], symbols: list[str]) -> None:
-        self.config, self.symbols, self.engine = config, symbols, Engine(config)
+        self.symbols, self.engine = symbols, Engine(config)
         self.step = Step.join(map(self.engine.process, batches))
 
     def bars(self) -> list[TableArray]:
@@ -58,7 +58,7 @@ class Trial:
         return by_symbol(table_array(table, self.symbols), len(self.symbols))
 
     def labels(self) -> TableArray:
-        rows = label_array(self.step.table("labels"), self.symbols, self.config)
+        rows = label_array(self.step.table("labels"), self.symbols)
         kept: TableArray = rows[rows["symbol"] >= 0]
         return kept
 
