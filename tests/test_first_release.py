@@ -16,19 +16,26 @@ import firsttouch as ft
 from firsttouch.engine.tables import TABLES
 from support.awkward_tables import assert_same_table
 from support.first_release import (
+    ALPACA_STOPPED_AT,
     APP,
     CONFIG,
     FOLDER,
     SIZING,
     STOPPED_AT,
+    alpaca_messages,
     assert_as_uninterrupted,
     by_symbol,
     ticks,
 )
-from support.live import assert_same_results
+from support.live import assert_followed, assert_same_results
 from support.topic_copy import load_topics
 
-TOPICS = msgpack.unpackb(gzip.decompress((FOLDER / "topics.msgpack.gz").read_bytes()))
+
+def stored_topics(name):
+    return msgpack.unpackb(gzip.decompress((FOLDER / f"{name}.msgpack.gz").read_bytes()))
+
+
+TOPICS = stored_topics("topics")
 OLD_CONFIG = 'bars.ticks_per_bar = 8\nsymbols.CCC.events.kind = "every_bar"\n'
 
 every_format = pytest.mark.parametrize("out_format", ["parquet", "csv", "jsonl"])
@@ -138,6 +145,36 @@ def test_a_killed_app_goes_on_after_retention_has_deleted_its_rows(app):
         app.broker.admin(lambda client, trim=trim: client.delete_records(trim))
     app.run()
     assert len(app.rows("bars")) == 2
+
+
+def test_a_killed_app_goes_on_although_its_feed_is_now_read_in_another_way(app):
+    """Today, Alpaca's quotes are read and its prints at an average price are skipped."""
+    load_topics(app.broker, renamed(app, stored_topics("alpaca-topics")))
+    committed = {name: app.rows(name) for name in ("bars", "signals", "labels")}
+    app.broker.produce(app.topic, alpaca_messages()[ALPACA_STOPPED_AT:])
+    app.run()
+
+    for name, rows in committed.items():
+        assert app.rows(name)[: len(rows)] == rows != app.rows(name)
+    run = ft.read_run(exported := app.export())
+    assert run["symbols"]["ONLY_QUOTED"]["quotes"] and run["this_run"]["skipped"]["flagged"]
+    bars, signals, labels, still_open = (ft.read_table(exported, name).to_pandas() for name in TABLES[:4])
+    assert bars["start_seq"].is_unique and len(bars) == run["counts"]["bars"]
+    assert sorted([*labels["id"], *still_open["id"]]) == sorted(set(signals["id"]))
+    assert_followed(app, exported)
+    claims = [msgpack.unpackb(record.value) for record in app.broker.consume(f"{app.name}.meta")]
+    assert any("ONLY_QUOTED" in claim.get("names", ()) for claim in claims)
+
+
+def test_a_killed_app_whose_messages_have_a_kind_of_their_own_goes_on_with_that_key_ignored(app, tmp_path):
+    topics = renamed(app, TOPICS)
+    for message in (message for partition in topics[app.topic] for message in partition):
+        if isinstance((tick := msgpack.unpackb(message[3]))["ts"], int):
+            message[3] = msgpack.packb(tick | {"kind": "equity"})
+    load_topics(app.broker, topics)
+    app.publish(ticks()[STOPPED_AT:])
+    app.run("--columns", "kind=none")
+    assert_as_uninterrupted(app.export(), tmp_path / "whole")
 
 
 def test_a_state_starts_an_app_warm_with_a_config_file_that_knows_nothing_of_fills(app, tmp_path):

@@ -15,10 +15,17 @@ from firsttouch.connectors.kafka.pipeline import PipelineOutput
 from firsttouch.connectors.kafka.reading import open_partition
 from firsttouch.connectors.kafka.records import Position
 from firsttouch.connectors.kafka.tail import row_of
+from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.wire.rows import decode_row
 from firsttouch.engine.snapshot.published import PREDICTED
 
 _COMPARED = ("bars", "signals", "labels")
+
+
+def older_readings(read_options: dict[str, Any]) -> list[dict[str, Any]]:
+    """Reader flags that keep trades which an earlier release used, and this one skips or rejects."""
+    without_kind = {"kind": "none", **ReadOptions.of(**read_options).columns}
+    return [read_options | {"keep_flagged": True}, read_options | {"columns": without_kind}]
 
 
 class OlderRows:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.older_rows import OlderRows
+from firsttouch.connectors.kafka.older_rows import OlderRows, older_readings
 from firsttouch.connectors.kafka.pipeline import Pipeline, PipelineOutput
 from firsttouch.connectors.kafka.poll_size import PollSizer
 from firsttouch.connectors.kafka.reading import PartitionReader, open_partition, written_ends
@@ -137,13 +137,13 @@ async def _redo_older_rows(
         )
         return older.agree(stored.snapshot.position, committed, redone, digests)
 
-    if not (agrees := await gives_the_rows(pipeline)):
-        # An earlier release knew fewer of the vendors' flags, and so used trades that this one skips.
-        lenient = replace(settings, read_options=settings.read_options | {"keep_flagged": True})
-        start = replace(stored.snapshot, settings=lenient)
-        second = await asyncio.to_thread(Pipeline, app, pipeline.partition, start)
-        if agrees := await gives_the_rows(second):
-            pipeline = second
+    agrees = await gives_the_rows(pipeline)
+    for read_options in [] if agrees else older_readings(settings.read_options):
+        start = replace(stored.snapshot, settings=replace(settings, read_options=read_options))
+        candidate = await asyncio.to_thread(Pipeline, app, pipeline.partition, start)
+        if agrees := await gives_the_rows(candidate):
+            pipeline = candidate
+            break
     snapshot = await asyncio.to_thread(pipeline.snapshot)
     engine = await asyncio.to_thread(as_published, snapshot.engine, older.signals, older.positions)
     return replace(snapshot, settings=settings, engine=engine), agrees

@@ -16,7 +16,7 @@ from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.snapshot.format import read
 
 MAGIC = b"firsttouch state"
-VERSION = 1
+VERSION = 2
 _HEADER = struct.Struct(f"<{len(MAGIC)}sH32s")
 """The magic, the version, and the SHA-256 of the msgpack map that follows."""
 
@@ -38,7 +38,7 @@ class ReplayState(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     has_tables: bool
     """Whether the last run kept its rows in an output folder."""
     waiting_quotes: Any = None
-    """For WaitingQuotes."""
+    """For WaitingQuotes. Version 1 has none."""
 
     @property
     def seen(self) -> SeenTicks:

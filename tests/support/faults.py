@@ -167,8 +167,9 @@ class FaultRun:
         def refusals():
             return sum(worker.output.count("MessageSizeTooLarge") for worker in self._workers)
 
-        topic, before = f"{self._app.name}.{self._random.choice(['bars', 'signals', 'labels'])}", refusals()
-        self._broker.set_topic(topic, {"max.message.bytes": "100"})
+        table, before = self._random.choice(["bars", "signals", "labels", "positions"]), refusals()
+        topic = f"{self._app.name}.{table}"
+        self._broker.set_topic(topic, {"max.message.bytes": "100", "retention.ms": "-1"})
         self._wait(lambda: refusals() > before, "a refused send")
         self._broker.set_topic(topic, {"retention.ms": "-1"})
 

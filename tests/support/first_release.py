@@ -3,6 +3,7 @@
 `first_release_writer.py` made those files.
 """
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,9 @@ FOLDER = Path(__file__).parents[1] / "fixtures" / "first_release"
 
 SNAPSHOT_AT, STOPPED_AT = 1_500, 1_800
 """Counts of ticks: those in the Kafka app's snapshot, and all that the app and the replay had read."""
+
+ALPACA_STOPPED_AT = 1_400
+"""The messages that the app on Alpaca's feed had committed, all of them after its snapshot."""
 
 APP, TOPIC = "first-release", "first-release-ticks"
 
@@ -34,6 +38,21 @@ SIZING = ["probability", "bet_size", "trusted"]
 def ticks():
     """Synthetic, and stored because a later numpy may draw other random numbers."""
     return pd.read_parquet(FOLDER / "ticks.parquet")
+
+
+def alpaca_messages():
+    """AAA's ticks as Alpaca sends them, with quotes and with prints at an average price."""
+    messages = []
+    for number, tick in enumerate(ticks().query("symbol == 'AAA'").itertuples()):
+        stamp = {"S": "AAA", "t": f"{pd.Timestamp(tick.ts).isoformat()}Z", "z": "C"}
+        conditions = ["@", "W"] if number % 7 == 3 else ["@"]
+        messages.append(
+            stamp | {"T": "t", "i": number, "x": "V", "p": tick.price, "s": tick.size, "c": conditions}
+        )
+        if number % 5 == 0:
+            quote = {"T": "q", "bp": 99.0, "bs": 1, "ap": 101.0, "as": 1}
+            messages += [stamp | quote, stamp | quote | {"S": "ONLY_QUOTED"}]
+    return [json.dumps(message).encode() for message in messages]
 
 
 def by_symbol(folder, name, without=()):

@@ -13,7 +13,15 @@ from pathlib import Path
 import msgpack
 
 from support.broker import Broker
-from support.first_release import APP, FOLDER, SNAPSHOT_AT, STOPPED_AT, TOPIC
+from support.first_release import (
+    ALPACA_STOPPED_AT,
+    APP,
+    FOLDER,
+    SNAPSHOT_AT,
+    STOPPED_AT,
+    TOPIC,
+    alpaca_messages,
+)
 from support.live import tape
 from support.topic_copy import dump_topic
 from support.workers import wait_until
@@ -50,8 +58,21 @@ def write_app(command, ticks, scratch, broker):
     publish(ticks[:SNAPSHOT_AT], "--partitions", str(PARTITIONS))
     subprocess.run([*run, "--until-end"], check=True)
     publish(ticks[SNAPSHOT_AT:STOPPED_AT], "--format", "msgpack")
+    commit_and_kill(run, broker, PARTITIONS, "topics")
+
+
+def write_alpaca_app(command, broker):
+    broker.create_topic(TOPIC)
+    run = [command, "run", "--brokers", broker.address, "--topic", TOPIC, "--app", APP, "--metrics-port", "0"]
+    run += ["--out-format", "json", "--set", "bars.ticks_per_bar=4", "--set", "events.kind=every_bar"]
+    subprocess.run([*run, "--until-end"], check=True)
+    broker.produce(TOPIC, alpaca_messages()[:ALPACA_STOPPED_AT])
+    commit_and_kill(run, broker, 1, "alpaca-topics")
+
+
+def commit_and_kill(run, broker, partitions, name):
     ends = {record.partition: record.offset + 1 for record in broker.consume(TOPIC)}
-    assert len(ends) == PARTITIONS
+    assert len(ends) == partitions
     with subprocess.Popen([*run, "--snapshot-interval", "1h"]) as worker:
         try:
             wait_until(lambda: broker.group_offsets(APP) == ends, "the commit of all ticks")
@@ -60,9 +81,9 @@ def write_app(command, ticks, scratch, broker):
 
     # The group's offsets are left out: they are only for lag tools.
     topics = [TOPIC, *(f"{APP}.{name}" for name in ("bars", "signals", "labels", "rejects", "state"))]
-    dumps = {topic: dump_topic(broker, topic, PARTITIONS) for topic in topics}
+    dumps = {topic: dump_topic(broker, topic, partitions) for topic in topics}
     dumps[f"{APP}.meta"] = dump_topic(broker, f"{APP}.meta", 1)
-    (FOLDER / "topics.msgpack.gz").write_bytes(gzip.compress(msgpack.packb(dumps)))
+    (FOLDER / f"{name}.msgpack.gz").write_bytes(gzip.compress(msgpack.packb(dumps)))
 
 
 if __name__ == "__main__":
@@ -72,3 +93,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "broker")) as broker:
         write_replays(sys.argv[1], ticks, Path(scratch))
         write_app(sys.argv[1], ticks, Path(scratch), broker)
+    with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "broker")) as broker:
+        write_alpaca_app(sys.argv[1], broker)

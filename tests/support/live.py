@@ -10,17 +10,28 @@ import msgpack
 import numpy as np
 import pandas as pd
 
+from firsttouch.connectors.sources import ReadOptions, open_ticks
 from firsttouch.connectors.storage.output import read_run, read_table
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.tables import STREAMED_TABLES, TABLES, to_rows
+from firsttouch.engine.ticks import ROW_KINDS
 from support.command_line import firsttouch
 from support.workers import Process
 
 START = 1_700_000_000 * 10**9
 BUSY = ("--set", "bars.ticks_per_bar=10")
 """Settings that get labels out of a few thousand ticks."""
+BETTING = (*BUSY, "--set", "meta.gate=false", "--set", "symbols.AAA.meta.model=none")
+"""Also positions that change: AAA bets 1 on every signal, and the others what their models propose."""
 
 _PLACE = ["file", "line", "partition", "offset"]
-_IDENTITY = {"bars": "end_seq", "signals": "entry_seq", "labels": "entry_seq", "rejects": "seq"}
+_IDENTITY = {
+    "bars": ["end_seq"],
+    "signals": ["entry_seq"],
+    "labels": ["entry_seq"],
+    "rejects": ["seq", "ts"],
+    "positions": ["ts", "position"],
+}
 
 
 def tape(ticks=12_000, symbols=("AAA", "BBB", "CCC", "DDD"), seed=0):
@@ -41,6 +52,30 @@ def tape(ticks=12_000, symbols=("AAA", "BBB", "CCC", "DDD"), seed=0):
     frame.loc[late, "ts"] -= 600 * 10**9
     frame.loc[bad, "price"] = -1.0
     return frame
+
+
+def with_quotes(trades, unquoted="DDD"):
+    """A quote after every other trade. Some give one side, and those of bad trades are bad too."""
+    quoted = trades[::2].query("symbol != @unquoted")
+    quotes = quoted[["ts", "symbol"]].assign(
+        kind="quote",
+        side=0,
+        bid=(quoted["price"] - 0.004).where(quoted.index % 10 != 2),
+        ask=(quoted["price"] + 0.004).where(quoted.index % 10 != 4),
+    )
+    return pd.concat([trades.assign(kind="trade"), quotes]).sort_index(kind="stable", ignore_index=True)
+
+
+def merged(trades, quotes):
+    """Files of trades and of quotes as one frame in our own columns, in a replay's order."""
+    frames = [
+        pd.DataFrame(
+            {name: batch.column(name) for name in ("ts", "kind", "price", "size", "side", "bid", "ask")}
+        ).assign(symbol=np.array(batch.symbols, object)[batch.symbol_codes()])
+        for batch in open_ticks(trades, ReadOptions(), Config(), quotes=quotes)
+    ]
+    frame = pd.concat(frames, ignore_index=True).astype({"symbol": "category"})
+    return frame.assign(kind=pd.Categorical.from_codes(frame["kind"], [kind.name for kind in ROW_KINDS]))
 
 
 def as_messages(frame, pack=msgpack.packb):
@@ -130,6 +165,13 @@ def assert_same_results(live, replayed):
         assert ours[key] == theirs[key], key
 
 
+def assert_followed(app, exported):
+    """A consumer that keeps each symbol's last position has those of the app."""
+    followed = {row["symbol"]: row["position"] for row in app.rows("positions")}
+    for symbol, one in read_run(exported)["symbols"].items():
+        assert followed.get(symbol, 0) == one["position"], symbol
+
+
 class Damage(NamedTuple):
     expected: int
     lost: int
@@ -141,9 +183,8 @@ def damage(app, replayed):
     """The topics against a replay. A row that should not exist, or stands out of order, counts as changed."""
     expected = lost = doubled = changed = 0
     for name in STREAMED_TABLES:
-        wanted, found = (
-            _comparable(name, rows) for rows in (to_rows(read_table(replayed, name)), app.rows(name))
-        )
+        wanted = _comparable(name, to_rows(read_table(replayed, name)))
+        found = _comparable(name, app.rows(name), known=dict(wanted))
         by_identity, copies = dict(wanted), Counter(identity for identity, _ in found)
         expected += len(wanted)
         lost += sum(identity not in copies for identity in by_identity)
@@ -156,9 +197,11 @@ def damage(app, replayed):
     return Damage(expected, lost, doubled, changed)
 
 
-def _comparable(name, rows):
-    ignored = {*_PLACE, "schema_version"}
-    return [
-        ((row["symbol"], row[_IDENTITY[name]]), {key: repr(row[key]) for key in row.keys() - ignored})
-        for row in rows
-    ]
+def _comparable(name, rows, known=None):
+    """Positions and rejected quotes can rightly be alike, so those that are `known` get numbers."""
+    ignored, numbers, comparable = {*_PLACE, "schema_version"}, Counter(), []
+    for row in rows:
+        alike = (row["symbol"], *(row[column] for column in _IDENTITY[name]))
+        numbers[alike] += known is None or (*alike, numbers[alike] + 1) in known
+        comparable.append(((*alike, numbers[alike]), {key: repr(row[key]) for key in row.keys() - ignored}))
+    return comparable

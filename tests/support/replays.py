@@ -6,6 +6,7 @@ import firsttouch as ft
 from firsttouch.connectors.storage.output import read_run, read_table
 from firsttouch.engine.tables import TABLES
 from firsttouch.replay_data.generate import generate
+from support import first_release
 from support.awkward_tables import assert_same_table
 
 SHORT_BARS = {"bars": {"ticks_per_bar": 10}}
@@ -50,8 +51,15 @@ def assert_same_results(folder, expected_folder):
         assert run[key] == expected_run[key], key
 
 
+def trades_and_quotes():
+    """The first release's stored ticks, each followed by a quote."""
+    trades = first_release.ticks().query("price > 0").sort_values("ts")
+    return trades, trades[["ts", "symbol"]].assign(bid=trades.price - 0.004, ask=trades.price + 0.004)
+
+
 def write_state_fixture(folder):
-    """Makes tests/fixtures/state/v1.state, from the first half of `tape()`."""
-    path = folder / "v1.state"
+    """Makes tests/fixtures/state/v2.state, with waiting quotes."""
+    path = folder / "v2.state"
     path.unlink(missing_ok=True)
-    ft.replay(tape()[:5_000], SHORT_BARS, state=path)
+    trades, quotes = trades_and_quotes()
+    ft.replay(trades[:1_500], SHORT_BARS, quotes=quotes[:2_000], state=path)

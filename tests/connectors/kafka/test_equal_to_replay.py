@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaProducer
 
 from firsttouch.connectors.storage.output import read_run, read_table
 from support.faults import Feed
-from support.live import BUSY, as_messages, assert_same_results, damage, tape
+from support.live import BETTING, BUSY, as_messages, assert_same_results, damage, tape, with_quotes
 from support.workers import wait_until
 
 GROUP = ("--set", 'groups.market.symbols=["AAA", "BBB", "CCC"]')
@@ -41,15 +41,26 @@ def test_the_real_equities_as_publish_sends_them_export_as_their_replay(app, rea
     assert_same_results(app.export(), app.replay(equities))
 
 
+def test_the_real_equities_with_their_quotes_export_as_their_replay(app, real_data):
+    trades, quotes = real_data / "us_equities.parquet", real_data / "lean_extra" / "equity" / "usa" / "tick"
+    app.publish(trades, "--quotes", quotes)
+    app.run(*(ungated := ("--set", "meta.gate=false", "--set", "symbols.BAC.meta.model=none")))
+
+    assert_same_results(exported := app.export(), app.replay(trades, "--quotes", quotes, *ungated))
+    run = read_run(exported)
+    assert run["evaluation"]["fills"]["kinds"]["quotes"] > 100 < run["tables"]["positions"]["rows"]
+
+
 @pytest.mark.parametrize(("tick_format", "out_format"), [("msgpack", "json"), ("json", "msgpack")])
 def test_one_tick_a_message_gives_the_replay_in_either_encoding(app, tick_format, out_format):
     ticks = tape()
     ticks.loc[5000, "price"], ticks.loc[6000, "size"] = float("inf"), float("inf")
-    app.publish(ticks, "--partitions", 2, "--format", tick_format)
-    app.run(*BUSY, "--out-format", out_format)
+    app.publish(ticks := with_quotes(ticks), "--partitions", 2, "--format", tick_format)
+    app.run(*BETTING, "--out-format", out_format)
 
-    exported = app.export()
-    assert_same_results(exported, app.replay(ticks, *BUSY))
+    exported, replayed = app.export(), app.replay(ticks, *BETTING)
+    assert_same_results(exported, replayed)
+    assert read_run(exported)["this_run"] == read_run(replayed)["this_run"]
     assert {"late", "spike"} <= {*read_table(exported, "rejects")["reason"].to_pylist()}
     records = app.broker.consume(f"{app.name}.labels")
     assert len(records) > 50 and all(r.value.startswith(b"{") == (out_format == "json") for r in records)

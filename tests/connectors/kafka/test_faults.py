@@ -4,9 +4,10 @@ import random
 
 import msgpack
 
+from firsttouch.connectors.storage.output import read_run
 from support.broker import Broker
 from support.faults import FaultRun
-from support.live import BUSY, App, assert_same_results, damage, tape
+from support.live import BETTING, App, assert_same_results, damage, tape, with_quotes
 
 SHORT_RUN = [
     "kill",
@@ -23,14 +24,15 @@ SHORT_RUN = [
 
 
 def test_no_row_is_lost_doubled_or_changed_by_crashes_zombies_and_a_failing_broker(kafka_installed, tmp_path):
-    ticks, faults = (
-        tape(300_000, symbols=["AAA", "BBB", "CCC", "DDD", "EEE"]),
-        random.Random(1).sample(SHORT_RUN, 10),
-    )
+    ticks = with_quotes(tape(300_000, symbols=["AAA", "BBB", "CCC", "DDD", "EEE"]))
+    faults = random.Random(1).sample(SHORT_RUN, 10)
     with Broker(tmp_path / "broker") as broker, App(broker, tmp_path) as app:
-        FaultRun(app, ticks, seed=1, options=BUSY).run(faults)
+        FaultRun(app, ticks, seed=1, options=BETTING).run(faults)
 
-        replayed = app.replay(ticks, *BUSY)
+        replayed = app.replay(ticks, *BETTING)
+        run = read_run(replayed)
+        assert run["tables"]["positions"]["rows"] > 200 and run["counts"]["rejected_quotes"]
+        assert min(run["evaluation"]["fills"]["kinds"][kind] for kind in ("quotes", "trades")) > 200
         found = damage(app, replayed)
         assert found.expected > 30_000 and (found.lost, found.doubled, found.changed) == (0, 0, 0)
         assert_same_results(app.export(), replayed)
@@ -39,9 +41,10 @@ def test_no_row_is_lost_doubled_or_changed_by_crashes_zombies_and_a_failing_brok
 def test_the_comparison_notices_rows_that_are_lost_doubled_or_changed(app):
     ticks = tape(4000, symbols=["AAA"])
     app.publish(ticks[:3900])
-    app.run(*BUSY)
+    app.run(*BETTING)
     first, second = app.rows("bars")[:2]
     app.broker.produce(f"{app.name}.bars", map(msgpack.packb, [first, second | {"close": 1.0}]))
+    app.broker.produce(f"{app.name}.positions", [msgpack.packb(app.rows("positions")[0])])
 
-    found = damage(app, app.replay(ticks, *BUSY))
-    assert found.lost >= 5 and (found.doubled, found.changed) == (2, 1)
+    found = damage(app, app.replay(ticks, *BETTING))
+    assert found.lost >= 5 and (found.doubled, found.changed) == (3, 1)

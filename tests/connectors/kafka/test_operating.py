@@ -10,7 +10,7 @@ import pytest
 from firsttouch.connectors.kafka import admission
 from firsttouch.connectors.kafka.topics import topic_settings
 from firsttouch.connectors.storage.output import read_run, read_table
-from support.live import BUSY, as_messages, assert_same_results, tape
+from support.live import BETTING, BUSY, as_messages, assert_same_results, tape, with_quotes
 from support.workers import wait_until
 
 
@@ -66,9 +66,9 @@ def test_symbols_past_the_limit_are_rejected_and_the_others_go_on(app, monkeypat
 
 def test_the_metrics_agree_with_the_replay_and_the_worker_is_healthy(app):
     ticks = tape()
-    app.publish(ticks, "--partitions", 1)
-    worker = app.start(*BUSY)
-    run = read_run(app.replay(ticks, *BUSY))
+    app.publish(with_quotes(ticks), "--partitions", 1)
+    worker = app.start(*BETTING)
+    run = read_run(app.replay(with_quotes(ticks), *BETTING))
     counts, evaluation = run["counts"], run["evaluation"]
     wait_until(lambda: worker.metric("firsttouch_ticks_total") == len(ticks), "all ticks")
     wait_until(lambda: worker.metric("firsttouch_lag") == 0, "the last commit")
@@ -76,7 +76,24 @@ def test_the_metrics_agree_with_the_replay_and_the_worker_is_healthy(app):
     assert worker.get("/health") == (200, "ok\n") and worker.get("/other")[0] == 404
     assert worker.metric("firsttouch_rows_total", table="labels") == counts["labels"] > 0
     assert worker.metric("firsttouch_open_barriers", app=app.name) == counts["open"] > 0
-    assert worker.metric("firsttouch_rejects_total", reason="late") == counts["rejected"]["late"] > 0
+    late = counts["rejected"]["late"] + counts["rejected_quotes"]["late"]
+    assert worker.metric("firsttouch_rejects_total", reason="late") == late
+    assert worker.metric("firsttouch_quotes_total") == counts["quotes"] > 0
+    assert (
+        worker.metric("firsttouch_fills_total", kind="quotes") == evaluation["fills"]["kinds"]["quotes"] > 0
+    )
+    assert (
+        worker.metric("firsttouch_evaluation", measure="mean_net_ret") == evaluation["fills"]["mean_net_ret"]
+    )
+    assert worker.metric("firsttouch_evaluation", model="primary", measure="auc") is None
+    symbols = run["symbols"].values()
+    assert worker.metric("firsttouch_gate_evidence") == max(
+        one["gate"]["evidence"] for one in symbols if one["gate"]
+    )
+    for side, sign in (("long", 1), ("short", -1)):
+        exposure = sum(max(sign * one["position"], 0) for one in symbols)
+        assert worker.metric("firsttouch_exposure", side=side) == pytest.approx(exposure)
+    assert worker.metric("firsttouch_exposure") > 0
     assert worker.metric("firsttouch_commit_seconds_count") >= 2
     for model, measure in [("primary", "precision"), ("meta", "log_loss"), ("meta", "tp"), ("meta", "auc")]:
         assert (
@@ -105,11 +122,11 @@ def test_topics_are_created_so_that_nothing_expires_and_the_state_is_trimmed(app
         app.publish(part)
         app.run()
 
-    names = [f"{app.name}.{name}" for name in ("bars", "signals", "labels", "state", "meta")]
+    names = [f"{app.name}.{name}" for name in ("bars", "signals", "labels", "positions", "state", "meta")]
     settings = app.broker.admin(lambda client: topic_settings(client, names))
     assert [(settings[n]["cleanup.policy"], settings[n]["retention.ms"]) for n in names] == [
         ("delete", "-1")
-    ] * 5
+    ] * 6
     state = [msgpack.unpackb(r.value, strict_map_key=False) for r in app.broker.consume(f"{app.name}.state")]
     assert [record["type"] for record in state] == ["snapshot", "progress"]
     assert app.broker.group_offsets(app.name) == {0: len(app.broker.consume(app.topic))}

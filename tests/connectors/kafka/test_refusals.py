@@ -12,7 +12,7 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from firsttouch.connectors.storage.output import read_run, read_table
 from support.broker import free_port
 from support.command_line import firsttouch
-from support.live import BUSY, as_messages, assert_same_results, tape
+from support.live import BUSY, as_messages, assert_followed, assert_same_results, tape
 from support.workers import wait_until
 
 GROUP = ("--set", 'groups.market.symbols=["AAA", "BBB"]')
@@ -21,6 +21,12 @@ import os
 
 def feature(event):
     return float(os.environ.get("FEATURE_VALUE", 0))
+"""
+OWN_PRIMARY = """
+import os
+
+def side(event):
+    return int(os.environ.get("SIDE", 0))
 """
 
 
@@ -206,6 +212,7 @@ def test_a_config_or_a_topic_that_does_not_fit_the_state(app):
     [
         ("labels", 2, {"cleanup.policy": "compact"}, "is compacted"),
         ("state", 2, {}, "Set its retention.ms to -1"),
+        ("positions", 2, {}, "each symbol's position, which must not expire"),
         ("bars", 1, {}, "needs a partition for each of the 2"),
     ],
 )
@@ -233,6 +240,24 @@ def test_a_recovery_that_computes_other_rows_stops_unless_the_drift_is_accepted(
     signals = read_table(app.export(*own), "signals").to_pandas()
     assert signals["id"].is_unique and signals["f_mine"].is_monotonic_decreasing
     assert 0 < signals["f_mine"].sum() == len(committed) < len(signals)
+
+
+def test_after_an_accepted_drift_followers_are_told_the_positions_of_the_new_state(
+    app, tmp_path, monkeypatch
+):
+    (tmp_path / "one_sided.py").write_text(OWN_PRIMARY)
+    monkeypatch.chdir(tmp_path)
+    own = ("--set", "primary.kind=one_sided:side", "--set", "meta.model=none")
+    killed_after_its_last_snapshot(
+        app, tape(2000, symbols=["AAA"]), *own, "--session-timeout", "1s", env={"SIDE": "1"}
+    )
+    committed = app.rows("positions")
+    assert committed[-1]["position"] == 1
+
+    app.run(*own, "--accept-drift")
+    (stated,) = app.rows("positions")[len(committed) :]
+    assert stated["position"] == 0 and stated["ts"] >= committed[-1]["ts"]
+    assert_followed(app, app.export(*own))
 
 
 def test_a_worker_whose_sends_keep_failing_gives_up_with_the_cause_and_loses_nothing(app):

@@ -15,6 +15,7 @@ from support.replays import SHORT_BARS, contents, tape, write_csv
 
 CONFIG = SHORT_BARS | {
     "meta": {"gate": False},
+    "symbols": {"AURUM2": {"meta": {"model": "none"}}, "CINDER": {"meta": {"model": "none"}}},
     "groups": {"pair": {"symbols": ["AURUM", "CINDER2", "NEVER"]}},
 }
 
@@ -57,6 +58,13 @@ def test_symbols_of_the_state_that_are_absent_today_are_kept(tmp_path):
             )
     assert read_run(tmp_path / "4")["counts"]["ticks"] == len(ticks)
     assert contents(tmp_path / "4") == contents(tmp_path / "1")
+
+
+def test_a_symbol_of_the_state_that_has_only_quotes_is_kept(tmp_path):
+    ticks = tape().query("symbol == 'AURUM'").astype({"symbol": str})
+    quote = pd.DataFrame({"ts": ticks.ts[:1], "symbol": "QUOTED", "bid": 1.0, "ask": 1.1})
+    ft.replay(ticks[:1000], quotes=quote, state=tmp_path / "state")
+    assert ft.replay(ticks[1000:], jobs=2, state=tmp_path / "state").run["symbols"]["QUOTED"]["quotes"] == 1
 
 
 @pytest.mark.slow

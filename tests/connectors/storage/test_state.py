@@ -12,7 +12,7 @@ from firsttouch.connectors.storage.output import OutputError, read_run, read_tab
 from firsttouch.connectors.storage.run_storage import RunStorage
 from firsttouch.connectors.storage.state import MAGIC, read_state
 from support.command_line import firsttouch
-from support.replays import SHORT_BARS, assert_same_results, contents, tape, write_csv
+from support.replays import SHORT_BARS, assert_same_results, contents, tape, trades_and_quotes, write_csv
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "state" / "v1.state"
 JUNK = "n/a,AURUM,n/a,n/a,1"
@@ -43,13 +43,13 @@ def refused(error, match, *arguments, **keywords):
 @pytest.mark.parametrize("out_format", ["parquet", "csv", "jsonl"])
 def test_three_runs_give_the_tables_of_one(out_format):
     ticks = tape()
-    ungated = SHORT_BARS | {"meta": {"gate": False}}
-    feed(ticks[:3_000], ungated, out_format=out_format)
+    betting = SHORT_BARS | {"meta": {"gate": False}, "symbols": {"CINDER": {"meta": {"model": "none"}}}}
+    feed(ticks[:3_000], betting, out_format=out_format)
     feed(ticks[3_000:7_001], None)
-    feed(ticks[7_001:], ungated)
-    assert_as_one_run(ticks, ungated)
+    feed(ticks[7_001:], betting)
+    assert_as_one_run(ticks, betting)
     assert read_run("out")["out_format"] == out_format
-    assert len(read_table("out", "positions")) > 20
+    assert len(read_table("out", "positions")) > 10
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_a_state_in_use_is_refused():
         (lambda data: data[:-1], "damaged or cut short"),
         (lambda data: data[:20], "damaged or cut short"),
         (lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:], "damaged or cut short"),
-        (lambda data: MAGIC + b"\2\0" + data[18:], "state format 2 is from a later release"),
+        (lambda data: MAGIC + b"\x63\0" + data[18:], "state format 99 is from a later release"),
         (lambda data: b"ts,price,size\n", "not a state file"),
         (lambda data: b"", "not a state file"),
     ],
@@ -221,10 +221,20 @@ def test_the_state_may_not_take_the_place_of_a_folder_or_a_table(state):
 
 def test_state_format_1_still_continues():
     shutil.copy(FIXTURE, "state")
-    result = feed(tape(), None)
-    assert result.run["this_run"]["skipped"] == {"already_seen": 5_000}
-    assert (result.counts["ticks"], result.config.bars.ticks_per_bar) == (len(tape()), 10)
+    # The last 1,000 of its 5,000 ticks, and 2,000 more.
+    result = feed(FIXTURE.with_name("v1-next.parquet"), None)
+    assert result.run["this_run"]["skipped"] == {"already_seen": 1_000}
+    assert (result.counts["ticks"], result.config.bars.ticks_per_bar) == (7_000, 10)
     assert result.labels.entry_seq.min() > 0
+
+
+def test_state_format_2_still_continues_with_its_waiting_quotes():
+    shutil.copy(FIXTURE.with_name("v2.state"), "state")
+    trades, quotes = trades_and_quotes()
+    result = feed(trades[1_500:], None, quotes=quotes[2_000:])
+    whole = ft.replay(trades, SHORT_BARS, quotes=quotes, state="whole.state")
+    assert result.counts == whole.counts and set(result.labels.fill_kind) == {"quotes"}
+    assert result.labels.net_ret.tolist() == whole.labels.net_ret.tolist()[-len(result.labels) :]
 
 
 def test_code_named_in_a_state_runs_only_if_the_user_names_it_again():
