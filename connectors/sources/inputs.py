@@ -74,11 +74,14 @@ class TickInput:
         return False
 
     def read_start(self, **options: Any) -> FileStart:
+        only_quotes = isinstance(self.context.options, QuoteOptions)
         try:
-            return read_start(self.peek(PEEK_ROWS, **options))
+            return read_start(_while_short(self.peek(PEEK_ROWS, **options)), only_quotes=only_quotes)
         except InputError:
             # More rows may settle what the first few cannot, such as the order of day and month.
-            return read_start(self.peek(_SMALLEST_CHUNK, **options))
+            return read_start(self.peek(_SMALLEST_CHUNK, **options), only_quotes=only_quotes)
+        except _NoTradeYet:
+            return read_start(self.peek(_CHUNK_ROWS, **options), only_quotes=only_quotes)
 
     def _read(self, context: ReadContext, rows: int, advance: Callable[[float], None]) -> Batches:
         source, for_quotes = self.source, isinstance(context.options, QuoteOptions)
@@ -105,6 +108,19 @@ class TickInput:
             if not ((is_prose or is_not_wanted) and context.is_beside_others):
                 raise InputError(f"{source.name}: {cause}") from None
             note_passed_over(Path(source.name).name, context.notes)
+
+
+class _NoTradeYet(Exception):
+    """So many quotes come before any trade that the search should go on in larger steps."""
+
+
+def _while_short(batches: Batches) -> Batches:
+    rows = 0
+    with closing(batches):
+        for batch in batches:
+            yield batch
+            if (rows := rows + len(batch)) > _SMALLEST_CHUNK:
+                raise _NoTradeYet
 
 
 def find_inputs(ticks: Any, context: ReadContext) -> list[TickInput]:

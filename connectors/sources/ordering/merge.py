@@ -48,26 +48,27 @@ class MergeInput(NamedTuple):
         return int(self.first_rows.keys[0]) if len(self.first_rows.keys) else EARLIEST
 
 
-def read_start(batches: Batches) -> FileStart:
-    """Where quotes come first, it reads on to the first trades, unless the layout has none."""
+def read_start(batches: Batches, *, only_quotes: bool) -> FileStart:
+    """Where quotes come first, it reads on to the first trades, unless there can be `only_quotes`."""
     seen: list[SourceBatch] = []
     trades: list[SourceBatch] = []
     layout = None
     with closing(batches):
         for batch in batches:
             layout = batch.layout or layout
+            only_quotes |= layout is not None and layout.kind is QUOTE
             if sum(map(len, seen)) <= NEIGHBOURS:
                 seen.append(batch)
             if len(rows := np.flatnonzero(~are_quotes(batch))):
                 trades.append(batch.take(rows[: NEIGHBOURS + 1]))
-            if sum(map(len, seen if layout and layout.kind is QUOTE else trades)) > NEIGHBOURS:
+            if sum(map(len, seen if only_quotes else trades)) > NEIGHBOURS:
                 break
     first = _first_times(seen, NEIGHBOURS + 1)
     return FileStart(
         keys_of(first[:0], first, first[:0]) if len(first) else first,
         frozenset(symbol for batch in seen for symbol in batch.symbols[:_SYMBOLS_KEPT]),
         _ticks(join(trades), "price", "size") if trades else _ticks(join(seen), *QUOTE.optional),
-        has_only_quotes=not trades and bool(len(first) or (layout and layout.kind is QUOTE)),
+        has_only_quotes=only_quotes or (not trades and len(first) > 0),
         has_symbols=layout is None or "symbol" in layout.columns,
     )
 

@@ -7,7 +7,7 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from firsttouch.connectors.kafka.publish import PublishOptions, _SendSchedule
 from support.command_line import firsttouch
-from support.live import BUSY, START, tape
+from support.live import BUSY, START, assert_same_results, succeeded, tape
 from support.workers import Process
 
 
@@ -107,3 +107,23 @@ def test_a_bad_option_is_named(app, arguments, cause):
     finished = firsttouch(command, *app.connection, *names, *options)
     assert finished.code == 1 and cause in finished.err
     assert f"{app.name}.meta" not in app.broker.admin(lambda client: client.list_topics())
+
+
+@pytest.mark.parametrize("tick_format", ["frames", "json"])
+def test_published_quotes_give_the_rows_of_a_replay(app, tmp_path, tick_format):
+    trades = tape(3000)
+    quotes = trades.assign(bid=trades.price - 0.02, ask=trades.price + 0.02)[["ts", "symbol", "bid", "ask"]]
+    trades.to_parquet(path := tmp_path / "trades.parquet")
+    quotes.to_parquet(beside := tmp_path / "quotes.parquet")
+    assert (
+        "3,000 ticks and 3,000 quotes" in app.publish(path, "--quotes", beside, "--format", tick_format).out
+    )
+    app.run(*BUSY)
+    succeeded("replay", path, "--quotes", beside, *BUSY, "--out", tmp_path / "replayed")
+    assert_same_results(app.export(), tmp_path / "replayed")
+    assert {row["fill_kind"] for row in app.rows("labels")} == {"quotes"}
+
+
+def test_publishing_quotes_alone_says_what_the_workers_need(app):
+    quotes = tape(50).assign(bid=1.0, ask=2.0)[["ts", "symbol", "bid", "ask"]]
+    assert "--set ticks.price=mid" in app.publish(quotes).out
