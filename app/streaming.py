@@ -21,7 +21,7 @@ class Engine(engine.Engine):
 
     >>> engine = Engine({"bars": {"kind": "tick", "threshold": 2}})
     >>> engine.process(Tick(0, "A", 100.0, 1.0))
-    Step(bars=0, signals=0, labels=0, rejects=0)
+    Step(bars=0, signals=0, labels=0, rejects=0, positions=0)
     >>> engine = Engine.restore(engine.snapshot())
     >>> engine.process(Tick(1, "A", 101.0, 1.0)).bars[["open", "close"]].values.tolist()
     [[100.0, 101.0]]

@@ -15,7 +15,7 @@ SHORT_BARS = {"bars": {"ticks_per_bar": 10}}
 
 @cache
 def _tape():
-    return generate(seed=3, days=1).to_pandas()
+    return generate(seed=3, days=1).to_pandas().drop(columns=["bid", "ask"])
 
 
 def tape():

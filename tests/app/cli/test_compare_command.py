@@ -57,7 +57,7 @@ def test_a_config_that_gives_no_labels_still_gets_its_other_comparisons():
 
 
 def test_a_flat_price_is_compared_without_a_crash(tmp_path):
-    pd.read_parquet(SAMPLE)[:60_000].assign(price=5.0).to_parquet(tmp_path / "flat.parquet")
+    pd.read_parquet(SAMPLE)[:60_000].assign(price=5.0, bid=5.0, ask=5.0).to_parquet(tmp_path / "flat.parquet")
     assert "No kind of bar could be ranked" in compared(tmp_path / "flat.parquet", "--out", tmp_path)
 
 
