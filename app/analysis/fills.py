@@ -49,8 +49,8 @@ class MeanBet(NamedTuple):
         elif self.slippage < 0:
             slipped = f"the fills were {basis_points(-self.slippage)} better"
         return (
-            f"The prints showed {basis_points(self.ret, '+')}, {slipped} and costs took "
-            f"{basis_points(self.cost)}, which leaves {basis_points(self.net_ret, '+')}."
+            f"The prints showed {basis_points(self.ret, '+')}, {slipped} and costs "
+            f"{basis_points(self.cost)}, leaving {basis_points(self.net_ret, '+')}."
         )
 
     def fills(self, *, has_state: bool) -> str:

@@ -51,7 +51,7 @@ def test_no_report_of_bac_says_helped(primary, ticks_per_bar, real_data, tmp_pat
 
 def test_the_summary_of_the_real_equities_opens_on_a_loss(real_data):
     text = words(ft.replay(real_data / "us_equities.parquet"))
-    assert re.match(r"Mean bet The prints showed \+[\d.]+ bp, .*? which leaves -[\d.]+ bp\. Model", text)
+    assert re.match(r"Mean bet The prints showed \+[\d.]+ bp, .*? leaving -[\d.]+ bp\. Model", text)
     assert "real fills are likely worse" in text
 
 

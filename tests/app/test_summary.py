@@ -31,8 +31,8 @@ def test_the_summary_gives_the_counts_of_the_tables(tmp_path):
         f"primary {labels.meta_label.sum()}/{(labels.meta_label == 0).sum()}/0/0",
         f"/0/0 {labels.meta_label.mean():.3f} 1.000",
         f"Mean bet The prints showed {1e4 * labels.ret.mean():+.2f} bp",
-        f"the spread took {1e4 * (labels.ret - labels.net_ret).mean() - 2:.2f} bp and costs took 2.00 bp",
-        f"which leaves {1e4 * labels.net_ret.mean():+.2f} bp",
+        f"the spread took {1e4 * (labels.ret - labels.net_ret).mean() - 2:.2f} bp and costs 2.00 bp",
+        f"leaving {1e4 * labels.net_ret.mean():+.2f} bp",
         f"at size 1 made {labels.net_ret.sum():+.2%}",
         "primary {0.total_return:+.2%} {0.sharpe:+.2f}".format(result.equity_stats().loc["primary"]),
         "with meta",
@@ -151,7 +151,7 @@ def test_a_symbol_cannot_act_on_the_terminal():
     ("column", "advice"),
     [
         ({"size": 0.0}, "Dollar bars need sizes above 0"),
-        ({"price": 5.0}, "Check that the price column moves"),
+        ({"price": 5.0, "bid": 5.0, "ask": 5.0}, "Check that the price column moves"),
     ],
 )
 def test_ticks_that_no_setting_would_label_are_blamed_in_its_place(column, advice):

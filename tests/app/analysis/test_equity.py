@@ -105,7 +105,8 @@ def test_bets_that_never_overlap_add_up_to_their_net_returns_even_within_one_sta
 def test_a_losing_bet_that_is_still_open_counts_and_pays_to_get_in_and_out():
     prices = np.array([100, 99, 98, 97.0])
     ticks = tapes.ticks(prices, bid=prices - 0.05, ask=prices + 0.05)
-    result = ft.replay(ticks, tapes.merged(tapes.EVERY_TICK, barriers={"target": 0.5}, meta={"cost_bps": 10}))
+    sections = {"barriers": {"target": 0.5}, "fills": {"kind": "auto"}, "meta": {"cost_bps": 10}}
+    result = ft.replay(ticks, tapes.merged(tapes.EVERY_TICK, **sections))
     spread = (0.1 / prices).mean()
     assert result.labels.empty
     assert result.equity().primary.iloc[-1] == pytest.approx(0.97 * (1 - spread) / (1 + spread) - 1 - 0.001)
@@ -169,7 +170,7 @@ def test_the_figures_are_those_of_pandas_and_scipy(two_symbols, asked, period):
 
 
 def test_the_probabilistic_sharpe_ratio_is_calibrated_on_skewed_returns():
-    """Against the true ratio it must be uniform. Without skew and kurtosis, its spread would be 0.37."""
+    """Against the true ratio it must be uniform. The formula for normal returns fails this."""
     samples = 1.5 - np.random.default_rng(0).exponential(size=(1000, 2000))
     chances = [probabilistic_sharpe_ratio(returns, benchmark=0.5) for returns in samples]
     assert stats.kstest(chances, "uniform").statistic < 0.05
