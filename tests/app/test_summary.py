@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,6 +64,14 @@ def test_equity_is_left_out_where_the_rows_were_not_kept_or_are_many(monkeypatch
     assert "Sharpe" in result.summary() and "Equity" not in summarise(result.run, result.config)
     monkeypatch.setattr("firsttouch.summary.MOST_ROWS_TO_READ", len(result.bars))
     assert "Sharpe" not in result.summary() and "ft.equity_stats" in result.summary()
+
+
+def test_a_state_from_the_first_release_is_said_to_fill_at_the_print(tmp_path):
+    stored = Path(__file__).parents[1] / "fixtures" / "first_release"
+    folder = shutil.copytree(stored / "parquet", tmp_path / "copy")
+    text = words(ft.replay(stored / "ticks.parquet", state=folder / "state", out=folder / "out"))
+    assert "no spread was paid" in text and "Fills are at the print. Those are not prices" in text
+    assert 'replay with fills.kind = "auto" and a new state' in text
 
 
 def test_without_a_model_there_is_no_word_of_one():

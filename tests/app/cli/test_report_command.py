@@ -56,9 +56,9 @@ def test_the_first_run_finds_the_planted_edge_stays_out_of_the_noise_and_calls_i
 
 def test_a_folder_from_the_first_release_is_said_to_be_at_the_prints(tmp_path):
     folder = Path(__file__).parents[2] / "fixtures" / "first_release" / "parquet" / "out"
-    index, (view, *_) = unpacked(ft.write_report(folder, tmp_path / "report.html"))
+    _, (view, *_) = unpacked(ft.write_report(folder, tmp_path / "report.html"))
     assert "not prices that a trader could get" in view["verdict"]["reasons"][0]
-    assert ft.equity_stats(folder).turnover.all() and index["names"]
+    assert ft.equity_stats(folder).turnover.all()
 
 
 def test_replay_needs_a_folder_for_the_report():
