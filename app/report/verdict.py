@@ -75,7 +75,7 @@ def explain(
             ("Gate open", share(scored["trusted"].sum(), len(scored), ".0%")),
             (POOLED_AUC if several else AUC, number(pooled.value if pooled else None)),
         ]
-    headline = f"{_money(bet)} {headline}"
+    headline = f"{_money(bet)}\n{headline}"
     return said | {"headline": headline, "reasons": reasons, "details": details, "figures": figures}
 
 
@@ -100,7 +100,7 @@ def _where_it_bet(scored: TableArray, symbols: Sequence[str]) -> str:
     traded = np.unique(scored["symbol"][taken])
     if len(untraded := np.setdiff1d(scored["symbol"], traded)):
         some, others = (text.symbols([symbols[code] for code in codes]) for codes in (traded, untraded))
-        sentences.append(f"It traded {some}, and never {others}.")
+        sentences.append(f"It traded {some}, and left {others} alone.")
     return " ".join(sentences)
 
 

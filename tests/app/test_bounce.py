@@ -1,4 +1,4 @@
-"""The bounce between bid and ask must never pass for a gain, in the summary, the report or a comparison."""
+"""The bounce between bid and ask must never pass for a gain, in the summary or the report."""
 
 import json
 import re
@@ -8,10 +8,6 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.compare import findings
-from firsttouch.compare.study import study
-from firsttouch.compare.trials import TicksInMemory
-from firsttouch.connectors.sources import table_to_batch
 from firsttouch.summary import summarise
 from support.bounce import SPREAD, bouncing_walk
 from support.browser import unpacked
@@ -123,15 +119,3 @@ def test_the_advice_measures_the_spread_by_quotes_or_else_by_slippage():
 def test_wide_barriers_get_no_advice():
     config = SHORT_BARS | {"barriers": {"profit_take": 30, "stop_loss": 30}}
     assert "Targets are" not in words(ft.replay(bouncing_walk(3, 30_000), config))
-
-
-@pytest.mark.parametrize("kind", ["auto", "print"])
-@pytest.mark.slow
-def test_a_comparison_changes_nothing_for_the_sake_of_bounce(kind):
-    config = ft.Config(
-        **SHORT_BARS, primary={"kind": "long"}, fills={"kind": kind}, features={"use": ["side"]}
-    )
-    ticks = TicksInMemory([table_to_batch(bouncing_walk(0, 100_000))], config, 10**9, 1)
-    found = study(ticks, config, keep_bars=True)
-    assert (found.suggested.barriers, found.suggested.features.use) == (config.barriers, ("side",))
-    assert ("not prices that a trader could get" in findings.findings(found)[0]) == (kind == "print")

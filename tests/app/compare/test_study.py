@@ -159,17 +159,23 @@ def test_quotes_are_not_counted_as_ticks():
     assert ticks.counts["A"] == len(ticks.times("A")) == (frame.kind == "trade").sum() < len(frame)
 
 
-def test_fracdiff_is_added_where_the_level_of_the_price_tells():
+@pytest.mark.parametrize(("fills", "added"), [("auto", True), ("print", False)])
+@pytest.mark.slow
+def test_fracdiff_is_added_where_the_level_of_the_price_tells_unless_that_could_be_bounce(fills, added):
     random = np.random.default_rng(0)
     level = pd.Series(random.normal(size=30_000)).ewm(alpha=0.02).mean()
     frame = pd.DataFrame(
         {"ts": pd.date_range("2024", periods=len(level), freq="s"), "symbol": "A", "size": 1.0}
     )
     config = ft.Config(
-        bars={"kind": "tick", "threshold": 5}, primary={"kind": "long"}, features={"use": ["side"]}
+        bars={"kind": "tick", "threshold": 5},
+        primary={"kind": "long"},
+        features={"use": ["side"]},
+        fills={"kind": fills},
     )
     found = study(loaded(frame.assign(price=100 + level), config), config, keep_bars=True)
-    assert found.suggested.features.use == ("side", "fracdiff")
+    assert found.fracdiff_saves.t > 3 and ("fracdiff" in found.suggested.features.use) == added
+    assert ("not prices that a trader could get" in findings.findings(found)[0]) != added
 
 
 def test_a_variation_overrules_a_symbols_own_setting_and_keeps_its_others():
