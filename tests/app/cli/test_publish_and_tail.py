@@ -57,7 +57,11 @@ def test_pacing_cuts_nights_short_and_survives_a_wild_stamp():
 def test_tail_shows_the_last_rows_or_all_or_one_symbol(app):
     app.publish(tape(6000, ["AAA", "B\x1b[31mB"]))
     app.run(*BUSY)
-    labels = [{k: v for k, v in row.items() if k != "schema_version"} for row in app.rows("labels")]
+    # JSON has null for NaN, such as the spread of a fill at trades.
+    labels = [
+        {k: None if pd.isna(v) else v for k, v in row.items() if k != "schema_version"}
+        for row in app.rows("labels")
+    ]
 
     def tail(*options):
         finished = app.command("tail", "labels", "--until-end", *options)
