@@ -38,10 +38,13 @@ def main() -> None:
     def report(fault: str) -> None:
         print(f"{time.monotonic() - began:5.0f} s  {run.done.total():3}  {fault}", file=sys.stderr)
 
+    ticks = merged(args.ticks, args.quotes)
+    # A model may rightly propose no bet at all. Without one, this symbol's position keeps changing.
+    settings = (*SETTINGS, "--set", f"symbols.{min(ticks['symbol'].unique())}.meta.model=none")
     with live_app() as app:
-        run = FaultRun(app, merged(args.ticks, args.quotes), args.seed, SETTINGS)
+        run = FaultRun(app, ticks, args.seed, settings)
         run.run(faults, report)
-        replayed = app.replay(args.ticks, *(("--quotes", args.quotes) if args.quotes else ()), *SETTINGS)
+        replayed = app.replay(args.ticks, *(("--quotes", args.quotes) if args.quotes else ()), *settings)
         found = damage(app, replayed)
         header = ["faults", "rows", "lost", "doubled", "changed"]
         print_table(header, [[run.done.total(), *(f"{count:,}" for count in found)]])
