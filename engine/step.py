@@ -1,8 +1,7 @@
 """What some ticks completed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, reduce
-from operator import getitem
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -115,7 +114,9 @@ def build_table(schema: pa.Schema, pieces: Sequence[OutputRecords]) -> pa.Table:
         columns["id"] = pc.binary_join_element_wise(symbols, seqs, ":")
     for name, kind in zip(schema.names, schema.types, strict=True):
         if name not in columns:
-            values = reduce(getitem, _PATHS.get(name, (name,)), records)
+            values = records
+            for part in _PATHS.get(name, (name,)):
+                values = values[part]
             values = np.ascontiguousarray(values, bool if kind == pa.bool_() else None)
             columns[name] = pa.array(_WORDS[name]).take(values) if name in _WORDS else values
     return pa.Table.from_arrays([columns[name] for name in schema.names], schema=schema)
