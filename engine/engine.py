@@ -17,11 +17,11 @@ from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.output import Collector
 from firsttouch.engine.kernel.records import SIGNALS, Chunk
 from firsttouch.engine.models.runner import ModelRunner
-from firsttouch.engine.snapshot import state
+from firsttouch.engine.snapshot import schedules, state
 from firsttouch.engine.snapshot.format import read, require_fit, write
 from firsttouch.engine.status import SymbolStatus, symbol_status, warnings
 from firsttouch.engine.step import OutputRecords, Step, build_table
-from firsttouch.engine.ticks import Place, Quote, Reject, Tick, TickBatch, nowhere
+from firsttouch.engine.ticks import Place, Reject, Row, TickBatch, nowhere
 
 AnyEngine = TypeVar("AnyEngine", bound="Engine")
 
@@ -44,9 +44,9 @@ class Engine:
         self.schemas = tables.schemas(self._memory.templates.feature_names)
         compile_now()
 
-    def process(self, ticks: TickBatch | Tick | Quote) -> Step:
+    def process(self, ticks: TickBatch | Row) -> Step:
         self._require_uninterrupted()
-        if isinstance(ticks, Tick | Quote):
+        if isinstance(ticks, Row):
             return self._run([(0, self._chunker.single(ticks))], nowhere, ())
         return self._run(self._chunker.chunks(ticks), ticks.place, ticks.unread)
 
@@ -66,6 +66,10 @@ class Engine:
                 if need == loop.NEEDS_SYMBOL:
                     self._chunker.register_new(chunk)
                     continue
+                if need == loop.NEEDS_SCHEDULE:
+                    position = cursor["position"]
+                    memory.extend_schedule(chunk.indexes[chunk.codes[position]], int(chunk.ts[position]))
+                    continue
                 self._collector.collect(rows, rejects, place)
                 if need == loop.NEEDS_DECISION:
                     self._models.decide(int(cursor["candidate"]))
@@ -73,17 +77,18 @@ class Engine:
                     memory.grow_for(int(cursor["symbol"]))
         self._collector.collect(rows, rejects, place)
         self._collector.collect_positions(rows)
-        if cursor["has_undecided_ticks"]:
+        if cursor["has_undecided_rows"]:
             self._collector.note_places(place)
         self._interrupted = False
         return Step(self.schemas, rows, rejects)
 
     @property
     def symbols(self) -> list[str]:
-        """The symbols that have had a tick or a quote, sorted."""
+        """The symbols that have had any row but a clock row, sorted."""
         symbols = self._memory.symbols
-        quotes = symbols["quote"]["rows"] + symbols["counts"]["rejected_quotes"].sum(axis=1)
-        seen = symbols["screen"]["ticks_seen"] + quotes
+        counts = symbols["counts"]
+        seen = symbols["screen"]["ticks_seen"] + symbols["quote"]["rows"] + symbols["adjustments"]["count"]
+        seen += counts["outside_session"] + (counts["rejected_quotes"] + counts["rejected_other"]).sum(axis=1)
         return sorted(self._memory.names[: len(seen)][seen > 0])
 
     @property
@@ -115,6 +120,11 @@ class Engine:
         """The whole state, or that of some groups, as plain data."""
         self._require_uninterrupted()
         return write(state.save(self._memory, self._models, groups))
+
+    @property
+    def outruns_snapshot(self) -> bool:
+        """Whether rows now depend on trading hours that the last snapshot does not hold."""
+        return schedules.outrun_snapshot(self._memory)
 
     def require_storable(self) -> None:
         """Fails now if `snapshot` would fail later."""

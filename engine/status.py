@@ -1,9 +1,11 @@
 """How far each symbol's ticks have come, for summaries and metrics."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from firsttouch.engine.config.durations import SECOND
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import SIGNALS
 from firsttouch.engine.models.evaluation import Bets, Evaluation, FillTotals
@@ -15,13 +17,23 @@ from firsttouch.engine.operators.record import take
 from firsttouch.engine.operators.screen import REASONS
 
 
+class Break(NamedTuple):
+    """A jump that was taken for a split or a roll. `stated`: the input said so, but gave no ratio."""
+
+    ts: int
+    ratio: float
+    stated: bool
+
+
 @dataclass(frozen=True, slots=True)
 class SymbolStatus:
     """Totals since the symbol's first tick, restores included.
 
     ticks = used + rejected + pending; events = without_target + without_side + signals; and
     signals = labels + open. `rejected` is by reason and `labels` by barrier. `gate` is None without a model.
-    `quotes` are the quote rows used, apart from those that became ticks.
+    `quotes` are the quote rows used, apart from those that became ticks, and `rejected_other` counts clock
+    rows and adjustments. `pauses` are gaps of hours that are long for the symbol. Labels that a break ended
+    are in no evaluation.
     """
 
     ticks: int
@@ -30,6 +42,11 @@ class SymbolStatus:
     pending: int
     quotes: int
     rejected_quotes: dict[str, int]
+    rejected_other: dict[str, int]
+    outside_session: int
+    pauses: int
+    breaks: int
+    last_break: Break | None
     clock: int | None
     bars: int
     bars_with_volatility: int
@@ -66,6 +83,8 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
         "signals": results["labels"].sum(axis=1) + still_open,
         "labels": results["labels"],
         "open": still_open,
+        **{name: counts[name] for name in ("rejected_other", "outside_session", "pauses", "breaks")},
+        "last_break": records["adjustments"]["last_break"],
         "position": records["position"]["value"],
         "fill_kinds": results["fill_kinds"],
         "sums": results[["slippage", "targets"]],
@@ -77,18 +96,39 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
     for symbol, index, row in zip(symbols, indexes, rows, strict=True):
         values = dict(zip(columns, row, strict=True))
         values["gate"], model_totals = models.status(index)
-        labels, kinds = sum(values["labels"]), dict(zip(FILL_KINDS, values.pop("fill_kinds"), strict=True))
+        ts, ratio, stated = values["last_break"]
+        values["last_break"] = Break(ts, ratio, bool(stated)) if values["breaks"] else None
+        kinds = dict(zip(FILL_KINDS, values.pop("fill_kinds"), strict=True))
+        labels = sum(kinds.values())
         fills = FillTotals(kinds, labels * values.pop("cost"), *values.pop("sums"))
         values["evaluation"] = Evaluation(Bets(labels, *values["evaluation"]), model_totals, fills)
         values["labels"] = dict(zip(BARRIERS, values["labels"], strict=True))
-        for counts_of in ("rejected", "rejected_quotes"):
+        for counts_of in ("rejected", "rejected_quotes", "rejected_other"):
             values[counts_of] = {name: n for name, n in zip(REASONS, values[counts_of], strict=True) if n}
         statuses[symbol] = SymbolStatus(**values)
     return statuses
 
 
 def warnings(memory: Memory) -> list[str]:
-    return [*_market_warnings(memory), *_quote_warnings(memory)]
+    return [*_market_warnings(memory), *_quote_warnings(memory), *_break_warnings(memory)]
+
+
+def _break_warnings(memory: Memory) -> list[str]:
+    symbols, found = memory.symbols, []
+    for index in np.flatnonzero(symbols["counts"]["breaks"]).tolist():
+        ts, ratio, stated = symbols[index]["adjustments"]["last_break"].tolist()
+        count = int(symbols[index]["counts"]["breaks"])
+        cause = "its contract changed" if stated else "its price jumped as at a split"
+        truth = (
+            "the new contract's price over the old" if stated else f"{ratio:.4g}, or 1 if the move was real"
+        )
+        found.append(
+            f"{memory.names[index]} had {'a break' if count == 1 else f'{count} breaks, the last'} at "
+            f"{np.datetime64(ts // SECOND, 's')}Z, where {cause}. Its running bets ended there and count for "
+            "nothing. To carry them across, give an adjustment (--adjustments) for that time, "
+            f"with ratio {truth}"
+        )
+    return sorted(found)
 
 
 def _quote_warnings(memory: Memory) -> list[str]:

@@ -111,6 +111,9 @@ def build_table(schema: pa.Schema, pieces: Sequence[OutputRecords]) -> pa.Table:
         features = np.concatenate([piece.features for piece in pieces if piece.features is not None]).T.copy()
         columns |= zip(schema.names[len(schema) - len(features) :], features, strict=True)
         seqs = pa.array(records["entry_seq"]).cast(pa.string())
+        if (repeats := records["repeat"]).any():
+            numbered = pc.binary_join_element_wise(seqs, pa.array(repeats).cast(pa.string()), ".")
+            seqs = pc.if_else(repeats > 0, numbered, seqs)
         columns["id"] = pc.binary_join_element_wise(symbols, seqs, ":")
     for name, kind in zip(schema.names, schema.types, strict=True):
         if name not in columns:

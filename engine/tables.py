@@ -26,7 +26,7 @@ _BARS = [
     *_fields(TIME, "start_ts ts"),
     *_fields(pa.float64(), "open high low close volume dollar_volume vwap"),
     ("ticks", pa.int64()),
-    *_fields(pa.float64(), "buy_volume threshold volatility"),
+    *_fields(pa.float64(), "buy_volume threshold volatility adjustment"),
 ]
 _SIGNALS = [
     *_fields(pa.string(), "id symbol"),
@@ -35,7 +35,9 @@ _SIGNALS = [
     ("entry_price", pa.float64()),
     ("signal_ts", TIME),
     ("side", pa.int64()),
-    *_fields(pa.float64(), "target profit_price stop_price spread score probability bet_size base_rate"),
+    *_fields(
+        pa.float64(), "target profit_price stop_price spread adjustment score probability bet_size base_rate"
+    ),
     *_fields(pa.bool_(), "trusted volatile"),
 ]
 _EXITS = [
@@ -50,7 +52,7 @@ _EXITS = [
     ("exit_order_ts", TIME),
     *_fields(pa.float64(), "entry_fill exit_fill entry_spread exit_spread"),
     ("fill_kind", pa.string()),
-    ("net_ret", pa.float64()),
+    *_fields(pa.float64(), "net_ret exit_adjustment"),
 ]
 _POSITIONS = [("symbol", pa.string()), ("ts", TIME), ("position", pa.float64())]
 REJECTS = pa.schema(
@@ -62,7 +64,7 @@ REJECTS = pa.schema(
         ("ts", TIME),
         *_fields(pa.float64(), "price size"),
         ("side", pa.int64()),
-        *_fields(pa.float64(), "bid ask"),
+        *_fields(pa.float64(), "bid ask ratio"),
         ("raw", pa.string()),
         ("payload", pa.binary()),
     ]

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 MAX_SYMBOLS = 100_000
 MAX_SYMBOL_LENGTH = 200
+NO_SYMBOL = ""
+"""The symbol of a clock row that speaks for every symbol."""
 
 NO_SIGN = -128
 """In a column of signs where 0 has a meaning of its own: the row gives none."""
@@ -86,12 +88,20 @@ COLUMNS = {
         Column("primary_side", ValueType.SIGN, absent=NO_SIGN),
         Column("bid", ValueType.PRICE),
         Column("ask", ValueType.PRICE),
+        Column("candle_open", ValueType.PRICE),
+        Column("ratio", ValueType.AMOUNT),
     )
 }
 
-TRADE = RowKind("trade", required=("ts", "price", "size"), optional=("side", "primary_side", "bid", "ask"))
+TRADE = RowKind(
+    "trade", required=("ts", "price", "size"), optional=("side", "primary_side", "bid", "ask", "candle_open")
+)
 QUOTE = RowKind("quote", required=("ts",), optional=("bid", "ask"))
-ROW_KINDS = (TRADE, QUOTE)
+CLOCK = RowKind("clock", required=("ts",))
+ADJUSTMENT = RowKind("adjustment", required=("ts", "ratio"))
+BREAK = RowKind("break", required=("ts",))
+"""An adjustment whose ratio is not known, such as a continuous future's change of contract."""
+ROW_KINDS = (TRADE, QUOTE, CLOCK, ADJUSTMENT, BREAK)
 """Frames and snapshots hold the positions, so add only to the end."""
 
 
@@ -119,6 +129,25 @@ class Quote(NamedTuple):
     symbol: str
     bid: float | None = None
     ask: float | None = None
+
+
+class Clock(NamedTuple):
+    """Says that it is `ts`, so that a quiet symbol's deadlines can pass. With no symbol it speaks for all."""
+
+    ts: int
+    symbol: str = NO_SYMBOL
+
+
+class Adjustment(NamedTuple):
+    """A split, dividend or roll from `ts` on. `ratio` is the new price over the old for the same holding."""
+
+    ts: int
+    symbol: str
+    ratio: float
+
+
+Row = Tick | Quote | Clock | Adjustment
+KIND_OF: dict[type[Row], RowKind] = {Tick: TRADE, Quote: QUOTE, Clock: CLOCK, Adjustment: ADJUSTMENT}
 
 
 class Place(NamedTuple):
@@ -150,6 +179,7 @@ class Reject(NamedTuple):
     payload: bytes | None = None
     bid: float | None = None
     ask: float | None = None
+    ratio: float | None = None
 
 
 def nowhere(row: int) -> Place:

@@ -1,23 +1,30 @@
 """The whole config: settings for all symbols, overrides for some, and groups."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from firsttouch.engine.config.durations import parse_span
-from firsttouch.engine.config.settings import Group, Section, Settings
+from firsttouch.engine.config.durations import parse_span, sessions_in
+from firsttouch.engine.config.settings import Group, Section, Session, Settings
 from firsttouch.engine.errors import ConfigError, nearest
 
 SECTIONS: dict[str, Any] = {name: field.annotation for name, field in Settings.model_fields.items()}
 
 # A config that was written before these settings existed must still fit its state.
-_INHERITED = {"ticks": ("price",), "fills": ("kind", "latency"), "meta": ("gate",), "positions": ("step",)}
+_INHERITED = {
+    "ticks": ("price",),
+    "fills": ("kind", "latency"),
+    "meta": ("gate",),
+    "positions": ("step",),
+    "session": tuple(Session.model_fields),
+}
 
 
 class Config(Settings):
@@ -160,15 +167,15 @@ def _changes(before: Settings, now: Settings) -> Iterator[tuple[str, str]]:
         for key, old in getattr(before, section):
             new = getattr(getattr(now, section), key)
             # Permission to unpickle changes no output.
-            if key != "allow_pickle" and _meaning(old) != _meaning(new):
+            if key != "allow_pickle" and _meaning(old, before) != _meaning(new, now):
                 yield f"{section}.{key}", f"was {old!r} and is now {new!r}"
 
 
-def _meaning(value: object) -> object:
-    """Lets "60s" equal "1min"."""
+def _meaning(value: object, settings: Settings) -> object:
+    """Lets "60s" equal "1min". With a session, "24h" is not "1d"."""
     if isinstance(value, str):
         with suppress(ValueError):
-            return parse_span(value)
+            return parse_span(value), sessions_in(value) if settings.session.market else 0
     return value
 
 
@@ -189,7 +196,7 @@ def _explain_one(problem: ErrorDetails, root: type[Section]) -> str:
             known = ".".join([*path[:-1], nearest(path[-1], section.model_fields)])
             return f"{key}: unknown key; the nearest is {homes[0] if homes else known}"
         case "literal_error" if section:
-            choices = get_args(section.model_fields[path[-1]].annotation)
+            choices = re.findall(r"'(\w+)'", problem["msg"])
             cause += f"; the nearest is {nearest(str(value), choices)!r}"
         case "model_type" | "dict_type":
             cause = "expected a section of keys and values"
@@ -199,4 +206,6 @@ def _explain_one(problem: ErrorDetails, root: type[Section]) -> str:
             return f"{key}: missing"
         case "value_error" if isinstance(value, dict) and len(path) == 1 + (path[0] == "groups"):
             return f"{key}.{cause}"
+        case "value_error" if not path:
+            return cause
     return f"{key} = {value!r:.80}: {cause}"

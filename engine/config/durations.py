@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 SECOND = 10**9
-DAY = 86_400 * SECOND
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
 LONGEST = 36_500 * DAY
 # Times that nothing reaches, and that everything has passed.
 NEVER, ALWAYS = 2**63 - 1, -(2**63)
@@ -19,7 +20,7 @@ _UNITS = {
         10**6: "ms",
         SECOND: "s sec secs second seconds",
         60 * SECOND: "m min mins minute minutes",
-        3600 * SECOND: "h hr hour hours",
+        HOUR: "h hr hour hours",
         DAY: "d day days",
         7 * DAY: "w week weeks",
     }.items()
@@ -60,3 +61,14 @@ def parse_span(text: str) -> Span:
     if span == (0, 0):
         raise ValueError("expected more than zero")
     return span
+
+
+def sessions_in(text: str) -> int:
+    """How many sessions a span in days or weeks means, a week being five. 0 for any other unit."""
+    match = _AMOUNT_AND_UNIT.fullmatch(text)
+    unit = _UNITS.get(match[2].lower(), 0) if match else 0
+    if not match or unit < DAY:
+        return 0
+    if (count := Decimal(match[1]) * (1 if unit == DAY else 5)) % 1:
+        raise ValueError(f'with a session, "{text}" must be a whole number of sessions; give it in hours')
+    return int(count)

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from firsttouch.engine.config.durations import parse_duration, parse_span
+from firsttouch.engine.config.calendars import MarketHours, check_zone, exchange_calendar, parse_hours
+from firsttouch.engine.config.durations import parse_duration, parse_span, sessions_in
 from firsttouch.engine.config.feature_names import (
     DEFAULT_FEATURES,
     LONGEST_WINDOW,
@@ -52,6 +53,14 @@ def _text_that(parse: Callable[[str], object]) -> BeforeValidator:
         return str(text)
 
     return BeforeValidator(check)
+
+
+def _checked_by(check: Callable[[str], object]) -> AfterValidator:
+    def checked(text: str) -> str:
+        check(text)
+        return text
+
+    return AfterValidator(checked)
 
 
 def _positive_or(*words: str, duration: bool = False) -> BeforeValidator:
@@ -138,6 +147,43 @@ class Ticks(Section):
     """An inverse contract, whose size is in dollars already: dollar volume is size x multiplier."""
     price: Literal["trade", "mid"] = "trade"
     """With "mid", each quote is also a tick of size 1 at its mid: for instruments that have only quotes."""
+
+
+class Session(Section):
+    """When the market is open. With neither a calendar nor hours, it always is."""
+
+    calendar: Annotated[str, _checked_by(exchange_calendar)] | None = Field(default=None, examples=["XNYS"])
+    """An exchange's calendar, with its holidays and half days."""
+    extended: bool = False
+    """For calendar: include the hours before the open and after the close."""
+    hours: Annotated[str, _checked_by(parse_hours)] | None = Field(default=None, examples=["09:30-16:00"])
+    """Plain hours, in place of a calendar. A comma makes a break, and they may cross midnight."""
+    tz: Annotated[str, _checked_by(check_zone)] | None = Field(default=None, examples=["America/New_York"])
+    """For hours: their time zone."""
+    days: tuple[Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], ...] = Field(
+        default=("Mon", "Tue", "Wed", "Thu", "Fri"), min_length=1
+    )
+    """For hours: the days on which a session ends."""
+    flat_at_close: bool = False
+    """End running bets at each session's last price."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.calendar and self.hours:
+            raise ValueError("hours: give a calendar or hours, not both")
+        if bool(self.hours) != bool(self.tz):
+            raise ValueError('tz: hours and their zone go together, as "09:30-16:00" and "America/New_York"')
+        if self.extended and not self.calendar:
+            raise ValueError("extended: is for a calendar; with hours, give the longer ones")
+        if self.flat_at_close and not self.market:
+            raise ValueError('flat_at_close: needs a session, such as calendar = "XNYS"')
+        return self
+
+    @property
+    def market(self) -> MarketHours | None:
+        if not (self.calendar or self.hours):
+            return None
+        return MarketHours(self.calendar, self.extended, self.hours, self.tz, self.days)
 
 
 class Bars(Section):
@@ -293,6 +339,7 @@ class Settings(Section):
     """Everything that decides one symbol's output."""
 
     ticks: Ticks = Field(default_factory=Ticks)
+    session: Session = Field(default_factory=Session)
     bars: Bars = Field(default_factory=Bars)
     volatility: Volatility = Field(default_factory=Volatility)
     events: Events = Field(default_factory=Events)
@@ -302,3 +349,10 @@ class Settings(Section):
     features: Features = Field(default_factory=Features)
     meta: Meta = Field(default_factory=Meta)
     positions: Positions = Field(default_factory=Positions)
+
+    @model_validator(mode="after")
+    def _days_are_whole_sessions(self) -> Self:
+        if self.session.market:
+            for span in (self.barriers.horizon, self.volatility.lookback, str(self.bars.threshold)):
+                sessions_in(span)
+        return self

@@ -8,25 +8,41 @@ import math
 
 import numpy as np
 
-from firsttouch.engine.config.durations import ALWAYS
+from firsttouch.engine.config.durations import ALWAYS, NEVER
 from firsttouch.engine.kernel.records import SIGNALS, Arrays, Chunk
-from firsttouch.engine.operators import barriers, bars, clocks, fills, market, primaries, quotes, screen
+from firsttouch.engine.operators import (
+    adjustments,
+    barriers,
+    bars,
+    clocks,
+    fills,
+    market,
+    primaries,
+    quotes,
+    screen,
+    tick_queue,
+)
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import copy_back, local_copy
 from firsttouch.engine.operators.record import Record, Records
 
 
 @hot
-def set_limits(arrays: Arrays, symbol: Record) -> None:
-    """Sets the prices and the time within which the symbol's next ticks can take the fast path."""
+def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
+    """Sets the prices and the times within which the symbol's next rows can take the fast path."""
     limits = symbol.limits
     limits.upper, limits.lower = screen.LARGEST, screen.SMALLEST
+    for_any = min(
+        symbol.session.interval_ends_at, adjustments.next_ts(symbol.adjustments), clocks.FARTHEST_TIME
+    )
+    if symbol.passed.ts > symbol.clock.ts or symbol.quote.adjustment != symbol.adjustments.factor:
+        for_any = ALWAYS
     for_ticks, for_quotes = fills.idle_until(symbol, arrays.signals)
-    limits.until = min(for_ticks, symbol.threshold.ends_at, clocks.routine_until(symbol.clock))
+    limits.until = min(for_any, for_ticks, symbol.threshold.ends_at)
     tracker = symbol.trackers[SIGNALS]
     slots = barriers.slots_of(tracker, arrays.slots)
     next_exit = fills.note_quotes_at_deadlines(symbol, tracker, slots, arrays.signals, ALWAYS)
-    limits.quotes_until = min(for_quotes, next_exit, clocks.FARTHEST_TIME)
+    limits.quotes_until = min(for_any, for_quotes, next_exit) if symbol.clock.started else ALWAYS
     if screen.checks_every_tick(symbol) or not (symbol.bar.ticks and symbol.threshold.seeded):
         limits.until = ALWAYS
     for number in range(symbol.params.trackers):
@@ -37,9 +53,28 @@ def set_limits(arrays: Arrays, symbol: Record) -> None:
         limits.upper, limits.lower = min(limits.upper, upper), max(limits.lower, lower)
         limits.until = min(limits.until, until)
     if symbol.membership.transient.market >= 0:
-        group = arrays.markets[symbol.membership.transient.market]
+        group, due = (
+            arrays.markets[symbol.membership.transient.market],
+            due_ts(symbol, arrays.slots, arrays.signals),
+        )
+        limits.due = due if due <= tick_queue.earliest_ts(symbol.queue, held) else NEVER
+        market.wake_for(group, arrays.symbols, symbol)
         in_interval = symbol.clock.ts >= market.starts_at(group)
-        limits.until = min(limits.until, group.ends_at) if in_interval else ALWAYS
+        limits.until = min(limits.until, group.ends_at, group.transient.wakes_ts) if in_interval else ALWAYS
+
+
+@compiled
+def due_ts(symbol: Record, slots: Records, signals: Records) -> int:
+    """The first time that would, with no tick, end a time bar, a session or a bet, or fill an order."""
+    if not symbol.clock.started:
+        return NEVER
+    due = min(symbol.threshold.ends_at, symbol.session.ends_at)
+    if symbol.quote.seen:
+        due = min(due, fills.idle_until(symbol, signals)[1])
+    for number in range(symbol.params.trackers):
+        tracker = symbol.trackers[number]
+        due = min(due, barriers.nearest(tracker, barriers.slots_of(tracker, slots), signals)[2])
+    return int(due)
 
 
 @compiled
@@ -103,8 +138,8 @@ def _take(
     if not required_only and ticks.has_quotes:
         quote, bid, ask = symbol.quote, ticks.bid[position], ticks.ask[position]
         in_order = quotes.is_given(bid, ask) & (quote.ts <= ts)
-        if ticks.kind[position] != quotes.QUOTE_ROW:
-            if quotes.is_given(bid, ask) and not in_order:
+        if ticks.kind[position] != tick_queue.QUOTE_ROW:
+            if ticks.kind[position] or (quotes.is_given(bid, ask) and not in_order):
                 return False
         elif quote.params.mid_is_tick and in_order:
             price, size = quotes.mid_with(quote, bid, ask), 1.0
@@ -118,7 +153,9 @@ def _take(
     direction = screen.direction(own_screen, price, 0 if required_only else ticks.side[position])
     measure = bars.measure_with(bar, price, size, direction)
     # & in place of `and` leaves LLVM free to order the tests.
-    within_limits = (limits.lower < price) & (price < limits.upper) & (clock.ts <= ts) & (ts < limits.until)
+    # A stamp before the clock's makes a huge unsigned gap.
+    is_routine_gap = np.uint64(ts) - np.uint64(clock.ts) <= np.uint64(clock.params.routine_gap)
+    within_limits = (limits.lower < price) & (price < limits.upper) & is_routine_gap & (ts < limits.until)
     bar_goes_on = (bar.ticks + 1 < bar.review_at) & (not bars.reaches(measure))
     if not (within_limits & screen.is_routine(own_screen, price, size) & bar_goes_on):
         return False

@@ -9,17 +9,20 @@ from numpy.typing import DTypeLike, NDArray
 
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.kernel.memory import Memory
-from firsttouch.engine.kernel.records import Chunk
+from firsttouch.engine.kernel.records import EVERY_SYMBOL, Chunk
 from firsttouch.engine.ticks import (
+    CLOCK,
     COLUMNS,
+    KIND_OF,
     MAX_SYMBOL_LENGTH,
     MAX_SYMBOLS,
+    NO_SYMBOL,
     QUOTE,
     ROW_KINDS,
     TRADE,
-    Quote,
+    Clock,
+    Row,
     RowKind,
-    Tick,
     TickBatch,
 )
 
@@ -68,11 +71,12 @@ def empty_chunk() -> Chunk:
 
 
 class _SingleRow:
-    """A chunk of one row, into which every single tick of one type, or every single quote, is written."""
+    """A chunk of one row, into which every single row of one kind is written."""
 
     def __init__(self, fields: Sequence[str], kind: RowKind) -> None:
         columns = [column for column in kind.columns if column.name in fields]
-        self._values_of = attrgetter(*(column.name for column in columns))
+        # The symbol makes it a tuple also for a kind with one column.
+        self._values_of = attrgetter(*(column.name for column in columns), "symbol")
         self._signs = [position for position, column in enumerate(columns) if column.is_sign]
         self._for_none = [None if column.name in kind.required else column.absent for column in columns]
         self._row = np.zeros(1, np.dtype([(column.name, column.dtype) for column in columns], align=True))
@@ -80,12 +84,12 @@ class _SingleRow:
         views = {column.name: self._row[column.name] for column in columns}
         [(_, self.chunk)] = _chunks(self.index, views | {"kind": np.array([ROW_KINDS.index(kind)])}, 1)
 
-    def write(self, row: Tick | Quote) -> None:
+    def write(self, row: Row) -> None:
         values = self._values_of(row)
         for position in self._signs:
             if values[position] not in (None, 0, 1, -1):
                 raise ValueError("a side is +1, -1 or 0")
-        given = zip(values, self._for_none, strict=True)
+        given = zip(values, self._for_none, strict=False)
         self._row[0] = tuple([absent if value is None else value for value, absent in given])
 
 
@@ -96,15 +100,18 @@ class Chunker:
         self._memory = memory
         self._symbols: Sequence[str] = ()
         self._indexes = np.zeros(0, np.int32)
-        self._tick, self._quote = _SingleRow(Tick._fields, TRADE), _SingleRow(Quote._fields, QUOTE)
+        self._single = {row: _SingleRow(row._fields, kind) for row, kind in KIND_OF.items()}
 
-    def single(self, tick: Tick | Quote) -> Chunk:
-        row = self._tick if isinstance(tick, Tick) else self._quote
+    def single(self, tick: Row) -> Chunk:
+        row = self._single[type(tick)]
         try:
             row.write(tick)
             known = tick.symbol in self._memory.indexes
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"cannot read {tick}: {error}") from None
+        if tick.symbol == NO_SYMBOL and isinstance(tick, Clock):
+            row.index[0] = EVERY_SYMBOL
+            return row.chunk
         if not known:
             self._check_new([tick.symbol])
             self._memory.register([tick.symbol])
@@ -115,6 +122,8 @@ class Chunker:
         """Each chunk with its start in the batch. A bad batch is refused before the first."""
         known = self._memory.indexes
         indexes = np.array([known.get(symbol, -1) for symbol in batch.symbols], np.int32)
+        if NO_SYMBOL in batch.symbols:
+            indexes[[symbol == NO_SYMBOL for symbol in batch.symbols]] = EVERY_SYMBOL
         self._check(batch, indexes)
         self._symbols, self._indexes = batch.symbols, indexes
         columns = dict(batch.columns)
@@ -124,6 +133,9 @@ class Chunker:
 
     def register_new(self, chunk: Chunk) -> None:
         """Registers the symbols that have ticks in the chunk. A batch may list others that never come."""
+        if chunk.indexes[chunk.codes[self._memory.cursor["position"]]] == EVERY_SYMBOL:
+            self._memory.sort_names()
+            return
         codes = _unknown_codes(chunk.codes, self._indexes)
         names = [self._symbols[code] for code in codes]
         self._memory.register(names)
@@ -145,8 +157,12 @@ class Chunker:
             ROW_KINDS
         ):
             raise InputError("a row is of an unknown kind")
+        if EVERY_SYMBOL in indexes:
+            unnamed = indexes[batch.symbol_codes()] == EVERY_SYMBOL
+            if (batch.column("kind")[unnamed] != ROW_KINDS.index(CLOCK)).any():
+                raise InputError("a tick has no symbol")
         try:
-            self._check_new([batch.symbols[code] for code in np.flatnonzero(indexes < 0).tolist()])
+            self._check_new([batch.symbols[code] for code in np.flatnonzero(indexes == -1).tolist()])
         except InputError:
             # Only names that have a tick count, but finding those takes a pass over the batch.
             self._check_new([batch.symbols[code] for code in _unknown_codes(batch.symbol_codes(), indexes)])
@@ -155,9 +171,13 @@ class Chunker:
         if len(self._memory.indexes) + len(symbols) > MAX_SYMBOLS:
             raise InputError(f"more than {MAX_SYMBOLS:,} symbols: is the symbol column the right one?")
         for symbol in symbols:
-            if not isinstance(symbol, str) or len(symbol) > MAX_SYMBOL_LENGTH or not _is_unicode(symbol):
+            if (
+                not isinstance(symbol, str)
+                or not 0 < len(symbol) <= MAX_SYMBOL_LENGTH
+                or not _is_unicode(symbol)
+            ):
                 raise InputError(
-                    f"a symbol is text of at most {MAX_SYMBOL_LENGTH} characters, not {symbol!r:.60}"
+                    f"a symbol is text of 1 to {MAX_SYMBOL_LENGTH} characters, not {symbol!r:.60}"
                 )
 
 
@@ -167,4 +187,4 @@ def _is_unicode(text: str) -> bool:
 
 def _unknown_codes(codes: NDArray[np.integer[Any]], indexes: NDArray[np.int32]) -> list[int]:
     present = np.bincount(codes, minlength=len(indexes)) > 0
-    return np.flatnonzero(present & (indexes < 0)).tolist()
+    return np.flatnonzero(present & (indexes == -1)).tolist()

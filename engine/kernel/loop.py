@@ -1,20 +1,20 @@
-"""The loop: every tick of every symbol, in the order given, in compiled code.
+"""The loop: every row of every symbol, in the order given, in compiled code.
 
 It allocates nothing. When it needs Python it returns the reason, and the next call goes on from the cursor.
 """
 
-from firsttouch.engine.kernel import fast_path, stages
-from firsttouch.engine.kernel.records import Arrays, Chunk
-from firsttouch.engine.operators import barriers, market, primaries, quotes, screen, tick_queue, volatility
-from firsttouch.engine.operators.compiled import generated, hot, inlined
-from firsttouch.engine.operators.record import Record
-from firsttouch.engine.operators.tick_queue import NO_SEQ
+from firsttouch.engine.config.durations import NEVER
+from firsttouch.engine.kernel import admission, bets, fast_path, stages
+from firsttouch.engine.kernel.records import EVERY_SYMBOL, Arrays, Chunk
+from firsttouch.engine.operators import barriers, clocks, market, screen, sessions, tick_queue, volatility
+from firsttouch.engine.operators.compiled import compiled, generated, hot, inlined
+from firsttouch.engine.operators.record import Record, Records
 from firsttouch.engine.ticks import COLUMNS
 
-DONE, NEEDS_MEMORY, NEEDS_SYMBOL, NEEDS_DECISION = range(4)
+DONE, NEEDS_MEMORY, NEEDS_SYMBOL, NEEDS_SCHEDULE, NEEDS_DECISION = range(5)
 
 _copy_columns = hot(
-    generated("ticks, position, tick", [f"tick.{name} = ticks.{name}[position]" for name in COLUMNS])
+    generated("ticks, position, row", [f"row.{name} = ticks.{name}[position]" for name in COLUMNS])
 )
 
 
@@ -23,117 +23,135 @@ def run(arrays: Arrays, ticks: Chunk) -> int:
     cursor = arrays.cursor[0]
     while True:
         if cursor.symbol >= 0:
-            need = _drain_queue(arrays, arrays.symbols[cursor.symbol])
+            need = _finish_symbol(arrays, arrays.symbols[cursor.symbol])
             if need != DONE:
                 return need
             cursor.symbol = -1
+        if cursor.visit.next < cursor.visit.stop:
+            _visit_next(cursor, arrays.symbols, arrays.markets, arrays.by_name)
+            continue
         if not cursor.skips_fast_path:
             cursor.position = fast_path.run(arrays.symbols, ticks, cursor.position)
         if cursor.position >= len(ticks.ts):
             return DONE
-        if ticks.indexes[ticks.codes[cursor.position]] < 0:
-            return NEEDS_SYMBOL
-        if cursor.rejects == len(arrays.rejects):
-            return NEEDS_MEMORY
-        _admit(arrays, ticks)
+        need = _read_row(arrays, ticks)
+        if need != DONE:
+            return need
 
 
 @hot
-def _admit(arrays: Arrays, ticks: Chunk) -> None:
-    """Rejects the next row, or puts it in its symbol's queue."""
+def _read_row(arrays: Arrays, ticks: Chunk) -> int:
+    """Puts the next row in the cursor, for its symbol or for every symbol."""
     cursor = arrays.cursor[0]
-    position = cursor.position
-    cursor.position += 1
-    cursor.symbol, cursor.input_row = ticks.indexes[ticks.codes[position]], cursor.chunk_start + position
-    symbol = arrays.symbols[cursor.symbol]
-
-    tick = symbol.queue.ticks[symbol.queue.held]
-    _copy_columns(ticks, position, tick)
-    tick.transient.input_row = cursor.input_row
-    if tick.kind == quotes.QUOTE_ROW and not quotes.make_mid_tick(symbol, tick):
-        tick.seq, verdict = NO_SEQ, quotes.judge(symbol, tick)
-        cursor.has_quote = verdict == screen.USE
-        if verdict != screen.USE:
-            _reject(arrays, symbol, tick, verdict)
-        return
-
-    tick.seq = symbol.screen.ticks_seen
-    symbol.screen.ticks_seen += 1
-
-    verdict = screen.judge_new(symbol, tick)
-    if verdict == screen.USE and symbol.membership.transient.market >= 0:
-        starts_at = market.starts_at(arrays.markets[symbol.membership.transient.market])
-        if tick.ts + symbol.clock.params.max_lateness < starts_at:
-            verdict = screen.BEHIND_GROUP
-    if verdict == screen.USE:
-        symbol.queue.held += 1
+    index, row = ticks.indexes[ticks.codes[cursor.position]], cursor.row
+    _copy_columns(ticks, cursor.position, row)
+    if index == EVERY_SYMBOL:
+        if len(arrays.by_name) < cursor.symbols:
+            return NEEDS_SYMBOL
+        cursor.visit.next, cursor.visit.stop, cursor.visit.market = 0, len(arrays.by_name), -1
+    elif index < 0:
+        return NEEDS_SYMBOL
+    elif _lacks_schedule(arrays.symbols[index], arrays.schedules, row):
+        return NEEDS_SCHEDULE
     else:
-        _reject(arrays, symbol, tick, verdict)
-
-
-@inlined
-def _drain_queue(arrays: Arrays, symbol: Record) -> int:
-    """Uses or rejects the ticks in the symbol's queue, as far as the screen can tell."""
-    cursor, queue = arrays.cursor[0], symbol.queue
-    while True:
-        if cursor.candidate >= 0:
-            stages.enter(arrays, symbol)
-        if not _prepare_memory(arrays, symbol):
-            return NEEDS_MEMORY
-        if cursor.has_quote:
-            # A quote does not wait behind held ticks.
-            stages.use_quote(arrays, symbol, queue.ticks[queue.held])
-            cursor.has_quote = False
-            break
-        verdict = screen.judge_oldest(symbol) if queue.held else screen.WAIT
-        if verdict == screen.WAIT:
-            break
-        if verdict == screen.RESTART_CLOCK:
-            _restart_clock(arrays, symbol)
-            continue
-        if verdict == screen.USE:
-            stages.use_tick(arrays, symbol, queue.ticks[0])
-        else:
-            _reject(arrays, symbol, queue.ticks[0], verdict)
-        tick_queue.drop_oldest(queue)
-        if cursor.candidate >= 0 and symbol.params.asks_python:
-            return NEEDS_DECISION
-
-    symbol.transient.has_undecided_ticks = queue.held > 0 or tick_queue.first_tick_is_alone(symbol)
-    cursor.has_undecided_ticks |= symbol.transient.has_undecided_ticks
-    fast_path.set_limits(arrays, symbol)
+        cursor.symbol, cursor.has_row = index, True
+    cursor.input_row = row.transient.input_row = cursor.chunk_start + cursor.position
+    cursor.position += 1
     return DONE
 
 
 @hot
-def _restart_clock(arrays: Arrays, symbol: Record) -> None:
-    """The first stamps were wrong. A lone first tick is rejected; more than that are moved back in time."""
-    if tick_queue.first_tick_is_alone(symbol):
-        _reject(arrays, symbol, symbol.queue.first, screen.FUTURE)
-        symbol.clock.started, symbol.screen.price = False, 0.0
+def _lacks_schedule(symbol: Record, schedules: Records, row: Record) -> bool:
+    if symbol.session.params.schedule == sessions.NO_SCHEDULE or row.kind > tick_queue.QUOTE_ROW:
+        return False
+    schedule = schedules[symbol.session.params.schedule]
+    return sessions.is_known(schedule, row.ts) and not schedule.covers_from <= row.ts < schedule.covers_until
+
+
+@compiled
+def _visit_next(cursor: Record, symbols: Records, markets: Records, by_name: Records) -> None:
+    """Turns to the next symbol that a clock row speaks for, or that a group member's tick moves time for."""
+    visit, passing = cursor.visit, cursor.passing
+    visit.next += 1
+    if visit.market < 0:
+        cursor.symbol, cursor.has_row = by_name[visit.next - 1], True
+        return
+    member = symbols[visit.next - 1]
+    ts = visit.ts - member.clock.params.max_lateness
+    if member.limits.due > ts or visit.next - 1 == visit.source:
+        market.wake_for(markets[visit.market], symbols, member)
     else:
-        stages.rewind(arrays, symbol, symbol.queue.ticks[0].ts)
+        cursor.symbol = visit.next - 1
+        passing.due, passing.by_group, passing.ts, passing.known_ts = True, True, ts, visit.known_ts
+
+
+@inlined
+def _finish_symbol(arrays: Arrays, symbol: Record) -> int:
+    """Takes the cursor's row, and uses or rejects the symbol's held ticks as far as the screen can tell."""
+    cursor, queue = arrays.cursor[0], symbol.queue
+    held, hours = arrays.held[cursor.symbol], sessions.hours_of(symbol, arrays.schedules, arrays.intervals)
+    while True:
+        if cursor.candidate >= 0:
+            bets.enter(arrays, symbol, hours)
+        if not _prepare_memory(arrays, symbol):
+            return NEEDS_MEMORY
+        if cursor.has_row:
+            cursor.has_row = False
+            admission.admit(arrays, symbol, held, hours)
+            continue
+        if cursor.passing.due:
+            cursor.passing.due, is_tick = False, False
+            if not _may_pass_time(arrays, symbol, held):
+                continue
+        else:
+            verdict = screen.judge_oldest(symbol, held, hours) if queue.held else screen.WAIT
+            if verdict == screen.WAIT:
+                break
+            if verdict == screen.REWIND:
+                _rewind(arrays, symbol, held[0].ts, hours)
+                continue
+            if verdict != screen.USE:
+                admission.reject(arrays, symbol, held[0], verdict)
+                tick_queue.drop_oldest(queue, held)
+                continue
+            is_tick = True
+        stages.advance(arrays, symbol, held, hours, is_tick)
+        if is_tick:
+            tick_queue.drop_oldest(queue, held)
+        if cursor.candidate >= 0 and symbol.params.asks_python:
+            return NEEDS_DECISION
+
+    undecided = queue.held > 0 or queue.doubts_clock_row > 0 or tick_queue.first_tick_is_alone(symbol)
+    symbol.transient.has_undecided_rows = undecided
+    cursor.has_undecided_rows |= undecided
+    fast_path.set_limits(arrays, symbol, held)
+    return DONE
 
 
 @hot
-def _reject(arrays: Arrays, symbol: Record, tick: Record, reason: int) -> None:
-    cursor = arrays.cursor[0]
-    out = arrays.rejects[cursor.rejects]
-    cursor.rejects += 1
-    out.symbol, out.input_row, out.reason = cursor.symbol, cursor.input_row, reason
-    out.tick = tick
-    if tick.seq == NO_SEQ:
-        symbol.counts.rejected_quotes[reason] += 1
-        return
-    symbol.counts.rejected[reason] += 1
-    # A bad price or size does not make the tick's primary_side wrong. A bad stamp leaves it with no time.
-    if reason == screen.BAD_PRICE or reason == screen.BAD_SIZE or reason == screen.SPIKE:
-        primaries.set_external_side(symbol.primary, tick.primary_side)
+def _may_pass_time(arrays: Arrays, symbol: Record, held: Records) -> bool:
+    """Time never passes a held tick. A group moves it only when that ends something."""
+    passing = arrays.cursor[0].passing
+    passing.ts = min(passing.ts, tick_queue.earliest_ts(symbol.queue, held))
+    if not symbol.clock.started or passing.ts <= clocks.now(symbol):
+        return False
+    return not passing.by_group or fast_path.due_ts(symbol, arrays.slots, arrays.signals) <= passing.ts
+
+
+@compiled
+def _rewind(arrays: Arrays, symbol: Record, ts: int, hours: Records) -> None:
+    """A stamp was wrong. If it is a first tick's that nothing rests on, that tick is rejected after all."""
+    if tick_queue.first_tick_is_alone(symbol):
+        admission.reject(arrays, symbol, symbol.queue.first, screen.FUTURE)
+        symbol.clock.started, symbol.screen.price, symbol.jump.late_ticks = False, 0.0, 0
+        symbol.session.ends_at = NEVER
+    else:
+        stages.rewind(arrays, symbol, ts, hours)
 
 
 @hot
 def _prepare_memory(arrays: Arrays, symbol: Record) -> bool:
-    """Rebuilds full trackers, and says whether there is memory for all that one tick can bring."""
+    """Rebuilds full trackers, and says whether there is memory for all that one row can bring."""
     cursor = arrays.cursor[0]
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
@@ -145,6 +163,6 @@ def _prepare_memory(arrays: Arrays, symbol: Record) -> bool:
         not volatility.outgrows_history(symbol)
         and cursor.free >= symbol.params.trackers
         and cursor.bars < len(arrays.bars)
-        and cursor.rejects < len(arrays.rejects)
-        and cursor.updates + stages.most_updates(symbol) <= len(arrays.updates)
+        and cursor.rejects + 2 <= len(arrays.rejects)
+        and cursor.updates + bets.most_updates(symbol) <= len(arrays.updates)
     )

@@ -9,10 +9,20 @@ from numpy.typing import NDArray
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import ALWAYS, NEVER, parse_duration
 from firsttouch.engine.kernel import records
-from firsttouch.engine.kernel.stages import most_updates
+from firsttouch.engine.kernel.bets import most_updates
 from firsttouch.engine.kernel.templates import Templates
-from firsttouch.engine.operators import barriers, fills, history, market, orders, positions, volatility
-from firsttouch.engine.operators.record import Record, Records, as_words, take
+from firsttouch.engine.operators import (
+    barriers,
+    fills,
+    history,
+    market,
+    orders,
+    positions,
+    sessions,
+    tick_queue,
+    volatility,
+)
+from firsttouch.engine.operators.record import Record, Records, as_words, concatenate, take
 from firsttouch.engine.operators.signals import SIGNAL
 from firsttouch.engine.ticks import Place
 
@@ -30,12 +40,16 @@ class Memory:
         self.names = np.empty(0, object)
         self.markets: dict[str, int] = {}
         self.places: dict[int, dict[int, Place]] = {}
-        """Where the ticks that may yet be rejected came from, by symbol index and seq."""
+        """Where the rows that may yet be rejected came from, by symbol index and seq."""
         self._taken = {"symbols": 0, "markets": 0, "past": 0, "slots": 0}
         self.arrays = records.Arrays(
             cursor=records.CURSOR.zeros(1),
             symbols=records.SYMBOL.zeros(0),
+            by_name=np.zeros(0, np.int64),
+            held=np.zeros((0, tick_queue.CAPACITY), tick_queue.ROW.dtype),
             markets=market.MARKET.zeros(0),
+            schedules=sessions.SCHEDULE.zeros(len(self.templates.schedules)),
+            intervals=sessions.INTERVAL.zeros(0),
             feature_plans=self.templates.feature_plans,
             past=history.PAST_BAR.zeros(0),
             slots=barriers.SLOT.zeros(0),
@@ -44,10 +58,11 @@ class Memory:
             free=np.zeros(0, np.int64),
             bars=records.CLOSED_BAR.zeros(OUTPUT_ROWS),
             updates=records.UPDATE.zeros(4 * OUTPUT_ROWS),
-            rejects=records.REJECTED_TICK.zeros(OUTPUT_ROWS),
+            rejects=records.REJECTED_ROW.zeros(OUTPUT_ROWS),
         )
         self.cursor: Record = self.arrays.cursor[0]
         self.cursor["symbol"] = self.cursor["candidate"] = -1
+        self.lay_out_schedules()
 
     @property
     def symbols(self) -> Records:
@@ -72,6 +87,8 @@ class Memory:
             return
 
         self._take("symbols", len(added))
+        self.cursor["symbols"] = len(self.indexes)
+        self.arrays = self.arrays._replace(held=_grown(self.arrays.held, len(self.indexes)))
         self.names = _grown(self.names, len(self.indexes))
         self.names[first : len(self.indexes)] = added
         new = self.symbols[first:]
@@ -85,10 +102,26 @@ class Memory:
             self.markets[name] = self._take("markets", 1)
             group = self.arrays.markets[self.markets[name]]
             group["params"] = (parse_duration(self.config.groups[name].interval),)
-            group["transient"], group["ends_at"] = (indexes.start, len(indexes)), ALWAYS
+            group["transient"], group["ends_at"] = (indexes.start, len(indexes), ALWAYS), ALWAYS
             self.symbols["membership"]["transient"]["market"][indexes.start : indexes.stop] = self.markets[
                 name
             ]
+
+    def sort_names(self) -> None:
+        """A clock row reaches the symbols by name, so that the order in which they came changes no output."""
+        if len(self.arrays.by_name) < len(self.indexes):
+            self.arrays = self.arrays._replace(by_name=np.argsort(self.names[: len(self.indexes)]))
+
+    def extend_schedule(self, index: int, ts: int) -> None:
+        self.templates.schedules[self.symbols[index]["session"]["params"]["schedule"]].cover(ts)
+        self.lay_out_schedules()
+
+    def lay_out_schedules(self) -> None:
+        parts, start = [sessions.INTERVAL.zeros(0)], 0
+        for number, schedule in enumerate(self.templates.schedules):
+            parts.append(schedule.intervals())
+            self.arrays.schedules[number] = (start, start := start + len(parts[-1]), *schedule.bounds())
+        self.arrays = self.arrays._replace(intervals=concatenate(parts))
 
     def grow_for(self, index: int) -> None:
         """Once the outputs have been collected, grows whatever else this symbol's next tick could need."""
@@ -146,7 +179,7 @@ class Memory:
             waiting.append(row)
             row = signals[row]["transient"]["next_waiting"]
         rows = np.union1d(rows, waiting)
-        return rows[np.argsort(signals["entry_seq"][rows])]
+        return rows[np.argsort(signals["key"][rows])]
 
     def set_unlabelled_rows(self, index: int, tracker: int, rows: NDArray[np.int64]) -> None:
         """Makes anew what refers to these signals: the tracker's slots, the waiting list, the position."""

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.engine.kernel import records
+from firsttouch.engine.kernel.admission import NOBODY
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.operators import positions, screen
 from firsttouch.engine.operators.record import Records, concatenate, take
-from firsttouch.engine.operators.tick_queue import NO_SEQ, undecided_ticks
+from firsttouch.engine.operators.tick_queue import undecided_rows
 from firsttouch.engine.step import OutputRecords
 from firsttouch.engine.ticks import COLUMNS, Place, Reject
 
@@ -46,21 +47,25 @@ class Collector:
         if not self._position_changes:
             return
         changes, self._position_changes = concatenate(self._position_changes), []
-        changes = take(changes, np.lexsort((changes["ts"], changes["input_row"])))
+        # What one row changes for one symbol lies together, but not in time order.
+        runs = np.cumsum(
+            np.diff(changes["input_row"], prepend=0) | np.diff(changes["symbol"], prepend=0) != 0
+        )
+        changes = take(changes, np.lexsort((changes["ts"], runs)))
         if len(changes := changes[: positions.net(self._memory.arrays.symbols, changes)]):
             symbols = self._memory.names[changes["symbol"]]
             rows.append(OutputRecords("positions", changes["input_row"], symbols, changes))
 
     def note_places(self, place: Callable[[int], Place]) -> None:
-        """Keeps the place of each tick that may be rejected after its batch is gone."""
+        """Keeps the place of each row that may be rejected after its batch is gone."""
         symbols, places = self._memory.symbols, self._memory.places
-        for index in np.flatnonzero(symbols["transient"]["has_undecided_ticks"]).tolist():
+        for index in np.flatnonzero(symbols["transient"]["has_undecided_rows"]).tolist():
             known = places.get(index, {})
             places[index] = {
                 int(tick["seq"]): known.get(tick["seq"]) or place(int(tick["transient"]["input_row"]))
-                for tick in undecided_ticks(symbols[index])
+                for tick in undecided_rows(symbols[index], self._memory.arrays.held[index])
             }
-        symbols["transient"]["has_undecided_ticks"] = self._memory.cursor["has_undecided_ticks"] = False
+        symbols["transient"]["has_undecided_rows"] = self._memory.cursor["has_undecided_rows"] = False
 
     def signal_rows(
         self, table: str, rows: NDArray[np.int64], input_rows: NDArray[np.int64]
@@ -111,21 +116,27 @@ class Collector:
 
     def _rejects(self, rejected: Records, place: Callable[[int], Place]) -> list[tuple[int, Reject]]:
         """Each with the input row that made it known."""
-        memory, ticks = self._memory, rejected["tick"]
-        verdicts = rejected[["symbol", "input_row", "reason"]].tolist()
+        memory, ticks = self._memory, rejected["row"]
+        verdicts = rejected[["symbol", "input_row", "reason", "suspect"]].tolist()
         own_rows = ticks["transient"]["input_row"].tolist()
         rejects = []
-        for (index, known_at, reason), row, given in zip(
+        for (index, known_at, reason, suspect), row, given in zip(
             verdicts, own_rows, ticks[_REJECT_VALUES].tolist(), strict=True
         ):
             values = dict(zip(_REJECT_VALUES, given, strict=True))
             where = memory.places.get(index, {}).get(values["seq"]) or place(row)
-            if values["seq"] == NO_SEQ:
+            if values["seq"] < 0:
                 values["seq"] = values["price"] = values["size"] = values["side"] = None
             if values["ts"] == COLUMNS["ts"].absent:
                 values["ts"] = None
-            for side in ("bid", "ask"):
-                values[side] = None if math.isnan(values[side]) else values[side]
+            for optional in ("bid", "ask", "ratio"):
+                values[optional] = None if math.isnan(values[optional]) else values[optional]
             name, detail = _REASONS[reason]
+            if suspect[0] != NOBODY:
+                detail = self._blame(*suspect)
             rejects.append((known_at, Reject(name, where, memory.names[index], detail=detail, **values)))
         return rejects
+
+    def _blame(self, index: int, seq: int, ts: int) -> str:
+        row = "a clock row" if seq < 0 else f"tick {seq} of {self._memory.names[index]}"
+        return f"late only because {row} was stamped {np.datetime64(ts, 'ns')}Z, which may be the wrong stamp"

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.engine.operators import (
+    adjustments,
     barriers,
     bars,
     clocks,
@@ -19,6 +20,8 @@ from firsttouch.engine.operators import (
     primaries,
     quotes,
     screen,
+    sessions,
+    signals,
     thresholds,
     tick_queue,
     volatility,
@@ -33,7 +36,8 @@ SIGNALS, PRIMARY_LABELS = range(len(TRACKERS))
 SYMBOL = RecordType(
     # Every tick touches the first five, so they lie together.
     # The fast path takes a tick between these prices and before `until`, and a quote before `quotes_until`.
-    limits=unstored(upper=FLOAT, lower=FLOAT, until=INT, quotes_until=INT),
+    # At `due`, time alone would end a bet or a bar.
+    limits=unstored(upper=FLOAT, lower=FLOAT, until=INT, quotes_until=INT, due=INT),
     clock=clocks.CLOCK,
     screen=screen.SCREEN,
     bar=bars.BAR,
@@ -52,7 +56,7 @@ SYMBOL = RecordType(
         # Whether each event needs Python, for the primary or for the user's own features.
         asks_python=INT,
     ),
-    transient=unstored(has_undecided_ticks=INT),
+    transient=unstored(has_undecided_rows=INT),
     threshold=thresholds.THRESHOLD,
     history=history.HISTORY,
     volatility=volatility.VOLATILITY,
@@ -64,8 +68,20 @@ SYMBOL = RecordType(
         without_target=INT,
         without_side=INT,
         rejected=Field(INT, tuple(screen.REASONS), default=0),
+        outside_session=Field(INT, default=0),
+        pauses=Field(INT, default=0),
+        breaks=Field(INT, default=0),
+        rejected_other=Field(INT, tuple(screen.REASONS), default=0),
         rejected_quotes=Field(INT, tuple(screen.REASONS), default=0),
     ),
+    gaps=Field(clocks.GAPS, default=0),
+    jump=Field(clocks.JUMP, default=0),
+    passed=Field(clocks.PASSED, default=0),
+    session=Field(sessions.SESSION, default=0),
+    adjustments=Field(adjustments.ADJUSTMENTS, default=0),
+    last_signal=Field(signals.LAST_SIGNAL, default=-1),
+    # The quote at the session's close, once one of the next session has come.
+    closing_quote=Field(quotes.BEST_QUOTE, default=0),
     fills=fills.FILLS,
     position=Field(positions.POSITION, default=0),
     results=labels.RESULTS,
@@ -96,8 +112,12 @@ CLOSED_BAR = RecordType(
     buy_volume=FLOAT,
     threshold=FLOAT,
     volatility=FLOAT,
+    adjustment=FLOAT,
 )
-REJECTED_TICK = RecordType(symbol=INT, input_row=INT, reason=INT, tick=tick_queue.TICK)
+# For a late tick, `suspect` is the earlier row whose stamp may be the wrong one.
+REJECTED_ROW = RecordType(
+    symbol=INT, input_row=INT, reason=INT, row=tick_queue.ROW, suspect=RecordType(symbol=INT, seq=INT, ts=INT)
+)
 
 # What the models and the position must hear of, in the order in which it became known.
 BAR_CLOSED, SIGNAL_MADE, SIGNAL_DROPPED, ENTRY_FILLED, BET_ENDED, LABELLED, PRIMARY_LABELLED = range(7)
@@ -123,15 +143,21 @@ CURSOR = RecordType(
     # The row of the signal that this tick may open, or -1, and the position of its update.
     candidate=INT,
     candidate_update=INT,
-    # Set while a quote row lies behind the symbol's held ticks, to be used.
-    has_quote=INT,
+    # The row in hand, and whether the symbol has yet to take it.
+    row=tick_queue.ROW,
+    has_row=INT,
+    # Time that is to pass for the symbol with no tick of its own.
+    passing=RecordType(due=INT, by_group=INT, ts=INT, known_ts=INT),
+    # The symbols that the row still has to reach: all by name, or with `market` a group's members.
+    visit=RecordType(next=INT, stop=INT, market=INT, source=INT, ts=INT, known_ts=INT),
+    symbols=INT,
     # How full the outputs and the stack of free signal rows are.
     bars=INT,
     updates=INT,
     rejects=INT,
     free=INT,
     # Set when a tick may be rejected later, so that its place is noted before the batch is gone.
-    has_undecided_ticks=INT,
+    has_undecided_rows=INT,
     # Sends every tick down the full path, to check the fast path against it.
     skips_fast_path=INT,
 )
@@ -142,7 +168,11 @@ class Arrays(NamedTuple):
 
     cursor: Records
     symbols: Records
+    by_name: NDArray[np.int64]
+    held: Records
     markets: Records
+    schedules: Records
+    intervals: Records
     feature_plans: Records
     past: Records
     slots: Records
@@ -156,13 +186,16 @@ class Arrays(NamedTuple):
     rejects: Records
 
 
+EVERY_SYMBOL = -2
+
 if TYPE_CHECKING:
     Chunk = Any
 else:
     Chunk = namedtuple("Chunk", ["indexes", "codes", *COLUMNS, "required_only", "has_quotes"])
 """Ticks for the loop, with an array for every input column.
 
-`indexes[codes[i]]` is the position of row i's symbol in `Arrays.symbols`, or -1 if it has none yet.
+`indexes[codes[i]]` is the position of row i's symbol in `Arrays.symbols`, -1 if it has none yet,
+or EVERY_SYMBOL.
 `required_only` says that the input gave none of the optional columns, and `has_quotes` that it gave a kind,
 a bid or an ask.
 """

@@ -1,147 +1,109 @@
-"""The full path of a used tick or quote, stage by stage: bar, barriers, fills, event, signal."""
-
-import math
+"""The full path of a used tick, of a quote, and of time that passes with neither."""
 
 from firsttouch.engine.config.durations import NEVER
-from firsttouch.engine.kernel import records
-from firsttouch.engine.kernel.records import PRIMARY_LABELS, SIGNALS, Arrays
+from firsttouch.engine.kernel import bets
+from firsttouch.engine.kernel.records import SIGNALS, Arrays
 from firsttouch.engine.operators import (
+    adjustments,
     barriers,
     bars,
     clocks,
-    cusum,
-    features,
     fills,
-    heaps,
     history,
     labels,
     market,
-    orders,
     primaries,
     quotes,
     screen,
-    signals,
+    sessions,
     thresholds,
     volatility,
 )
-from firsttouch.engine.operators.compiled import hot, python_and_compiled
-from firsttouch.engine.operators.record import Record
-
-Point = tuple[int, int, float]
-"""A used tick's seq, time and price."""
-
-
-@python_and_compiled
-def most_updates(symbol: Record) -> int:
-    """The most updates that one tick can bring: a bar, a signal, and three for each bet."""
-    trackers = symbol["trackers"]
-    bets = trackers[SIGNALS]["transient"]["open"] + trackers[PRIMARY_LABELS]["transient"]["open"]
-    return int(1 + 3 * (1 + bets + symbol["fills"]["transient"]["ended"]))
+from firsttouch.engine.operators.compiled import compiled, hot
+from firsttouch.engine.operators.record import Record, Records
 
 
 @hot
 def use_quote(arrays: Arrays, symbol: Record, row: Record) -> None:
-    _fill_orders(arrays, symbol, row.ts, is_trade=False, sign=0.0)
-    _update_quote(arrays, symbol, row.ts, row)
+    bets.fill_orders(arrays, symbol, row.ts, fills.NO_TRADE, 0.0)
+    _update_quote(symbol, arrays.slots, arrays.signals, row.ts, row)
     symbol.quote.rows += 1
 
 
 @hot
-def use_tick(arrays: Arrays, symbol: Record, tick: Record) -> None:
-    clock, bar = symbol.clock, symbol.bar
-    if not clock.started:
-        _start(symbol, tick)
-    elif symbol.membership.transient.market >= 0:
-        group = arrays.markets[symbol.membership.transient.market]
-        market.advance(group, arrays.symbols, max(tick.ts, clock.ts))
-    clocks.update_known_ts(clock, symbol.queue)
-    ts, previous_ts = max(tick.ts, clock.ts), clock.ts
-    previous, here = _last_used(symbol), (tick.seq, ts, tick.price)
+def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_tick: bool) -> None:
+    """Uses the oldest held tick. If not `is_tick`, lets time pass as the cursor says."""
+    cursor, tick, bar = arrays.cursor[0], held[0], symbol.bar
+    if is_tick:
+        ts = _begin_tick(arrays, symbol, held, hours)
+        market_ts = sessions.within_interval(hours, ts)
+    else:
+        ts = market_ts = cursor.passing.ts
+        clocks.pass_time(symbol, ts, cursor.passing.known_ts, cursor.passing.by_group > 0)
+    previous = bets.last_used(symbol)
 
     # 1. A time bar ended at the previous tick. Its event is judged before this tick changes anything.
-    time_bar_ended = ts >= symbol.threshold.ends_at
+    time_bar_ended = market_ts >= symbol.threshold.ends_at
+    enters_here = time_bar_ended and is_tick and symbol.trackers[SIGNALS].params.on_ticks > 0
     if time_bar_ended:
-        _close_bar(arrays, symbol)
-        _end_bets(arrays, symbol, previous, sampled=True)
-        _fill_orders(arrays, symbol, ts, is_trade=False, sign=0.0)
-        _add_update(arrays, symbol, records.BAR_CLOSED, fills.NO_ROW)
-        entry = here if symbol.trackers[SIGNALS].params.on_ticks else previous
+        _close_bar(arrays, symbol, hours)
+        bets.end_marked(arrays, symbol, previous, sampled=True)
+        bets.fill_orders(arrays, symbol, ts, fills.NO_TRADE, 0.0)
+        entry = (tick.seq, ts, tick.price, symbol.adjustments.factor) if enters_here else previous
         _show_market(arrays, symbol, entry[1])
-        _detect_event(arrays, symbol, entry)
+        bets.detect_event(arrays, symbol, hours, entry, ts)
 
-    # 2. The tick joins its bar, and may touch barriers and fill the bar.
-    _show_market(arrays, symbol, ts)
-    if bar.ticks == 0:
-        bars.begin(bar, tick.seq, ts, tick.price)
-    direction = screen.direction(symbol.screen, tick.price, tick.side)
-    bars.add(bar, tick.price, tick.size, direction, bars.measure_with(bar, tick.price, tick.size, direction))
-    screen.accept(symbol.screen, tick.seq, tick.price, screen.counted_move(symbol, tick.price))
-    clock.ts = ts
-    primaries.set_external_side(symbol.primary, tick.primary_side)
-    thresholds.review(symbol.threshold, bar, ts, ts - previous_ts, bars.weight_of(bar, tick.price, tick.size))
+    # 2. What else lies between the two ticks: a session's close, adjustments, a break.
+    if market_ts >= symbol.session.ends_at:
+        bets.end_all(arrays, symbol, barriers.CLOSE, symbol.session.close, time_bar_ended)
+        symbol.session.ends_at = NEVER
+    if is_tick and (symbol.adjustments.count or tick.ts - previous[1] >= adjustments.SHORTEST_PAUSE):
+        _adjust(arrays, symbol, tick, ts, time_bar_ended)
+        if enters_here and cursor.candidate >= 0:
+            arrays.signals[cursor.candidate].adjustment = symbol.adjustments.factor
+
+    # 3. The tick joins its bar, and may touch barriers and fill the bar.
+    direction = _join_bar(arrays, symbol, tick, ts, hours) if is_tick else 0.0
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
-        barriers.mark_at_tick(
-            tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals, ts, tick.price
-        )
-    is_full = bar.params.style != bars.TIME and bars.reaches((bar.flow, bar.counterflow, bar.threshold))
+        slots = barriers.slots_of(tracker, arrays.slots)
+        barriers.mark_deadlines(tracker, slots, arrays.signals, ts)
+        if is_tick and tracker.params.on_ticks:
+            barriers.mark_touched(tracker, slots, arrays.signals, tick.price)
+    is_full = (
+        is_tick and bar.params.style != bars.TIME and bars.reaches((bar.flow, bar.counterflow, bar.threshold))
+    )
     if is_full:
-        _close_bar(arrays, symbol)
+        _close_bar(arrays, symbol, hours)
 
-    # 3. Bets end and orders fill, against the quote that stood before this tick's own.
-    _end_bets(arrays, symbol, previous, sampled=is_full or time_bar_ended)
-    _fill_orders(arrays, symbol, ts, is_trade=True, sign=direction)
-    if quotes.is_given(tick.bid, tick.ask):
-        _update_quote(arrays, symbol, ts, tick)
+    # 4. Bets end and orders fill, against the quote that stood before this tick's own.
+    bets.end_marked(arrays, symbol, previous, sampled=is_full or time_bar_ended)
+    bets.fill_orders(arrays, symbol, ts, fills.LAST_TICK if is_tick else fills.NO_TRADE, direction)
+    if is_tick and quotes.is_given(tick.bid, tick.ask):
+        _update_quote(symbol, arrays.slots, arrays.signals, ts, tick)
 
-    # 4. Only then is a new event judged.
+    # 5. Only then is a new event judged.
     if is_full:
-        _add_update(arrays, symbol, records.BAR_CLOSED, fills.NO_ROW)
-        _detect_event(arrays, symbol, here)
+        bets.detect_event(arrays, symbol, hours, bets.last_used(symbol), ts)
 
 
-@hot
-def enter(arrays: Arrays, symbol: Record) -> None:
-    """Opens the cursor's candidate, now that its side is known."""
-    cursor = arrays.cursor[0]
-    row, cursor.candidate = cursor.candidate, -1
-
-    if symbol.params.trackers > PRIMARY_LABELS:
-        cursor.free -= 1
-        copy = arrays.free[cursor.free]
-        arrays.signals[copy] = arrays.signals[row]
-        arrays.signals[copy].side = 1
-        _track(arrays, symbol, symbol.trackers[PRIMARY_LABELS], copy)
-
-    if arrays.signals[row].side == 0:
-        symbol.counts.without_side += 1
-        arrays.updates[cursor.candidate_update].what = records.SIGNAL_DROPPED
-        arrays.free[cursor.free] = row
-        cursor.free += 1
-        return
-    _compute_features(arrays, symbol, row, needs_side=True)
-    _track(arrays, symbol, symbol.trackers[SIGNALS], row)
-    fills.place_entry(symbol, arrays.signals, row)
-    if arrays.signals[row].entry_order.status == orders.FILLED:
-        _add_update(arrays, symbol, records.ENTRY_FILLED, row)
-
-
-@hot
-def rewind(arrays: Arrays, symbol: Record, ts: int) -> None:
-    """Takes a new symbol's clock back from wrong first stamps, and its bars, deadlines and orders too."""
-    clocks.start(symbol.clock, ts)
-    symbol.bar.start_ts, symbol.threshold.ends_at = ts, NEVER
-    for number in range(min(symbol.history.bars, screen.FIRST_TICKS)):
-        bar = history.numbered(symbol.history, arrays.past, number)
+@compiled
+def rewind(arrays: Arrays, symbol: Record, ts: int, hours: Records) -> None:
+    """Takes the clock back from a wrong stamp, and with it the bars, deadlines and orders that it set."""
+    clocks.rewind(symbol, ts)
+    symbol.bar.start_ts, symbol.threshold.ends_at = min(symbol.bar.start_ts, ts), NEVER
+    symbol.session.ends_at = NEVER
+    for bars_ago in range(min(symbol.history.bars, symbol.history.params.keep)):
+        bar = history.ago(symbol.history, arrays.past, bars_ago)
         bar.ts = min(bar.ts, ts)
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
+        latest_deadline = barriers.deadline_from(tracker, hours, ts, symbol.history.bars)
         for slot in barriers.slots_of(tracker, arrays.slots)[: tracker.transient.used]:
             if slot.outcome == barriers.OPEN:
                 signal = arrays.signals[slot.signal]
+                signal.deadline = min(signal.deadline, latest_deadline)
                 fills.rewind(symbol.fills, signal, ts)
-                if tracker.params.horizon_ns:
-                    signal.deadline = min(signal.deadline, ts + tracker.params.horizon_ns)
     row = symbol.fills.transient.first
     while row != fills.NO_ROW:
         fills.rewind(symbol.fills, arrays.signals[row], ts)
@@ -149,17 +111,63 @@ def rewind(arrays: Arrays, symbol: Record, ts: int) -> None:
 
 
 @hot
+def _begin_tick(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> int:
+    """Gives the time at which the tick is used, and has its group's time move."""
+    tick, clock, is_first = held[0], symbol.clock, not symbol.clock.started
+    if is_first:
+        _start(symbol, tick)
+    ts = clocks.time_of_tick(symbol, tick.ts)
+    clocks.update_known_ts(symbol, held, hours)
+    if symbol.membership.transient.market >= 0 and not is_first:
+        was_confirmed = clocks.is_far_ahead(symbol, hours, clock.ts, tick.ts)
+        _move_group(arrays.cursor[0], arrays.symbols, arrays.markets, ts, was_confirmed)
+    if ts - clock.ts > clock.params.routine_gap:
+        clocks.note_jump(symbol, hours, tick.seq, ts)
+    return ts
+
+
+@compiled
 def _start(symbol: Record, tick: Record) -> None:
     symbol.queue.first = tick
-    symbol.screen.price = tick.price
-    clocks.start(symbol.clock, tick.ts)
+    symbol.screen.seq, symbol.screen.price = tick.seq, tick.price
+    clocks.start(symbol, tick.seq, tick.ts)
+    adjustments.drop_before_first_tick(symbol.adjustments, tick.ts)
+    symbol.quote.adjustment = symbol.adjustments.factor
     bars.clear(symbol.bar)
     thresholds.start(symbol.threshold, symbol.bar)
 
 
+@compiled
+def _move_group(cursor: Record, symbols: Records, markets: Records, ts: int, was_confirmed: bool) -> None:
+    """Ends the group's interval if it is over, and if a member has something due, has the loop visit them."""
+    symbol, visit = symbols[cursor.symbol], cursor.visit
+    group = markets[symbol.membership.transient.market]
+    market.advance(group, symbols, ts, cursor.symbol)
+    is_planned = visit.next < visit.stop
+    if is_planned or ts >= group.transient.wakes_ts:
+        believed = ts if was_confirmed else market.believed_ts(group, symbols, ts)
+        visit.ts, visit.known_ts = max(believed, visit.ts) if is_planned else believed, symbol.clock.known_ts
+        visit.next, visit.stop = group.transient.first, group.transient.first + group.transient.members
+        visit.market, visit.source = symbol.membership.transient.market, cursor.symbol
+        group.transient.wakes_ts = NEVER
+
+
 @hot
-def _last_used(symbol: Record) -> Point:
-    return symbol.screen.seq, symbol.clock.ts, symbol.screen.price
+def _join_bar(arrays: Arrays, symbol: Record, tick: Record, ts: int, hours: Records) -> float:
+    """Gives the tick's sign."""
+    bar, wait = symbol.bar, sessions.between(hours, symbol.clock.ts, ts)
+    _show_market(arrays, symbol, ts)
+    if len(hours):
+        sessions.enter(symbol.session, hours, ts)
+    if bar.ticks == 0:
+        bars.begin(bar, tick.seq, ts, tick.price)
+    direction = screen.direction(symbol.screen, tick.price, tick.side)
+    bars.add(bar, tick.price, tick.size, direction, bars.measure_with(bar, tick.price, tick.size, direction))
+    screen.accept(symbol.screen, tick.seq, tick.price, screen.counted_move(symbol, tick.price))
+    symbol.clock.ts = ts
+    primaries.set_external_side(symbol.primary, tick.primary_side)
+    thresholds.review(symbol.threshold, bar, hours, ts, wait, bars.weight_of(bar, tick.price, tick.size))
+    return direction
 
 
 @hot
@@ -169,13 +177,15 @@ def _show_market(arrays: Arrays, symbol: Record, ts: int) -> None:
 
 
 @hot
-def _close_bar(arrays: Arrays, symbol: Record) -> None:
+def _close_bar(arrays: Arrays, symbol: Record, hours: Records) -> None:
     """Ends the bar at the last tick used, and marks the signals that end with it."""
     cursor, bar, params = arrays.cursor[0], symbol.bar, symbol.params
-    seq, ts, close = _last_used(symbol)
+    seq, ts, close, factor = bets.last_used(symbol)
     history.append(symbol.history, arrays.past, bar, ts, close)
-    volatility.update(symbol.volatility, symbol.history, arrays.past)
+    volatility.update(symbol.volatility, symbol.history, arrays.past, hours)
     symbol.counts.bars_with_volatility += symbol.volatility.value >= 0
+    symbol.session.volume += bar.volume
+    symbol.session.ticks += bar.ticks
     for number in range(params.trackers):
         tracker = symbol.trackers[number]
         labels.sample_uniqueness(tracker)
@@ -191,119 +201,45 @@ def _close_bar(arrays: Arrays, symbol: Record) -> None:
     out.dollar_volume = params.dollars_per_size * bar.volume + params.dollars_per_value * bar.value
     out.vwap = bar.value / bar.volume if bar.volume > 0 else close
     out.threshold, out.volatility = thresholds.in_force(symbol.threshold, bar), symbol.volatility.value
+    out.adjustment = factor
 
     thresholds.learn(symbol.threshold, bar)
     bars.clear(bar)
 
 
-@hot
-def _end_bets(arrays: Arrays, symbol: Record, previous: Point, sampled: bool) -> None:
-    """Ends the signals that are marked. `sampled`: a bar close has sampled this tick's uniqueness."""
+@compiled
+def _adjust(arrays: Arrays, symbol: Record, tick: Record, ts: int, sampled: bool) -> None:
+    """Applies what lies before this tick: puts all that the symbol remembers into the tick's own prices."""
+    ratio, is_break = adjustments.take_due(symbol, tick)
+    if is_break:
+        bets.end_all(arrays, symbol, barriers.BREAK, ts, sampled)
+        symbol.quote.bid = symbol.quote.ask = 0.0
+    if ratio == 1:
+        return
+    symbol.adjustments.factor *= ratio
+    # The same holding has 1 / ratio times the shares, unless sizes are in dollars.
+    size_ratio = 1.0 if symbol.params.dollars_per_size else 1 / ratio
+    screen.rescale(symbol, ratio)
+    quotes.rescale(symbol.quote, symbol.adjustments.factor)
+    bars.rescale(symbol.bar, ratio, size_ratio)
+    thresholds.rescale(symbol.threshold, symbol.bar, size_ratio)
+    history.rescale(symbol.history, arrays.past, ratio, size_ratio)
+    symbol.membership.price *= ratio
     for number in range(symbol.params.trackers):
-        tracker, last_placed = symbol.trackers[number], fills.NO_ROW
-        slots, concurrent = barriers.slots_of(tracker, arrays.slots), 0 if sampled else tracker.transient.open
-        while tracker.transient.heap_sizes[barriers.ENDED]:
-            slot = slots[heaps.pop(tracker, slots, barriers.ENDED)]
-            tracker.transient.open -= 1
-            signal, at_deadline = arrays.signals[slot.signal], slot.outcome == barriers.EXPIRED_EARLIER
-            ending = signal.ending
-            ending.barrier, ending.resolved_ts = min(slot.outcome, barriers.VERTICAL), symbol.clock.known_ts
-            ending.exit_seq, ending.exit_ts, ending.exit_price = (
-                previous if at_deadline else _last_used(symbol)
-            )
-            labels.end(signal, tracker, concurrent)
-            if number == SIGNALS:
-                fills.place_exit(symbol, arrays.signals, slot.signal, at_deadline, last_placed)
-                last_placed = slot.signal
-            what = records.BET_ENDED if number == SIGNALS else records.PRIMARY_LABELLED
-            _add_update(arrays, symbol, what, slot.signal)
+        tracker = symbol.trackers[number]
+        barriers.rescale(
+            tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals, symbol.adjustments.factor
+        )
 
 
-@hot
-def _fill_orders(arrays: Arrays, symbol: Record, ts: int, is_trade: bool, sign: float) -> None:
-    """Fills what orders this row can, and labels each bet whose exit has filled."""
-    previous_row, row = fills.NO_ROW, symbol.fills.transient.first
-    while row != fills.NO_ROW:
-        signal = arrays.signals[row]
-        entry_status = signal.entry_order.status
-        fills.advance(symbol, signal, ts, is_trade, sign)
-        if entry_status != orders.FILLED and signal.entry_order.status == orders.FILLED:
-            _add_update(arrays, symbol, records.ENTRY_FILLED, row)
-        if signal.exit_order.status == orders.FILLED:
-            labels.settle(signal, symbol.results)
-            symbol.fills.transient.ended -= 1
-            _add_update(arrays, symbol, records.LABELLED, row)
-        if fills.is_waiting(signal):
-            previous_row = row
-        else:
-            fills.remove(symbol.fills, arrays.signals, row, previous_row)
-        row = signal.transient.next_waiting
-
-
-@hot
-def _update_quote(arrays: Arrays, symbol: Record, ts: int, row: Record) -> None:
-    tracker = symbol.trackers[SIGNALS]
-    slots = barriers.slots_of(tracker, arrays.slots)
-    fills.note_quotes_at_deadlines(symbol, tracker, slots, arrays.signals, ts)
-    if ts < symbol.quote.ts:
-        fills.forget_quotes_from(symbol, tracker, slots, arrays.signals, ts)
-    quotes.update(symbol.quote, ts, row.bid, row.ask)
-
-
-@hot
-def _add_update(arrays: Arrays, symbol: Record, what: int, row: int) -> None:
-    cursor = arrays.cursor[0]
-    update = arrays.updates[cursor.updates]
-    cursor.updates += 1
-    update.what, update.symbol, update.signal = what, cursor.symbol, row
-    update.input_row, update.known_ts = cursor.input_row, symbol.clock.known_ts
-    update.mark = fills.mark_price(symbol)
-
-
-@hot
-def _detect_event(arrays: Arrays, symbol: Record, entry: Point) -> None:
-    """If the latest bar is an event that may become a signal, makes it the cursor's candidate."""
-    cursor, params, sigma = arrays.cursor[0], symbol.params, symbol.volatility.value
-    if not cusum.fires(symbol.cusum, history.log_return(symbol.history, arrays.past, 0), sigma):
-        return
-    symbol.counts.events += 1
-    target = params.fixed_target if params.fixed_target > 0 else sigma
-    if not target > params.min_target:
-        symbol.counts.without_target += 1
-        return
-    side, confidence = primaries.decide(symbol, arrays.past, target)
-    if side == 0 and symbol.primary.params.number != primaries.IN_PYTHON:
-        symbol.counts.without_side += 1
-        return
-
-    cursor.free -= 1
-    cursor.candidate = row = arrays.free[cursor.free]
-    signal = arrays.signals[row]
-    cursor.candidate_update = cursor.updates
-    _add_update(arrays, symbol, records.SIGNAL_MADE, row)
-    signals.reset(signal)
-    signal.transient.symbol = cursor.symbol
-    signal.entry_seq, signal.entry_ts, signal.entry_price = entry
-    signal.signal_ts, signal.target = symbol.clock.known_ts, target
-    signal.side, signal.confidence = side, confidence
-    signal.volatile = features.is_volatile(symbol, arrays.past)
-    signal.spread = fills.quoted_spread(symbol, signal.signal_ts)
-    for column in range(arrays.features.shape[1]):
-        arrays.features[row, column] = math.nan
-    _compute_features(arrays, symbol, row, needs_side=False)
-
-
-@hot
-def _compute_features(arrays: Arrays, symbol: Record, row: int, needs_side: bool) -> None:
-    for position in range(symbol.params.plan_start, symbol.params.plan_stop):
-        plan = arrays.feature_plans[position]
-        if plan.needs_side == needs_side:
-            value = features.compute(plan.number, symbol, arrays.past, arrays.signals[row], plan.window)
-            arrays.features[row, plan.column] = value if math.isfinite(value) else 0.0
-
-
-@hot
-def _track(arrays: Arrays, symbol: Record, tracker: Record, row: int) -> None:
-    barriers.enter(
-        tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals, row, symbol.history.bars
-    )
+@compiled
+def _update_quote(symbol: Record, all_slots: Records, signals: Records, ts: int, row: Record) -> None:
+    quote, tracker = symbol.quote, symbol.trackers[SIGNALS]
+    slots = barriers.slots_of(tracker, all_slots)
+    fills.note_quotes_at_deadlines(symbol, tracker, slots, signals, ts)
+    if ts < quote.ts:
+        fills.forget_quotes_from(symbol, tracker, slots, signals, ts)
+    if quote.ts < symbol.session.ends_at <= ts:
+        symbol.closing_quote = quote
+    quotes.rescale(quote, symbol.adjustments.factor * adjustments.ratio_by(symbol.adjustments, ts))
+    quotes.update(quote, ts, row.bid, row.ask)

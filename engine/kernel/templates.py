@@ -8,7 +8,9 @@ from firsttouch.engine.config.extensions import own_objects
 from firsttouch.engine.config.feature_names import LONGEST_WINDOW, MARKET_FEATURES, parse_feature
 from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.kernel import records
+from firsttouch.engine.kernel.schedules import Schedule
 from firsttouch.engine.operators import (
+    adjustments,
     barriers,
     bars,
     clocks,
@@ -20,6 +22,7 @@ from firsttouch.engine.operators import (
     primaries,
     quotes,
     screen,
+    sessions,
     thresholds,
     volatility,
 )
@@ -41,11 +44,21 @@ class Templates:
         ]
         self.feature_names = tuple(dict.fromkeys(name for names in self._features for name in names))
 
+        markets = dict.fromkeys(settings.session.market for settings, _ in cases)
+        self.schedules = [
+            Schedule(market, [settings for settings, _ in cases if settings.session.market == market])
+            for market in markets
+            if market
+        ]
+        numbers = {schedule.market: number for number, schedule in enumerate(self.schedules)}
+
         self.symbols = records.SYMBOL.zeros(len(cases))
         plans: list[tuple[int, ...]] = []
         for symbol, (settings, _), names in zip(self.symbols, cases, self._features, strict=True):
             own = [self._plan(name, settings) for name in names if name not in settings.features.custom]
             _configure(symbol, settings, longest_window=max((window for _, window, *_ in own), default=0))
+            schedule = numbers[market] if (market := settings.session.market) else sessions.NO_SCHEDULE
+            sessions.configure(symbol["session"], schedule, flat_at_close=settings.session.flat_at_close)
             symbol["params"]["plan_start"], symbol["params"]["plan_stop"] = len(plans), len(plans) + len(own)
             plans += own
         self.feature_plans = np.array(plans, records.FEATURE_PLAN.dtype)
@@ -69,18 +82,22 @@ def _configure(symbol: Record, settings: Settings, longest_window: int) -> None:
     has_own_primary = "primary.kind" in own_objects(settings)
     primary = primaries.PrimaryKind() if has_own_primary else primaries.PRIMARIES[settings.primary.kind]
 
+    has_session = settings.session.market is not None
+    adjustments.configure(symbol["adjustments"])
     clocks.configure(symbol["clock"], settings.ticks)
     screen.configure(symbol["screen"], settings.ticks)
     quotes.configure(symbol["quote"], settings.ticks)
     fills.configure(symbol["fills"], settings.fills)
     bars.configure(symbol["bar"], settings)
-    thresholds.configure(symbol["threshold"], settings.bars)
-    volatility.configure(symbol["volatility"], settings.volatility)
+    thresholds.configure(symbol["threshold"], settings.bars, has_session=has_session)
+    volatility.configure(symbol["volatility"], settings.volatility, has_session=has_session)
     cusum.configure(symbol["cusum"], settings.events)
     primaries.configure(symbol["primary"], primary, settings.primary)
     labels.configure(symbol["results"], settings.meta.cost_bps)
     for number, tracker in enumerate(symbol["trackers"]):
-        barriers.configure(tracker, settings.barriers, sided=number == records.SIGNALS)
+        barriers.configure(
+            tracker, settings.barriers, sided=number == records.SIGNALS, has_session=has_session
+        )
 
     params, target = symbol["params"], settings.barriers.target
     params["trackers"] = len(records.TRACKERS) if primary.learns else 1
@@ -101,4 +118,5 @@ def _configure(symbol: Record, settings: Settings, longest_window: int) -> None:
     symbol["history"]["transient"]["capacity"] = history.capacity_for(keep)
     symbol["membership"]["transient"]["market"] = -1
     symbol["position"]["params"]["step"] = settings.positions.step
-    symbol["limits"]["until"] = symbol["limits"]["quotes_until"] = ALWAYS
+    symbol["limits"]["until"] = symbol["limits"]["quotes_until"] = symbol["limits"]["due"] = ALWAYS
+    symbol["last_signal"] = (-1, 0, -1)

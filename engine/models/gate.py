@@ -57,7 +57,7 @@ class Gate(msgspec.Struct):
     )
     held_back: float = HELD_BACK
     labelled: int = 0
-    # By entry_seq.
+    # By the signal's key.
     running: dict[int, ProposedBet] = {}
     squared_size: Mean = msgspec.field(default_factory=Mean)
     concurrency: Mean = msgspec.field(default_factory=Mean)
@@ -67,7 +67,7 @@ class Gate(msgspec.Struct):
     exposure: float = 0.0
     unmarked_gain: float = 0.0
 
-    def propose(self, entry_seq: int, side: int, size: float, usual_move: float, exit_cost: float) -> None:
+    def propose(self, key: int, side: int, size: float, usual_move: float, exit_cost: float) -> None:
         """Takes on a bet. `usual_move` is the return that such a bet tends to win or lose.
 
         Its weight is relative to the usual size, move and overlap, so that one set of leverages suits any
@@ -77,22 +77,22 @@ class Gate(msgspec.Struct):
         self.concurrency.add(len(self.running) + 1, USUAL_KEEP)
         relative_size = min(size / math.sqrt(self.squared_size.value), LARGEST_RELATIVE_SIZE)
         weight = relative_size / (usual_move * self.concurrency.value)
-        self.running[entry_seq] = ProposedBet(weight, side, exit_cost)
+        self.running[key] = ProposedBet(weight, side, exit_cost)
 
         held_back = HELD_BACK / (1 + math.log1p((self.labelled + len(self.running)) / PAY_IN_BETS))
         share, self.held_back = (self.held_back - held_back) / len(LEVERAGES), held_back
         self.wealths = [wealth + share for wealth in self.wealths]
 
-    def fill_entry(self, entry_seq: int, price: float) -> None:
-        if bet := self.running.get(entry_seq):
+    def fill_entry(self, key: int, price: float) -> None:
+        if bet := self.running.get(key):
             if not self.exposure:
                 self.mark = price
             bet.entry_fill = price
             self.exposure += bet.weight * bet.side / price
             self.unmarked_gain += self._marked_gain(bet, price)
 
-    def settle(self, entry_seq: int, net_ret: float) -> None:
-        if bet := self.running.pop(entry_seq, None):
+    def settle(self, key: int, net_ret: float) -> None:
+        if bet := self.running.pop(key, None):
             assert bet.entry_fill is not None
             self.labelled += 1
             self.unmarked_gain += bet.weight * net_ret - self._marked_gain(bet, bet.entry_fill)

@@ -50,23 +50,23 @@ class MetaLabeller:
         self.totals = ModelTotals()
 
     def predict(
-        self, entry_seq: int, features: list[float], side: int, volatile: bool, target: float, spread: float
+        self, key: int, features: list[float], side: int, volatile: bool, target: float, spread: float
     ) -> Prediction:
         calibration, sizer, gate = self._calibration, self._sizer, self.gate
         score, inputs = self._scorer.predict(features, side, volatile)
         fitted = calibration.fitted(score)
         probability = calibration.shrunk(fitted)
         if proposal := sizer.size(probability, target, spread):
-            gate.propose(entry_seq, side, proposal, sizer.usual_move(target), sizer.exit_cost(spread))
+            gate.propose(key, side, proposal, sizer.usual_move(target), sizer.exit_cost(spread))
         size = proposal if gate.trusted or not self._is_gated else 0.0
-        self._open[entry_seq] = prediction = Prediction(
+        self._open[key] = prediction = Prediction(
             score, probability, size, calibration.base_rate.value, gate.trusted, fitted, inputs
         )
         return prediction
 
     def learn(
         self,
-        entry_seq: int,
+        key: int,
         won: int,
         uniqueness: float,
         ret: float,
@@ -74,13 +74,18 @@ class MetaLabeller:
         target: float,
         spread: float,
     ) -> None:
-        prediction = self._open.pop(entry_seq)
+        prediction = self._open.pop(key)
         self._scorer.learn(prediction.inputs, bool(won), uniqueness)
         self._calibration.learn(prediction.score, won)
         self._calibration.compare(prediction.fitted, prediction.base_rate, won, uniqueness)
         self._sizer.learn(won, ret, net_ret, target, spread)
-        self.gate.settle(entry_seq, net_ret)
+        self.gate.settle(key, net_ret)
         self._count(prediction, won, net_ret)
+
+    def forget(self, key: int) -> None:
+        """For a bet that a break ended. What it had shown while it ran is taken back."""
+        del self._open[key]
+        self.gate.settle(key, 0.0)
 
     def _count(self, prediction: Prediction, won: int, net_ret: float) -> None:
         totals = self.totals
@@ -105,9 +110,9 @@ class MetaLabeller:
             self._open,
         )
 
-    def load_state(self, state: Any, open_seqs: list[int]) -> None:
+    def load_state(self, state: Any, open_keys: list[int]) -> None:
         stored = msgspec.convert(state, _MetaState)
-        if list(stored.open) != open_seqs or not stored.gate.running.keys() <= stored.open.keys():
+        if list(stored.open) != open_keys or not stored.gate.running.keys() <= stored.open.keys():
             raise ValueError("the model's open signals are not the symbol's")
         chances = [
             stored.calibration.base_rate.value,

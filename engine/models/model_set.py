@@ -76,12 +76,12 @@ class ModelSet:
         }
 
     def load_state(
-        self, state: dict[str, Any], signal_seqs: list[int], primary_label_seqs: list[int]
+        self, state: dict[str, Any], signal_keys: list[int], primary_label_keys: list[int]
     ) -> None:
         if self.meta:
-            self.meta.load_state(state["meta"], signal_seqs)
+            self.meta.load_state(state["meta"], signal_keys)
         if self.online:
-            self.online.load_state(state["primary"], primary_label_seqs)
+            self.online.load_state(state["primary"], primary_label_keys)
 
 
 def _needs_side(name: str) -> bool:

@@ -29,15 +29,15 @@ class OnlinePrimary:
         self._rises = Mean(0.5, 10.0)
         self._open: dict[int, list[float]] = {}
 
-    def decide(self, entry_seq: int, features: list[float], volatile: bool) -> tuple[int, float]:
+    def decide(self, key: int, features: list[float], volatile: bool) -> tuple[int, float]:
         """The likelier side, and the chance that it is right."""
-        rise, self._open[entry_seq] = self._scorer.predict(features, 1, volatile)
+        rise, self._open[key] = self._scorer.predict(features, 1, volatile)
         if self._labels_learned < LABELS_TO_START:
             return 0, 0.5
         return (1, rise) if rise >= 0.5 else (-1, 1 - rise)
 
-    def learn(self, entry_seq: int, label: int, uniqueness: float) -> None:
-        inputs = self._open.pop(entry_seq)
+    def learn(self, key: int, label: int, uniqueness: float) -> None:
+        inputs = self._open.pop(key)
         if label == 0:
             return
         # Rises and falls weigh the same in total, or a trending sample would teach only "always long".
@@ -49,9 +49,9 @@ class OnlinePrimary:
     def to_state(self) -> Any:
         return _PrimaryState(self._scorer.to_state(), self._labels_learned, self._rises, self._open)
 
-    def load_state(self, state: Any, open_seqs: list[int]) -> None:
+    def load_state(self, state: Any, open_keys: list[int]) -> None:
         stored = msgspec.convert(state, _PrimaryState)
-        if list(stored.open) != open_seqs:
+        if list(stored.open) != open_keys:
             raise ValueError("the primary's open labels are not the symbol's")
         self._scorer.load_state(stored.scorer)
         self._labels_learned, self._rises, self._open = stored.labels_learned, stored.rises, stored.open

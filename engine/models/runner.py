@@ -16,6 +16,7 @@ from firsttouch.engine.kernel.records import BAR_CLOSED, ENTRY_FILLED, LABELLED,
 from firsttouch.engine.models.evaluation import ModelTotals
 from firsttouch.engine.models.gate import Gate, GateStatus
 from firsttouch.engine.models.model_set import ModelSet
+from firsttouch.engine.operators.barriers import BREAK
 from firsttouch.engine.operators.record import Records, take
 
 _HEARD = (BAR_CLOSED, SIGNAL_MADE, ENTRY_FILLED, LABELLED, PRIMARY_LABELLED)
@@ -53,22 +54,24 @@ class ModelRunner:
                     meta.gate.close_bar(mark)
                 continue
             # A record may already hold facts from after this update. Each branch reads only what was known.
-            entry_seq, side, volatile, target, spread, entry_fill, label, uniqueness, ret, won, net_ret = (
+            key, side, volatile, target, spread, entry_fill, barrier, label, uniqueness, ret, won, net_ret = (
                 next(signals)
             )
             models = self._set_of(index)
             if what == PRIMARY_LABELLED and models.online:
-                models.online.learn(entry_seq, label, uniqueness)
+                models.online.learn(key, label, uniqueness)
             elif what == SIGNAL_MADE and models.meta:
                 values = arrays.features[row].tolist()
                 features = [values[column] for column in models.columns.values()]
-                prediction = models.meta.predict(entry_seq, features, side, bool(volatile), target, spread)
+                prediction = models.meta.predict(key, features, side, bool(volatile), target, spread)
                 predictions.append(prediction[: len(_PREDICTED)])
                 scored.append(row)
             elif what == ENTRY_FILLED and models.meta:
-                models.meta.gate.fill_entry(entry_seq, entry_fill)
+                models.meta.gate.fill_entry(key, entry_fill)
+            elif what == LABELLED and models.meta and barrier == BREAK:
+                models.meta.forget(key)
             elif what == LABELLED and models.meta:
-                models.meta.learn(entry_seq, won, uniqueness, ret, net_ret, target, spread)
+                models.meta.learn(key, won, uniqueness, ret, net_ret, target, spread)
         if scored:
             rows = np.array(scored)
             for name, column in zip(_PREDICTED, np.array(predictions).T, strict=True):
@@ -97,7 +100,7 @@ class ModelRunner:
                 signal["side"], signal["confidence"] = models.ask_own_primary(event)
         if models.online:
             inputs = [features[name] for name in models.before_side]
-            decision = models.online.decide(int(signal["entry_seq"]), inputs, bool(signal["volatile"]))
+            decision = models.online.decide(int(signal["key"]), inputs, bool(signal["volatile"]))
             signal["side"], signal["confidence"] = decision
 
     def status(self, index: int) -> tuple[GateStatus | None, ModelTotals]:
@@ -114,10 +117,10 @@ class ModelRunner:
         return self._sets[index].to_state() if index in self._sets else {}
 
     def load_state(
-        self, index: int, state: dict[str, Any], signal_seqs: list[int], primary_label_seqs: list[int]
+        self, index: int, state: dict[str, Any], signal_keys: list[int], primary_label_keys: list[int]
     ) -> None:
-        if state or signal_seqs or primary_label_seqs:
-            self._set_of(index).load_state(state, signal_seqs, primary_label_seqs)
+        if state or signal_keys or primary_label_keys:
+            self._set_of(index).load_state(state, signal_keys, primary_label_keys)
 
     def _set_of(self, index: int) -> ModelSet:
         if index not in self._sets:
@@ -136,9 +139,9 @@ def _facts(all_signals: Records, rows: NDArray[np.int64]) -> Iterator[tuple[Any,
         return iter(())
     signals = take(all_signals, rows)
     return _rows(
-        *(signals[name] for name in ("entry_seq", "side", "volatile", "target", "spread")),
-        signals["entry_order"]["price"],
-        *(signals["ending"][name] for name in ("label", "uniqueness", "ret")),
+        *(signals[name] for name in ("key", "side", "volatile", "target", "spread")),
+        signals["entry_order"]["price"] / signals["entry_order"]["adjustment"],
+        *(signals["ending"][name] for name in ("barrier", "label", "uniqueness", "ret")),
         *(signals["outcome"][name] for name in ("meta_label", "net_ret")),
     )
 

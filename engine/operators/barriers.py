@@ -6,16 +6,16 @@ upper and lower level, so the work for a tick does not grow with the number of o
 
 import math
 
-from firsttouch.engine.config.durations import NEVER, parse_span
+from firsttouch.engine.config.durations import NEVER, parse_span, sessions_in
 from firsttouch.engine.config.settings import Barriers
-from firsttouch.engine.operators import heaps
-from firsttouch.engine.operators.compiled import compiled, inlined, python_and_compiled
+from firsttouch.engine.operators import heaps, sessions
+from firsttouch.engine.operators.compiled import compiled, hot, inlined, python_and_compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 from firsttouch.engine.operators.signals import UNIQUENESS_SUM
 
-BARRIERS = ("profit_take", "stop_loss", "vertical")
+BARRIERS = ("profit_take", "stop_loss", "vertical", "close", "break")
 # A slot's outcome: a position in BARRIERS, the vertical barrier reached before this tick, or none yet.
-PROFIT_TAKE, STOP_LOSS, VERTICAL, EXPIRED_EARLIER, OPEN = range(len(BARRIERS) + 2)
+PROFIT_TAKE, STOP_LOSS, VERTICAL, CLOSE, BREAK, EXPIRED_EARLIER, OPEN = range(len(BARRIERS) + 2)
 SIGN, ZERO, BAND = range(3)
 # The heaps. Lower levels are negated, so that the nearest is the least. ENDED sorts by entry order.
 UPPER, LOWER, ENDED = range(3)
@@ -28,6 +28,7 @@ TRACKER = RecordType(
         stop_loss=FLOAT,
         horizon_bars=INT,
         horizon_ns=INT,
+        horizon_sessions=INT,
         on_ticks=INT,
         vertical_label=INT,
     ),
@@ -46,12 +47,13 @@ TRACKER = RecordType(
 )
 
 
-def configure(tracker: Record, settings: Barriers, *, sided: bool) -> None:
+def configure(tracker: Record, settings: Barriers, *, sided: bool, has_session: bool) -> None:
     """Without a side there is no profit or loss to tell apart, so both barriers stand at one distance."""
     either = settings.profit_take or settings.stop_loss
     tracker["params"] = (
         *((settings.profit_take, settings.stop_loss) if sided else (either, either)),
         *parse_span(settings.horizon),
+        sessions_in(settings.horizon) if has_session else 0,
         settings.path == "ticks",
         {"sign": SIGN, "zero": ZERO, "band": BAND}[settings.vertical_label],
     )
@@ -70,17 +72,16 @@ def needs_more_slots(tracker: Record) -> bool:
 
 
 @compiled
-def enter(tracker: Record, slots: Records, signals: Records, row: int, bars: int) -> None:
+def enter(
+    symbol: Record, tracker: Record, slots: Records, signals: Records, row: int, hours: Records
+) -> None:
     """Sets the barriers of a signal whose entry, side and target are filled in, and starts to track them."""
     params, signal = tracker.params, signals[row]
     profit, loss = params.profit_take * signal.target, params.stop_loss * signal.target
     signal.profit_price = signal.entry_price * (1 + signal.side * profit) if profit > 0 else math.nan
     signal.stop_price = signal.entry_price * (1 - signal.side * loss) if loss > 0 else math.nan
-    signal.upper = _first_touch(signal.entry_price, profit if signal.side > 0 else loss, 1.0)
-    signal.lower = _first_touch(signal.entry_price, loss if signal.side > 0 else profit, -1.0)
-    signal.deadline = (
-        bars + params.horizon_bars if params.horizon_bars else signal.entry_ts + params.horizon_ns
-    )
+    _set_levels(tracker, signal, symbol.adjustments.factor)
+    signal.deadline = deadline_from(tracker, hours, signal.entry_ts, symbol.history.bars)
     signal.uniqueness_at_entry = tracker.uniqueness
     _take_slot(tracker, slots, signal, row)
     tracker.transient.open += 1
@@ -99,12 +100,36 @@ def rebuild(tracker: Record, slots: Records, signals: Records) -> None:
 
 
 @compiled
-def mark_at_tick(tracker: Record, slots: Records, signals: Records, ts: int, price: float) -> None:
-    """On the tick path, marks the signals that this tick ends. After a deadline it touches no barrier."""
-    if tracker.params.on_ticks:
-        if tracker.params.horizon_ns:
-            _mark_expired(tracker, slots, signals, ts - 1)
-        _mark_touched(tracker, slots, signals, price)
+def deadline_from(tracker: Record, hours: Records, ts: int, bars: int) -> int:
+    params = tracker.params
+    if params.horizon_bars:
+        return int(bars + params.horizon_bars)
+    return sessions.after(hours, ts, params.horizon_ns, params.horizon_sessions)
+
+
+@compiled
+def rescale(tracker: Record, slots: Records, signals: Records, factor: float) -> None:
+    """Moves the open signals' levels to the prices of this adjustment factor."""
+    for position in range(tracker.transient.used):
+        if slots[position].outcome == OPEN:
+            _set_levels(tracker, signals[slots[position].signal], factor)
+    rebuild(tracker, slots, signals)
+    tracker.transient.needs_rebuild = tracker.transient.used == tracker.transient.capacity
+
+
+@hot
+def mark_deadlines(tracker: Record, slots: Records, signals: Records, ts: int) -> None:
+    """On the tick path, marks the signals whose deadline is before `ts`. A tick then cannot touch them."""
+    if expires_between_ticks(tracker):
+        _mark_expired(tracker, slots, signals, ts - 1)
+
+
+@compiled
+def mark_all(tracker: Record, slots: Records, barrier: int) -> None:
+    for position in range(tracker.transient.used):
+        if slots[position].outcome == OPEN:
+            slots[position].outcome = barrier
+            heaps.push(tracker, slots, ENDED, float(position), position)
 
 
 @compiled
@@ -113,7 +138,7 @@ def mark_at_close(
 ) -> None:
     """Marks the signals that end with the symbol's bar number `bars`."""
     if not tracker.params.on_ticks:
-        _mark_touched(tracker, slots, signals, price)
+        mark_touched(tracker, slots, signals, price)
     if not expires_between_ticks(tracker):
         _mark_expired(tracker, slots, signals, bars if tracker.params.horizon_bars else ts)
 
@@ -139,7 +164,7 @@ def expires_between_ticks(tracker: Record) -> bool:
 
 
 @compiled
-def _mark_touched(tracker: Record, slots: Records, signals: Records, price: float) -> None:
+def mark_touched(tracker: Record, slots: Records, signals: Records, price: float) -> None:
     for heap, direction in ((UPPER, 1), (LOWER, -1)):
         while tracker.transient.heap_sizes[heap] and slots[0].keys[heap] <= direction * price:
             position = heaps.pop(tracker, slots, heap)
@@ -160,6 +185,14 @@ def _mark_expired(tracker: Record, slots: Records, signals: Records, reached: in
             slots[position].outcome = EXPIRED_EARLIER if expires_between_ticks(tracker) else VERTICAL
             heaps.push(tracker, slots, ENDED, float(position), position)
         tracker.transient.oldest += 1
+
+
+@compiled
+def _set_levels(tracker: Record, signal: Record, factor: float) -> None:
+    profit, loss = tracker.params.profit_take * signal.target, tracker.params.stop_loss * signal.target
+    entry = signal.entry_price * (factor / signal.adjustment)
+    signal.upper = _first_touch(entry, profit if signal.side > 0 else loss, 1.0)
+    signal.lower = _first_touch(entry, loss if signal.side > 0 else profit, -1.0)
 
 
 @compiled

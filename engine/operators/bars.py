@@ -90,3 +90,16 @@ def add(bar: Record, price: float, size: float, direction: float, measure: Measu
 def clear(bar: Record) -> None:
     bar.ticks = 0
     bar.volume = bar.value = bar.buy_volume = bar.flow = bar.counterflow = 0.0
+
+
+@compiled
+def rescale(bar: Record, ratio: float, size_ratio: float) -> None:
+    bar.open *= ratio
+    bar.high *= ratio
+    bar.low *= ratio
+    bar.volume *= size_ratio
+    bar.buy_volume *= size_ratio
+    bar.value *= ratio * size_ratio
+    if bar.params.per_size:
+        bar.flow *= size_ratio
+        bar.counterflow *= size_ratio

@@ -1,31 +1,85 @@
-"""A symbol's clock: the time of its last used tick, and how other stamps stand to that."""
+"""A symbol's clock, and how other stamps stand to it.
 
-from firsttouch.engine.config.durations import DAY, parse_duration
+A stamp that is wrongly ahead would make the good ticks after it late. So one that is far ahead for this
+symbol must be confirmed first, and if a nearer one does make ticks late, the clock soon goes back.
+"""
+
+import math
+
+from firsttouch.engine.config.durations import ALWAYS, DAY, HOUR, SECOND, parse_duration
 from firsttouch.engine.config.settings import Ticks
-from firsttouch.engine.operators.compiled import compiled, python_and_compiled
-from firsttouch.engine.operators.record import INT, Record, RecordType, unstored
+from firsttouch.engine.operators import sessions
+from firsttouch.engine.operators.compiled import compiled, hot, python_and_compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 
-FAR_AHEAD = 7 * DAY
 # The years 1780 to 2159: near enough that no deadline overflows.
 FARTHEST_TIME = 6 * 10**18
+# A stamp is far ahead beyond this many usual gaps, or until those are known, beyond FAR_AHEAD.
+FAR_GAPS = 20
+FAR_AHEAD = 7 * DAY
+GAP_KEEP, WEIGHT_TO_WARM_UP = 0.95, 0.6
+# A jump of the clock is in doubt for this many ticks, and is undone after this many late ones in a row.
+DOUBTED_TICKS = LATE_TICKS_TO_REWIND = 8
+PAUSE, PAUSE_GAPS = 4 * HOUR, 100
 
 CLOCK = RecordType(
-    params=unstored(max_lateness=INT),
+    # A gap of up to `routine_gap` needs no look.
+    params=unstored(max_lateness=INT, routine_gap=INT),
     started=INT,
+    # The time of the last used tick.
     ts=INT,
-    # When the last used tick was known to be good: for a held tick, the time of the one that confirmed it.
+    # When it was known to be good: for a held tick, the time of the one that confirmed it.
     known_ts=INT,
+)
+
+# An EWMA of the time between ticks, up to the tick with this seq and time. The routine gaps since then are
+# added when it is next needed, so that they cost nothing.
+GAPS = RecordType(total=FLOAT, weight=FLOAT, seq=INT, ts=INT)
+
+# The clock's last move by more than a routine gap: the tick that made it or that it came after, and what
+# stood before. `late_ticks` counts those in a row that it has made late.
+JUMP = RecordType(
+    seq=Field(INT, default=-DOUBTED_TICKS),
+    by_tick=INT,
+    from_ts=INT,
+    to_ts=INT,
+    gaps_before=GAPS,
+    late_ticks=INT,
+)
+
+# How far clock rows or the group have moved time, and the stamp of the last clock row with the gap before it.
+PASSED = RecordType(
+    ts=Field(INT, default=ALWAYS), by_group=INT, row_ts=Field(INT, default=ALWAYS), row_gap=INT
 )
 
 
 def configure(clock: Record, settings: Ticks) -> None:
-    clock["params"]["max_lateness"] = parse_duration(settings.max_lateness)
+    lateness = parse_duration(settings.max_lateness)
+    clock["params"] = (lateness, min(max(lateness, SECOND), HOUR // 2))
 
 
 @compiled
-def start(clock: Record, ts: int) -> None:
-    """Sets the clock, at a symbol's first tick or when its first stamps prove wrong."""
-    clock.started, clock.ts, clock.known_ts = True, ts, ts
+def start(symbol: Record, seq: int, ts: int) -> None:
+    """At a symbol's first tick. Its stamp is in doubt as any jump is."""
+    symbol.gaps.total = symbol.gaps.weight = 0.0
+    symbol.gaps.seq, symbol.gaps.ts = seq, ts
+    symbol.jump.gaps_before = symbol.gaps
+    symbol.jump.seq, symbol.jump.by_tick = seq, True
+    symbol.jump.from_ts, symbol.jump.to_ts = -FARTHEST_TIME, ts
+    _set(symbol, ts)
+
+
+@compiled
+def rewind(symbol: Record, ts: int) -> None:
+    symbol.gaps = symbol.jump.gaps_before
+    symbol.gaps.seq, symbol.gaps.ts = symbol.screen.seq, ts
+    symbol.jump.seq, symbol.jump.late_ticks = -DOUBTED_TICKS, 0
+    _set(symbol, ts)
+
+
+@hot
+def now(symbol: Record) -> int:
+    return int(max(symbol.clock.ts, symbol.passed.ts))
 
 
 @python_and_compiled
@@ -34,19 +88,36 @@ def is_in_range(ts: int) -> bool:
 
 
 @compiled
-def is_late(clock: Record, ts: int) -> bool:
-    return bool(clock.started and would_be_late(clock, ts, clock.ts))
+def is_late(symbol: Record, ts: int) -> bool:
+    """A group has its own rule for members that lag, so the time that it has passed makes no tick late."""
+    clock = symbol.clock
+    return bool(
+        clock.started and would_be_late(clock, ts, clock.ts if symbol.passed.by_group else now(symbol))
+    )
 
 
 @compiled
 def would_be_late(clock: Record, ts: int, clock_ts: int) -> bool:
     """Whether this stamp would be late if the clock stood at `clock_ts`."""
-    return bool(ts < clock_ts - clock.params.max_lateness)
+    return bool(ts + clock.params.max_lateness < clock_ts)
 
 
 @compiled
-def is_far_ahead(clock: Record, ts: int) -> bool:
-    return bool(ts > clock.ts + FAR_AHEAD)
+def jump_is_in_doubt(symbol: Record) -> bool:
+    return bool(symbol.screen.seq - symbol.jump.seq < DOUBTED_TICKS)
+
+
+@compiled
+def disputes_jump(symbol: Record, ts: int) -> bool:
+    """Whether a late stamp would be in time, had the clock not made its last move."""
+    if jump_is_in_doubt(symbol) and not would_be_late(symbol.clock, ts, symbol.jump.from_ts):
+        return True
+    return bool(ts >= symbol.clock.ts - symbol.clock.params.routine_gap)
+
+
+@compiled
+def must_rewind(symbol: Record, ts: int) -> bool:
+    return bool(symbol.jump.late_ticks >= LATE_TICKS_TO_REWIND and disputes_jump(symbol, ts))
 
 
 @compiled
@@ -54,20 +125,110 @@ def is_far_behind(clock: Record, ts: int) -> bool:
     return bool(ts < clock.ts - FAR_AHEAD)
 
 
-@compiled
-def routine_until(clock: Record) -> int:
-    """The time before which a stamp needs no confirmation."""
-    return int(clock.ts + FAR_AHEAD)
+@hot
+def is_far_ahead(symbol: Record, hours: Records, earlier: int, ts: int) -> bool:
+    """Whether `ts` is too long after `earlier` to be believed at once. Clock rows shorten the gap."""
+    clock = symbol.clock
+    earlier = max(earlier, symbol.passed.row_ts)
+    if ts <= earlier + max(clock.params.routine_gap, clock.params.max_lateness):
+        return False
+    return sessions.between(hours, earlier, ts) > longest_gap(symbol)
 
 
 @compiled
-def update_known_ts(clock: Record, queue: Record) -> None:
+def longest_gap(symbol: Record) -> float:
+    """The longest time between two ticks that needs no confirmation."""
+    total, weight = _gaps_now(symbol)
+    params = symbol.clock.params
+    least = FAR_AHEAD if weight < WEIGHT_TO_WARM_UP else max(params.routine_gap, params.max_lateness)
+    return max(float(least), FAR_GAPS * total / weight if weight > 0 else 0.0)
+
+
+@compiled
+def usual_gap(symbol: Record) -> float:
+    """The mean time between the latest ticks, or 0 before the second."""
+    total, weight = _gaps_now(symbol)
+    return total / weight if weight > 0 else 0.0
+
+
+@compiled
+def note_jump(symbol: Record, hours: Records, seq: int, ts: int) -> None:
+    """Before a tick that comes after more than a routine gap moves the clock."""
+    gaps, jump = symbol.gaps, symbol.jump
+    gap, longest = sessions.between(hours, symbol.clock.ts, ts), longest_gap(symbol)
+    symbol.counts.pauses += gap >= PAUSE and gap >= PAUSE_GAPS * usual_gap(symbol) > 0
+    gaps.total, gaps.weight = _gaps_now(symbol)
+    gaps.seq, gaps.ts = seq, ts
+    jump.from_ts, jump.gaps_before = symbol.clock.ts, gaps
+    jump.seq, jump.by_tick, jump.to_ts = seq, True, ts
+    # The gap is capped, so that one night does not hide wrong stamps for the morning.
+    gaps.total = GAP_KEEP * gaps.total + (1 - GAP_KEEP) * min(gap, longest)
+    gaps.weight = GAP_KEEP * gaps.weight + (1 - GAP_KEEP)
+
+
+@compiled
+def time_of_tick(symbol: Record, ts: int) -> int:
+    """The time at which a tick with this stamp is used: never before the clock's."""
+    if symbol.passed.by_group and would_be_late(symbol.clock, ts, symbol.passed.ts):
+        # The member lags its group, or the group's time came from a wrong stamp.
+        symbol.passed.ts, symbol.clock.known_ts = ALWAYS, symbol.clock.ts
+    symbol.jump.late_ticks = 0
+    return max(ts, now(symbol))
+
+
+@compiled
+def update_known_ts(symbol: Record, held: Records, hours: Records) -> None:
     """Before the oldest held tick is used: moves `known_ts` to the newest of the ticks that confirmed it."""
-    latest = max(clock.known_ts, queue.ticks[0].ts)
-    for position in range(1, queue.held):
+    clock, count = symbol.clock, symbol.queue.held
+    latest = max(clock.known_ts, now(symbol), held[0].ts)
+    for position in range(1, count):
         # A stamp far ahead may be wrong, so it counts only if the next one agrees with it.
-        ts = queue.ticks[position].ts
-        agreed = position + 1 < queue.held and not would_be_late(clock, queue.ticks[position + 1].ts, ts)
-        if ts <= max(latest, clock.ts) + FAR_AHEAD or agreed:
+        ts = held[position].ts
+        agreed = position + 1 < count and not would_be_late(clock, held[position + 1].ts, ts)
+        if agreed or not is_far_ahead(symbol, hours, latest, ts):
             latest = max(latest, ts)
-    clock.known_ts = max(latest, clock.ts)
+    clock.known_ts = latest
+
+
+@compiled
+def doubts_clock_row(symbol: Record, ts: int) -> bool:
+    passed = symbol.passed
+    return bool(ts - max(symbol.clock.ts, passed.row_ts) > max(longest_gap(symbol), 3.0 * passed.row_gap))
+
+
+@compiled
+def believe_clock_row(symbol: Record, ts: int) -> None:
+    passed = symbol.passed
+    if ts > passed.row_ts:
+        passed.row_gap = ts - (symbol.clock.ts if passed.row_ts == ALWAYS else passed.row_ts)
+        passed.row_ts = ts
+
+
+@compiled
+def pass_time(symbol: Record, ts: int, known_ts: int, by_group: bool) -> None:
+    """Moves time on for a symbol that has had no tick."""
+    jump = symbol.jump
+    if not by_group:
+        jump.from_ts, jump.gaps_before = symbol.clock.ts, symbol.gaps
+        jump.seq, jump.by_tick, jump.to_ts = symbol.screen.seq, False, known_ts
+    symbol.passed.ts, symbol.passed.by_group = ts, by_group
+    symbol.clock.known_ts = max(symbol.clock.known_ts, known_ts)
+
+
+@compiled
+def _set(symbol: Record, ts: int) -> None:
+    symbol.clock.started, symbol.clock.ts, symbol.clock.known_ts = True, ts, ts
+    symbol.passed.ts = symbol.passed.row_ts = ALWAYS
+    symbol.passed.row_gap = 0
+
+
+@compiled
+def _gaps_now(symbol: Record) -> tuple[float, float]:
+    """The EWMA's total and weight, with the routine gaps since it was last brought up to date."""
+    gaps = symbol.gaps
+    count = symbol.screen.seq - gaps.seq
+    if count <= 0:
+        return gaps.total, gaps.weight
+    keep = math.pow(GAP_KEEP, float(count))
+    mean = (symbol.clock.ts - gaps.ts) / count
+    return keep * gaps.total + (1 - keep) * mean, keep * gaps.weight + (1 - keep)

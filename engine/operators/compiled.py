@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import config, njit
+from numba import config, njit, types
 from numba.core import event
 from numba.extending import register_jitable
 
@@ -53,7 +53,7 @@ def entry_point(function: Function) -> Function:
 
 def compiled(function: Function) -> Function:
     """For other compiled code to call."""
-    return cast(Function, njit(**_INTERNAL)(function))
+    return _for_any_constants(cast(Function, njit(**_INTERNAL)(function)))
 
 
 def hot(function: Function) -> Function:
@@ -61,7 +61,17 @@ def hot(function: Function) -> Function:
 
     A call passes each array as seven words, which made closing a bar eight times slower.
     """
-    return cast(Function, njit(forceinline=True, **_INTERNAL)(function))
+    return _for_any_constants(cast(Function, njit(forceinline=True, **_INTERNAL)(function)))
+
+
+def _for_any_constants(dispatcher: Function) -> Function:
+    """numba would compile a function again for each constant that it is passed."""
+    if typed := getattr(dispatcher, "get_call_template", None):
+        cast(Any, dispatcher).get_call_template = lambda args, keywords: typed(
+            tuple(map(types.unliteral, args)),
+            {name: types.unliteral(kind) for name, kind in keywords.items()},
+        )
+    return dispatcher
 
 
 def inlined(function: Function) -> Function:

@@ -12,6 +12,9 @@ from firsttouch.engine.operators.compiled import compiled
 from firsttouch.engine.operators.record import INT, Record, Records, RecordType, unstored
 
 NO_ROW = -1
+# What waiting orders can fill at, beside quotes: nothing, the last tick, or whatever came last before a
+# session's close or a break.
+NO_TRADE, LAST_TICK, AT_CLOSE, AT_BREAK = range(4)
 
 FILLS = RecordType(
     params=unstored(kind=INT, latency=INT),
@@ -28,7 +31,7 @@ def configure(fills: Record, settings: Fills) -> None:
 
 @compiled
 def _fills_at_quote(symbol: Record, ts: int) -> bool:
-    return bool(symbol.fills.params.kind == orders.AT_QUOTES and quotes.is_usable(symbol.quote, ts))
+    return bool(symbol.fills.params.kind == orders.AT_QUOTES and quotes.is_usable(symbol, symbol.quote, ts))
 
 
 @compiled
@@ -40,18 +43,18 @@ def quoted_spread(symbol: Record, ts: int) -> float:
 
 @compiled
 def mark_price(symbol: Record) -> float:
-    """The mid if an order would fill at the quote, else the last tick's price."""
+    """The mid if an order would fill at the quote, else the last tick's price; over its adjustment factor."""
     quote = symbol.quote
-    return float(
-        (quote.bid + quote.ask) / 2 if _fills_at_quote(symbol, symbol.clock.ts) else symbol.screen.price
-    )
+    if _fills_at_quote(symbol, symbol.clock.ts):
+        return float((quote.bid + quote.ask) / 2 / quote.adjustment)
+    return float(symbol.screen.price / symbol.adjustments.factor)
 
 
 @compiled
 def place_entry(symbol: Record, signals: Records, row: int) -> None:
     signal = signals[row]
     _set_times(symbol.fills, signal.entry_order, signal.signal_ts, symbol.screen.ticks_seen - 1)
-    orders.release(signal.entry_order, symbol.fills.params.kind, signal.entry_price)
+    orders.release(signal.entry_order, symbol.fills.params.kind, signal.entry_price, signal.adjustment)
     if signal.entry_order.status != orders.FILLED:
         _insert(symbol.fills, signals, row, NO_ROW)
 
@@ -64,7 +67,9 @@ def place_exit(symbol: Record, signals: Records, row: int, at_deadline: bool, ea
     if at_deadline:
         _set_times(fills, order, _leaves_at_deadline(signal), signal.ending.exit_seq)
     else:
-        _set_times(fills, order, symbol.clock.known_ts, symbol.screen.ticks_seen - 1)
+        at_close = signal.ending.barrier == barriers.CLOSE
+        leaves_ts = max(symbol.session.close, signal.signal_ts) if at_close else symbol.clock.known_ts
+        _set_times(fills, order, leaves_ts, symbol.screen.ticks_seen - 1)
         orders.forget_quote(order)
     order.status = orders.AWAITS_ENTRY
     fills.transient.ended += 1
@@ -73,12 +78,10 @@ def place_exit(symbol: Record, signals: Records, row: int, at_deadline: bool, ea
 
 
 @compiled
-def advance(symbol: Record, signal: Record, ts: int, is_trade: bool, sign: float) -> None:
-    """Shows a bet's orders that the time is `ts`, and if `is_trade`, the last used tick with its sign."""
+def advance(symbol: Record, signal: Record, ts: int, offer: int, sign: float) -> None:
+    """Shows a bet's orders that the time is `ts`, and what is on offer. `sign` is the last tick's."""
     entry, order = signal.entry_order, signal.exit_order
-    orders.see_time(entry, signal.side, symbol.quote, ts)
-    if is_trade:
-        orders.see_trade(entry, signal.side, symbol, sign)
+    _advance_order(symbol, entry, signal.side, ts, offer, sign)
     if order.status == orders.AWAITS_ENTRY and entry.status == orders.FILLED:
         # An exit never fills before its entry.
         order.after_seq = max(
@@ -87,10 +90,27 @@ def advance(symbol: Record, signal: Record, ts: int, is_trade: bool, sign: float
         if entry.filled_ts > order.arrives_ts:
             order.arrives_ts = entry.filled_ts
             orders.forget_quote(order)
-        orders.release(order, symbol.fills.params.kind, signal.ending.exit_price)
-    orders.see_time(order, -signal.side, symbol.quote, ts)
-    if is_trade:
-        orders.see_trade(order, -signal.side, symbol, sign)
+        orders.release(
+            order, symbol.fills.params.kind, signal.ending.exit_price, signal.ending.exit_adjustment
+        )
+    _advance_order(symbol, order, -signal.side, ts, offer, sign)
+
+
+@compiled
+def _advance_order(symbol: Record, order: Record, direction: int, ts: int, offer: int, sign: float) -> None:
+    if offer == AT_BREAK:
+        # What came after the last tick may already be at the new prices.
+        orders.fill_now(order, direction, symbol, symbol.quote, symbol.clock.ts)
+        return
+    if offer == AT_CLOSE:
+        quote = symbol.closing_quote if symbol.quote.ts >= symbol.session.ends_at else symbol.quote
+        if order.arrives_ts < ts:
+            orders.see_time(order, direction, symbol, ts)
+        orders.fill_now(order, direction, symbol, quote, ts)
+        return
+    orders.see_time(order, direction, symbol, ts)
+    if offer == LAST_TICK:
+        orders.see_trade(order, direction, symbol, sign)
 
 
 @compiled
@@ -126,7 +146,7 @@ def note_quotes_at_deadlines(
             arrives_ts = _leaves_at_deadline(signal) + symbol.fills.params.latency
             if arrives_ts >= ts:
                 return int(arrives_ts)
-            orders.note_quote(signal.exit_order, -signal.side, symbol.quote, arrives_ts)
+            orders.note_quote(signal.exit_order, -signal.side, symbol, symbol.quote, arrives_ts)
         own.quoted += 1
     return NEVER
 
@@ -191,7 +211,7 @@ def _insert(fills: Record, signals: Records, row: int, previous_row: int) -> Non
     following = (
         fills.transient.first if previous_row == NO_ROW else signals[previous_row].transient.next_waiting
     )
-    while following != NO_ROW and signals[following].entry_seq < signals[row].entry_seq:
+    while following != NO_ROW and signals[following].key < signals[row].key:
         previous_row, following = following, signals[following].transient.next_waiting
     signals[row].transient.next_waiting = following
     if previous_row == NO_ROW:

@@ -27,6 +27,18 @@ def append(ring: Record, past: Records, bar: Record, ts: int, close: float) -> N
 
 
 @compiled
+def rescale(ring: Record, past: Records, ratio: float, size_ratio: float) -> None:
+    for bars_ago in range(min(ring.bars, ring.transient.capacity)):
+        bar = ago(ring, past, bars_ago)
+        # After a restore, rows older than any that is needed are empty.
+        if bar.close > 0:
+            bar.open, bar.high, bar.low = bar.open * ratio, bar.high * ratio, bar.low * ratio
+            bar.close *= ratio
+            bar.log_close = math.log(bar.close)
+            bar.volume, bar.buy_volume = bar.volume * size_ratio, bar.buy_volume * size_ratio
+
+
+@compiled
 def numbered(ring: Record, past: Records, number: int) -> Record:
     """The symbol's bar with this 0-based number."""
     return past[ring.transient.start + (number & (ring.transient.capacity - 1))]

@@ -47,9 +47,13 @@ def end(signal: Record, tracker: Record, concurrent: int) -> None:
     a bar, and so has been sampled already.
     """
     ending = signal.ending
-    ending.ret = _gain(signal.side, signal.entry_price, ending.exit_price)
+    ending.ret = _gain(
+        signal.side, signal.entry_price * (ending.exit_adjustment / signal.adjustment), ending.exit_price
+    )
     ending.label = _sign(ending.ret)
-    if ending.barrier == barriers.VERTICAL:
+    if ending.barrier == barriers.BREAK:
+        ending.label = 0
+    elif ending.barrier in (barriers.VERTICAL, barriers.CLOSE):
         rule = tracker.params.vertical_label
         if rule == barriers.ZERO or (rule == barriers.BAND and abs(ending.ret) <= signal.target):
             ending.label = 0
@@ -64,13 +68,16 @@ def end(signal: Record, tracker: Record, concurrent: int) -> None:
 def settle(signal: Record, results: Record) -> None:
     """Works out what a bet made, once its exit has filled, and adds that to the symbol's results."""
     ending, outcome = signal.ending, signal.outcome
-    gain = _gain(signal.side, signal.entry_order.price, signal.exit_order.price)
+    entry, order = signal.entry_order, signal.exit_order
+    gain = _gain(signal.side, entry.price * (order.adjustment / entry.adjustment), order.price)
     ending.resolved_ts = max(ending.resolved_ts, signal.exit_order.filled_ts)
     outcome.fill_kind = min(signal.entry_order.kind, signal.exit_order.kind)
     outcome.net_ret = gain - results.params.cost
     outcome.meta_label = ending.label == 1 and outcome.net_ret > 0
 
     results.labels[ending.barrier] += 1
+    if ending.barrier == barriers.BREAK:
+        return
     results.fill_kinds[outcome.fill_kind] += 1
     results.wins += outcome.meta_label
     results.net_return += outcome.net_ret

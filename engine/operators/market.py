@@ -2,7 +2,8 @@
 
 import math
 
-from firsttouch.engine.config.durations import ALWAYS
+from firsttouch.engine.config.durations import ALWAYS, NEVER
+from firsttouch.engine.operators import clocks
 from firsttouch.engine.operators.compiled import compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 
@@ -16,8 +17,14 @@ INTERVAL = RecordType(ended_at=INT, mean=FLOAT, dispersion=FLOAT, rises=FLOAT, v
 MARKET = RecordType(
     params=unstored(interval=INT),
     # Members lie side by side among the symbols, sorted by name, so that sums have one order.
-    transient=unstored(first=INT, members=INT),
+    # A member's tick from `wakes_ts` on may let another's deadline pass.
+    transient=unstored(first=INT, members=INT, wakes_ts=INT),
     ends_at=INT,
+    # The last move to a new interval: where the one before began, which member's tick made it, and how many
+    # ticks it has made late while no other member bore it out.
+    previous_start=Field(INT, default=NEVER),
+    moved_by=Field(INT, default=0),
+    late_ticks=Field(INT, default=0),
     intervals=INT,
     rise_bits=INT,
     recent_move=FLOAT,
@@ -38,8 +45,8 @@ def starts_at(market: Record) -> int:
 
 
 @compiled
-def advance(market: Record, symbols: Records, ts: int) -> None:
-    """Ends the current interval if `ts` lies past it. Intervals with no tick are skipped."""
+def advance(market: Record, symbols: Records, ts: int, mover: int) -> None:
+    """Ends the current interval if the member's `ts` lies past it. Intervals with no tick are skipped."""
     if ts < market.ends_at:
         return
     total = squares = 0.0
@@ -60,7 +67,61 @@ def advance(market: Record, symbols: Records, ts: int) -> None:
     if priced == market.transient.members:
         mean = total / priced
         _add_interval(market, mean, math.sqrt(max(squares / priced - mean * mean, 0.0)), traded / priced)
+    market.previous_start, market.late_ticks = starts_at(market), 0
+    market.moved_by = mover - market.transient.first
     market.ends_at = (ts // market.params.interval + 1) * market.params.interval
+
+
+@compiled
+def admits(market: Record, symbols: Records, ts: int) -> bool:
+    """Whether a tick that is in time until `ts` may join. If a wrong stamp moved the group, it goes back."""
+    if ts >= starts_at(market):
+        return True
+    in_doubt = ts >= market.previous_start
+    for index in range(market.transient.first, market.transient.first + market.transient.members):
+        member = symbols[index]
+        if member.clock.started and member.clock.ts >= starts_at(market):
+            in_doubt = in_doubt and index - market.transient.first == market.moved_by
+            in_doubt = in_doubt and clocks.jump_is_in_doubt(member)
+    market.late_ticks = market.late_ticks + 1 if in_doubt else 0
+    if market.late_ticks <= clocks.LATE_TICKS_TO_REWIND:
+        return False
+    market.ends_at, market.late_ticks = market.previous_start + market.params.interval, 0
+    if market.previous_start == ALWAYS:
+        market.ends_at = ALWAYS
+    elif market.intervals and market.kept[(market.intervals - 1) % INTERVALS_KEPT].ended_at == market.ends_at:
+        market.intervals -= 1
+    for index in range(market.transient.first, market.transient.first + market.transient.members):
+        symbols[index].limits.until = ALWAYS
+    return True
+
+
+@compiled
+def believed_ts(market: Record, symbols: Records, ts: int) -> int:
+    """How far an unconfirmed tick moves the group's time: as far as its busiest member would believe."""
+    latest, gap = ALWAYS, float(clocks.FARTHEST_TIME)
+    for index in range(market.transient.first, market.transient.first + market.transient.members):
+        member = symbols[index]
+        if member.clock.started:
+            latest = max(latest, member.clock.ts)
+            if ts <= latest + member.clock.params.routine_gap:
+                return ts
+    for index in range(market.transient.first, market.transient.first + market.transient.members):
+        if symbols[index].clock.started:
+            gap = min(gap, clocks.longest_gap(symbols[index]))
+    return ts if ts - latest <= gap else latest
+
+
+@compiled
+def wake_for(market: Record, symbols: Records, member: Record) -> None:
+    """Has the members' ticks leave the fast path once they can let this member's next deadline pass."""
+    if member.limits.due == NEVER:
+        return
+    ts = member.limits.due + member.clock.params.max_lateness
+    if ts < market.transient.wakes_ts:
+        market.transient.wakes_ts = ts
+        for index in range(market.transient.first, market.transient.first + market.transient.members):
+            symbols[index].limits.until = min(symbols[index].limits.until, ts)
 
 
 @compiled

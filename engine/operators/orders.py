@@ -28,6 +28,8 @@ ORDER = RecordType(
     trade_seq=INT,
     kind=INT,
     price=FLOAT,
+    # The adjustment factor of that price.
+    adjustment=Field(FLOAT, default=1.0),
     filled_ts=INT,
 )
 
@@ -36,24 +38,27 @@ ORDER = RecordType(
 def reset(order: Record) -> None:
     order.status = order.leaves_ts = order.arrives_ts = order.after_seq = order.trade_seq = 0
     order.kind, order.price, order.filled_ts, order.trade_price = AT_PRINT, 0.0, 0, math.nan
+    order.adjustment = 1.0
     forget_quote(order)
 
 
 @compiled
-def release(order: Record, kind: int, print_price: float) -> None:
+def release(order: Record, kind: int, print_price: float, factor: float) -> None:
     """Lets an order whose times are set look for its fill."""
     if kind == AT_PRINT:
+        order.adjustment = factor
         _fill(order, AT_PRINT, print_price, order.leaves_ts)
     else:
         order.status = AWAITS_QUOTE if kind == AT_QUOTES else AWAITS_TRADE
 
 
 @compiled
-def note_quote(order: Record, direction: int, quote: Record, arrives_ts: int) -> None:
+def note_quote(order: Record, direction: int, symbol: Record, quote: Record, arrives_ts: int) -> None:
     """Notes the quote that stands at the order's arrival. `direction` is +1 for a buy and -1 for a sell."""
     order.has_quote = True
-    if quotes.is_usable(quote, arrives_ts):
+    if quotes.is_usable(symbol, quote, arrives_ts):
         order.quote_price, order.spread = quote.ask if direction > 0 else quote.bid, quote.ask - quote.bid
+        order.adjustment = quote.adjustment
 
 
 @compiled
@@ -62,10 +67,10 @@ def forget_quote(order: Record) -> None:
 
 
 @compiled
-def see_time(order: Record, direction: int, quote: Record, ts: int) -> None:
+def see_time(order: Record, direction: int, symbol: Record, ts: int) -> None:
     """A row stamped after the order's arrival shows that no more quotes will come before it."""
     if order.status == AWAITS_QUOTE and (order.has_quote or ts > order.arrives_ts):
-        _try_quote(order, direction, quote)
+        _try_quote(order, direction, symbol)
 
 
 @compiled
@@ -81,17 +86,33 @@ def see_trade(order: Record, direction: int, symbol: Record, sign: float) -> Non
         return
     if math.isnan(order.trade_price):
         order.trade_price, order.trade_seq, order.filled_ts = symbol.screen.price, seq, symbol.clock.known_ts
+        order.adjustment = symbol.adjustments.factor
     if order.status == AWAITS_TRADE or not symbol.quote.seen:
         _fill(order, AT_TRADES, order.trade_price, order.filled_ts)
     elif stamps_stand_still or seq - order.trade_seq >= MOST_TRADES_TO_WAIT:
-        _try_quote(order, direction, symbol.quote)
+        _try_quote(order, direction, symbol)
         order.filled_ts = min(order.filled_ts, symbol.clock.known_ts)
 
 
 @compiled
-def _try_quote(order: Record, direction: int, quote: Record) -> None:
+def fill_now(order: Record, direction: int, symbol: Record, quote: Record, ts: int) -> None:
+    """Fills an order that still waits, at this quote if that was usable at `ts`, else at the last price."""
+    if order.status not in (AWAITS_QUOTE, AWAITS_TRADE):
+        return
+    forget_quote(order)
+    if symbol.fills.params.kind == AT_QUOTES:
+        note_quote(order, direction, symbol, quote, ts)
+    if math.isnan(order.quote_price):
+        order.adjustment = symbol.adjustments.factor
+        _fill(order, AT_TRADES, symbol.screen.price, ts)
+    else:
+        _fill(order, AT_QUOTES, order.quote_price, ts)
+
+
+@compiled
+def _try_quote(order: Record, direction: int, symbol: Record) -> None:
     if not order.has_quote:
-        note_quote(order, direction, quote, order.arrives_ts)
+        note_quote(order, direction, symbol, symbol.quote, order.arrives_ts)
     if not math.isnan(order.quote_price):
         _fill(order, AT_QUOTES, order.quote_price, order.arrives_ts)
     elif not math.isnan(order.trade_price):

@@ -40,7 +40,8 @@ def net(symbols: Records, changes: Records) -> int:
         if number + 1 < len(changes):
             # What one tick changes at one time is one order.
             following = changes[number + 1]
-            if following.input_row == change.input_row and following.ts == change.ts:
+            same_row = following.input_row == change.input_row and following.symbol == change.symbol
+            if same_row and following.ts == change.ts:
                 continue
         mean = running.units / running.bets / _UNITS if running.bets else 0.0
         # The second rounding turns 3 x 0.1 into 0.3, and adding 0.0 turns -0.0 into 0.0.

@@ -7,11 +7,11 @@ from firsttouch.engine.config.settings import Ticks
 from firsttouch.engine.operators import clocks, screen
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import choose
-from firsttouch.engine.operators.record import FLOAT, INT, Record, RecordType, unstored
-from firsttouch.engine.ticks import QUOTE, ROW_KINDS
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 
-QUOTE_ROW = ROW_KINDS.index(QUOTE)
 STALE_AFTER = 15 * 60 * SECOND
+# A quote wholly beyond this multiple of the last trade is wrong, or is from after a split that nobody stated.
+FARTHEST_QUOTE = 4 / 3
 
 BEST_QUOTE = RecordType(
     params=unstored(mid_is_tick=INT),
@@ -21,6 +21,8 @@ BEST_QUOTE = RecordType(
     # A side that is no price, such as 0, is empty.
     bid=FLOAT,
     ask=FLOAT,
+    # The adjustment factor of its time.
+    adjustment=Field(FLOAT, default=1.0),
     # The quote rows used, apart from those that became ticks.
     rows=INT,
 )
@@ -28,6 +30,7 @@ BEST_QUOTE = RecordType(
 
 def configure(quote: Record, settings: Ticks) -> None:
     quote["params"]["mid_is_tick"] = settings.price == "mid"
+    quote["adjustment"] = 1.0
 
 
 @hot
@@ -41,6 +44,13 @@ def update(quote: Record, ts: int, bid: float, ask: float) -> None:
     quote.bid, quote.ask = _or_standing(bid, quote.bid), _or_standing(ask, quote.ask)
 
 
+@compiled
+def rescale(quote: Record, factor: float) -> None:
+    ratio, quote.adjustment = factor / quote.adjustment, factor
+    quote.bid *= ratio
+    quote.ask *= ratio
+
+
 @hot
 def mid_with(standing: Record, bid: float, ask: float) -> float:
     """The mid as it would be after this quote, or NaN if a side would be empty."""
@@ -49,10 +59,12 @@ def mid_with(standing: Record, bid: float, ask: float) -> float:
 
 
 @compiled
-def is_usable(quote: Record, ts: int) -> bool:
+def is_usable(symbol: Record, quote: Record, ts: int) -> bool:
     """Whether an order that arrives at `ts` can fill at it: two-sided, not crossed and not stale."""
     has_prices = _is_price(quote.bid) and _is_price(quote.ask) and quote.bid <= quote.ask
-    return bool(has_prices and ts - STALE_AFTER <= quote.ts <= ts + STALE_AFTER)
+    last = symbol.screen.price * (quote.adjustment / symbol.adjustments.factor)
+    is_near = quote.bid <= last * FARTHEST_QUOTE and quote.ask * FARTHEST_QUOTE >= last
+    return bool(has_prices and is_near and ts - STALE_AFTER <= quote.ts <= ts + STALE_AFTER)
 
 
 @compiled
@@ -62,19 +74,18 @@ def judge(symbol: Record, row: Record) -> int:
         return screen.BAD_QUOTE
     if not clocks.is_in_range(row.ts):
         return screen.BAD_TIME
-    return screen.LATE if clocks.is_late(symbol.clock, row.ts) else screen.USE
+    return screen.LATE if clocks.is_late(symbol, row.ts) else screen.USE
 
 
 @compiled
-def make_mid_tick(symbol: Record, row: Record) -> bool:
+def make_mid_tick(symbol: Record, held: Records, row: Record) -> bool:
     """Turns a quote row into a tick that carries its quote, if the config asks for that and it has a mid."""
     if not (symbol.quote.params.mid_is_tick and is_given(row.bid, row.ask)):
         return False
     bid, ask = row.bid, row.ask
     # The quotes of held ticks are not yet in force, and are newer than the one that is.
     for position in range(symbol.queue.held - 1, -1, -1):
-        held = symbol.queue.ticks[position]
-        bid, ask = _or_standing(bid, held.bid), _or_standing(ask, held.ask)
+        bid, ask = _or_standing(bid, held[position].bid), _or_standing(ask, held[position].ask)
     mid = mid_with(symbol.quote, bid, ask)
     if math.isnan(mid):
         return False

@@ -2,27 +2,47 @@
 
 import math
 
+from firsttouch.engine.config.durations import HOUR
 from firsttouch.engine.config.settings import Ticks
-from firsttouch.engine.operators import clocks
+from firsttouch.engine.operators import adjustments, clocks
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import choose
-from firsttouch.engine.operators.record import FLOAT, INT, Record, RecordType, unstored
-from firsttouch.engine.operators.tick_queue import CONFIRMATIONS
+from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
 
 REASONS = {
     "bad_price": "the price is missing, not above zero, or out of range",
     "bad_size": "the size is missing, negative, or out of range",
     "bad_time": "the time is missing or outside the years 1780 to 2159",
     "late": "older than its symbol's clock by more than ticks.max_lateness",
-    "future": "more than 7 days ahead of the ticks around it",
-    "spike": "far off the market, which returned at once",
+    "future": "its stamp is far ahead of the rows around it",
+    "spike": "far off the market, which soon returned",
     "behind_group": "older than its group's current interval: a group's ticks must be merged by time",
     "bad_quote": "a quote with neither a bid nor an ask",
+    "beyond_calendar": "session.calendar does not know the holidays of that year",
+    "bad_ratio": "an adjustment's ratio is missing, or outside 1e-6 to 1e6",
+    "late_adjustment": "an adjustment must come before its symbol's first tick at or after its time",
+    "too_many_adjustments": "the symbol already has 16 adjustments that no tick has reached",
 }
-# A verdict is a reason to reject, by its position in REASONS, or one of the three below.
-BAD_PRICE, BAD_SIZE, BAD_TIME, LATE, FUTURE, SPIKE, BEHIND_GROUP, BAD_QUOTE = range(len(REASONS))
-USE, WAIT, RESTART_CLOCK = -1, -2, -3
+# A verdict is a reason to reject, by its position in REASONS, or USE, WAIT or REWIND.
+(
+    BAD_PRICE,
+    BAD_SIZE,
+    BAD_TIME,
+    LATE,
+    FUTURE,
+    SPIKE,
+    BEHIND_GROUP,
+    BAD_QUOTE,
+    BEYOND_CALENDAR,
+    BAD_RATIO,
+    LATE_ADJUSTMENT,
+    TOO_MANY_ADJUSTMENTS,
+) = range(len(REASONS))
+USE, WAIT, REWIND = -1, -2, -3
 
+# A jump of up to MILD_JUMP in log price needs the fewest confirmations, and one of WILD_JUMP the most.
+FEWEST_CONFIRMATIONS, MOST_CONFIRMATIONS = 3, 24
+MILD_JUMP, WILD_JUMP = 0.05, 0.25
 SPIKE_MULTIPLE = 10.0
 # Where most moves are one tiny step, as in crypto, an ordinary sweep of the order book is many times that.
 SMALLEST_SPIKE = 2e-4
@@ -55,7 +75,9 @@ def configure(screen: Record, settings: Ticks) -> None:
 @compiled
 def checks_every_tick(symbol: Record) -> bool:
     """Whether ticks need the full screen, whatever `is_routine` says."""
-    return bool(symbol.queue.held or _is_warming_up(symbol))
+    return bool(
+        symbol.queue.held or symbol.queue.doubts_clock_row or symbol.jump.late_ticks or _is_warming_up(symbol)
+    )
 
 
 @hot
@@ -101,37 +123,97 @@ def judge_new(symbol: Record, tick: Record) -> int:
         return BAD_SIZE
     if not clocks.is_in_range(tick.ts):
         return BAD_TIME
-    if clocks.is_late(symbol.clock, tick.ts) and not _disputes_first_stamps(symbol, tick):
-        return LATE
-    return USE
+    return LATE if _is_simply_late(symbol, tick) else USE
 
 
 @compiled
-def judge_oldest(symbol: Record) -> int:
-    """The verdict on the oldest held tick. RESTART_CLOCK means that the first stamps proved wrong."""
-    screen, clock, queue = symbol.screen, symbol.clock, symbol.queue
-    tick = queue.ticks[0]
+def judge_oldest(symbol: Record, held: Records, hours: Records) -> int:
+    """The verdict on the oldest held tick. REWIND means that an earlier stamp has proved wrong."""
+    tick, clock, count = held[0], symbol.clock, symbol.queue.held
     if not clock.started:
         return USE
-    late = clocks.is_late(clock, tick.ts)
-    if late and not _disputes_first_stamps(symbol, tick):
-        return LATE
-    far_ahead = clocks.is_far_ahead(clock, tick.ts)
-    far_off = _is_far_off(screen, tick.price) and not _is_warming_up(symbol)
-    far_off = far_off and abs(tick.price - screen.price) > SMALLEST_SPIKE * screen.price
-    if not (late or far_ahead or far_off):
-        return USE
-    for position in range(1, queue.held):
-        later = queue.ticks[position]
-        if late and not _disputes_first_stamps(symbol, later):
+    if clocks.is_late(symbol, tick.ts):
+        return _judge_late(symbol, held)
+    price = _comparable_price(symbol, tick)
+    for_time = FEWEST_CONFIRMATIONS if clocks.is_far_ahead(symbol, hours, clock.ts, tick.ts) else 0
+    for_price = _confirmations_of(symbol, tick, price)
+
+    # Each later tick is for or against the stamp and the price. One against may itself be the bad one.
+    time_agrees = time_disagrees = price_agrees = price_disagrees = 0
+    latest = max(clock.ts, tick.ts)
+    for position in range(1, count):
+        later = held[position]
+        if position == count - 1 and clocks.is_far_ahead(symbol, hours, latest, later.ts):
+            break
+        latest = max(latest, later.ts)
+        if time_agrees < for_time:
+            is_earlier = clocks.would_be_late(clock, later.ts, tick.ts)
+            time_agrees, time_disagrees = time_agrees + (not is_earlier), time_disagrees + is_earlier
+            if time_disagrees > 1:
+                return FUTURE
+        if price_agrees < for_price:
+            other = _comparable_price(symbol, later)
+            has_returned = abs(other - symbol.screen.price) < abs(other - price)
+            price_agrees, price_disagrees = price_agrees + (not has_returned), price_disagrees + has_returned
+            if price_disagrees > 1 + price_agrees // 4:
+                return SPIKE
+    return USE if time_agrees >= for_time and price_agrees >= for_price else WAIT
+
+
+@compiled
+def rescale(symbol: Record, ratio: float) -> None:
+    screen, moves = symbol.screen, symbol.first_moves
+    screen.price *= ratio
+    screen.change *= ratio
+    screen.usual_move *= ratio
+    moves.largest *= ratio
+    moves.second_largest *= ratio
+    moves.sum_of_others *= ratio
+
+
+@compiled
+def _is_simply_late(symbol: Record, tick: Record) -> bool:
+    """Late, and with no claim that the clock is what is wrong."""
+    if not clocks.is_late(symbol, tick.ts):
+        return False
+    return not (_disputes_first_stamps(symbol, tick) or clocks.must_rewind(symbol, tick.ts))
+
+
+@compiled
+def _judge_late(symbol: Record, held: Records) -> int:
+    if clocks.must_rewind(symbol, held[0].ts):
+        return REWIND
+    for position in range(min(symbol.queue.held, FEWEST_CONFIRMATIONS + 1)):
+        if not _disputes_first_stamps(symbol, held[position]):
             return LATE
-        if far_ahead and clocks.would_be_late(clock, later.ts, tick.ts):
-            return FUTURE
-        if far_off and abs(later.price - screen.price) < abs(later.price - tick.price):
-            return SPIKE
-    if queue.held <= CONFIRMATIONS:
-        return WAIT
-    return RESTART_CLOCK if late else USE
+    return REWIND if symbol.queue.held > FEWEST_CONFIRMATIONS else WAIT
+
+
+@hot
+def _comparable_price(symbol: Record, tick: Record) -> float:
+    """Its price as it would be without the adjustments since the last used tick."""
+    own = symbol.adjustments
+    return float(tick.price / adjustments.ratio_by(own, tick.ts) if own.count else tick.price)
+
+
+@compiled
+def _confirmations_of(symbol: Record, tick: Record, price: float) -> int:
+    """How many later ticks must stay near this price before it is believed."""
+    screen = symbol.screen
+    move = abs(price - screen.price)
+    if _is_warming_up(symbol) or not _is_far_off(screen, price) or move <= SMALLEST_SPIKE * screen.price:
+        return 0
+    if tick.candle_open > 0 and adjustments.unstated_split(symbol, tick):
+        # Its close has confirmed its open.
+        return 0
+    if clocks.usual_gap(symbol) >= HOUR:
+        # Twenty such ticks are days, and no burst.
+        return FEWEST_CONFIRMATIONS
+    wildness = (abs(math.log(price / screen.price)) - MILD_JUMP) / (WILD_JUMP - MILD_JUMP)
+    more = (MOST_CONFIRMATIONS - FEWEST_CONFIRMATIONS) * min(max(wildness, 0.0), 1.0)
+    # Where ordinary moves are large, a large one is less wild.
+    limits = move / (screen.params.spike_multiple * screen.usual_move)
+    return FEWEST_CONFIRMATIONS + int(min(more, FEWEST_CONFIRMATIONS * (limits - 1)))
 
 
 @hot

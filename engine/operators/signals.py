@@ -14,6 +14,7 @@ ENDING = RecordType(
     exit_seq=INT,
     exit_ts=INT,
     exit_price=FLOAT,
+    exit_adjustment=Field(FLOAT, default=1.0),
     resolved_ts=INT,
     barrier=INT,
     ret=FLOAT,
@@ -21,11 +22,18 @@ ENDING = RecordType(
     uniqueness=FLOAT,
 )
 
+LAST_SIGNAL = RecordType(key=INT, repeat=INT, entry_seq=INT)
+
 SIGNAL = RecordType(
     transient=unstored(symbol=INT, next_waiting=INT),
+    # Rises from each of a symbol's signals to the next. `repeat` counts earlier ones with this `entry_seq`.
+    key=INT,
+    repeat=Field(INT, default=0),
     entry_seq=INT,
     entry_ts=INT,
     entry_price=FLOAT,
+    # The adjustment factor of the entry price.
+    adjustment=Field(FLOAT, default=1.0),
     signal_ts=INT,
     side=INT,
     confidence=FLOAT,
@@ -54,12 +62,15 @@ SIGNAL = RecordType(
 
 
 @compiled
-def reset(signal: Record) -> None:
-    """Clears what the row's last signal left, so that equal states give equal snapshots."""
+def begin(signal: Record, last: Record) -> None:
+    """Numbers a signal whose entry is set, and clears what the row's last signal left."""
+    signal.key = last.key = max(signal.entry_seq, last.key + 1)
+    signal.repeat = last.repeat = last.repeat + 1 if signal.entry_seq == last.entry_seq else 0
+    last.entry_seq = signal.entry_seq
     signal.score = signal.probability = signal.base_rate = math.nan
     signal.bet_size, signal.trusted = 1.0, False
     ending = signal.ending
     ending.exit_seq = ending.exit_ts = ending.resolved_ts = ending.barrier = ending.label = 0
-    ending.exit_price = ending.ret = ending.uniqueness = 0.0
+    ending.exit_price = ending.exit_adjustment = ending.ret = ending.uniqueness = 0.0
     orders.reset(signal.entry_order)
     orders.reset(signal.exit_order)

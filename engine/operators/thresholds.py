@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from firsttouch.engine.config.durations import NEVER, SECOND, parse_duration
+from firsttouch.engine.config.durations import DAY, NEVER, SECOND, parse_duration, sessions_in
 from firsttouch.engine.config.settings import Bars
-from firsttouch.engine.operators import bars
+from firsttouch.engine.operators import bars, sessions
 from firsttouch.engine.operators.compiled import compiled
-from firsttouch.engine.operators.record import FLOAT, INT, Record, RecordType, unstored
+from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
 
 FIXED, AUTO, BOOK = range(3)
 
@@ -59,15 +59,18 @@ THRESHOLD = RecordType(
 )
 
 
-def configure(threshold: Record, settings: Bars) -> None:
+def configure(threshold: Record, settings: Bars, *, has_session: bool) -> None:
     given = settings.threshold
     if settings.kind == "tick" and given == "auto":
         given = float(settings.ticks_per_bar)
     mode = {"auto": AUTO, "book": BOOK}.get(str(given), FIXED)
+    duration = 0
+    if isinstance(given, str) and mode == FIXED:
+        duration = (has_session and sessions_in(given) * DAY) or parse_duration(given)
     threshold["params"] = (
         mode,
         given if isinstance(given, float) else math.inf,
-        parse_duration(given) if isinstance(given, str) and mode == FIXED else 0,
+        duration,
         settings.ticks_per_bar,
         2 / (settings.book_bars + 1),
         1 - 2 / (settings.book_ticks + 1),
@@ -85,7 +88,7 @@ def start(threshold: Record, bar: Record) -> None:
 
 
 @compiled
-def review(threshold: Record, bar: Record, ts: int, wait: int, weight: float) -> None:
+def review(threshold: Record, bar: Record, hours: Records, ts: int, wait: int, weight: float) -> None:
     """Looks at the bar that a tick has just joined: sets the first threshold once there are ticks enough,
     speeds up the decay of a bar that runs too long, and fixes where a time bar ends."""
     timed = bar.params.style == bars.TIME
@@ -105,10 +108,24 @@ def review(threshold: Record, bar: Record, ts: int, wait: int, weight: float) ->
         threshold.steady_bars = 0
         _set_decay(threshold, bar)
         if timed:
-            threshold.ends_at = min(threshold.ends_at, _next_on_grid(ts, _round_duration(bar.threshold)))
+            threshold.ends_at = min(
+                threshold.ends_at, sessions.end_of_bar(hours, ts, _round_duration(bar.threshold))
+            )
     if timed and threshold.seeded and threshold.ends_at == NEVER:
         threshold.duration = threshold.params.duration or _round_duration(bar.threshold)
-        threshold.ends_at = _next_on_grid(ts, threshold.duration)
+        threshold.ends_at = sessions.end_of_bar(hours, ts, threshold.duration)
+
+
+@compiled
+def rescale(threshold: Record, bar: Record, size_ratio: float) -> None:
+    """A threshold in shares follows a split, unless the config fixed it."""
+    if bar.params.per_size and threshold.params.mode != FIXED:
+        bar.threshold *= size_ratio
+        threshold.at_open *= size_ratio
+        threshold.expected_flow *= size_ratio
+        threshold.expected_counterflow *= size_ratio
+        threshold.sample.total *= size_ratio
+        threshold.sample.largest *= size_ratio
 
 
 @compiled
@@ -192,8 +209,3 @@ def _round_duration(nanoseconds: float) -> int:
         if duration * 1.4 >= nanoseconds:
             return int(duration)
     return int(ROUND_DURATIONS[-1])
-
-
-@compiled
-def _next_on_grid(ts: int, duration: int) -> int:
-    return (ts // duration + 1) * duration

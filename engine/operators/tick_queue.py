@@ -1,14 +1,16 @@
 """The ticks that a symbol holds until the screen can judge them."""
 
-from firsttouch.engine.operators.compiled import compiled, python_and_compiled
-from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, RecordType, unstored
-from firsttouch.engine.ticks import COLUMNS
+from firsttouch.engine.config.durations import NEVER
+from firsttouch.engine.operators.compiled import hot, python_and_compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
+from firsttouch.engine.ticks import ADJUSTMENT, BREAK, CLOCK, COLUMNS, QUOTE, ROW_KINDS
 
-CONFIRMATIONS = 3
+QUOTE_ROW, CLOCK_ROW, ADJUSTMENT_ROW, BREAK_ROW = map(ROW_KINDS.index, (QUOTE, CLOCK, ADJUSTMENT, BREAK))
 NO_SEQ = -1
-"""The seq of a row that is no tick."""
+"""A row that is no tick has this seq, or a lower one."""
+CAPACITY = 34
 
-TICK = RecordType(
+ROW = RecordType(
     transient=unstored(input_row=INT),
     seq=INT,
     **{
@@ -17,20 +19,30 @@ TICK = RecordType(
     },
 )
 
+# The held ticks themselves lie apart, oldest first, since routine ticks never touch them.
 QUEUE = RecordType(
     held=INT,
-    # Oldest first. A snapshot has these in a table of their own.
-    ticks=Field(TICK, CONFIRMATIONS + 1, stored=False),
     # The first tick that the symbol used.
-    first=TICK,
+    first=ROW,
+    # A clock row that was far ahead, and that the next row will confirm or not.
+    doubts_clock_row=Field(INT, default=0),
+    clock_row=Field(ROW, default=0),
 )
 
 
-@compiled
-def drop_oldest(queue: Record) -> None:
+@hot
+def drop_oldest(queue: Record, held: Records) -> None:
     queue.held -= 1
     for position in range(queue.held):
-        queue.ticks[position] = queue.ticks[position + 1]
+        held[position] = held[position + 1]
+
+
+@hot
+def earliest_ts(queue: Record, held: Records) -> int:
+    earliest = NEVER
+    for position in range(queue.held):
+        earliest = min(earliest, held[position].ts)
+    return earliest
 
 
 @python_and_compiled
@@ -43,7 +55,8 @@ def first_tick_is_alone(symbol: Record) -> bool:
     )
 
 
-def undecided_ticks(symbol: Record) -> list[Record]:
-    """The ticks that may yet be rejected."""
+def undecided_rows(symbol: Record, held: Records) -> list[Record]:
+    """The rows that may yet be rejected."""
     queue = symbol["queue"]
-    return [*([queue["first"]] if first_tick_is_alone(symbol) else []), *queue["ticks"][: queue["held"]]]
+    first = [queue["first"]] if first_tick_is_alone(symbol) else []
+    return [*first, *held[: queue["held"]], *([queue["clock_row"]] if queue["doubts_clock_row"] else [])]

@@ -2,16 +2,23 @@
 
 import math
 
-from firsttouch.engine.config.durations import parse_span
+from firsttouch.engine.config.durations import parse_span, sessions_in
 from firsttouch.engine.config.settings import Volatility
-from firsttouch.engine.operators import history
+from firsttouch.engine.operators import history, sessions
 from firsttouch.engine.operators.compiled import compiled, python_and_compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
 
 LONG_RUN_SPANS = 10
 
 VOLATILITY = RecordType(
-    params=unstored(keep=FLOAT, long_run_keep=FLOAT, lookback_bars=INT, lookback_ns=INT, min_returns=INT),
+    params=unstored(
+        keep=FLOAT,
+        long_run_keep=FLOAT,
+        lookback_bars=INT,
+        lookback_ns=INT,
+        lookback_sessions=INT,
+        min_returns=INT,
+    ),
     # How many bars are at least one lookback old. The latest return starts from the last of them.
     old_bars=INT,
     returns=INT,
@@ -26,11 +33,12 @@ VOLATILITY = RecordType(
 )
 
 
-def configure(volatility: Record, settings: Volatility) -> None:
+def configure(volatility: Record, settings: Volatility, *, has_session: bool) -> None:
     volatility["params"] = (
         1 - 2 / (settings.span + 1),
         1 - 2 / (LONG_RUN_SPANS * settings.span + 1),
         *parse_span(settings.lookback),
+        sessions_in(settings.lookback) if has_session else 0,
         max(settings.min_returns, 2),
     )
 
@@ -43,7 +51,7 @@ def outgrows_history(symbol: Record) -> bool:
 
 
 @compiled
-def update(volatility: Record, ring: Record, past: Records) -> None:
+def update(volatility: Record, ring: Record, past: Records, hours: Records) -> None:
     """Takes in the latest bar. `value` is NaN until there are enough returns."""
     params, latest = volatility.params, history.ago(ring, past, 0)
     if ring.bars > 1:
@@ -54,7 +62,8 @@ def update(volatility: Record, ring: Record, past: Records) -> None:
     if params.lookback_bars:
         volatility.old_bars = max(ring.bars - params.lookback_bars, 0)
     else:
-        while history.numbered(ring, past, volatility.old_bars).ts <= latest.ts - params.lookback_ns:
+        old_ts = sessions.before(hours, latest.ts, params.lookback_ns, params.lookback_sessions)
+        while history.numbered(ring, past, volatility.old_bars).ts <= old_ts:
             volatility.old_bars += 1
     if volatility.old_bars:
         _add(volatility, latest.close / history.numbered(ring, past, volatility.old_bars - 1).close - 1)

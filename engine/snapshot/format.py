@@ -12,6 +12,7 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.snapshot.columns import StoredTable
 from firsttouch.engine.snapshot.migrations import VERSION, migrate
+from firsttouch.engine.snapshot.schedules import StoredSchedule
 from firsttouch.engine.ticks import Place
 
 MAGIC = b"FTSNAPSH"
@@ -38,6 +39,7 @@ class Contents(msgspec.Struct):
     tables: dict[str, StoredTable]
     places: dict[str, dict[int, Place]]
     models: dict[str, dict[str, Any]]
+    schedules: list[StoredSchedule] = []
 
 
 def write(contents: Contents) -> bytes:

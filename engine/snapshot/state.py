@@ -10,13 +10,15 @@ from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import SIGNALS, SYMBOL, TRACKERS
 from firsttouch.engine.models.runner import ModelRunner
-from firsttouch.engine.operators import clocks, orders
+from firsttouch.engine.operators import clocks, orders, sessions
+from firsttouch.engine.operators.adjustments import MOST_PENDING
 from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.engine.operators.history import PAST_BAR
 from firsttouch.engine.operators.market import MARKET
 from firsttouch.engine.operators.record import Record, Records, RecordType, as_words, take
 from firsttouch.engine.operators.signals import SIGNAL
-from firsttouch.engine.operators.tick_queue import CONFIRMATIONS, TICK, undecided_ticks
+from firsttouch.engine.operators.tick_queue import CAPACITY, ROW, undecided_rows
+from firsttouch.engine.snapshot import schedules
 from firsttouch.engine.snapshot.columns import StoredColumn, StoredTable, rows_by_owner, to_records, to_table
 from firsttouch.engine.snapshot.format import MALFORMED, Contents
 from firsttouch.engine.ticks import Place
@@ -35,7 +37,9 @@ def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> C
         "symbols": to_table(SYMBOL, [arrays.symbols[index : index + 1] for index in indexes]),
         "markets": to_table(MARKET, [arrays.markets[memory.markets[name] :][:1] for name in group_names]),
         "bars": to_table(PAST_BAR, [memory.past_bars(index) for index in indexes]),
-        "held_ticks": to_table(TICK, [one["queue"]["ticks"][: one["queue"]["held"]] for one in symbols]),
+        "held_ticks": to_table(
+            ROW, [arrays.held[index, : memory.symbols[index]["queue"]["held"]] for index in indexes]
+        ),
     }
     for number, name in enumerate(TRACKERS):
         rows = [memory.unlabelled_rows(index, number) for index in indexes]
@@ -47,11 +51,16 @@ def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> C
             )
 
     places = {
-        name: {int(tick["seq"]): memory.places[index][tick["seq"]] for tick in undecided_ticks(symbol)}
+        name: {
+            int(tick["seq"]): memory.places[index][tick["seq"]]
+            for tick in undecided_rows(symbol, arrays.held[index])
+        }
         for name, index, symbol in zip(names, indexes, symbols, strict=True)
     }
     states = {name: models.to_state(index) for name, index in zip(names, indexes, strict=True)}
-    return Contents(config.to_dict(), names, group_names, tables, places, states)
+    return Contents(
+        config.to_dict(), names, group_names, tables, places, states, schedules.save(memory, indexes)
+    )
 
 
 def load(contents: Contents, memory: Memory, models: ModelRunner) -> None:
@@ -67,7 +76,13 @@ def load(contents: Contents, memory: Memory, models: ModelRunner) -> None:
         _overwrite(
             memory.arrays.markets, [memory.markets[name] for name in groups], MARKET, tables["markets"]
         )
-        kinds = {"bars": PAST_BAR, "held_ticks": TICK} | dict.fromkeys(TRACKERS, SIGNAL)
+        if not all(
+            0 <= group["moved_by"] < group["transient"]["members"]
+            for group in memory.arrays.markets[: len(memory.markets)]
+        ):
+            raise ValueError("a group names a member that it does not have")
+        schedules.load(contents.schedules, memory)
+        kinds = {"bars": PAST_BAR, "held_ticks": ROW} | dict.fromkeys(TRACKERS, SIGNAL)
         records = {name: to_records(kind, tables[name]) for name, kind in kinds.items()}
         rows = {name: rows_by_owner(tables[name], len(names)) for name in kinds}
         features = {name: column.to_array() for name, column in tables["features"].items()}
@@ -81,7 +96,7 @@ def load(contents: Contents, memory: Memory, models: ModelRunner) -> None:
             for feature, column in memory.templates.features_of(name).items() if len(opened[SIGNALS]) else ():
                 memory.arrays.features[opened[SIGNALS], column] = features[feature][rows["signals"][owner]]
             models.load_state(
-                index, contents.models[name], *(own[table]["entry_seq"].tolist() for table in TRACKERS)
+                index, contents.models[name], *(own[table]["key"].tolist() for table in TRACKERS)
             )
 
 
@@ -105,15 +120,21 @@ def _overwrite(array: Records, indexes: list[int], kind: RecordType, table: Stor
 
 def _load_ticks(memory: Memory, index: int, held: Records, places: dict[int, Place]) -> None:
     symbol: Record = memory.symbols[index]
-    if not symbol["queue"]["held"] == len(held) <= CONFIRMATIONS:
+    if not symbol["queue"]["held"] == len(held) < CAPACITY:
         raise ValueError("the number of held ticks is wrong")
-    symbol["queue"]["ticks"][: len(held)] = held
-    undecided = undecided_ticks(symbol)
+    memory.arrays.held[index, : len(held)] = held
+    undecided = undecided_rows(symbol, held)
     if not all(clocks.is_in_range(int(one["ts"])) for one in (symbol["clock"], *undecided)):
         raise ValueError("a time is out of range")
-    if not all(tick["seq"] in places and tick["price"] > 0 for tick in undecided):
+    if not all(tick["seq"] in places and (tick["price"] > 0 or tick["seq"] < 0) for tick in undecided):
         raise ValueError("a held tick has no place or no price")
+    if not 0 <= symbol["adjustments"]["count"] <= MOST_PENDING:
+        raise ValueError("the number of adjustments is out of range")
     memory.places[index] = places
+    if symbol["session"]["params"]["schedule"] != sessions.NO_SCHEDULE:
+        # A held tick can lie past the stored days.
+        for ts in held["ts"].tolist():
+            memory.extend_schedule(index, ts)
 
 
 def _load_bars(memory: Memory, index: int, bars: Records) -> None:

@@ -1,0 +1,146 @@
+"""What becomes of a row as it comes in, by its kind: held for the screen, used, skipped or rejected."""
+
+import math
+
+from firsttouch.engine.config.durations import ALWAYS
+from firsttouch.engine.kernel import stages
+from firsttouch.engine.kernel.records import Arrays
+from firsttouch.engine.operators import adjustments, clocks, market, primaries, quotes, screen, sessions
+from firsttouch.engine.operators.compiled import compiled, hot
+from firsttouch.engine.operators.record import Record, Records
+from firsttouch.engine.operators.tick_queue import ADJUSTMENT_ROW, BREAK_ROW, CLOCK_ROW, NO_SEQ, QUOTE_ROW
+
+NOBODY = -1
+
+
+@hot
+def admit(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> None:
+    """Takes the cursor's row."""
+    row = arrays.cursor[0].row
+    row.seq = NO_SEQ
+    if row.kind == CLOCK_ROW:
+        _admit_clock_row(arrays, symbol, row)
+        return
+    if row.kind in (ADJUSTMENT_ROW, BREAK_ROW):
+        verdict = _add_adjustment(symbol, row)
+    else:
+        verdict, schedule = screen.USE, symbol.session.params.schedule
+        if schedule != sessions.NO_SCHEDULE and clocks.is_in_range(row.ts):
+            if not sessions.is_known(arrays.schedules[schedule], row.ts):
+                verdict = screen.BEYOND_CALENDAR
+            elif not sessions.admits(symbol, hours, row.ts, row.size):
+                symbol.counts.outside_session += 1
+                return
+        if row.kind == QUOTE_ROW and not quotes.make_mid_tick(symbol, held, row):
+            # A quote does not wait behind held ticks.
+            if verdict == screen.USE:
+                verdict = quotes.judge(symbol, row)
+            if verdict == screen.USE:
+                stages.use_quote(arrays, symbol, row)
+        else:
+            row.seq = symbol.screen.ticks_seen
+            symbol.screen.ticks_seen += 1
+            if verdict == screen.USE:
+                verdict = _hold(arrays, symbol, held, row)
+    if verdict != screen.USE:
+        reject(arrays, symbol, row, verdict)
+
+
+@hot
+def _hold(arrays: Arrays, symbol: Record, held: Records, tick: Record) -> int:
+    """Puts a tick in the queue, or gives the reason not to."""
+    verdict, queue = screen.judge_new(symbol, tick), symbol.queue
+    if verdict == screen.USE and symbol.membership.transient.market >= 0:
+        group = arrays.markets[symbol.membership.transient.market]
+        if not market.admits(group, arrays.symbols, tick.ts + symbol.clock.params.max_lateness):
+            verdict = screen.BEHIND_GROUP
+    if verdict == screen.USE:
+        if queue.doubts_clock_row:
+            _settle_doubt(arrays, symbol, tick.ts)
+        held[queue.held] = tick
+        queue.held += 1
+    return verdict
+
+
+@compiled
+def _admit_clock_row(arrays: Arrays, symbol: Record, row: Record) -> None:
+    """Has time pass up to its stamp, less the lateness. One that is far ahead waits for the next row."""
+    cursor, queue, believed = arrays.cursor[0], symbol.queue, ALWAYS
+    if not clocks.is_in_range(row.ts):
+        reject(arrays, symbol, row, screen.BAD_TIME)
+        return
+    if not symbol.clock.started:
+        return
+    if queue.doubts_clock_row and _settle_doubt(arrays, symbol, row.ts):
+        believed = queue.clock_row.ts
+    if clocks.doubts_clock_row(symbol, row.ts):
+        # A seq of its own, by which its place is kept.
+        seq = min(queue.clock_row.seq, NO_SEQ) - 1
+        queue.clock_row = row
+        queue.clock_row.seq, queue.doubts_clock_row = seq, True
+    else:
+        believed = max(believed, row.ts)
+        clocks.believe_clock_row(symbol, row.ts)
+    if believed != ALWAYS:
+        passing = cursor.passing
+        passing.due, passing.by_group = True, False
+        passing.ts, passing.known_ts = believed - symbol.clock.params.max_lateness, believed
+
+
+@compiled
+def _settle_doubt(arrays: Arrays, symbol: Record, ts: int) -> bool:
+    """Believes or rejects the clock row in doubt, by the next stamp."""
+    row = symbol.queue.clock_row
+    symbol.queue.doubts_clock_row = False
+    if clocks.would_be_late(symbol.clock, ts, row.ts):
+        reject(arrays, symbol, row, screen.FUTURE)
+        return False
+    clocks.believe_clock_row(symbol, row.ts)
+    return True
+
+
+@compiled
+def _add_adjustment(symbol: Record, row: Record) -> int:
+    if not clocks.is_in_range(row.ts):
+        return screen.BAD_TIME
+    is_break = row.kind == BREAK_ROW
+    if not (is_break or adjustments.SMALLEST_RATIO <= row.ratio <= adjustments.LARGEST_RATIO):
+        return screen.BAD_RATIO
+    if symbol.clock.started and row.ts <= symbol.clock.ts:
+        is_repeat = row.ts == symbol.adjustments.last_ts
+        return screen.USE if is_repeat else screen.LATE_ADJUSTMENT
+    added = adjustments.add(symbol, row.ts, math.nan if is_break else row.ratio)
+    return screen.USE if added else screen.TOO_MANY_ADJUSTMENTS
+
+
+@compiled
+def reject(arrays: Arrays, symbol: Record, row: Record, reason: int) -> None:
+    cursor = arrays.cursor[0]
+    out = arrays.rejects[cursor.rejects]
+    cursor.rejects += 1
+    out.symbol, out.input_row, out.reason = cursor.symbol, cursor.input_row, reason
+    out.row = row
+    out.suspect.symbol = NOBODY
+    if row.seq < 0:
+        counts = symbol.counts.rejected_quotes if row.kind == QUOTE_ROW else symbol.counts.rejected_other
+        counts[reason] += 1
+        return
+    symbol.counts.rejected[reason] += 1
+    if reason == screen.LATE and clocks.disputes_jump(symbol, row.ts):
+        symbol.jump.late_ticks += 1
+        _name_suspect(out.suspect, arrays.symbols, cursor.symbol)
+    elif reason == screen.BEHIND_GROUP:
+        group = arrays.markets[symbol.membership.transient.market]
+        if group.late_ticks:
+            _name_suspect(out.suspect, arrays.symbols, group.transient.first + group.moved_by)
+    # A bad price or size does not make the tick's primary_side wrong. A bad stamp leaves it with no time.
+    elif reason == screen.BAD_PRICE or reason == screen.BAD_SIZE or reason == screen.SPIKE:
+        primaries.set_external_side(symbol.primary, row.primary_side)
+
+
+@compiled
+def _name_suspect(suspect: Record, symbols: Records, index: int) -> None:
+    symbol = symbols[index]
+    suspect.symbol, suspect.seq, suspect.ts = index, symbol.screen.seq, symbol.clock.ts
+    if clocks.jump_is_in_doubt(symbol):
+        suspect.seq, suspect.ts = symbol.jump.seq if symbol.jump.by_tick else NO_SEQ, symbol.jump.to_ts
