@@ -110,7 +110,12 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
 
 
 def warnings(memory: Memory) -> list[str]:
-    return [*_market_warnings(memory), *_quote_warnings(memory), *_break_warnings(memory)]
+    return [
+        *_market_warnings(memory),
+        *_quote_warnings(memory),
+        *_quote_clock_warnings(memory),
+        *_break_warnings(memory),
+    ]
 
 
 def _break_warnings(memory: Memory) -> list[str]:
@@ -129,6 +134,16 @@ def _break_warnings(memory: Memory) -> list[str]:
             f"with ratio {truth}"
         )
     return sorted(found)
+
+
+def _quote_clock_warnings(memory: Memory) -> list[str]:
+    counts = memory.symbols["counts"]
+    quoted, outside = counts["quoted_closes"], counts["closes_outside_quote"]
+    return [
+        f"{name}: over a quarter of its bars close well outside the quote, so its fills cannot be trusted. "
+        "Are its quotes on another clock than its trades (see --tz), or those of another instrument?"
+        for name in sorted(memory.names[: len(quoted)][(outside >= 20) & (4 * outside > quoted)])
+    ]
 
 
 def _quote_warnings(memory: Memory) -> list[str]:

@@ -49,7 +49,7 @@ class MeanBet(NamedTuple):
         elif self.slippage < 0:
             slipped = f"the fills were {basis_points(-self.slippage)} better"
         return (
-            f"The prints showed {basis_points(self.ret, '+')}, {slipped} and costs "
+            f"The prints showed {basis_points(self.ret, '+')}, {slipped} and costs took "
             f"{basis_points(self.cost)}, leaving {basis_points(self.net_ret, '+')}."
         )
 

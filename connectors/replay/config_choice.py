@@ -33,8 +33,8 @@ def choose_config(
 
 
 def label_lone_quotes_at_mid(stream: TickStream) -> list[str]:
-    """Sets `ticks.price` for a stream of quotes alone, unless the user did. Returns what to say."""
-    if "price" in stream.config.ticks.model_fields_set or not stream.has_only_quotes:
+    """Sets `ticks.price` for a stream of quotes alone, which has no other ticks. Returns what to say."""
+    if stream.config.ticks.price == "mid" or not stream.has_only_quotes:
         return []
     stream.config = stream.config.with_assignments(["ticks.price=mid"])
     return ['The input has only quotes, so each is a tick of size 1 at its mid (ticks.price = "mid").']

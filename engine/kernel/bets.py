@@ -60,6 +60,7 @@ def detect_event(arrays: Arrays, symbol: Record, hours: Records, entry: Point, t
     add_update(cursor, arrays.updates, symbol, records.SIGNAL_MADE, row)
     signal = arrays.signals[row]
     signal.transient.symbol = cursor.symbol
+    signal.transient.hit_rate_at_prints = symbol.results.hit_rate_at_prints
     signal.entry_seq, signal.entry_ts, signal.entry_price, signal.adjustment = entry
     signals.begin(signal, symbol.last_signal)
     signal.signal_ts, signal.target = symbol.clock.known_ts, target
@@ -168,6 +169,7 @@ def _end_marked(
         ending.exit_seq, ending.exit_ts, ending.exit_price, ending.exit_adjustment = exit_at
         labels.end(signal, tracker, concurrent)
         if number == SIGNALS:
+            labels.count_at_prints(ending, symbol.results)
             fills.place_exit(symbol, all_signals, slot.signal, at_deadline, last_placed)
             last_placed = slot.signal
         what = records.BET_ENDED if number == SIGNALS else records.PRIMARY_LABELLED

@@ -69,6 +69,8 @@ SYMBOL = RecordType(
         without_side=INT,
         rejected=Field(INT, tuple(screen.REASONS), default=0),
         outside_session=Field(INT, default=0),
+        quoted_closes=Field(INT, default=0),
+        closes_outside_quote=Field(INT, default=0),
         pauses=Field(INT, default=0),
         breaks=Field(INT, default=0),
         rejected_other=Field(INT, tuple(screen.REASONS), default=0),

@@ -184,6 +184,8 @@ def _close_bar(arrays: Arrays, symbol: Record, hours: Records) -> None:
     history.append(symbol.history, arrays.past, bar, ts, close)
     volatility.update(symbol.volatility, symbol.history, arrays.past, hours)
     symbol.counts.bars_with_volatility += symbol.volatility.value >= 0
+    if symbol.quote.seen:
+        quotes.compare_with_close(symbol)
     symbol.session.volume += bar.volume
     symbol.session.ticks += bar.ticks
     for number in range(params.trackers):
@@ -235,6 +237,8 @@ def _adjust(arrays: Arrays, symbol: Record, tick: Record, ts: int, sampled: bool
 @compiled
 def _update_quote(symbol: Record, all_slots: Records, signals: Records, ts: int, row: Record) -> None:
     quote, tracker = symbol.quote, symbol.trackers[SIGNALS]
+    if quote.seen and quotes.is_superseded(symbol, ts):
+        return
     slots = barriers.slots_of(tracker, all_slots)
     fills.note_quotes_at_deadlines(symbol, tracker, slots, signals, ts)
     if ts < quote.ts:

@@ -88,6 +88,8 @@ class ModelRunner:
             for name in models.before_side
             if name not in models.own_features
         }
+        if "hit_rate" in features:
+            features["hit_rate"] = float(signal["transient"]["hit_rate_at_prints"])
         if models.own_features or models.own_primary:
             volatility = float(memory.symbols[index]["volatility"]["value"])
             bars = memory.past_bars(index, models.history)

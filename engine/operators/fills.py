@@ -12,6 +12,8 @@ from firsttouch.engine.operators.compiled import compiled
 from firsttouch.engine.operators.record import INT, Record, Records, RecordType, unstored
 
 NO_ROW = -1
+# In usual price changes.
+FARTHEST_MARK = 10
 # What waiting orders can fill at, beside quotes: nothing, the last tick, or whatever came last before a
 # session's close or a break.
 NO_TRADE, LAST_TICK, AT_CLOSE, AT_BREAK = range(4)
@@ -38,16 +40,18 @@ def _fills_at_quote(symbol: Record, ts: int) -> bool:
 def quoted_spread(symbol: Record, ts: int) -> float:
     """As a share of the mid, or NaN if an order would not fill at the quote."""
     quote = symbol.quote
-    return 2 * (quote.ask - quote.bid) / (quote.ask + quote.bid) if _fills_at_quote(symbol, ts) else math.nan
+    is_known = quote.ts <= ts and _fills_at_quote(symbol, ts)
+    return 2 * (quote.ask - quote.bid) / (quote.ask + quote.bid) if is_known else math.nan
 
 
 @compiled
 def mark_price(symbol: Record) -> float:
-    """The mid if an order would fill at the quote, else the last tick's price; over its adjustment factor."""
-    quote = symbol.quote
-    if _fills_at_quote(symbol, symbol.clock.ts):
-        return float((quote.bid + quote.ask) / 2 / quote.adjustment)
-    return float(symbol.screen.price / symbol.adjustments.factor)
+    """The mid, which does not bounce, unless it is far off the last tick; over its adjustment factor."""
+    quote, screen = symbol.quote, symbol.screen
+    mid = (quote.bid + quote.ask) / 2 * (symbol.adjustments.factor / quote.adjustment)
+    is_near = abs(mid - screen.price) <= FARTHEST_MARK * screen.usual_move
+    price = mid if is_near and _fills_at_quote(symbol, symbol.clock.ts) else screen.price
+    return float(price / symbol.adjustments.factor)
 
 
 @compiled

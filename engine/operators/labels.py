@@ -17,12 +17,14 @@ RESULTS = RecordType(
     targets=Field(FLOAT, default=0.0),
     sign_reward=INT,
     hit_rate=FLOAT,
+    # The one that primaries see, since quotes and fills must change no side.
+    hit_rate_at_prints=FLOAT,
 )
 
 
 def configure(results: Record, cost_bps: float) -> None:
     results["params"]["cost"] = cost_bps / 10_000
-    results["hit_rate"] = 0.5
+    results["hit_rate"] = results["hit_rate_at_prints"] = 0.5
 
 
 @compiled
@@ -62,6 +64,13 @@ def end(signal: Record, tracker: Record, concurrent: int) -> None:
     total = (now.whole - at_entry.whole) + (now.fraction - at_entry.fraction)
     samples = now.samples - at_entry.samples
     ending.uniqueness = (total + 1 / concurrent) / (samples + 1) if concurrent else total / samples
+
+
+@compiled
+def count_at_prints(ending: Record, results: Record) -> None:
+    if ending.barrier != barriers.BREAK:
+        won = ending.label == 1 and ending.ret > results.params.cost
+        results.hit_rate_at_prints += HIT_RATE_WEIGHT * (won - results.hit_rate_at_prints)
 
 
 @compiled

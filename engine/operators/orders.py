@@ -58,7 +58,7 @@ def note_quote(order: Record, direction: int, symbol: Record, quote: Record, arr
     order.has_quote = True
     if quotes.is_usable(symbol, quote, arrives_ts):
         order.quote_price, order.spread = quote.ask if direction > 0 else quote.bid, quote.ask - quote.bid
-        order.adjustment = quote.adjustment
+        order.adjustment, order.filled_ts = quote.adjustment, max(arrives_ts, quote.ts)
 
 
 @compiled
@@ -114,7 +114,7 @@ def _try_quote(order: Record, direction: int, symbol: Record) -> None:
     if not order.has_quote:
         note_quote(order, direction, symbol, symbol.quote, order.arrives_ts)
     if not math.isnan(order.quote_price):
-        _fill(order, AT_QUOTES, order.quote_price, order.arrives_ts)
+        _fill(order, AT_QUOTES, order.quote_price, order.filled_ts)
     elif not math.isnan(order.trade_price):
         _fill(order, AT_TRADES, order.trade_price, order.filled_ts)
     else:

@@ -10,8 +10,9 @@ from firsttouch.engine.operators.intrinsics import choose
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 
 STALE_AFTER = 15 * 60 * SECOND
-# A quote wholly beyond this multiple of the last trade is wrong, or is from after a split that nobody stated.
-FARTHEST_QUOTE = 4 / 3
+# Multiples of the last trade. A quote wholly beyond the first is wrong, or is from after a split that nobody
+# stated. A side beyond the second is a stub, which stands in for no price.
+FARTHEST_QUOTE, FARTHEST_SIDE = 4 / 3, 3
 
 BEST_QUOTE = RecordType(
     params=unstored(mid_is_tick=INT),
@@ -60,11 +61,39 @@ def mid_with(standing: Record, bid: float, ask: float) -> float:
 
 @compiled
 def is_usable(symbol: Record, quote: Record, ts: int) -> bool:
-    """Whether an order that arrives at `ts` can fill at it: two-sided, not crossed and not stale."""
-    has_prices = _is_price(quote.bid) and _is_price(quote.ask) and quote.bid <= quote.ask
-    last = symbol.screen.price * (quote.adjustment / symbol.adjustments.factor)
+    """Whether an order that arrives at `ts` can fill at it: not crossed, stale or far from the trades.
+
+    Where quotes run a little ahead of trades, the order could not have left before the quote came.
+    """
+    last = last_price(symbol, quote)
     is_near = quote.bid <= last * FARTHEST_QUOTE and quote.ask * FARTHEST_QUOTE >= last
-    return bool(has_prices and is_near and ts - STALE_AFTER <= quote.ts <= ts + STALE_AFTER)
+    is_two_sided = last / FARTHEST_SIDE <= quote.bid <= quote.ask <= last * FARTHEST_SIDE
+    return bool(
+        is_near and is_two_sided and ts - STALE_AFTER <= quote.ts <= ts + symbol.clock.params.max_lateness
+    )
+
+
+@hot
+def last_price(symbol: Record, quote: Record) -> float:
+    """The last tick's price, adjusted to the quote's time."""
+    return float(symbol.screen.price * (quote.adjustment / symbol.adjustments.factor))
+
+
+@compiled
+def is_superseded(symbol: Record, ts: int) -> bool:
+    """Whether a quote with this stamp was overtaken by the standing one. If by much, that one's is wrong."""
+    return bool(ts < symbol.quote.ts and not clocks.would_be_late(symbol.clock, ts, symbol.quote.ts))
+
+
+@compiled
+def compare_with_close(symbol: Record) -> None:
+    """Counts how often a bar closes well outside the quote, which shows quotes on another clock."""
+    quote, counts = symbol.quote, symbol.counts
+    if 0 < quote.bid <= quote.ask and abs(symbol.clock.ts - quote.ts) <= STALE_AFTER:
+        last = last_price(symbol, quote)
+        margin = quote.ask - quote.bid + 2 * symbol.screen.usual_move
+        counts.quoted_closes += 1
+        counts.closes_outside_quote += not quote.bid - margin <= last <= quote.ask + margin
 
 
 @compiled

@@ -10,4 +10,5 @@ def from_version_3(body: dict[str, Any]) -> dict[str, Any]:
     symbols = tables["symbols"]
     symbols["gaps.seq"] = symbols["last_signal.key"] = symbols["screen.seq"]
     symbols["gaps.ts"] = symbols["clock.ts"]
+    symbols["results.hit_rate_at_prints"] = symbols["results.hit_rate"]
     return body

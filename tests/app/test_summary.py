@@ -34,7 +34,7 @@ def test_the_summary_gives_the_counts_of_the_tables(tmp_path):
         f"primary {labels.meta_label.sum()}/{(labels.meta_label == 0).sum()}/0/0",
         f"/0/0 {labels.meta_label.mean():.3f} 1.000",
         f"Mean bet The prints showed {1e4 * labels.ret.mean():+.2f} bp",
-        f"the spread took {1e4 * (labels.ret - labels.net_ret).mean() - 2:.2f} bp and costs 2.00 bp",
+        f"the spread took {1e4 * (labels.ret - labels.net_ret).mean() - 2:.2f} bp and costs took 2.00 bp",
         f"leaving {1e4 * labels.net_ret.mean():+.2f} bp",
         f"at size 1 made {labels.net_ret.sum():+.2%}",
         "primary {0.total_return:+.2%} {0.sharpe:+.2f}".format(result.equity_stats().loc["primary"]),

@@ -139,7 +139,7 @@ def test_quotes_alone_are_labelled_at_the_mid_also_on_the_next_day(tmp_path):
     assert whole.bars.close[0] == (quotes.bid[4] + quotes.ask[4]) / 2
     days = [ft.replay(part, CONFIG, state=tmp_path / "state") for part in (quotes[:2000], quotes[1500:])]
     assert_frame_equal(pd.concat([day.labels for day in days], ignore_index=True), whole.labels)
-    assert ft.replay(quotes, {"ticks": {"price": "trade"}}).bars.empty
+    assert ft.replay(quotes, ft.Config().to_dict()).config.ticks.price == "mid"
 
 
 def test_a_file_that_opens_with_many_quotes_is_not_taken_for_quotes_alone(tmp_path, monkeypatch):

@@ -73,10 +73,24 @@ def test_a_short_sells_at_the_bid_and_a_touch_that_the_spread_eats_is_no_win():
         (quote(0, None, 100.1), 100.5),
         (quote(0, 0, 100.1), 100.5),
         (quote(0, 100, np.inf), 100.5),
+        (quote(0, 0.01, 0.02), 100.5),
+        (quote(0, 100, 199_999.99), 100.5),
+        (quote(600_000, 100, 100.1), 100.5),
         (quote(11 - 900_000, 100, 100.1), 100.1),
         (quote(10 - 900_000, 100, 100.1), 100.5),
     ],
-    ids=["locked", "crossed", "never a bid", "empty bid", "no price", "15 minutes old", "older"],
+    ids=[
+        "locked",
+        "crossed",
+        "never a bid",
+        "empty bid",
+        "no price",
+        "off the market",
+        "a stub",
+        "ten minutes ahead",
+        "15 minutes old",
+        "older",
+    ],
 )
 def test_an_unusable_quote_falls_back_to_the_first_trade_on_the_paying_side(standing, entry_fill):
     rows = [
@@ -187,3 +201,52 @@ def test_orders_go_back_with_a_clock_whose_first_stamps_were_wrong():
     step, _ = run(rows)
     assert step.labels[["entry_fill", "exit_fill"]].to_numpy().tolist() == [[100, 101.9]]
     assert step.labels.resolved_ts[0] < pd.Timestamp(START + 1000 * MS, tz="UTC")
+
+
+def test_a_quote_that_was_overtaken_changes_nothing():
+    rows = [
+        quote(5, 99.9, 100.1),
+        quote(4, 98, 99),
+        bet(10),
+        trade(20, 102, bid=101.9, ask=102.0),
+        trade(30, 102),
+    ]
+    assert only_label(rows).entry_fill == 100.1
+
+
+def test_where_quotes_run_ahead_no_row_is_known_before_the_quote_that_it_used():
+    label = only_label(
+        [quote(50, 99.9, 100.1), bet(0), trade(5, 100), quote(70, 101.9, 102), trade(20, 102), trade(80, 102)]
+    )
+    assert (label.entry_fill, label.exit_fill, ms(label.resolved_ts)) == (100.1, 101.9, 70)
+    assert np.isnan(label.spread)
+
+
+def quoted_walk(lag=0):
+    prices = pd.Series(100 + np.random.default_rng(0).integers(-1, 2, 6000).cumsum() / 100)
+    return ticks(prices, bid=prices.shift(lag) - 0.01, ask=prices.shift(lag) + 0.01)
+
+
+def test_quotes_change_no_side_of_a_primary_that_learns():
+    config = {"bars": {"ticks_per_bar": 5}, "events": {"kind": "every_bar"}, "primary": {"kind": "online"}}
+    quoted = ft.Engine(config).process(quoted_walk()).signals
+    plain = ft.Engine(config).process(quoted_walk().drop(columns=["bid", "ask"])).signals
+    assert quoted.side.equals(plain.side) and quoted.side.nunique() == 2
+    assert not quoted.f_hit_rate.equals(plain.f_hit_rate)
+
+
+def test_a_far_off_mid_does_not_value_running_bets():
+    engine = ft.Engine()
+    engine.process(tape := quoted_walk()[:100])
+    last = tape.iloc[-1]
+    for bid, expected in ((last.price - 0.03, last.price - 0.01), (last.price / 2, last.price)):
+        engine.process(Quote(last.ts.value, "A", bid))
+        engine.process(ft.Tick(last.ts, "A", last.price, 1e9))
+        assert engine._memory.arrays.updates[0]["mark"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("lag", "warnings"), [(1, 0), (100, 1)])
+def test_quotes_on_another_clock_are_warned_of(lag, warnings):
+    engine = ft.Engine({"bars": {"ticks_per_bar": 20}, "meta": {"model": "none"}})
+    engine.process(quoted_walk(lag))
+    assert ["another clock" in text for text in engine.warnings()] == [True] * warnings
