@@ -151,15 +151,14 @@ def edges(seeds: range) -> None:
 
 
 def after_an_edge(seeds: range) -> None:
-    waits, bets = [], []
+    rows = []
     for seed in seeds:
         edge = planted.spells(seed, 6_000)
         labels = labels_of(planted.followed_by(edge, planted.random_walk(seed, 20_000)))
         later = labels[labels["entry_seq"] >= len(edge)]
-        waits.append(int(later["trusted"].cummin().sum()))
-        bets.append(len(sized(later)))
-    header = ["`spells`, then noise", "signals until the gate shuts", "bets on the noise, in all"]
-    print_table(header, [[f"{len(seeds)} seeds", spread(waits), spread(bets)]])
+        wait = "still open" if later["trusted"].all() else later["trusted"].argmin()
+        rows.append([seed, len(later), wait, len(sized(later)), f"{sized(later)['bet_size'].mean():.2f}"])
+    print_table(["seed", "signals after the edge", "until the gate shuts", "bets", "mean size"], rows)
 
 
 def main() -> None:

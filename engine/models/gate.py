@@ -99,7 +99,8 @@ class Gate(msgspec.Struct):
             self.exposure = self.exposure - bet.weight * bet.side / bet.entry_fill if self.running else 0.0
 
     def close_bar(self, mark: float) -> None:
-        """Needed only while a bet is running or there is an unmarked gain."""
+        if not (self.running or self.unmarked_gain):
+            return
         gain = self.unmarked_gain + self.exposure * (mark - self.mark)
         self.mark, self.unmarked_gain = mark, 0.0
         wealths = [

@@ -48,9 +48,7 @@ class ModelRunner:
             *(updates[name] for name in ("what", "symbol", "signal", "mark"))
         ):
             if what == BAR_CLOSED:
-                if (meta := sets[index].meta if index in sets else None) and (
-                    meta.gate.running or meta.gate.unmarked_gain
-                ):
+                if index in sets and (meta := sets[index].meta):
                     meta.gate.close_bar(mark)
                 continue
             # A record may already hold facts from after this update. Each branch reads only what was known.
