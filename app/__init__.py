@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from firsttouch.engine.errors import FirsttouchError as FirsttouchError
     from firsttouch.engine.errors import InputError as InputError
     from firsttouch.engine.errors import SnapshotError as SnapshotError
+    from firsttouch.engine.ticks import Adjustment as Adjustment
+    from firsttouch.engine.ticks import Clock as Clock
     from firsttouch.engine.ticks import Quote as Quote
     from firsttouch.engine.ticks import Tick as Tick
     from firsttouch.report import write_report as write_report
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that the command line starts without numba or pandas.
 _HOMES = {
+    "Adjustment": "engine.ticks",
+    "Clock": "engine.ticks",
     "Config": "engine.config.config",
     "ConfigError": "engine.errors",
     "Engine": "streaming",

@@ -13,7 +13,7 @@ from firsttouch.engine import engine
 from firsttouch.engine.config.extensions import Extensions, OwnFeature, OwnPrimary
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.step import Step
-from firsttouch.engine.ticks import Quote, Tick, TickBatch
+from firsttouch.engine.ticks import Row, Tick, TickBatch  # noqa: F401 (the example's)
 
 
 class Engine(engine.Engine):
@@ -41,8 +41,8 @@ class Engine(engine.Engine):
         super().__init__(load_config(config), Extensions(model, primary, features, allow_pickle))
 
     def process(self, ticks: Any) -> Step:
-        """One `Tick` or `Quote`, or many as a DataFrame, a record array, or an Arrow or polars table."""
-        if isinstance(ticks, Tick | Quote):
+        """One `Tick`, `Quote`, `Clock` or `Adjustment`, or a table of rows, such as a DataFrame."""
+        if isinstance(ticks, Row):
             return super().process(
                 ticks if type(ticks.ts) is int else ticks._replace(ts=_nanoseconds(ticks.ts))
             )

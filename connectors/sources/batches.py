@@ -13,10 +13,23 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.ticks import QUOTE, ROW_KINDS, Place, Reject, TickBatch
+from firsttouch.engine.ticks import (
+    ADJUSTMENT,
+    BREAK,
+    CLOCK,
+    NO_SYMBOL,
+    QUOTE,
+    ROW_KINDS,
+    TRADE,
+    Place,
+    Reject,
+    TickBatch,
+)
 
 NO_ID = 0
-QUOTE_CODE = ROW_KINDS.index(QUOTE)
+TRADE_CODE, QUOTE_CODE, CLOCK_CODE, ADJUSTMENT_CODE, BREAK_CODE = map(
+    ROW_KINDS.index, (TRADE, QUOTE, CLOCK, ADJUSTMENT, BREAK)
+)
 
 
 class RawRows(NamedTuple):
@@ -66,6 +79,31 @@ class SourceBatch(TickBatch):
         )
 
 
+def are_trades(batch: TickBatch) -> NDArray[np.bool_]:
+    is_trade: NDArray[np.bool_] = batch.column("kind") == TRADE_CODE
+    return is_trade
+
+
+def are_adjustments(batch: TickBatch) -> NDArray[np.bool_]:
+    """Breaks included."""
+    kinds = batch.column("kind")
+    is_adjustment: NDArray[np.bool_] = (kinds == ADJUSTMENT_CODE) | (kinds == BREAK_CODE)
+    return is_adjustment
+
+
+def are_for_every_symbol(batch: TickBatch) -> NDArray[np.bool_]:
+    """The clock rows that name no symbol."""
+    if NO_SYMBOL not in batch.symbols:
+        return np.zeros(len(batch), np.bool_)
+    unnamed: NDArray[np.bool_] = np.array([name == NO_SYMBOL for name in batch.symbols])[batch.symbol_codes()]
+    return unnamed
+
+
+def lacking(column: str, kinds: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """The rows whose kind has no such column."""
+    return np.array([column not in (*kind.required, *kind.optional) for kind in ROW_KINDS]).take(kinds)
+
+
 def are_quotes(batch: TickBatch) -> NDArray[np.bool_]:
     is_quote: NDArray[np.bool_] = batch.column("kind") == QUOTE_CODE
     return is_quote
@@ -76,7 +114,7 @@ def are_ticks(batch: TickBatch, config: Config) -> NDArray[np.bool_]:
     if "kind" not in batch.columns or not len(batch):
         return np.ones(len(batch), np.bool_)
     at_mid = np.array([config.for_symbol(name).ticks.price == "mid" for name in batch.symbols])
-    is_tick: NDArray[np.bool_] = ~are_quotes(batch) | at_mid[batch.symbol_codes()]
+    is_tick: NDArray[np.bool_] = are_trades(batch) | (are_quotes(batch) & at_mid[batch.symbol_codes()])
     return is_tick
 
 

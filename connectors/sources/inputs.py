@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from firsttouch.connectors.sources.bad_share import BadShareCheck
-from firsttouch.connectors.sources.batches import QUOTE_CODE, SourceBatch, are_quotes
+from firsttouch.connectors.sources.batches import QUOTE_CODE, SourceBatch, are_quotes, are_trades
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.files import TickFile, find_files, note_passed_over
 from firsttouch.connectors.sources.formats.detect import PEEK_ROWS, read_file
@@ -70,7 +70,7 @@ class TickInput:
             if isinstance(self.source, MemoryTable):
                 return self.source.layout(self.context.options).has_bid_or_ask
             with closing(self.peek(PEEK_ROWS, sort=False)) as batches:
-                return next((bool(are_quotes(batch).all()) for batch in batches if len(batch)), False)
+                return next((not are_trades(batch).any() for batch in batches if len(batch)), False)
         return False
 
     def read_start(self, **options: Any) -> FileStart:

@@ -22,7 +22,7 @@ from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
-from firsttouch.engine.ticks import Place, Reject, nowhere
+from firsttouch.engine.ticks import CLOCK, Place, Reject, nowhere
 
 VERSION = 1
 
@@ -94,9 +94,10 @@ class MessageMapper:
         merged: dict[str, tuple[Layout, list[tuple[int, MessageRecord]]]] = {}
         for layout, records, numbers in groups:
             merged.setdefault(repr(layout), (layout, []))[1].extend(zip(numbers, records, strict=True))
-        if self._needs_symbols is None and merged:
-            named = sum(len(rows) for layout, rows in merged.values() if "symbol" in layout.columns)
-            self._needs_symbols = 2 * named >= sum(len(rows) for _, rows in merged.values())
+        priced = [(layout, len(rows)) for layout, rows in merged.values() if layout.kind is not CLOCK]
+        if self._needs_symbols is None and priced:
+            named = sum(count for layout, count in priced if "symbol" in layout.columns)
+            self._needs_symbols = 2 * named >= sum(count for _, count in priced)
         if len(merged) > 1 and self._context.options.tz:
             # Arrival order decides the hour that comes twice in autumn, so map in that order across layouts.
             ordered = sorted((row[0], key, row) for key, (_, rows) in merged.items() for row in rows)
@@ -112,7 +113,7 @@ class MessageMapper:
         return batch.take(np.argsort([batch.place(row).line or 0 for row in range(len(batch))]))
 
     def _map_rows(self, key: str, layout: Layout, rows: list[tuple[int, MessageRecord]]) -> SourceBatch:
-        if self._needs_symbols and "symbol" not in layout.columns:
+        if self._needs_symbols and "symbol" not in layout.columns and layout.kind is not CLOCK:
             detail = "the record names no symbol (see --symbol and --columns)"
             unnamed = [Reject("missing_field", Place(line=number), detail=detail) for number, _ in rows]
             return SourceBatch.empty().with_left_out(unnamed, {})

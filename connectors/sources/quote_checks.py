@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, symbols_of
+from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, are_trades, symbols_of
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import InputError
@@ -38,11 +38,11 @@ class QuoteCheck:
             self._traded.update(batch.symbols)
             self._note_trade_times(batch.ts[:1], batch.ts[-1:])
             return
-        is_quote = are_quotes(batch)
-        traded = symbols_of(batch, ~is_quote)
+        is_quote, is_trade = are_quotes(batch), are_trades(batch)
+        traded = symbols_of(batch, is_trade)
         self._traded.update(traded)
         self.quoted.update(symbols_of(batch, is_quote))
-        self._note_trade_times(batch.ts[~is_quote])
+        self._note_trade_times(batch.ts[is_trade])
         if is_quote.any():
             self._first_quote = min(self._first_quote, batch.ts[is_quote].min())
             self._last_quote = max(self._last_quote, batch.ts[is_quote].max())

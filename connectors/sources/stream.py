@@ -27,7 +27,7 @@ from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import ConfigError, InputError
-from firsttouch.engine.ticks import MAX_SYMBOLS, TickBatch
+from firsttouch.engine.ticks import MAX_SYMBOLS, NO_SYMBOL, TickBatch
 
 
 def open_ticks(
@@ -231,9 +231,9 @@ def _renamed(batches: Batches, old: str, new: str) -> Batches:
     """Only the first rows showed that `old` is the one symbol, so the rest are checked here."""
     with closing(batches):
         for batch in batches:
-            if others := set(symbols_of(batch, np.ones(len(batch), np.bool_))) - {old}:
+            if others := set(symbols_of(batch, np.ones(len(batch), np.bool_))) - {old, NO_SYMBOL}:
                 raise InputError(
                     f"there are several symbols, such as {quoted(old)} and {quoted(min(others))}, so it is "
                     "unclear whose the quotes are; give both inputs a symbol column, or give --symbol"
                 )
-            yield replace(batch, symbols=[new], codes=None)
+            yield replace(batch, symbols=[new if name == old else name for name in batch.symbols])

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from firsttouch.connectors.sources.batches import QUOTE_CODE, SourceBatch, are_ticks, join
+from firsttouch.connectors.sources.batches import QUOTE_CODE, SourceBatch, are_quotes, are_ticks, join
 from firsttouch.connectors.sources.ordering.merge import Batches
 from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, keys_of
 from firsttouch.engine.config.config import Config
@@ -92,7 +92,7 @@ class WaitingQuotes:
         self._trades_ended = True
 
     def _without_waiting(self, batch: SourceBatch, config: Config) -> SourceBatch:
-        waits = ~are_ticks(batch, config) & (batch.ts >= self._last_trade)
+        waits = are_quotes(batch) & ~are_ticks(batch, config) & (batch.ts >= self._last_trade)
         if not len(rows := np.flatnonzero(waits)):
             return batch
         kept = replace(batch.take(rows[: MOST_KEPT - len(self._kept)]), unread=(), skipped={})

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from firsttouch.connectors.sources.cells.arrays import CellFault, as_text, distinct, faults_of
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS
+from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS, NO_SYMBOL
+
+IS_BLANK = "is blank"
 
 
 def read_symbols(array: pa.Array) -> tuple[list[str], NDArray[np.integer[Any]] | None, list[CellFault]]:
@@ -37,6 +39,19 @@ def read_symbols(array: pa.Array) -> tuple[list[str], NDArray[np.integer[Any]] |
     return list(kept), np.array(renumbered, np.int32)[codes], faults
 
 
+def unnamed_where(
+    rows: NDArray[np.bool_], symbols: list[str], codes: NDArray[np.integer[Any]] | None
+) -> tuple[list[str], NDArray[np.integer[Any]] | None]:
+    """The symbols and codes with NO_SYMBOL in these rows."""
+    if rows.all():
+        return [NO_SYMBOL], None
+    if not rows.any():
+        return symbols, codes
+    return [*symbols, NO_SYMBOL], np.where(
+        rows, np.int32(len(symbols)), np.int32(0) if codes is None else codes
+    )
+
+
 def cleaned(text: str) -> str:
     """The text without padding or invisible characters, which would make one symbol look like two."""
     if text.isascii():
@@ -54,7 +69,7 @@ def look_alikes(symbols: Iterable[str]) -> list[str]:
 
 def _why_unusable(name: str) -> str | None:
     if not name:
-        return "is blank"
+        return IS_BLANK
     if len(name) > MAX_SYMBOL_LENGTH:
         return f"is longer than {MAX_SYMBOL_LENGTH} characters"
     return "is not UTF-8 text (see --encoding)" if "\ufffd" in name else None

@@ -6,7 +6,7 @@ from firsttouch.connectors.sources.cells.numbers import NumberStyle
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.engine.ticks import QUOTE
+from firsttouch.engine.ticks import CLOCK, TRADE
 
 
 def describe(
@@ -21,7 +21,7 @@ def describe(
     ]
     if renamed:
         yield f"Took {', '.join(renamed)} (--columns changes that).", None
-    if "symbol" not in columns and not options.symbol:
+    if "symbol" not in columns and not options.symbol and layout.kind is not CLOCK:
         origin = "came from the file's path" if context.path else "stands in"
         yield f"The rows name no symbol, so {{}} {origin} (--symbol changes that).", symbol
     if price_scale != 1:
@@ -33,7 +33,7 @@ def describe(
             "Rows that the vendor flags, or that may not set a price, are skipped (see --keep-flagged).",
             None,
         )
-    if layout.kind is QUOTE:
+    if layout.kind is not TRADE:
         return
     if "size" not in columns:
         yield "The rows have no size, so each counts as 1.", None

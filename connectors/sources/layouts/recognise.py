@@ -20,7 +20,7 @@ from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGE
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.options import NO_COLUMN, QuoteOptions, ReadOptions
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import QUOTE, TRADE
+from firsttouch.engine.ticks import QUOTE, ROW_KINDS, TRADE
 
 _DATED = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?|\d+[/.]\d+[/.]\d+ \d+:\d\d.*")
 _CLOCKED = re.compile(r"(\S+[ T])?\d\d?:\d\d.*")
@@ -33,7 +33,7 @@ _OTHER_DATA = {
     "place among trades; record each as ts, symbol, bid and ask, with the time at which it came",
     "trades": "no bid or ask column was found; if there is one, give --columns bid=NAME,ask=NAME",
 }
-_OF_QUOTES = ("ts", "date", "symbol", "suffix", "kind", *QUOTE.optional)
+_OF_QUOTES = ("ts", "date", "symbol", "suffix", "kind", "ratio", *QUOTE.optional)
 
 
 class OtherData(InputError):
@@ -238,11 +238,18 @@ def _with_kinds(layout: Layout, head: TableHead) -> Layout:
     """Takes a `kind` column for ours, unless its first values show another meaning, such as call or put."""
     if not (name := head.find("kind")):
         return layout
+    values = {row[head.names.index(name)].strip().lower() for row in head.rows} - set(BLANK)
+    without_quotes = replace(
+        layout, skips=(*layout.skips, SkipRule(name, (QUOTE.name,), reason="not_a_trade"))
+    )
+    shown = [kind for kind in ROW_KINDS if kind.name in values]
+    if len(shown) < len(values) and not (layout.has_bid_or_ask and QUOTE in shown):
+        return without_quotes
+    columns = {**layout.columns, "kind": name} | ({"ratio": ratio} if (ratio := head.find("ratio")) else {})
     if layout.has_bid_or_ask:
-        values = {row[head.names.index(name)].strip().lower() for row in head.rows}
-        if QUOTE.name in values or values <= {TRADE.name, *BLANK}:
-            return replace(layout, columns={**layout.columns, "kind": name})
-    return replace(layout, skips=(*layout.skips, SkipRule(name, (QUOTE.name,), reason="not_a_trade")))
+        return replace(layout, columns=columns)
+    needs_no_price = shown and shown[0] not in (TRADE, QUOTE) and "price" not in columns
+    return replace(without_quotes, columns=columns, kind=shown[0] if needs_no_price else layout.kind)
 
 
 def _column(role: str, wanted: str, head: TableHead) -> str:

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import QUOTE_CODE
-from firsttouch.connectors.sources.cells.arrays import BLANK, CellFault, Mask, blank_cells, faults_of, look_up
+from firsttouch.connectors.sources.batches import QUOTE_CODE, TRADE_CODE, lacking
+from firsttouch.connectors.sources.cells.arrays import BLANK, CellFault, blank_cells, faults_of, look_up
 from firsttouch.connectors.sources.cells.numbers import NumberStyle, infer_style, read_numbers
 from firsttouch.connectors.sources.cells.sides import read_sides, read_signs
 from firsttouch.connectors.sources.cells.times import TimeReader
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout
-from firsttouch.engine.ticks import NO_SIGN, QUOTE, ROW_KINDS, TRADE, Column, ValueType
+from firsttouch.engine.ticks import COLUMNS, NO_SIGN, ROW_KINDS, Column, ValueType
 
 Cells = Mapping[str, pa.Array]
 """Some rows of an input, as a column for each role."""
@@ -33,9 +33,11 @@ class ColumnReader:
 
     def __init__(self, layout: Layout, day: dt.date | None, context: ReadContext) -> None:
         self._layout, self._context = layout, context
-        given = [column for column in layout.kind.columns if column.name in layout.columns]
+        kinds = ROW_KINDS if "kind" in layout.columns else (layout.kind,)
+        names = dict.fromkeys(column.name for kind in (layout.kind, *kinds) for column in kind.columns)
+        given = [COLUMNS[name] for name in names if name in layout.columns]
         self.required = [column for column in given if column.name in layout.kind.required]
-        self.optional = [column for column in given if column.name in layout.kind.optional]
+        self.optional = [column for column in given if column.name not in layout.kind.required]
         self.times = {
             column.name: TimeReader(column.name, layout, day, context)
             for column in given
@@ -61,21 +63,28 @@ class ColumnReader:
         """Each row's position in ROW_KINDS."""
         layout = self._layout
         if "kind" not in cells:
-            return np.full(len(cells["ts"]), QUOTE_CODE, np.int8), []
+            return np.full(len(cells["ts"]), _KINDS[layout.kind.name], np.int8), []
         if marks := layout.trade_marks:
-            return look_up(cells["kind"], lambda text: 0 if text in marks else QUOTE_CODE, np.int8), []
+            return look_up(
+                cells["kind"], lambda text: TRADE_CODE if text in marks else QUOTE_CODE, np.int8
+            ), []
         known = _KINDS | dict.fromkeys(BLANK, _KINDS[layout.kind.name])
         kinds = look_up(cells["kind"], lambda text: known.get(text, -1), np.int8)
-        return kinds, faults_of(
+        # A trade may do without a size, if the user says so.
+        incomplete = (
+            (kinds == code, f"needs a {name} column")
+            for code, kind in enumerate(ROW_KINDS)
+            for name in kind.required
+            if name not in cells and name != "size"
+        )
+        return kinds.clip(0), faults_of(
             (kinds < 0, f"is not one of {', '.join(_KINDS)} (--columns kind=none ignores the column)"),
-            ((kinds == _KINDS[TRADE.name]) & (layout.kind is QUOTE), "needs a price column"),
+            *incomplete,
         )
 
-    def read(self, column: Column, cells: Cells, is_quote: Mask | None) -> _Values:
+    def read(self, column: Column, cells: Cells, kinds: NDArray[np.int8] | None) -> _Values:
         """The column's values, and the cells that cannot be read. An optional column's may be blank."""
-        read, blank = _READERS[column.holds], None
-        if is_quote is not None and column not in QUOTE.columns:
-            blank = is_quote
+        read, blank = _READERS[column.holds], None if kinds is None else lacking(column.name, kinds)
         # The readers of sides and signs know blank cells themselves.
         if column in self.optional and not column.is_sign:
             blank = blank_cells(cells[column.name]) | (False if blank is None else blank)

@@ -13,7 +13,7 @@ from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text,
 from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, word_for
 from firsttouch.connectors.sources.limits import RAW_TEXT_KEPT
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.engine.ticks import Reject
+from firsttouch.engine.ticks import NO_SYMBOL, Reject
 
 Faults = Mapping[str, list[CellFault]]
 """By role. A row with several bad cells is rejected for the first."""
@@ -51,9 +51,9 @@ def _skips(
     for rule in layout.skips:
         skips[rule.reason] = _meeting(rule, rows) | skips.get(rule.reason, False)
     if only_symbol and batch.symbols and list(batch.symbols) != [only_symbol]:
-        is_other = np.array([name != only_symbol for name in batch.symbols])
+        is_other = np.array([name not in (only_symbol, NO_SYMBOL) for name in batch.symbols])
         skips["other_symbol"] = is_other[batch.symbol_codes()]
-        for fault in faults["symbol"]:
+        for fault in faults.get("symbol", ()):
             skips["other_symbol"] &= ~fault.rows
     return {reason: mask for reason, mask in skips.items() if mask.any()}
 
@@ -95,7 +95,7 @@ def _rejects(
         Reject(
             f"unreadable_{word}",
             rows.place(row),
-            None if any(fault.rows[row] for fault in unnamed) else batch.symbols[codes[row]],
+            None if any(fault.rows[row] for fault in unnamed) else batch.symbols[codes[row]] or None,
             detail=_detail(word, value, cause),
             raw=raw[:RAW_TEXT_KEPT],
         )

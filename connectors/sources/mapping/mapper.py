@@ -6,11 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import NO_ID, QUOTE_CODE, RawRows, SourceBatch
-from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text
+from firsttouch.connectors.sources.batches import (
+    CLOCK_CODE,
+    NO_ID,
+    QUOTE_CODE,
+    TRADE_CODE,
+    RawRows,
+    SourceBatch,
+)
+from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text, faults_of
 from firsttouch.connectors.sources.cells.numbers import read_numbers
 from firsttouch.connectors.sources.cells.sides import check_ones_and_zeros
-from firsttouch.connectors.sources.cells.symbols import read_symbols, with_suffix
+from firsttouch.connectors.sources.cells.symbols import IS_BLANK, read_symbols, unnamed_where, with_suffix
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import hash_ids, mix_in
 from firsttouch.connectors.sources.layouts.describe import describe
@@ -54,26 +61,34 @@ class RowMapper:
 
         columns: dict[str, NDArray[Any]] = {}
         faults: dict[str, list[CellFault]] = {}
-        is_quote = None
-        if "kind" in cells or layout.kind is QUOTE:
+        kinds = None
+        if "kind" in cells or layout.kind is not TRADE:
             kinds, faults["kind"] = reader.read_kinds(cells)
-            if (is_quote := kinds == QUOTE_CODE).any():
+            if kinds.any():
                 columns["kind"] = kinds
         for column in reader.required:
-            columns[column.name], faults[column.name] = reader.read(column, cells, is_quote)
-        if layout.kind is QUOTE:
+            columns[column.name], faults[column.name] = reader.read(column, cells, kinds)
+        if layout.kind is not TRADE:
             columns |= {name: np.full(count, np.nan) for name in TRADE.required if name not in columns}
         elif "size" not in cells:
-            columns["size"] = np.ones(count) if is_quote is None else np.where(is_quote, np.nan, 1.0)
+            columns["size"] = np.ones(count) if kinds is None else np.where(kinds == TRADE_CODE, 1.0, np.nan)
         symbols, codes = [self._symbol], None
         if "symbol" in cells:
             symbols, codes, faults["symbol"] = read_symbols(with_suffix(cells["symbol"], cells.get("suffix")))
+        if kinds is not None and (unnamed := kinds == CLOCK_CODE).any():
+            if "symbol" in cells:
+                blank = [fault.rows for fault in faults["symbol"] if fault.cause == IS_BLANK]
+                unnamed &= blank[0] if blank else False
+                faults["symbol"] = faults_of(*((one.rows & ~unnamed, one.cause) for one in faults["symbol"]))
+            symbols, codes = unnamed_where(unnamed, symbols, codes)
         if inferring and "side" in cells and not layout.side_values:
             check_ones_and_zeros(cells["side"], layout, context.notes)
         for column in reader.optional:
-            columns[column.name], faults[column.name] = reader.read(column, cells, is_quote)
+            columns[column.name], faults[column.name] = reader.read(column, cells, kinds)
         if layout.has_bid_or_ask:
-            self._settle_quotes(columns, faults, np.zeros(count, np.bool_) if is_quote is None else is_quote)
+            self._settle_quotes(
+                columns, faults, np.zeros(count, np.bool_) if kinds is None else kinds == QUOTE_CODE
+            )
 
         hashes = self._id_hashes(cells, columns, inferring=inferring) if self._has_ids else None
         if layout.contracts and symbols and layout.kind is TRADE:
@@ -110,7 +125,7 @@ class RowMapper:
     ) -> NDArray[np.uint64] | None:
         hashes, ts = hash_ids(cells["id"]), columns["ts"]
         if "kind" in columns:
-            hashes[columns["kind"] == QUOTE_CODE] = NO_ID
+            hashes[columns["kind"] != TRADE_CODE] = NO_ID
         if self.layout.unique_ids:
             return hashes
         if inferring and "id" not in self._context.options.columns:

@@ -77,7 +77,7 @@ def _in_time_order(batches: Iterator[SourceBatch], lateness: int) -> Batches:
             keys = _keys(batch.ts, past)
             # The middle key, since a wrong stamp at a batch's end has no later rows to expose it.
             past = keys[len(keys) // 2 :][:1].copy()
-            symbols.update(batch.symbols[:2] if len(symbols) < 2 else ())
+            symbols.update(filter(None, batch.symbols[:3]) if len(symbols) < 2 else ())
             if len(symbols) > 1 and (symbol := _symbol_behind(batch, keys, lateness)):
                 raise InputError(
                     f"the rows of {quoted(symbol)} come after later rows of other symbols, so quotes "

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, join
+from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, are_trades, join
 from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, Times, keys_of
-from firsttouch.engine.ticks import QUOTE
+from firsttouch.engine.ticks import NO_SYMBOL, QUOTE
 
 Batches = Generator[SourceBatch, None, None]
 
@@ -59,16 +59,16 @@ def read_start(batches: Batches, *, only_quotes: bool) -> FileStart:
             only_quotes |= layout is not None and layout.kind is QUOTE
             if sum(map(len, seen)) <= NEIGHBOURS:
                 seen.append(batch)
-            if len(rows := np.flatnonzero(~are_quotes(batch))):
+            if len(rows := np.flatnonzero(are_trades(batch))):
                 trades.append(batch.take(rows[: NEIGHBOURS + 1]))
             if sum(map(len, seen if only_quotes else trades)) > NEIGHBOURS:
                 break
     first = _first_times(seen, NEIGHBOURS + 1)
     return FileStart(
         keys_of(first[:0], first, first[:0]) if len(first) else first,
-        frozenset(symbol for batch in seen for symbol in batch.symbols[:_SYMBOLS_KEPT]),
+        frozenset(symbol for batch in seen for symbol in batch.symbols[:_SYMBOLS_KEPT]) - {NO_SYMBOL},
         _ticks(join(trades), "price", "size") if trades else _ticks(join(seen), *QUOTE.optional),
-        has_only_quotes=only_quotes or (not trades and len(first) > 0),
+        has_only_quotes=only_quotes or (not trades and are_quotes(join(seen)).any().item()),
         has_symbols=layout is None or "symbol" in layout.columns,
     )
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, join
+from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, are_trades, join
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import InputError
@@ -28,14 +28,14 @@ class OrderCheck:
         self._by_symbol, self._by_group, self._of_quotes = Counter[str](), Counter[str](), Counter[str]()
 
     def check(self, batch: SourceBatch) -> None:
-        """Trades are judged by themselves, so that quotes among them change nothing."""
+        """Trades are judged by themselves, so that other rows among them change nothing."""
         if "kind" not in batch.columns:
             self._check(batch, self._by_symbol)
         elif (is_quote := are_quotes(batch)).all():
             self._check(batch, self._of_quotes)
         else:
             times = replace(batch, columns={"ts": batch.ts}, id_hashes=None)
-            trades, quotes = np.flatnonzero(~is_quote), np.flatnonzero(is_quote)
+            trades, quotes = np.flatnonzero(are_trades(batch)), np.flatnonzero(is_quote)
             self._check(times.take(trades), self._by_symbol)
             self._check(times.take(quotes), self._of_quotes)
             # As many of each, so that the rarer kind shows.
