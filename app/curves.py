@@ -4,24 +4,16 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from firsttouch.analysis import equity_stats as statistics
-from firsttouch.analysis.arrays import by_symbol, table_array
+from firsttouch.analysis.arrays import by_symbol
 from firsttouch.analysis.equity import Equity, symbol_equity, together
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import ConfigError
 from firsttouch.results import ResultReader, ResultSource, chosen_symbols
+from firsttouch.run_arrays import RunArrays
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_ENTRY = "symbol entry_seq signal_ts entry_price side bet_size"
-_EXIT = "exit_seq exit_order_ts exit_price ret entry_fill exit_fill entry_spread exit_spread"
-_COLUMNS = {
-    "bars": "symbol ts close",
-    "labels": f"{_ENTRY} {_EXIT}",
-    "open": f"{_ENTRY} spread",
-    "positions": "symbol ts position",
-}
 
 
 def equity(source: ResultSource, *, symbols: str | Iterable[str] | None = None) -> "pd.DataFrame":
@@ -63,11 +55,8 @@ def equity_stats(
     return pd.DataFrame(rows, index=list(Equity._fields))
 
 
-def equity_by_symbol(results: ResultReader, symbols: list[str], config: Config) -> list[Equity]:
-    tables = (
-        by_symbol(table_array(results.table(name, columns.split()), symbols), len(symbols))
-        for name, columns in _COLUMNS.items()
-    )
+def equity_by_symbol(rows: RunArrays, symbols: list[str], config: Config) -> list[Equity]:
+    tables = (by_symbol(table, len(symbols)) for table in rows)
     return [
         symbol_equity(bars, labels, unresolved, positions, config.for_symbol(symbol))
         for symbol, bars, labels, unresolved, positions in zip(symbols, *tables, strict=True)
@@ -78,7 +67,8 @@ def _of_symbols(source: ResultSource, symbols: str | Iterable[str] | None) -> Eq
     results = ResultReader(source)
     known = results.table("bars", ["symbol"])["symbol"].unique().to_pylist()
     chosen = chosen_symbols(symbols, known, "bars")
-    return together(equity_by_symbol(results, chosen, Config.from_dict(results.run["config"])))
+    config = Config.from_dict(results.run["config"])
+    return together(equity_by_symbol(RunArrays.read(results, chosen, config), chosen, config))
 
 
 def _require_duration(period: object) -> None:

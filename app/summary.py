@@ -4,31 +4,30 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from firsttouch.analysis.arrays import by_symbol, table_array
+import numpy as np
+
+from firsttouch.analysis.arrays import by_symbol, counted, shown_barriers
 from firsttouch.analysis.diagnosis import Diagnosis, diagnose
 from firsttouch.analysis.equity import together
 from firsttouch.analysis.equity_stats import stats_table
 from firsttouch.analysis.fills import MeanBet
 from firsttouch.analysis.gates import describe_gates
-from firsttouch.analysis.spreads import (
-    SPREAD_COLUMNS,
-    Spread,
-    describe_narrow,
-    narrow_targets,
-    typical_spread,
-)
+from firsttouch.analysis.pauses import pauses_daily
+from firsttouch.analysis.spreads import Spread, describe_narrow, narrow_targets, typical_spread
 from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE
 from firsttouch.curves import equity_by_symbol
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.operators.barriers import BARRIERS
+from firsttouch.engine.status import Break, break_warning
 from firsttouch.formatting import UNDEFINED, aligned, basis_points, gain, number, plural, some_names
 from firsttouch.results import ResultReader, ResultSource
+from firsttouch.run_arrays import RunArrays
 from firsttouch.terminal import printable
 
 WIDTH = 100
 SYMBOLS_LISTED = 6
 NAMES_LISTED = 4
 NOTES_LISTED = 8
+BREAKS_LISTED = 2
 MANY_REJECTS = 0.01
 FEW_REJECTS = 10
 # Past this many rows, the equity curve would take more time and memory than a summary should.
@@ -44,21 +43,26 @@ JsonObject = Mapping[str, Any]
 
 def summarise(run: JsonObject, config: Config, rows: ResultSource | None = None) -> str:
     """`run` is as in run.json. `rows` holds its tables, if they were kept."""
-    results, equity = None if rows is None else ResultReader(rows), []
+    results, arrays, equity = None if rows is None else ResultReader(rows), None, []
     if results and sum(map(results.count, ("bars", "labels", "open", "positions"))) > MOST_ROWS_TO_READ:
-        results = None
         equity = list(
             _paragraphs("Equity", ["Too long to work out here: see the report, or ft.equity_stats."])
         )
     elif results:
-        equity = list(_equity(run, config, results))
+        arrays = RunArrays.read(results, sorted(run["symbols"]), config)
+        equity = list(_equity(run, config, arrays))
     blocks = [
-        [*_money(run, config), *_paragraphs("Advice", _advice(run["symbols"], config, results))],
+        [*_money(run, config), *_paragraphs("Advice", _advice(run["symbols"], config, arrays))],
         equity,
         [*_input(run), *_stages(run, config)],
         list(_symbols(run["symbols"])),
         list(_evaluation(run)),
-        [*_paragraphs("Warning", _warnings(run, config)), *_paragraphs("No labels", _diagnoses(run, config))],
+        [
+            *_paragraphs("Breaks", _breaks(run)),
+            *_paragraphs("Warning", _warnings(run, config)),
+            *_paragraphs("No labels", _diagnoses(run, config)),
+            *_paragraphs("Hint", _session_hint(run, config)),
+        ],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -89,39 +93,38 @@ def _model_bets(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
         yield f"It stayed out of all {plural(labels, 'signal')}, which at size 1 made {gain(whole)}."
 
 
-def _advice(symbols: Mapping[str, JsonObject], config: Config, results: ResultReader | None) -> Iterator[str]:
-    labelled = sorted(
-        (one for one in symbols if symbols[one]["labels"]), key=lambda one: -symbols[one]["labels"]
+def _advice(symbols: Mapping[str, JsonObject], config: Config, rows: RunArrays | None) -> Iterator[str]:
+    labels = (
+        {}
+        if rows is None
+        else dict(zip(sorted(symbols), by_symbol(counted(rows.labels), len(symbols)), strict=True))
     )
-    fills = [symbols[symbol]["evaluation"]["fills"] for symbol in labelled]
-    # Without the rows, the slippage of a bet's two orders stands for the spread.
-    spreads = [Spread(one["mean_slippage"]) for one in fills]
-    if results:
-        labels = by_symbol(table_array(results.table("labels", SPREAD_COLUMNS), labelled), len(labelled))
-        spreads = [
-            typical_spread(own) if len(own) else rough for own, rough in zip(labels, spreads, strict=True)
-        ]
-    narrow = {
-        symbol: found
-        for symbol, own, spread in zip(labelled, fills, spreads, strict=True)
-        if (
-            found := narrow_targets(
-                own["mean_target"], spread, symbols[symbol]["bars"], config.for_symbol(symbol)
-            )
-        )
-    }
+    narrow = {}
+    for symbol in sorted(symbols, key=lambda one: -symbols[one]["labels"]):
+        evaluation = symbols[symbol]["evaluation"]
+        fills = evaluation["fills"]
+        if len(own := labels.get(symbol, np.empty(0))):
+            target, spread = float(own["target"].mean()), typical_spread(own)
+        elif evaluation["labels"] and not fills["kinds"]["print"]:
+            # The slippage of a bet's two orders stands for the spread. Bets at the print have none, and
+            # those of a state from 0.1.0 are not in the mean target.
+            target, spread = fills["mean_target"], Spread(fills["mean_slippage"])
+        else:
+            continue
+        if found := narrow_targets(target, spread, symbols[symbol]["bars"], config.for_symbol(symbol)):
+            narrow[symbol] = found
     if narrow:
         yield describe_narrow(narrow, _names)
 
 
-def _equity(run: JsonObject, config: Config, results: ResultReader) -> Iterator[str]:
-    if not (run["counts"]["labels"] and results.count("bars")):
+def _equity(run: JsonObject, config: Config, arrays: RunArrays) -> Iterator[str]:
+    if not (run["evaluation"]["labels"] and len(arrays.bars)):
         return
-    equity = together(equity_by_symbol(results, sorted(run["symbols"]), config))
+    equity = together(equity_by_symbol(arrays, sorted(run["symbols"]), config))
     has_model = any(counts["gate"] for counts in run["symbols"].values())
     head, rows = stats_table(equity, ["primary", "with meta"] if has_model else ["primary"])
     yield from aligned([head, *rows], _INDENT - 2)
-    if (held := results.count("bars")) < run["counts"]["bars"]:
+    if (held := len(arrays.bars)) < run["counts"]["bars"]:
         yield from _paragraphs("", [f"These figures cover only the last {plural(held, 'bar')}."])
 
 
@@ -146,6 +149,8 @@ def _stages(run: JsonObject, config: Config) -> Iterator[str]:
         ticks.append(f"Rejected ({_share(rejected / counts['ticks'])}): {_reasons(counts['rejected'])}")
     if unreadable := counts["unreadable"]:
         ticks.append(f"Besides, {plural(sum(unreadable.values()), 'row')} unreadable: {_reasons(unreadable)}")
+    if other := counts["rejected_other"]:
+        ticks.append(f"Besides, clock rows or adjustments were rejected: {_reasons(other)}")
     yield from _paragraphs("Ticks", ticks)
     if counts["quotes"] or counts["rejected_quotes"]:
         bad = counts["rejected_quotes"]
@@ -165,8 +170,10 @@ def _stages(run: JsonObject, config: Config) -> Iterator[str]:
 
     labels = f"{counts['labels']:,}"
     if counts["labels"]:
-        shares = (f"{counts['barriers'].get(name, 0) / counts['labels']:.0%} {name}" for name in BARRIERS)
-        labels += f": {', '.join(shares)}"
+        barriers, total = counts["barriers"], run["evaluation"]["labels"]
+        shares = [f"{barriers[name] / total:.0%} {name}" for name in shown_barriers(barriers) if total]
+        labels = f"{total:,}" + f": {', '.join(shares)}" * bool(total)
+        labels += f"; {barriers['break']:,} more ended by a break" * bool(barriers["break"])
     yield from _paragraphs("Labels", [f"{labels}; {counts['open']:,} still open"])
 
 
@@ -179,7 +186,7 @@ def _symbols(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
     for symbol in busiest:
         counts = {**symbols[symbol], "rejected": sum(symbols[symbol]["rejected"].values())}
         evaluation, money = counts["evaluation"], [UNDEFINED] * 2
-        if counts["labels"]:
+        if evaluation["labels"]:
             made = evaluation["meta"]["cumulative_return"] if counts["gate"] else None
             money = [basis_points(evaluation["fills"]["mean_net_ret"], "+"), gain(made)]
         rows.append([_name(symbol), *(f"{counts[name]:,}" for name in names), *money])
@@ -240,7 +247,30 @@ def _warnings(run: JsonObject, config: Config) -> Iterator[str]:
         yield f"Bars collapsed to about one tick each for {_names(symbols)}: {remedy}."
     if run["symbols"] and (unmet := [symbol for symbol in config.symbols if symbol not in run["symbols"]]):
         yield f"The config has settings for {_names(unmet)}, but no tick had exactly that symbol."
-    yield from _first(run["warnings"])
+    breaks = set(_break_warnings(run).values())
+    yield from _first([warning for warning in run["warnings"] if warning not in breaks])
+
+
+def _break_warnings(run: JsonObject) -> dict[str, str]:
+    return {
+        symbol: break_warning(symbol, one["breaks"], Break(**one["last_break"]))
+        for symbol, one in run["symbols"].items()
+        if one["breaks"]
+    }
+
+
+def _breaks(run: JsonObject) -> Iterator[str]:
+    warnings = _break_warnings(run)
+    symbols = sorted(warnings, key=lambda symbol: -run["symbols"][symbol]["ticks"])
+    yield from (f"{warnings[symbol]}." for symbol in symbols[:BREAKS_LISTED])
+    if others := symbols[BREAKS_LISTED:]:
+        yield f"{_names(others)} had breaks too. run.json has the last of each."
+
+
+def _session_hint(run: JsonObject, config: Config) -> Iterator[str]:
+    symbols = run["symbols"].items()
+    if any(pauses_daily(one) and not config.for_symbol(name).session.market for name, one in symbols):
+        yield 'The ticks pause every day. To run in trading time, set session.calendar, such as "XNYS".'
 
 
 def _diagnoses(run: JsonObject, config: Config) -> list[str]:
@@ -248,7 +278,7 @@ def _diagnoses(run: JsonObject, config: Config) -> list[str]:
         return ["The input held no ticks to use."]
     by_stage: dict[str, dict[str, Diagnosis]] = {}
     for symbol, counts in sorted(run["symbols"].items(), key=lambda item: -item[1]["ticks"]):
-        if not counts["labels"]:
+        if not counts["evaluation"]["labels"]:
             diagnosis = diagnose(counts, config.for_symbol(symbol))
             by_stage.setdefault(diagnosis.stage, {})[symbol] = diagnosis
     notes = []

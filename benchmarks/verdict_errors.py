@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 
 import firsttouch as ft
-from firsttouch.analysis.arrays import TableArray, label_array
+from firsttouch.analysis.arrays import LABEL_COLUMNS, TableArray, as_they_became_known, table_array
 from firsttouch.analysis.verdict import judge
 from firsttouch.replay_data import planted
 
@@ -18,7 +18,9 @@ DIRECTIONS = ("chance", "above", "below")
 
 
 def labels_of(result: ft.Result) -> TableArray:
-    return label_array(result.table("labels"), list(result.run["symbols"]))
+    return as_they_became_known(
+        table_array(result.table("labels").select(LABEL_COLUMNS), list(result.run["symbols"]))
+    )
 
 
 def without_a_gate(labels: TableArray) -> TableArray:

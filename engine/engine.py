@@ -96,6 +96,11 @@ class Engine:
         """Ticks that the screen still holds."""
         return int(self._memory.symbols["queue"]["held"].sum())
 
+    @property
+    def outside_session(self) -> int:
+        """Trades and quotes that were skipped because their market was closed."""
+        return int(self._memory.symbols["counts"]["outside_session"].sum())
+
     def clocks(self, symbols: Iterable[str]) -> list[int | None]:
         """The time of each symbol's last used tick."""
         clock = self._memory.symbols["clock"]

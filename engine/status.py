@@ -47,6 +47,7 @@ class SymbolStatus:
     pauses: int
     breaks: int
     last_break: Break | None
+    first_ts: int | None
     clock: int | None
     bars: int
     bars_with_volatility: int
@@ -74,6 +75,9 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
         "pending": held,
         "quotes": records["quote"]["rows"],
         "rejected_quotes": counts["rejected_quotes"],
+        "first_ts": np.where(
+            clock["started"], records["queue"]["first"]["ts"].astype(object), np.array(None)
+        ),
         "clock": np.where(clock["started"], clock["ts"].astype(object), np.array(None)),
         "bars": records["history"]["bars"],
         **{
@@ -118,22 +122,25 @@ def warnings(memory: Memory) -> list[str]:
     ]
 
 
+def break_warning(symbol: str, count: int, last: Break) -> str:
+    cause = "its contract changed" if last.stated else "its price jumped as at a split"
+    truth = "the new contract's price over the old"
+    if not last.stated:
+        truth = f"{last.ratio:.4g}, or 1 if the move was real"
+    return (
+        f"{symbol} had {'a break' if count == 1 else f'{count} breaks, the last'} at "
+        f"{np.datetime64(last.ts // SECOND, 's')}Z, where {cause}. Its running bets ended there and count "
+        "for nothing. To carry them across, give an adjustment (--adjustments) for that time, "
+        f"with ratio {truth}"
+    )
+
+
 def _break_warnings(memory: Memory) -> list[str]:
-    symbols, found = memory.symbols, []
-    for index in np.flatnonzero(symbols["counts"]["breaks"]).tolist():
-        ts, ratio, stated = symbols[index]["adjustments"]["last_break"].tolist()
-        count = int(symbols[index]["counts"]["breaks"])
-        cause = "its contract changed" if stated else "its price jumped as at a split"
-        truth = (
-            "the new contract's price over the old" if stated else f"{ratio:.4g}, or 1 if the move was real"
-        )
-        found.append(
-            f"{memory.names[index]} had {'a break' if count == 1 else f'{count} breaks, the last'} at "
-            f"{np.datetime64(ts // SECOND, 's')}Z, where {cause}. Its running bets ended there and count for "
-            "nothing. To carry them across, give an adjustment (--adjustments) for that time, "
-            f"with ratio {truth}"
-        )
-    return sorted(found)
+    counts, last = memory.symbols["counts"]["breaks"], memory.symbols["adjustments"]["last_break"]
+    return sorted(
+        break_warning(memory.names[index], int(counts[index]), Break(*last[index].tolist()))
+        for index in np.flatnonzero(counts).tolist()
+    )
 
 
 def _quote_clock_warnings(memory: Memory) -> list[str]:

@@ -8,23 +8,29 @@ from contextlib import nullcontext
 from copy import deepcopy
 
 import msgpack
+import pandas as pd
 import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 import firsttouch as ft
-from firsttouch.engine.tables import TABLES
+from firsttouch.engine.tables import TABLES, to_frame
 from support.awkward_tables import assert_same_table
 from support.first_release import (
     ALPACA_STOPPED_AT,
     APP,
     CONFIG,
     FOLDER,
+    HELD_CONFIG,
+    HELD_STOPPED_AT,
+    PLACE,
     SIZING,
     STOPPED_AT,
     alpaca_messages,
     assert_as_uninterrupted,
     by_symbol,
+    held_ticks,
+    send_held,
     ticks,
 )
 from support.live import assert_followed, assert_same_results
@@ -136,6 +142,36 @@ def test_rows_that_a_killed_worker_committed_are_still_checked(app):
     last_label[3] = msgpack.packb(msgpack.unpackb(last_label[3]) | {"exit_price": 1.0})
     load_topics(app.broker, topics)
     assert "gave other rows than were committed" in app.refusal()
+
+
+def test_rows_that_a_killed_worker_came_to_sooner_or_later_are_sent_once(app):
+    load_topics(app.broker, renamed(app, stored_topics("held-topics")))
+    committed = {name: app.rows(name) for name in ("bars", "signals", "labels", "rejects")}
+    warnings = " ".join(ft.read_run(app.export())["warnings"])
+    assert (
+        "10 rows that the earlier release had yet to send" in warnings and "NIGHT, SPIKE, WRONG" in warnings
+    )
+
+    # The first worker stops while the ticks are still held, so the second must know from the snapshot.
+    app.run()
+    assert [row["symbol"] for row in app.rows("labels")[len(committed["labels"]) :]] == ["QUIET"] * 10
+    send_held(app.broker, app.topic, HELD_STOPPED_AT, 260)
+    assert re.findall(r"last rows for (\w+) came from", app.run().err) == ["WRONG"]
+
+    exported = app.export()
+    replayed = ft.replay(held_ticks().drop(columns="number"), HELD_CONFIG | {"fills": {"kind": "print"}})
+    for name, rows in committed.items():
+        assert rows and repr(app.rows(name)[: len(rows)]) == repr(rows)
+        found, expected = (
+            frame.drop(columns=[*PLACE, "signal_ts", "resolved_ts", "exit_order_ts"], errors="ignore")
+            .query("symbol != 'WRONG'")
+            .sort_values("symbol", kind="stable", ignore_index=True)
+            for frame in (to_frame(ft.read_table(exported, name)), getattr(replayed, name))
+        )
+        pd.testing.assert_frame_equal(found, expected, check_exact=True, obj=name)
+    signals, labels = (ft.read_table(exported, name).to_pandas().set_index("id") for name in TABLES[1:3])
+    assert signals.index.is_unique and labels.index.is_unique
+    assert "last rows for WRONG" in " ".join(ft.read_run(exported)["warnings"])
 
 
 def test_a_killed_app_goes_on_after_retention_has_deleted_its_rows(app):

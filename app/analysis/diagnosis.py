@@ -10,6 +10,7 @@ from firsttouch.engine.operators.primaries import PRIMARIES
 from firsttouch.formatting import plural
 
 FEW_BARS = 50
+_SESSION_ADVICE = "check the [session] settings, and the time zone of the input (--tz)"
 
 
 class Diagnosis(NamedTuple):
@@ -27,7 +28,29 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
-    """The first stage that passed nothing on, for one symbol that has no labels."""
+    """The first stage that passed nothing on, for one symbol that has no labels that count."""
+    if not counts["ticks"]:
+        return _no_ticks(counts)
+    diagnosis = _first_empty_stage(counts, settings)
+    if counts["outside_session"] > counts["ticks"] + counts["quotes"]:
+        finding = f"{diagnosis.finding}, and most rows lay outside the session"
+        return diagnosis._replace(finding=finding, advice=f"{_SESSION_ADVICE}; else {diagnosis.advice}")
+    return diagnosis
+
+
+def _no_ticks(counts: Mapping[str, Any]) -> Diagnosis:
+    if quotes := counts["quotes"] + sum(counts["rejected_quotes"].values()):
+        finding = f"it had {plural(quotes, 'quote')} and no trade"
+        advice = 'give its trades too, or set ticks.price = "mid" for it to label its quotes'
+        return Diagnosis("quotes", finding, advice)
+    if outside := counts["outside_session"]:
+        finding = f"{plural(outside, 'row')} lay outside the session, and none within it"
+        return Diagnosis("session", finding, _SESSION_ADVICE)
+    advice = "check that its name is the same there as in the ticks"
+    return Diagnosis("input", "it had adjustments or clock rows, and no tick", advice)
+
+
+def _first_empty_stage(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
     if not counts["used"]:
         reason = max(counts["rejected"], key=counts["rejected"].get, default="")
         finding = f"none of {plural(counts['ticks'], 'tick')} was used"
@@ -58,6 +81,9 @@ def _after_volatility(counts: Mapping[str, Any], settings: Settings) -> Diagnosi
         return Diagnosis("events", finding, advice)
     if not counts["signals"]:
         return _no_signals(counts, settings)
+    if counts["labels"]:
+        finding = f"a break ended each of its {plural(counts['labels'], 'label')}"
+        return Diagnosis("breaks", finding, "say what happened there with --adjustments")
     return Diagnosis(
         "barriers",
         f"{plural(counts['open'], 'signal')} reached no barrier before the ticks ended",
@@ -102,6 +128,8 @@ def _no_signals(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
         advice = f"lower barriers.min_target (now {floor:g})"
         if floor == 0:
             advice = "the volatility was zero or not yet known: give more ticks, or fix barriers.target"
+        if settings.session.flat_at_close:
+            advice += "; an event at the close has no target either, while session.flat_at_close is on"
         return Diagnosis("target", finding, advice)
     primary = settings.primary
     built_in = PRIMARIES.get(primary.kind)

@@ -12,6 +12,7 @@ from firsttouch.analysis.arrays import Floats, TableArray, Times
 from firsttouch.analysis.order_prices import OrderPrices
 from firsttouch.engine.config.durations import NEVER
 from firsttouch.engine.config.settings import Settings
+from firsttouch.engine.operators.barriers import BREAK
 from firsttouch.engine.operators.positions import from_bets
 
 
@@ -43,9 +44,10 @@ _NO_CURVE = Curve(np.empty(0, np.int64), np.empty(0), 0.0)
 def symbol_equity(
     bars: TableArray, labels: TableArray, unresolved: TableArray, positions: TableArray, settings: Settings
 ) -> Equity:
-    """From one symbol's rows of each table."""
+    """From one symbol's rows of each table, in adjusted prices."""
     if not len(bars):
         return Equity(_NO_CURVE, _NO_CURVE)
+    labels, positions = _leaving_before_breaks(labels, positions)
     starts, sides, sizes = (
         np.concatenate([labels[name], unresolved[name]]) for name in ("signal_ts", "side", "bet_size")
     )
@@ -69,6 +71,23 @@ def symbol_equity(
 def together(symbols: Sequence[Equity]) -> Equity:
     """The sum over symbols, with one point for each time at which any of them has one."""
     return Equity(_summed([one.primary for one in symbols]), _summed([one.model for one in symbols]))
+
+
+def _leaving_before_breaks(labels: TableArray, positions: TableArray) -> tuple[TableArray, TableArray]:
+    """A break is known only after its jump, but its bets fill before it. So nothing is held across it."""
+    if not (ended := labels["barrier"] == BREAK).any():
+        return labels, positions
+    labels = labels.copy()
+    for known in np.unique(labels["exit_order_ts"][ended]):
+        these = ended & (labels["exit_order_ts"] == known)
+        left = max(labels["exit_ts"][these].max(), labels["signal_ts"][these].max())
+        labels["exit_order_ts"][these] = left
+        before, after = np.searchsorted(positions["ts"], [left, known], "right")
+        if after and left < known:
+            flat_and_back = positions[[after - 1, after - 1]]
+            flat_and_back["ts"], flat_and_back["position"][0] = (left, known), 0.0
+            positions = np.concatenate([positions[:before], flat_and_back, positions[after:]])
+    return labels, positions
 
 
 def _from_bets(

@@ -29,6 +29,7 @@ class MeanBet(NamedTuple):
 
     @classmethod
     def of_labels(cls, labels: TableArray) -> Self:
+        """From labels in adjusted prices."""
         filled = labels["side"] * (labels["exit_fill"] / labels["entry_fill"] - 1)
         ret, net_ret = labels["ret"], labels["net_ret"]
         means = [

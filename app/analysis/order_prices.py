@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.analysis.arrays import Floats, TableArray, Times
+from firsttouch.analysis.arrays import Floats, TableArray, Times, counted
 from firsttouch.analysis.spreads import estimated_spread
 
 
@@ -12,7 +12,7 @@ class OrderPrices:
 
     def __init__(self, bars: TableArray, labels: TableArray, unresolved: TableArray) -> None:
         quoted = unresolved["spread"][~np.isnan(unresolved["spread"])]
-        self._spread = max(estimated_spread(labels), float(quoted.mean()) if len(quoted) else 0.0)
+        self._spread = max(estimated_spread(counted(labels)), float(quoted.mean()) if len(quoted) else 0.0)
 
         self._times = np.concatenate([labels["signal_ts"], labels["exit_order_ts"]])
         self._directions = np.concatenate([labels["side"], -labels["side"]])

@@ -16,8 +16,6 @@ SPREADS_WANTED = 10
 SPREADS_TO_FILTER = 7
 FEWEST_BARS = 300
 
-SPREAD_COLUMNS = ["symbol", "spread", "side", "ret", "exit_price", "exit_fill"]
-
 
 class Spread(NamedTuple):
     """A spread as a share of the price, and whether it was quoted or is estimated from slippage."""

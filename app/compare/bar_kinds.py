@@ -11,8 +11,9 @@ from scipy import stats
 from statsmodels.tsa.stattools import acf
 
 from firsttouch.analysis.arrays import Floats, TableArray
-from firsttouch.analysis.pauses import pause_length
+from firsttouch.analysis.pauses import pause_length, sessions_around
 from firsttouch.compare.trials import BARS_ONLY, ConfigChanges, TicksInMemory, varied
+from firsttouch.engine.config.calendars import MarketHours
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import SECOND
 
@@ -76,7 +77,8 @@ def compare_bar_kinds(
 ) -> dict[Sampling, list[SampledBars]]:
     """`baseline` holds each symbol's bars under the user's config. Every kind is tuned to make as many."""
     pauses = [
-        _pauses(ticks.times(symbol), bars) for symbol, bars in zip(ticks.symbols, baseline, strict=True)
+        _pauses(ticks.times(symbol), bars, config.for_symbol(symbol).session.market)
+        for symbol, bars in zip(ticks.symbols, baseline, strict=True)
     ]
     found = {}
     for sampling in SAMPLINGS:
@@ -174,10 +176,12 @@ def _settings(sampling: Sampling, size: float) -> dict[str, Any]:
     return {"threshold": float(max(round(size), 1) if sampling.kind == "tick" else f"{size:.4g}")}
 
 
-def _pauses(times: NDArray[np.int64], bars: TableArray) -> NDArray[np.int64]:
-    """The time of the last tick before each pause in trading."""
+def _pauses(times: NDArray[np.int64], bars: TableArray, market: MarketHours | None) -> NDArray[np.int64]:
+    """A time within each pause in trading. The ticks go on outside a session, but its bars do not."""
     times = np.sort(times)
-    return times[:-1][np.diff(times) > pause_length(bars)]
+    sessions = sessions_around(bars, market) if market else []
+    before_opens = [session[:, 0] - 1 for session in sessions]
+    return np.sort(np.concatenate([times[:-1][np.diff(times) > pause_length(bars)], *before_opens]))
 
 
 def _sampled(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from statsmodels.tsa.stattools import adfuller
 
-from firsttouch.analysis.arrays import Floats, by_symbol, table_array
+from firsttouch.analysis.arrays import Floats, by_symbol
 from firsttouch.compare.labelling import LabelledTrial
 from firsttouch.compare.trials import ConfigChanges, TicksInMemory, varied
 from firsttouch.engine.config.config import Config
@@ -47,12 +47,10 @@ def compare_orders(ticks: TicksInMemory, config: Config) -> list[list[OrderTest]
     found: list[list[OrderTest]] = [[] for _ in ticks.symbols]
     for d in ORDERS:
         run = ticks.run(varied(config, {"features": {"fracdiff_order": d}}))
-        signals = table_array(
-            run.step.table("signals").select(["symbol", "entry_price", "f_fracdiff"]), run.symbols
-        )
+        signals = run.rows("signals", ["symbol", "entry_price", "adjustment", "f_fracdiff"])
         for symbol, orders, rows in zip(run.symbols, found, by_symbol(signals, len(found)), strict=True):
             whole = rows[config.for_symbol(symbol).features.fracdiff_window - 1 :]
-            orders.append(_tested(d, whole["f_fracdiff"], np.log(whole["entry_price"])))
+            orders.append(_tested(d, whole["f_fracdiff"], np.log(whole["entry_price"] / whole["adjustment"])))
     return found
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from firsttouch.analysis.arrays import TableArray, by_symbol, table_array
+from firsttouch.analysis.arrays import LABEL_COLUMNS, TableArray, by_symbol, table_array
 from firsttouch.analysis.model_scores import CONVINCING_T, ModelScores
 from firsttouch.compare.trials import ConfigChanges, TicksInMemory, Trial, varied
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.operators.barriers import BREAK
 
 FIXED, VOLATILITY, TRIPLE = "fixed threshold", "volatility threshold", "triple barrier"
 
@@ -78,8 +79,11 @@ def compare_paths(ticks: TicksInMemory, config: Config) -> pd.DataFrame:
 def _outcomes(run: Trial) -> pd.DataFrame:
     """A time bar's signal has another entry tick on each path, so signals are matched by when they fired."""
     unresolved = table_array(run.engine.open_signals().select([*_SIGNAL, "entry_seq"]), run.symbols)
-    signals = pd.concat([pd.DataFrame(run.labels()), pd.DataFrame(unresolved)]).sort_values("entry_seq")
+    signals = pd.concat(map(pd.DataFrame, (run.rows("labels", LABEL_COLUMNS), unresolved))).sort_values(
+        "entry_seq"
+    )
     signals["turn"] = signals.groupby(_SIGNAL).cumcount().to_numpy()
+    signals = signals[signals["barrier"] != BREAK]
     return signals[[*_SIGNAL, "turn", "barrier", "label"]].dropna().astype(np.int64)
 
 

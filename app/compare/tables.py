@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from firsttouch.analysis.arrays import TableArray
+from firsttouch.analysis.arrays import TableArray, shown_barriers
 from firsttouch.analysis.model_scores import ModelScores
 from firsttouch.compare import bar_kinds, fractional
 from firsttouch.compare.bar_kinds import SampledBars
@@ -102,7 +102,8 @@ def path_table(study: Study, code: int | None) -> TextTable:
     count = len(BARRIERS)
     pairs = paths["barrier_ticks"] * count + paths["barrier_closes"]
     cells = np.bincount(pairs, minlength=count**2).reshape(count, count)
-    names = [name.replace("_", " ") for name in BARRIERS]
+    shown = shown_barriers(dict(zip(BARRIERS, cells.sum(axis=0) + cells.sum(axis=1), strict=True)))
+    cells, names = cells[: len(shown), : len(shown)], [name.replace("_", " ") for name in shown]
     rows = [
         [f"{name} on ticks", *(f"{count:,}" for count in row)] for name, row in zip(names, cells, strict=True)
     ]

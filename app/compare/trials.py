@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.analysis.arrays import BAR_COLUMNS, TableArray, by_symbol, label_array, table_array
+from firsttouch.analysis.adjusted import adjusted, adjusted_labels
+from firsttouch.analysis.arrays import (
+    BAR_COLUMNS,
+    LABEL_COLUMNS,
+    TableArray,
+    as_they_became_known,
+    by_symbol,
+    counted,
+    table_array,
+)
 from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE, too_many_rejects
 from firsttouch.connectors.sources.batches import are_ticks
 from firsttouch.connectors.storage.run_counts import rejected_by_reason
@@ -16,7 +25,7 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.step import Step
-from firsttouch.engine.ticks import TickBatch, nowhere
+from firsttouch.engine.ticks import NO_SYMBOL, TickBatch, nowhere
 from firsttouch.formatting import plural
 
 ConfigChanges = Mapping[str, Mapping[str, Any]]
@@ -47,18 +56,25 @@ def varied(config: Config, changes: ConfigChanges, each: Mapping[str, ConfigChan
 
 
 class Trial:
-    """One pass of the engine with one config. It gives only the rows of the symbols being compared."""
+    """One pass of the engine with one config. It gives the compared symbols' rows, in adjusted prices."""
 
     def __init__(self, config: Config, batches: Iterable[TickBatch], symbols: list[str]) -> None:
         self.symbols, self.engine = symbols, Engine(config)
         self.step = Step.join(map(self.engine.process, batches))
 
     def bars(self) -> list[TableArray]:
-        table = self.step.table("bars").select([*BAR_COLUMNS, "volume", "dollar_volume"])
-        return by_symbol(table_array(table, self.symbols), len(self.symbols))
+        return by_symbol(
+            adjusted(self.rows("bars", [*BAR_COLUMNS, "volume", "dollar_volume"])), len(self.symbols)
+        )
 
     def labels(self) -> TableArray:
-        rows = label_array(self.step.table("labels"), self.symbols)
+        """Those that no break ended."""
+        labels, bars = self.rows("labels", LABEL_COLUMNS), self.rows("bars", BAR_COLUMNS)
+        return as_they_became_known(counted(adjusted_labels(labels, bars, self.symbols, self.engine.config)))
+
+    def rows(self, table: str, columns: list[str]) -> TableArray:
+        """As traded."""
+        rows = table_array(self.step.table(table).select(columns), self.symbols)
         kept: TableArray = rows[rows["symbol"] >= 0]
         return kept
 
@@ -109,7 +125,7 @@ class TicksInMemory:
 
     def _keep(self, symbols: set[str]) -> None:
         if len(symbols) < len(self.counts):
-            self._batches = [batch.take(_rows_of(batch, symbols)) for batch in self._batches]
+            self._batches = [batch.take(_rows_of(batch, {*symbols, NO_SYMBOL})) for batch in self._batches]
 
 
 def _rows_of(batch: TickBatch, symbols: set[str]) -> NDArray[np.intp]:
@@ -121,6 +137,10 @@ def require_mostly_used(run: Trial) -> None:
     """Applies a replay's limit on rejects, since a comparison on the remaining ticks would mislead."""
     statuses = run.engine.status().values()
     reasons, ticks = rejected_by_reason(statuses), sum(status.ticks for status in statuses)
+    if not ticks and run.engine.outside_session:
+        raise InputError(
+            "all ticks lay outside the session; check [session], and the input's time zone (--tz)"
+        )
     if too_many_rejects(reasons.total(), ticks):
         [(reason, _)] = reasons.most_common(1)
         raise InputError(

@@ -87,7 +87,8 @@ def _page(views: ReportViews, scale: float) -> bytes:
     limits = DrawingLimits(
         _fair_share([len(views.bars[code]) for code in shown], int(BARS * scale)),
         _fair_share(
-            [len(views.labels[code]) + len(views.unresolved[code]) for code in shown], int(SIGNALS * scale)
+            [len(views.with_breaks[code]) + len(views.unresolved[code]) for code in shown],
+            int(SIGNALS * scale),
         ),
         min(max(int(POINTS * scale) // max(len(shown), 1), 10), POINTS_ON_A_LINE),
     )
@@ -149,9 +150,15 @@ def _sample_note(views: ReportViews) -> str:
 
 def _notes(views: ReportViews) -> list[str]:
     notes = [printable(warning) for warning in views.run.get("warnings", [])[:NOTES_LISTED]]
-    if (counted := views.run["counts"].get("labels", 0)) != len(views.all_labels):
+    held = sum(map(len, views.with_breaks))
+    if ended := held - len(views.all_labels):
         notes.append(
-            f"These tables hold {len(views.all_labels):,} of the {counted:,} labels that the engine made. "
+            f"Breaks ended {plural(ended, 'bet')}. Those are drawn, and are held until then in the equity "
+            "curves, but are in no other figure."
+        )
+    if (counted := views.run["counts"].get("labels", 0)) != held:
+        notes.append(
+            f"These tables hold {held:,} of the {counted:,} labels that the engine made. "
             "The figures cover only those, so they differ from run.json's."
         )
     if len(views.symbols) > MOST_SYMBOLS:
@@ -173,10 +180,11 @@ def _provenance(views: ReportViews) -> dict[str, Any]:
 
 
 def _own_models(results: ResultReader, beside: Mapping[str, "pd.Series[float]"]) -> dict[str, Floats]:
-    """Each model's chances, in the order of the labels table."""
+    """Each model's chances, in the order of the labels that no break ended."""
     if not isinstance(beside, Mapping) or len(beside) > MOST_OTHERS:
         raise InputError(f'beside: expected at most {MOST_OTHERS} models by name, as {{"forest": chances}}')
-    ids = results.table("labels", ["id"])["id"].to_pylist() if beside else []
+    labels = results.table("labels", ["id", "barrier"]).to_pylist() if beside else []
+    ids = [label["id"] for label in labels if label["barrier"] != "break"]
     found: dict[str, Floats] = {}
     for name, chances in beside.items():
         place = f"beside[{name!r:.60}]"

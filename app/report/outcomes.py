@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.analysis.arrays import TableArray
+from firsttouch.analysis.arrays import TableArray, shown_barriers
 from firsttouch.engine.config.durations import SECOND, parse_duration
 from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.formatting import UNDEFINED, TextTable, basis_points, number, share
@@ -19,7 +19,8 @@ UNIQUENESS_BINS = 20
 def outcomes(labels: TableArray) -> dict[str, Any]:
     held = labels["exit_ts"] - labels["entry_ts"]
     ends = {name: labels["barrier"] == code for code, name in enumerate(BARRIERS)}
-    rows = [_row(name.replace("_", " ").capitalize(), labels, held, chosen) for name, chosen in ends.items()]
+    shown = shown_barriers({name: chosen.sum() for name, chosen in ends.items()})
+    rows = [_row(name.replace("_", " ").capitalize(), labels, held, ends[name]) for name in shown]
     rows.append(_row("All", labels, held, np.ones(len(labels), bool)))
 
     bins = np.searchsorted(_HOLDING_EDGES, held, "right")
@@ -32,7 +33,7 @@ def outcomes(labels: TableArray) -> dict[str, Any]:
         ),
         "holding": {
             "edges": ["0", *_HOLDING, "more"][used.start : used.stop + 1],
-            "counts": [np.bincount(bins[chosen], minlength=used.stop)[used] for chosen in ends.values()],
+            "counts": [np.bincount(bins[ends[name]], minlength=used.stop)[used] for name in shown],
         },
         "uniqueness": np.histogram(uniqueness, UNIQUENESS_BINS, (0, 1))[0],
     }

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.analysis.arrays import Floats, TableArray, evenly_spaced
-from firsttouch.analysis.pauses import pause_length
-from firsttouch.engine.config.durations import SECOND, parse_span
+from firsttouch.analysis.arrays import Floats, TableArray, Times, evenly_spaced
+from firsttouch.analysis.pauses import pause_length, sessions_around
+from firsttouch.engine.config.durations import SECOND, parse_span, sessions_in
 from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.operators.barriers import BARRIERS
 
@@ -19,8 +19,9 @@ OPEN = len(BARRIERS)
 """The barrier code of a signal that is still open."""
 MOST_PAUSES = 60
 MILLISECOND = SECOND // 1000
-_TITLES = {"vertical": "Vertical barrier"}
-_COLOURS = {"profit_take": "good", "stop_loss": "bad"}
+_ADJUSTED = "Earlier prices are adjusted for splits, dividends and rolls. The tables have them as traded."
+_TITLES = {"vertical": "Vertical barrier", "close": "Session close"}
+_COLOURS = {"profit_take": "good", "stop_loss": "bad", "close": "warm", "break": "ink"}
 
 
 def endings() -> list[dict[str, str]]:
@@ -44,11 +45,16 @@ def price_series(
     most_signals: int,
     points: int,
 ) -> dict[str, Any]:
+    """From rows in adjusted prices. They are drawn at the level of the last bar."""
+    level = bars["adjustment"][-1]
     merged = math.ceil(len(bars) / most_bars)
     firsts, lasts = _groups(len(bars), merged)
-    decimals = 7 - math.floor(math.log10(bars["low"].min()))
+    decimals = 7 - math.floor(math.log10(level * bars["low"].min()))
     pauses = np.flatnonzero(np.diff(bars["ts"]) > pause_length(bars))
-    signals = _signals(bars, labels, unresolved, settings, decimals)
+    signals = _signals(bars, labels, unresolved, settings)
+    signals |= {
+        name: _rounded(level * signals[name], decimals) for name in ("entry", "profit", "stop", "exit")
+    }
     count = len(signals["x"])
     kept = np.argsort(signals["x"], kind="stable")[evenly_spaced(count, most_signals)]
     thinned = []
@@ -60,19 +66,20 @@ def price_series(
         "bars": len(bars),
         "merged": merged,
         "steps": np.diff(bars["ts"][lasts] // MILLISECOND, prepend=0),
-        "close": _rounded(bars["close"][lasts], decimals),
-        "high": _rounded(np.maximum.reduceat(bars["high"], firsts), decimals),
-        "low": _rounded(np.minimum.reduceat(bars["low"], firsts), decimals),
+        "close": _rounded(level * bars["close"][lasts], decimals),
+        "high": _rounded(level * np.maximum.reduceat(bars["high"], firsts), decimals),
+        "low": _rounded(level * np.minimum.reduceat(bars["low"], firsts), decimals),
         "pauses": pauses + 1.5 if len(pauses) <= MOST_PAUSES else [],
         "signals": {name: values[kept] for name, values in signals.items()},
         "thinned": f"Thinned to keep the page small: {', and '.join(thinned)}." if thinned else "",
+        "adjusted": _ADJUSTED if np.ptp(bars["adjustment"]) else "",
         "lengths": _lengths(bars, points),
         "unit": _threshold_unit(settings),
     }
 
 
 def _signals(
-    bars: TableArray, labels: TableArray, unresolved: TableArray, settings: Settings, decimals: int
+    bars: TableArray, labels: TableArray, unresolved: TableArray, settings: Settings
 ) -> dict[str, NDArray[Any]]:
     # With a saved state, a label can belong to a bar from before this table.
     labels, unresolved = (rows[rows["entry_seq"] >= bars["start_seq"][0]] for rows in (labels, unresolved))
@@ -96,24 +103,44 @@ def _signals(
         late = settings.bars.kind == "time" and settings.barriers.path == "ticks"
         limits = (np.ceil(entries) - 1 if late else entries) + horizon.bars
     else:
-        limits = np.interp(both("entry_ts") + float(horizon.ns), bars["ts"], numbers[1:-1], right=numbers[-1])
+        deadlines = _deadlines(both("entry_ts"), bars, settings)
+        limits = np.interp(deadlines, bars["ts"], numbers[1:-1], right=numbers[-1])
     barriers, exits = ended(labels["barrier"], OPEN), ended(exits)
-    limits = np.where(barriers == BARRIERS.index("vertical"), exits, np.fmax(limits, exits))
+    by_time = np.isin(barriers, [BARRIERS.index(name) for name in ("vertical", "close", "break")])
+    limits = np.where(by_time, exits, np.fmax(limits, exits))
     return {
         "x": entries.round(2),
         "held": (exits - entries).round(2),
         "limit": (limits - entries).round(2),
         "side": both("side"),
         "barrier": barriers,
-        "entry": _rounded(both("entry_price"), decimals),
-        "profit": _rounded(both("profit_price"), decimals),
-        "stop": _rounded(both("stop_price"), decimals),
-        "exit": _rounded(ended(labels["exit_price"]), decimals),
+        "entry": both("entry_price"),
+        "profit": both("profit_price"),
+        "stop": both("stop_price"),
+        "exit": ended(labels["exit_price"]),
         "ret": ended(labels["ret"]).round(6),
         "net": ended(labels["net_ret"]).round(6),
         "chance": both("probability").round(3),
         "size": both("bet_size").round(2),
     }
+
+
+def _deadlines(entries: Times, bars: TableArray, settings: Settings) -> Floats:
+    """Near enough to draw: every session counts as having the usual length."""
+    horizon, market = settings.barriers.horizon, settings.session.market
+    if not market or not (sessions := sessions_around(bars, market)):
+        return entries.astype(np.float64) + parse_span(horizon).ns
+    hours = np.concatenate(sessions)
+    elapsed = np.repeat(np.append(0, np.cumsum(np.diff(hours))), 2)[1:-1]
+    length = (
+        sessions_in(horizon) * np.median([np.diff(one).sum() for one in sessions]) or parse_span(horizon).ns
+    )
+    ends = np.interp(entries, hours.ravel(), elapsed) + length
+    deadlines: Floats = np.interp(ends, elapsed, hours.ravel(), right=math.inf)
+    if settings.session.flat_at_close:
+        closes = np.array([one[-1, 1] for one in sessions])
+        deadlines = np.minimum(deadlines, closes.take(np.searchsorted(closes, entries), mode="clip"))
+    return deadlines
 
 
 def _lengths(bars: TableArray, points: int) -> dict[str, Any]:

@@ -48,6 +48,8 @@ def pipeline(settings: Settings) -> list[str]:
         f"{settings.primary.kind} primary",
         f"barriers {widths}" if barriers.profit_take or barriers.stop_loss else "no horizontal barriers",
         f"horizon {barriers.horizon}",
+        *[f"session {settings.session.calendar or settings.session.hours}"] * bool(settings.session.market),
+        *["flat at the close"] * settings.session.flat_at_close,
         model,
         f"{settings.fills.kind} fills"
         + f" after {settings.fills.latency}" * (settings.fills.kind != "print"),

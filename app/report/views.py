@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from firsttouch.analysis.arrays import (
-    BAR_COLUMNS,
-    SIGNAL_COLUMNS,
     Floats,
     TableArray,
+    as_they_became_known,
     by_symbol,
-    label_array,
-    table_array,
+    counted,
+    with_columns,
 )
 from firsttouch.analysis.diagnosis import diagnose
 from firsttouch.analysis.equity import Equity, together
@@ -30,6 +29,7 @@ from firsttouch.report.outcomes import outcomes
 from firsttouch.report.price_series import price_series
 from firsttouch.report.verdict import AUC, MEAN_BET, MODEL_SUM, PRIMARY_SUM, explain
 from firsttouch.results import ResultReader
+from firsttouch.run_arrays import RunArrays
 from firsttouch.terminal import printable
 
 SYMBOL_HEAD = [
@@ -63,20 +63,17 @@ class ReportViews:
     def __init__(self, results: ResultReader, others: Mapping[str, Floats]) -> None:
         self.run, self.config = results.run, Config.from_dict(results.run["config"])
         self._counts: dict[str, Any] = self.run["symbols"]
-        bars, labels = results.table("bars", BAR_COLUMNS), results.table("labels")
-        unresolved = results.table("open", SIGNAL_COLUMNS)
-        names = {
-            name for table in (bars, labels, unresolved) for name in table["symbol"].unique().to_pylist()
-        }
-        self.symbols = sorted(names | self._counts.keys())
+        names = (results.table(name, ["symbol"])["symbol"].unique() for name in ("bars", "labels", "open"))
+        self.symbols = sorted(self._counts.keys() | {name for some in names for name in some.to_pylist()})
+        rows, count = RunArrays.read(results, self.symbols, self.config), len(self.symbols)
 
         self.others = {name: f"other_{number}" for number, name in enumerate(others)}
         columns = dict(zip(self.others.values(), others.values(), strict=True))
-        self.all_labels = label_array(labels, self.symbols, columns)
-        self.labels = by_symbol(self.all_labels, len(self.symbols))
-        self.bars = by_symbol(table_array(bars, self.symbols), len(self.symbols))
-        self.unresolved = by_symbol(table_array(unresolved, self.symbols), len(self.symbols))
-        self._equity = equity_by_symbol(results, self.symbols, self.config)
+        self.all_labels = as_they_became_known(with_columns(counted(rows.labels), columns))
+        self.labels = by_symbol(self.all_labels, count)
+        self.with_breaks = by_symbol(rows.labels, count)
+        self.bars, self.unresolved = by_symbol(rows.bars, count), by_symbol(rows.unresolved, count)
+        self._equity = equity_by_symbol(rows, self.symbols, self.config)
         self._narrow = {}
         for code in sorted(range(len(self.symbols)), key=lambda code: -len(self.labels[code])):
             if len(own := self.labels[code]):
@@ -123,7 +120,9 @@ class ReportViews:
         if not len(self.bars[code]):
             return None
         settings = self.config.for_symbol(self.symbols[code])
-        found = price_series(self.bars[code], self.labels[code], self.unresolved[code], settings, *limits)
+        found = price_series(
+            self.bars[code], self.with_breaks[code], self.unresolved[code], settings, *limits
+        )
         return found | {"symbol": printable(self.symbols[code])}
 
     @property
@@ -155,17 +154,17 @@ class ReportViews:
         )
 
     def _why_no_labels(self, symbols: list[str]) -> list[str]:
-        counted = sorted(self._counts.keys() & symbols, key=lambda symbol: (-self.ticks(symbol), symbol))
+        known = sorted(self._counts.keys() & symbols, key=lambda symbol: (-self.ticks(symbol), symbol))
         reasons = []
-        for symbol in counted[:DIAGNOSES_LISTED]:
+        for symbol in known[:DIAGNOSES_LISTED]:
             counts, name = self._counts[symbol], printable(symbol)
-            if counts["labels"]:
+            if counts["evaluation"]["labels"]:
                 reasons.append(
                     f"{name} has {plural(counts['labels'], 'label')} from before these tables begin."
                 )
             else:
                 reasons.append(diagnose(counts, self.config.for_symbol(symbol)).sentences(name))
-        if len(counted) > DIAGNOSES_LISTED:
+        if len(known) > DIAGNOSES_LISTED:
             reasons.append("Pick another symbol to see its reason.")
         return reasons or ["The input held no ticks to use."]
 

@@ -16,7 +16,7 @@ from firsttouch.training.weights import return_attribution, time_decay
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TrainingSet:
-    """One row for each label, in order of entry. Everything is indexed by the signal's id."""
+    """One row for each label that no break ended, in order of entry, indexed by the signal's id."""
 
     X: pd.DataFrame
     """The features as they were at entry."""
@@ -62,13 +62,14 @@ def training_set(
         raise ConfigError(f"oldest_weight = {oldest_weight!r}: expected a number above -1 and at most 1")
     results = ResultReader(source)
     labels = _of_symbols(to_frame(results.table("labels")), symbols)
-    labels = labels.sort_values(["entry_ts", "symbol", "entry_seq"]).set_index("id")
-    unresolved = to_frame(results.table("open", ["symbol", "entry_seq", "entry_price"]))
+    labels = labels.sort_values(["entry_ts", "symbol", "entry_seq", "signal_ts"]).set_index("id")
+    unresolved = to_frame(results.table("open", ["symbol", "entry_seq", "entry_price", "adjustment"]))
 
     attribution = np.empty(len(labels))
     for symbol, rows in labels.groupby("symbol").indices.items():
         own_unresolved = unresolved[unresolved["symbol"] == symbol]
         attribution[rows] = return_attribution(labels.iloc[rows], own_unresolved, net=y == "meta_label")
+    labels, attribution = labels[kept := labels["barrier"] != "break"], attribution[kept]
     decay = time_decay(labels["uniqueness"].to_numpy(), oldest_weight)
     # A feature that only other symbols have is all NaN here.
     features = labels.filter(regex="^f_").dropna(axis="columns", how="all")
@@ -82,6 +83,6 @@ def training_set(
 
 
 def _of_symbols(labels: pd.DataFrame, symbols: str | Iterable[str] | None) -> pd.DataFrame:
-    if labels.empty:
+    if not (known := set(labels["symbol"][labels["barrier"] != "break"].unique())):
         raise InputError("this run has no labels to train on; its summary and its report say why")
-    return labels[labels["symbol"].isin(chosen_symbols(symbols, set(labels["symbol"].unique()), "labels"))]
+    return labels[labels["symbol"].isin(chosen_symbols(symbols, known, "labels"))]

@@ -12,11 +12,14 @@ def return_attribution(labels: pd.DataFrame, unresolved: pd.DataFrame, *, net: b
 
     The number of open signals changes only at entries and exits, so their prices are all that is needed.
     With `net`, each bet bears its share of its spread and costs, so that bounce earns no weight. The weights
-    average 1.
+    average 1, apart from those of labels that a break ended. Such a bet takes its share, and has no weight.
     """
     entries = np.concatenate([labels["entry_seq"], unresolved["entry_seq"]])
     exits = labels["exit_seq"].to_numpy()
     prices = np.concatenate([labels["entry_price"], unresolved["entry_price"], labels["exit_price"]])
+    prices = prices / np.concatenate(
+        [labels["adjustment"], unresolved["adjustment"], labels["exit_adjustment"]]
+    )
     changes, first = np.unique(np.concatenate([entries, exits]), return_index=True)
 
     entered, left = (np.searchsorted(np.sort(seqs), changes[:-1], "right") for seqs in (entries, exits))
@@ -27,8 +30,9 @@ def return_attribution(labels: pd.DataFrame, unresolved: pd.DataFrame, *, net: b
     if net:
         paid = (labels["ret"] - labels["net_ret"]) * labels["uniqueness"]
         returns = labels["side"].to_numpy() * returns - paid.to_numpy()
-    weights: Floats = np.abs(returns)
-    return weights / weights.mean() if weights.any() else np.ones(len(labels))
+    counted = (labels["barrier"] != "break").to_numpy()
+    weights: Floats = np.abs(returns) * counted
+    return weights / weights[counted].mean() if weights.any() else counted.astype(np.float64)
 
 
 def time_decay(uniqueness: Floats, oldest_weight: float) -> Floats:

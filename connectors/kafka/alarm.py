@@ -35,10 +35,10 @@ class RejectAlarm:
                 ]
 
     def check(self, stats: PartitionStats, *, at_checkpoint: bool) -> None:
-        seen = stats.skipped["already_seen"]
-        outcomes = Counter(
-            {**stats.rejected, _USED: stats.used + seen, _SKIPPED: stats.skipped.total() - seen}
-        )
+        # Nothing is wrong with these.
+        sound = Counter({reason: stats.skipped[reason] for reason in ("already_seen", "outside_session")})
+        skipped = stats.skipped - sound
+        outcomes = Counter({**stats.rejected, _USED: stats.used + sound.total(), _SKIPPED: skipped.total()})
         if self._before is None:
             self._before = outcomes
         recent = outcomes - self._before
@@ -54,9 +54,7 @@ class RejectAlarm:
         self._quiet_until = monotonic() + _INTERVAL
         reason = recent.most_common(1)[0][0]
         if reason == _SKIPPED:
-            cause = (
-                f"They are passed over as {stats.skipped.most_common(1)[0][0]}; is this a topic of trades?"
-            )
+            cause = f"They are passed over as {skipped.most_common(1)[0][0]}; is this a topic of trades?"
         else:
             cause = f"The commonest cause is {reason} {self._examples.get(reason, '')}".rstrip(": ")
         log.error(

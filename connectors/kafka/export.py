@@ -24,9 +24,10 @@ from firsttouch.connectors.kafka.pipeline import Pipeline
 from firsttouch.connectors.kafka.reading import open_partition, written_ends
 from firsttouch.connectors.kafka.records import Progress
 from firsttouch.connectors.kafka.recovery import StoredPartition, check_same_topic, read_stored, recover
+from firsttouch.connectors.kafka.sent_ahead import drift_warning
 from firsttouch.connectors.kafka.tail import row_of
 from firsttouch.connectors.kafka.topics import partition_counts, require_topics
-from firsttouch.connectors.storage.older_labels import with_print_fills
+from firsttouch.connectors.storage.older_tables import with_later_columns
 from firsttouch.connectors.storage.output import OutputWriter
 from firsttouch.connectors.storage.run_counts import describe_symbols
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
@@ -102,13 +103,24 @@ async def _add_partition(app: LiveApp, partition: int, totals: _ExportTotals, to
         async with open_partition(app.cluster, app.stored.topic, partition) as ticks:
             if not stopped_cleanly:
                 await check_same_topic(app, stored, ticks)
-            pipeline = (await recover(app, stored, ticks)).pipeline
+            pipeline, _, unsent = await recover(app, stored, ticks)
+            if count := sum(map(len, unsent.values())):
+                totals.warnings.append(
+                    f"Partition {partition} has {count:,} rows that the earlier release had yet to send. "
+                    "They are in the counts, and reach the tables once a worker has run."
+                )
             totals.lag += max(0, (await ticks.bounds())[1] - pipeline.offset)
     elif stopped_cleanly:
         pipeline = Pipeline(app, partition, stored.snapshot)
     else:
         raise LiveError(f"topic {app.stored.topic} is gone, and partition {partition} needs it to be rebuilt")
     totals.add(pipeline.engine)
+    totals.warnings += map(drift_warning, sorted(pipeline.sent_ahead.differing))
+    if waiting := sorted(pipeline.sent_ahead.symbols - pipeline.sent_ahead.differing):
+        totals.warnings.append(
+            f"The earlier release sent rows for ticks of {', '.join(waiting)} that this one still holds. "
+            "Until more ticks come, the counts and `open` do not allow for those rows."
+        )
     totals.unread += pipeline.unread
     totals.skipped += pipeline.skipped
     totals.progress[partition] = stored.progress
@@ -144,7 +156,7 @@ async def _copy_rows(
         if (await written_ends(app.cluster, [reader.where]))[reader.where] >= end:
             async for records in reader.read((await reader.bounds())[0], end):
                 rows = rows_to_table([row_of(record, reader.where) for record in records], schema)
-                out.write(name, with_print_fills(rows, config) if name == "labels" else rows)
+                out.write(name, with_later_columns(rows, config))
                 count += len(records)
     if count > progress.position.rows.get(name, 0):
         raise LiveError(
@@ -156,7 +168,9 @@ async def _copy_rows(
 def _run_json(app: LiveApp, config: Config, totals: _ExportTotals, added: Counter[str]) -> dict[str, Any]:
     described = describe_symbols(totals.status, totals.unread)
     counts = described["counts"]
-    screened = counts["ticks"] + counts["quotes"] + sum(counts["rejected_quotes"].values())
+    screened = counts["ticks"] + counts["quotes"]
+    screened += sum(counts["rejected_quotes"].values()) + sum(counts["rejected_other"].values())
+    totals.skipped += Counter(outside_session=counts["outside_session"])
     if totals.lag:
         totals.warnings.append(f"The app is {totals.lag:,} offsets behind the end of {app.stored.topic}.")
     warm = ["The app began from a replay's state. The counts include that replay; the tables do not."]

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import accumulate
+from time import monotonic
 from typing import Any
+from urllib.parse import parse_qs
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -23,6 +25,7 @@ from firsttouch.engine.tables import STREAMED_TABLES
 log = logging.getLogger("firsttouch")
 
 DEFAULT_PORT = 9464
+_SYMBOLS_NAMED = 5
 
 # Symbols are never labels: they are users' text, and there may be a hundred thousand.
 _COUNTERS = {
@@ -30,8 +33,9 @@ _COUNTERS = {
     "quotes": ("Quotes that the engine used.", []),
     "fills": ("Labels, by how their bets filled.", ["kind"]),
     "rows": ("Committed rows.", ["table"]),
-    "rejects": ("Rejected ticks, quotes and messages.", ["reason"]),
+    "rejects": ("Rejected rows and messages.", ["reason"]),
     "skipped": ("Messages and ticks that were passed over.", ["reason"]),
+    "breaks": ("Jumps that were taken for a split or a roll that nobody stated.", []),
     "failures": ("Times that this worker started the partition again from its last commit.", []),
 }
 _GAUGES = {
@@ -39,6 +43,7 @@ _GAUGES = {
     "lag": ("Offsets between the last commit and the end of the partition.", []),
     "last_tick_timestamp_seconds": ("The event time of the newest tick.", []),
     "symbols": ("Symbols with state.", []),
+    "mostly_rejected_symbols": ("Symbols whose recent ticks are mostly being rejected.", []),
     "open_barriers": ("Signals that have not resolved.", []),
     "pending_ticks": ("Ticks that the screen holds.", []),
     "trusted_symbols": ("Symbols whose evidence gate is open.", []),
@@ -62,8 +67,10 @@ def _samples(monitor: PartitionMonitor) -> Iterator[Sample]:
     yield "ticks", [], stats.ticks
     yield "quotes", [], stats.quotes
     yield from (("rows", [name], monitor.rows.get(name, 0)) for name in STREAMED_TABLES)
-    yield from (("rejects", [reason], n) for reason, n in (stats.rejected + stats.rejected_quotes).items())
+    yield from (("rejects", [reason], n) for reason, n in (stats.rejected + stats.rejected_other).items())
     yield from (("skipped", [reason], count) for reason, count in stats.skipped.items())
+    yield "breaks", [], stats.breaks
+    yield "mostly_rejected_symbols", [], len(monitor.symbol_health.mostly_rejected(monotonic()))
     yield "lag", [], monitor.lag
     yield "last_tick_timestamp_seconds", [], None if stats.clock is None else stats.clock / SECOND
     yield "symbols", [], stats.symbols
@@ -109,6 +116,17 @@ def metric_families(app: str, monitors: Sequence[PartitionMonitor]) -> list[Metr
     return [*families.values(), commits]
 
 
+def _health(worker: Worker, *, strict: bool) -> tuple[int, bytes]:
+    """A restart cannot mend a symbol's feed and would pause the others, so "degraded" fails only if asked."""
+    if problem := worker.problem():
+        return 503, f"{problem}\n".encode()
+    found = [one for monitor in worker.monitors for one in monitor.symbol_health.mostly_rejected(monotonic())]
+    lines = [f"degraded: {one}" for one in found[:_SYMBOLS_NAMED]] or ["ok"]
+    if len(found) > _SYMBOLS_NAMED:
+        lines.append(f"and {len(found) - _SYMBOLS_NAMED:,} more symbols")
+    return 503 if found and strict else 200, "\n".join([*lines, ""]).encode()
+
+
 @contextmanager
 def serve_metrics(worker: Worker, app: str, host: str, port: int | None) -> Iterator[None]:
     """With no port, the default is tried and then any free one, so that workers can share a machine."""
@@ -129,12 +147,11 @@ def serve_metrics(worker: Worker, app: str, host: str, port: int | None) -> Iter
         timeout = 10
 
         def do_GET(self) -> None:
-            path = self.path.partition("?")[0]
+            path, _, query = self.path.partition("?")
             if path == "/metrics":
                 status, body = 200, generate_latest(registry)
             elif path == "/health":
-                problem = worker.problem()
-                status, body = 503 if problem else 200, f"{problem or 'ok'}\n".encode()
+                status, body = _health(worker, strict="strict" in parse_qs(query, keep_blank_values=True))
             else:
                 status, body = 404, b"try /metrics or /health\n"
             self.send_response(status)

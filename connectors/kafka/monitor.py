@@ -1,12 +1,16 @@
 """What is known of a partition, for the log, the metrics and the health check."""
 
 import logging
+from collections.abc import Mapping
 from time import monotonic, thread_time
 
 from firsttouch.connectors.kafka.alarm import RejectAlarm
 from firsttouch.connectors.kafka.pipeline import Pipeline, PipelineOutput
 from firsttouch.connectors.kafka.records import PartitionSnapshot
+from firsttouch.connectors.kafka.sent_ahead import drift_warning
 from firsttouch.connectors.kafka.stats import PartitionStats
+from firsttouch.connectors.kafka.symbol_health import SymbolHealth
+from firsttouch.engine.status import SymbolStatus, break_warning
 
 log = logging.getLogger("firsttouch")
 
@@ -31,6 +35,7 @@ class PartitionMonitor:
         self.end: int | None = None
         self.rows: dict[str, int] = {}
         self.stats = PartitionStats()
+        self.symbol_health = SymbolHealth(partition)
         self.ticks_read = 0
         """The ticks that this worker has read, as opposed to the app since its start."""
         self.commit_counts = [0] * len(COMMIT_BUCKETS)
@@ -43,6 +48,8 @@ class PartitionMonitor:
         self.last_failure = ""
         self._ticks_noted = 0
         self._logged: set[str] = set()
+        self._logged_breaks: set[str] = set()
+        self._logged_drift: set[str] = set()
         self._next_stats = 0.0
         self._stats_offset: int | None = None
         self._alarm = RejectAlarm(partition)
@@ -53,7 +60,9 @@ class PartitionMonitor:
 
     def restored(self, pipeline: Pipeline) -> None:
         self._ticks_noted = pipeline.ticks
+        self._stats_offset = None
         self._alarm.begin()
+        self.symbol_health.begin()
 
     def took_over(self, seconds: float) -> None:
         self.streaming, self.recovery_seconds = True, seconds
@@ -90,11 +99,28 @@ class PartitionMonitor:
             return
         began = thread_time()
         if pipeline.offset != self._stats_offset:
-            self.stats, self._stats_offset = PartitionStats.of(pipeline), pipeline.offset
-        for sentence in [*pipeline.assumptions, *pipeline.engine.warnings()]:
-            if sentence not in self._logged and len(self._logged) < _MOST_NOTES:
-                self._logged.add(sentence)
-                log.info("partition %d: %s", self.partition, sentence)
+            statuses = pipeline.engine.status()
+            self.stats, self._stats_offset = PartitionStats.of(pipeline, statuses.values()), pipeline.offset
+            self.symbol_health.check(statuses, now)
+            self._log_news(pipeline, statuses)
+        for symbol in sorted(pipeline.sent_ahead.differing - self._logged_drift):
+            self._logged_drift.add(symbol)
+            log.warning("partition %d: %s", self.partition, drift_warning(symbol))
         self._alarm.check(self.stats, at_checkpoint=at_checkpoint)
         # Adding up very many symbols is slow, so wait long enough to keep it to 3% of the worker's time.
         self._next_stats = now + max(_STATS_INTERVAL, 30 * self.partitions_here * (thread_time() - began))
+
+    def _log_news(self, pipeline: Pipeline, statuses: Mapping[str, SymbolStatus]) -> None:
+        """Every break is logged. Of the other notes, only the first few are."""
+        breaks = {
+            break_warning(symbol, status.breaks, status.last_break)
+            for symbol, status in statuses.items()
+            if status.last_break
+        }
+        for sentence in sorted(breaks - self._logged_breaks):
+            log.warning("partition %d: %s", self.partition, sentence)
+        self._logged_breaks = breaks
+        for sentence in [*pipeline.assumptions, *pipeline.engine.warnings()]:
+            if sentence not in self._logged and sentence not in breaks and len(self._logged) < _MOST_NOTES:
+                self._logged.add(sentence)
+                log.info("partition %d: %s", self.partition, sentence)

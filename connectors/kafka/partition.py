@@ -13,6 +13,7 @@ from firsttouch.connectors.kafka.committer import Committer, open_committer
 from firsttouch.connectors.kafka.errors import TRANSIENT, LiveError, describe, raise_if_denied
 from firsttouch.connectors.kafka.membership import Membership
 from firsttouch.connectors.kafka.monitor import PartitionMonitor
+from firsttouch.connectors.kafka.older_rows import Rows
 from firsttouch.connectors.kafka.options import WorkerOptions
 from firsttouch.connectors.kafka.pipeline import Pipeline
 from firsttouch.connectors.kafka.reading import PartitionReader, open_partition, written_ends
@@ -106,17 +107,18 @@ class PartitionOwner:
         await app.meta_topic.refresh()
         settings = app.meta_topic.settings or app.settings
         # 2. Rebuild the state of that moment, under the settings of that moment.
-        drifted = False
+        drifted, unsent = False, Rows()
         if stored is None:
             await self._check_nothing_was_written()
             pipeline = Pipeline.empty(app, self.partition, settings, (await ticks.bounds())[0])
         else:
             await check_same_topic(app, stored, ticks)
-            pipeline, drifted = await recover(app, stored, ticks, accept_drift=options.accept_drift)
+            pipeline, drifted, unsent = await recover(app, stored, ticks, accept_drift=options.accept_drift)
             committer.ends = dict(stored.progress.ends)
             await self._claim_all(pipeline)
         # 3. Change to the app's latest settings. They are stored in a snapshot before they give any row.
         pipeline = await with_settings(app, pipeline, settings)
+        pipeline.add_rows(unsent)
         if drifted:
             pipeline.state_positions(pipeline.engine.status())
         if (start := (await ticks.bounds())[0]) > pipeline.offset:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
 from zlib import crc32
 
 import numpy as np
@@ -14,6 +15,7 @@ from firsttouch.connectors.kafka.own_code import stored_config
 from firsttouch.connectors.kafka.reading import KafkaRecords
 from firsttouch.connectors.kafka.records import AppSettings, PartitionSnapshot, Position
 from firsttouch.connectors.kafka.sending import KeyAndValue
+from firsttouch.connectors.kafka.sent_ahead import SentAheadFilter
 from firsttouch.connectors.kafka.warm import WarmStart
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.messages import MessageReader
@@ -21,7 +23,7 @@ from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.connectors.wire.decoded import DecodedBatch
 from firsttouch.connectors.wire.decoder import Decoder
 from firsttouch.connectors.wire.rejects import encode_rejects
-from firsttouch.connectors.wire.rows import encode_rows
+from firsttouch.connectors.wire.rows import encode_rows, rows_to_table
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.step import Step
@@ -51,6 +53,7 @@ class Pipeline:
         self.offset = snapshot.position.offset
         self.unread = Counter(snapshot.unread)
         self.skipped = Counter(snapshot.skipped)
+        self.sent_ahead = SentAheadFilter(snapshot.sent_ahead)
         self.ticks = 0
         """The ticks processed since this object was made."""
         self.backlog = 0
@@ -64,7 +67,7 @@ class Pipeline:
         self._drained = snapshot.position
         self._last = snapshot.position.last
         self._steps: list[Step] = []
-        self._stated_positions: list[dict[str, object]] = []
+        self._added_rows: dict[str, list[dict[str, Any]]] = {}
 
     @classmethod
     def empty(cls, app: LiveApp, partition: int, settings: AppSettings, offset: int) -> Self:
@@ -128,16 +131,17 @@ class Pipeline:
             self.state_positions(warm.holding(moved))
 
     def state_positions(self, symbols: Mapping[str, SymbolStatus]) -> None:
-        """Adds a row for each, for followers of the topic that may not know its position.
-
-        Call it before these symbols' first tick since the last `drain`.
-        """
+        """Adds a row for each, for followers of the topic that may not know its position."""
         for symbol, status in symbols.items():
             if status.clock is not None:
-                self._stated_positions.append(
-                    {"symbol": symbol, "ts": status.clock, "position": status.position}
-                )
-                self.backlog += _ROW_BYTES
+                row = {"symbol": symbol, "ts": status.clock, "position": status.position}
+                self.add_rows({"positions": [row]})
+
+    def add_rows(self, tables: Mapping[str, list[dict[str, Any]]]) -> None:
+        """Call it before their symbols' first tick since the last `drain`."""
+        for name, rows in tables.items():
+            self._added_rows.setdefault(name, []).extend(rows)
+            self.backlog += len(rows) * _ROW_BYTES
 
     def drain(self, max_reject_bytes: int = 10**6) -> PipelineOutput:
         """The rows since the last call. A reject is shortened to fit in `max_reject_bytes` bytes."""
@@ -146,14 +150,16 @@ class Pipeline:
         rejects = None
         for name, table in self._take_tables().items():
             if name == "rejects":
-                # Left out of the digest, as their bytes depend on the topic's size limit and the release.
                 rejects, values = table, encode_rejects(table, self.settings.encoding, max_reject_bytes)
             else:
                 values = encode_rows(table, self.settings.encoding)
-                digest = (digest + sum(map(crc32, values))) % 2**63
             keys = table["symbol"].cast(pa.binary()).to_numpy().tolist()
-            messages[name] = list(zip(keys, values, strict=True))
-            rows[name] = rows.get(name, 0) + len(values)
+            if not (unsent := self.sent_ahead.unsent(name, list(zip(keys, values, strict=True)))):
+                continue
+            messages[name], rows[name] = unsent, rows.get(name, 0) + len(unsent)
+            # The bytes of rejects depend on the topic's size limit and the release.
+            if name != "rejects":
+                digest = (digest + sum(map(crc32, map(itemgetter(1), unsent)))) % 2**63
         self._drained = Position(self.offset, self._last, rows, digest)
         return PipelineOutput(self._drained, messages, rejects)
 
@@ -161,15 +167,15 @@ class Pipeline:
         """The tables that have new rows."""
         step = Step.join(self._steps or [Step(self.engine.schemas)])
         tables = {name: step.table(name) for name in STREAMED_TABLES if step.count(name)}
-        if self._stated_positions:
-            stated = pa.Table.from_pylist(self._stated_positions, self.engine.schemas["positions"])
-            tables["positions"] = pa.concat_tables([stated, step.table("positions")])
-        self._steps, self._stated_positions, self.backlog = [], [], 0
+        for name, rows in self._added_rows.items():
+            added = rows_to_table(rows, self.engine.schemas[name])
+            tables[name] = pa.concat_tables([added, step.table(name)])
+        self._steps, self._added_rows, self.backlog = [], {}, 0
         return tables
 
     def snapshot(self) -> PartitionSnapshot:
         """Call it right after `drain`."""
-        assert not self._steps and not self._stated_positions and self._drained.offset == self.offset
+        assert not self._steps and not self._added_rows and self._drained.offset == self.offset
         return PartitionSnapshot(
             position=self._drained,
             settings=self.settings,
@@ -178,4 +184,5 @@ class Pipeline:
             seen=self._seen.to_state(),
             unread=dict(self.unread),
             skipped=dict(self.skipped),
+            sent_ahead=self.sent_ahead.to_state(),
         )

@@ -87,6 +87,18 @@ class Progress(StateRecord, tag="progress"):
     row_format: int = ROW_FORMAT
 
 
+class SentAhead(msgspec.Struct):
+    """Rows that an earlier release committed for ticks which this one was still holding. See sent_ahead.py.
+
+    `rows` has the seq and the checksum of each, by table and symbol. `columns` are those in a checksum.
+    `differing` are the symbols for which such rows were then not reproduced.
+    """
+
+    rows: dict[str, dict[str, list[tuple[int, int]]]] = {}
+    columns: dict[str, list[str]] = {}
+    differing: list[str] = []
+
+
 class PartitionSnapshot(StateRecord, tag="snapshot"):
     """All that is needed to go on with a partition from `position`."""
 
@@ -97,6 +109,7 @@ class PartitionSnapshot(StateRecord, tag="snapshot"):
     seen: Any
     unread: dict[str, int]
     skipped: dict[str, int]
+    sent_ahead: SentAhead = msgspec.field(default_factory=SentAhead)
 
 
 class RecordPart(StateRecord, tag="part"):

@@ -7,7 +7,6 @@ check for rows of an earlier release.
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.older_rows import OlderRows, older_readings
+from firsttouch.connectors.kafka.older_rows import Comparison, Difference, OlderRows, Rows, older_readings
 from firsttouch.connectors.kafka.pipeline import Pipeline, PipelineOutput
 from firsttouch.connectors.kafka.poll_size import PollSizer
 from firsttouch.connectors.kafka.reading import PartitionReader, open_partition, written_ends
@@ -49,6 +48,8 @@ class Recovered(NamedTuple):
 
     pipeline: Pipeline
     drifted: bool
+    unsent: Rows
+    """Rows of the committed input that an earlier release had yet to come to."""
 
 
 async def read_stored(app: LiveApp, partition: int, until: int | None = None) -> StoredPartition | None:
@@ -75,17 +76,19 @@ async def recover(
     partition, committed = ticks.where.partition, stored.progress.position
     pipeline = await asyncio.to_thread(Pipeline, app, partition, stored.snapshot)
     if pipeline.offset == committed.offset:
-        return Recovered(pipeline, drifted=False)
+        return Recovered(pipeline, drifted=False, unsent={})
     if (start := (await ticks.bounds())[0]) > pipeline.offset:
         raise deleted_input(ticks, pipeline.offset, start, can_skip=False)
     await app.meta_topic.refresh()
     if stored.progress.row_format == ROW_FORMAT:
         if await _redo(app, pipeline, ticks, committed.offset) == committed:
-            return Recovered(pipeline, drifted=False)
-        snapshot, agrees = await asyncio.to_thread(pipeline.snapshot), False
+            return Recovered(pipeline, drifted=False, unsent={})
+        snapshot, difference = await asyncio.to_thread(pipeline.snapshot), None
     else:
-        snapshot, agrees = await _redo_older_rows(app, stored, pipeline, ticks)
-    if not agrees:
+        snapshot, difference = await _redo_older_rows(app, stored, pipeline, ticks)
+    if difference:
+        snapshot = replace(snapshot, sent_ahead=difference.sent_ahead)
+    else:
         cause = (
             f"partition {partition}: offsets {stored.snapshot.position.offset} to {committed.offset} gave "
             "other rows than were committed for them"
@@ -99,7 +102,7 @@ async def recover(
             )
         log.warning("%s; going on, as --accept-drift allows", cause)
     pipeline = await asyncio.to_thread(Pipeline, app, partition, replace(snapshot, position=committed))
-    return Recovered(pipeline, drifted=not agrees)
+    return Recovered(pipeline, drifted=not difference, unsent=difference.unsent if difference else {})
 
 
 async def _redo(
@@ -124,29 +127,28 @@ async def _redo(
 
 async def _redo_older_rows(
     app: LiveApp, stored: StoredPartition, pipeline: Pipeline, ticks: PartitionReader
-) -> tuple[PartitionSnapshot, bool]:
-    """The state at the last commit, and whether it gave the committed rows as far as can be told."""
+) -> tuple[PartitionSnapshot, Difference | None]:
+    """The state at the last commit. With no Difference, it did not give the committed rows."""
     committed, settings = stored.progress.position, stored.snapshot.settings
-    older = OlderRows({symbol: status.position for symbol, status in pipeline.engine.status().items()})
+    positions = {symbol: status.position for symbol, status in pipeline.engine.status().items()}
+    older = OlderRows(stored.snapshot.position, committed, positions)
     await older.read(app, pipeline.partition, stored.snapshot_ends, stored.progress.ends)
 
-    async def gives_the_rows(candidate: Pipeline) -> bool:
-        digests = Counter[str]()
-        redone = await _redo(
-            app, candidate, ticks, committed.offset, lambda rows: digests.update(older.digests_of(rows))
-        )
-        return older.agree(stored.snapshot.position, committed, redone, digests)
+    async def compare(candidate: Pipeline) -> Difference | None:
+        comparison = Comparison(older)
+        await _redo(app, candidate, ticks, committed.offset, comparison.note)
+        return comparison.difference({name for name, one in candidate.engine.status().items() if one.pending})
 
-    agrees = await gives_the_rows(pipeline)
-    for read_options in [] if agrees else older_readings(settings.read_options):
+    difference = await compare(pipeline)
+    for read_options in [] if difference else older_readings(settings.read_options):
         start = replace(stored.snapshot, settings=replace(settings, read_options=read_options))
         candidate = await asyncio.to_thread(Pipeline, app, pipeline.partition, start)
-        if agrees := await gives_the_rows(candidate):
+        if difference := await compare(candidate):
             pipeline = candidate
             break
     snapshot = await asyncio.to_thread(pipeline.snapshot)
     engine = await asyncio.to_thread(as_published, snapshot.engine, older.signals, older.positions)
-    return replace(snapshot, settings=settings, engine=engine), agrees
+    return replace(snapshot, settings=settings, engine=engine), difference
 
 
 async def with_settings(app: LiveApp, pipeline: Pipeline, settings: AppSettings) -> Pipeline:

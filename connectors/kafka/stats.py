@@ -2,19 +2,22 @@
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from firsttouch.connectors.kafka.pipeline import Pipeline
 from firsttouch.engine.models.evaluation import Evaluation
+from firsttouch.engine.status import SymbolStatus
 
 
 @dataclass(frozen=True)
 class PartitionStats:
     """Counts for the metrics and the log.
 
-    `rejected` includes messages that could not be read. `clock` is the newest event time. `evidence` is the
-    most that any symbol's gate has. `long` and `short` are sums of positions, both 0 or more.
+    `rejected` includes messages that could not be read, and `rejected_other` is quotes, clock rows and
+    adjustments. `clock` is the newest event time. `evidence` is the most that any symbol's gate has. `long`
+    and `short` are sums of positions, both 0 or more.
     """
 
     symbols: int = 0
@@ -27,19 +30,20 @@ class PartitionStats:
     used: int = 0
     pending: int = 0
     open: int = 0
+    breaks: int = 0
     clock: int | None = None
     rejected: Counter[str] = field(default_factory=Counter)
-    rejected_quotes: Counter[str] = field(default_factory=Counter)
+    rejected_other: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     evaluation: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, pipeline: Pipeline) -> Self:
-        symbols = pipeline.engine.status().values()
-        rejected, rejected_quotes = pipeline.unread.copy(), Counter[str]()
+    def of(cls, pipeline: Pipeline, symbols: Collection[SymbolStatus]) -> Self:
+        rejected, rejected_other = pipeline.unread.copy(), Counter[str]()
         for status in symbols:
             rejected.update(status.rejected)
-            rejected_quotes.update(status.rejected_quotes)
+            rejected_other.update(status.rejected_quotes)
+            rejected_other.update(status.rejected_other)
         return cls(
             symbols=len(symbols),
             trusted=sum(bool(status.gate and status.gate.trusted) for status in symbols),
@@ -51,9 +55,10 @@ class PartitionStats:
             used=sum(status.used for status in symbols),
             pending=sum(status.pending for status in symbols),
             open=sum(status.open for status in symbols),
+            breaks=sum(status.breaks for status in symbols),
             clock=max((status.clock for status in symbols if status.clock is not None), default=None),
             rejected=rejected,
-            rejected_quotes=rejected_quotes,
-            skipped=pipeline.skipped.copy(),
+            rejected_other=rejected_other,
+            skipped=pipeline.skipped + Counter(outside_session=pipeline.engine.outside_session),
             evaluation=Evaluation.total(status.evaluation for status in symbols).report(),
         )

@@ -15,6 +15,7 @@ from firsttouch.connectors.replay.config_choice import choose_config, label_lone
 from firsttouch.connectors.replay.pool import JobPool
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, RejectLimit
 from firsttouch.connectors.replay.runner import EngineRunner, NewRows, NewTables, ProcessedBatch
+from firsttouch.connectors.replay.wrong_stamps import WrongStamps
 from firsttouch.connectors.sources import ReadOptions, TickStream, TradeIds, open_ticks
 from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from firsttouch.connectors.storage.run_counts import describe_symbols
@@ -75,6 +76,7 @@ class Replay:
         self._storage = RunStorage(
             out=request.out, out_format=request.out_format, state=request.state, overwrite=request.overwrite
         )
+        self._wrong_stamps = WrongStamps()
         self._steps: list[Step] = []
         self._rows_read = 0
         self._added = dict.fromkeys(STREAMED_TABLES, 0)
@@ -110,6 +112,7 @@ class Replay:
             if at_mid := [] if earlier else label_lone_quotes_at_mid(stream):
                 engine = Engine(stream.config, request.extensions)
             self.config, self.schemas = engine.config, engine.schemas
+            self._outside_before = engine.outside_session
             storage.open_tables(self.schemas, stream.files)
 
             with closing(self._runner(engine, seen)) as runner:
@@ -119,7 +122,7 @@ class Replay:
                 self._final, seen = runner.finish()
 
             self._assumptions = [*at_mid, *stream.assumptions]
-            self._input_warnings = stream.warnings
+            self._input_warnings = [*stream.warnings, *self._wrong_stamps.warnings]
             if seen is not None:
                 self._new_state = self._next_state(earlier, seen, stream, seen_unreadable)
             if storage.tables:
@@ -135,11 +138,12 @@ class Replay:
     def run_json(self) -> dict[str, Any]:
         """The contents of run.json. Counts run from the state's start; "this_run" has this input's alone."""
         described = describe_symbols(self._final.status(), self._unreadable)
+        outside = Counter(outside_session=described["counts"]["outside_session"] - self._outside_before)
         return {
             "counts": described["counts"],
             "this_run": {
                 "rows_read": self._rows_read,
-                "skipped": dict(sorted((+self._skipped).items())),
+                "skipped": dict(sorted((self._skipped + outside).items())),
                 "added": self._added,
                 "kept_earlier_rows": self._storage.added_to_tables,
             },
@@ -173,6 +177,8 @@ class Replay:
             self._unreadable.update(row.reason for row in unread)
             self._add(NewTables({"rejects": rejects_table(unread)}, self.schemas))
         self._add(processed.rows)
+        if processed.rows.count("rejects"):
+            self._wrong_stamps.note(processed.rows.table("rejects"))
         self._skipped.update(batch.skipped)
         self._skipped["already_seen"] += processed.already_seen
         self._rows_read += len(batch) + len(batch.unread) + sum(batch.skipped.values())

@@ -17,8 +17,8 @@ import pyarrow as pa
 
 from firsttouch.connectors.storage.disk import OutputError, explain_os_errors, sync
 from firsttouch.connectors.storage.formats import FORMATS, conform
-from firsttouch.connectors.storage.older_labels import with_print_fills
 from firsttouch.connectors.storage.older_runs import from_version_1
+from firsttouch.connectors.storage.older_tables import with_later_columns
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import ConfigError, nearest
 from firsttouch.engine.tables import TABLES, TIME, schemas
@@ -114,8 +114,7 @@ def read_chunks(folder: Path, run: dict[str, Any], name: str, columns: Sequence[
         return
     schema, config = table_schema(run, name), Config.from_dict(run["config"])
     for chunk in _stored_chunks(folder, run, name, stored):
-        rows = conform(chunk, schema)
-        yield (with_print_fills(rows, config) if name == "labels" else rows).select(columns)
+        yield with_later_columns(conform(chunk, schema), config).select(columns)
 
 
 def _stored_chunks(

@@ -5,13 +5,12 @@ from typing import Any
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.models.evaluation import Evaluation
 from firsttouch.engine.models.gate import Gate
+from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.engine.operators.orders import FILL_KINDS
-
-_NO_QUOTES: dict[str, Any] = {"quotes": 0, "rejected_quotes": {}}
 
 
 def from_version_1(run: dict[str, Any]) -> dict[str, Any]:
-    """It read no quotes, filled at the print and kept no positions. Its gate counts as shut.
+    """It read only trades, filled at the print and kept no positions. Its gate counts as shut.
 
     `format_version` and `tables` stay, since they describe the files.
     """
@@ -25,15 +24,25 @@ def from_version_1(run: dict[str, Any]) -> dict[str, Any]:
         for symbol, one in run["symbols"].items()
     }
     for symbol, one in run["symbols"].items():
-        one |= _NO_QUOTES | {
+        one |= _later_counts(one) | {
+            **dict.fromkeys(("first_ts", "last_ts", "last_break")),
             "position": 0.0,
             "gate": Gate().status()._asdict() if one["gate"] else None,
             "evaluation": _evaluation(one["evaluation"], costs[symbol]),
         }
-    run["counts"] |= _NO_QUOTES
+    run["counts"] |= _later_counts(run["counts"])
     run["this_run"]["added"]["positions"] = 0
     run["evaluation"] = _evaluation(run["evaluation"], sum(costs.values()))
     return run
+
+
+def _later_counts(counts: dict[str, Any]) -> dict[str, Any]:
+    return {
+        **dict.fromkeys(("quotes", "outside_session", "pauses", "breaks"), 0),
+        "rejected_quotes": {},
+        "rejected_other": {},
+        "barriers": dict.fromkeys(BARRIERS, 0) | counts["barriers"] if counts["barriers"] else {},
+    }
 
 
 def _evaluation(stored: dict[str, Any], costs: float) -> dict[str, Any]:

@@ -20,6 +20,9 @@ def describe_symbols(status: Mapping[str, SymbolStatus], unreadable: Mapping[str
         "symbols": {
             symbol: {
                 **_counts([one]),
+                "first_ts": one.first_ts,
+                "last_ts": one.clock,
+                "last_break": None if one.last_break is None else one.last_break._asdict(),
                 "position": one.position,
                 "gate": _gate(one),
                 "evaluation": one.evaluation.report(),
@@ -40,10 +43,11 @@ def _counts(statuses: Collection[SymbolStatus]) -> dict[str, Any]:
     def total(name: str) -> int:
         return sum(getattr(status, name) for status in statuses)
 
-    barriers, rejected_quotes = Counter[str](), Counter[str]()
+    barriers, rejected_quotes, rejected_other = Counter[str](), Counter[str](), Counter[str]()
     for status in statuses:
         barriers.update(status.labels)
         rejected_quotes.update(status.rejected_quotes)
+        rejected_other.update(status.rejected_other)
     return {
         "ticks": total("ticks"),
         "used": total("used"),
@@ -51,6 +55,8 @@ def _counts(statuses: Collection[SymbolStatus]) -> dict[str, Any]:
         "pending": total("pending"),
         "quotes": total("quotes"),
         "rejected_quotes": dict(sorted(rejected_quotes.items())),
+        "rejected_other": dict(sorted(rejected_other.items())),
+        **{name: total(name) for name in ("outside_session", "pauses", "breaks")},
         **{stage: total(stage) for stage in _STAGES},
         "labels": barriers.total(),
         "barriers": dict(barriers),

@@ -28,8 +28,8 @@ CONFIG = {
 }
 """Makes today's code compute what the stored states do. If a default changes, name the old value here."""
 
-PLACE = ["file", "line", "partition", "offset"]
-"""Where a reject was read."""
+PLACE = ["file", "line", "partition", "offset", "detail"]
+"""Where a reject was read, and how it was worded."""
 
 SIZING = ["probability", "bet_size", "trusted"]
 """The first release worked these out in another way, so an uninterrupted replay is no measure of them."""
@@ -100,3 +100,45 @@ def assert_published_sizes_hold(folder):
     last = dict(positions[["symbol", "position"]].values)
     for symbol, one in ft.read_run(folder)["symbols"].items():
         assert last.get(symbol, 0) == one["position"]
+
+
+HELD_CONFIG = {
+    "bars": {"kind": "tick", "threshold": 1},
+    "events": {"kind": "every_bar"},
+    "barriers": {"target": 0.01, "horizon": "10s"},
+    "primary": {"kind": "long"},
+    "meta": {"model": "none"},
+    "groups": {"pair": {"symbols": ["BUSY", "QUIET"]}},
+}
+HELD_SNAPSHOT_AT, HELD_STOPPED_AT = 40, 200
+"""Counts of each symbol's ticks, as for the other app."""
+
+
+def held_ticks():
+    """Ticks that the first release came to at other offsets, with each one's `number` within its symbol.
+
+    NIGHT pauses twice, the second time just before the stop. WRONG's last stamp before it is an hour ahead.
+    SPIKE has had one tick back from a spike by then. QUIET has had none for long, while BUSY trades on.
+    """
+    number = pd.RangeIndex(260).to_series()
+    seconds = {
+        "NIGHT": number + 30_000 * (number >= 100) + 30_000 * (number >= HELD_STOPPED_AT - 2),
+        "WRONG": number + 3_600 * (number == HELD_STOPPED_AT - 1),
+        "SPIKE": number,
+        "BUSY": number,
+        "QUIET": number[(number < 150) | (number >= 220)],
+    }
+    each = [
+        pd.DataFrame({"number": own.index, "ts": (1_700_000_000 + own) * 10**9, "symbol": symbol})
+        for symbol, own in seconds.items()
+    ]
+    frame = pd.concat(each).sort_values("number", kind="stable", ignore_index=True)
+    frame = frame.assign(price=100 + frame["number"] ** 2 % 7 / 100, size=1.0)
+    frame.loc[(frame["symbol"] == "SPIKE") & (frame["number"] == HELD_STOPPED_AT - 2), "price"] = 103.0
+    return frame
+
+
+def send_held(broker, topic, start, stop):
+    """The ticks with these numbers. All have the group's key, which is as good as any for the others."""
+    part = held_ticks().query("@start <= number < @stop").drop(columns="number")
+    broker.produce(topic, [json.dumps(tick).encode() for tick in part.to_dict("records")], key=b"pair")

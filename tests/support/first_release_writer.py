@@ -5,6 +5,7 @@ Run in tests/, with the command of an install of commit 3e00286:
 """
 
 import gzip
+import json
 import subprocess
 import sys
 import tempfile
@@ -17,10 +18,14 @@ from support.first_release import (
     ALPACA_STOPPED_AT,
     APP,
     FOLDER,
+    HELD_CONFIG,
+    HELD_SNAPSHOT_AT,
+    HELD_STOPPED_AT,
     SNAPSHOT_AT,
     STOPPED_AT,
     TOPIC,
     alpaca_messages,
+    send_held,
 )
 from support.live import tape
 from support.topic_copy import dump_topic
@@ -70,6 +75,21 @@ def write_alpaca_app(command, broker):
     commit_and_kill(run, broker, 1, "alpaca-topics")
 
 
+def write_held_app(command, broker):
+    broker.create_topic(TOPIC)
+    run = [command, "run", "--brokers", broker.address, "--topic", TOPIC, "--app", APP, "--metrics-port", "0"]
+    for section, keys in HELD_CONFIG.items():
+        for key, value in keys.items():
+            nested = (
+                {f"{key}.{inner}": value[inner] for inner in value} if section == "groups" else {key: value}
+            )
+            run += [f"--set={section}.{name}={json.dumps(one)}" for name, one in nested.items()]
+    send_held(broker, TOPIC, 0, HELD_SNAPSHOT_AT)
+    subprocess.run([*run, "--until-end"], check=True)
+    send_held(broker, TOPIC, HELD_SNAPSHOT_AT, HELD_STOPPED_AT)
+    commit_and_kill(run, broker, 1, "held-topics")
+
+
 def commit_and_kill(run, broker, partitions, name):
     ends = {record.partition: record.offset + 1 for record in broker.consume(TOPIC)}
     assert len(ends) == partitions
@@ -95,3 +115,5 @@ if __name__ == "__main__":
         write_app(sys.argv[1], ticks, Path(scratch), broker)
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "broker")) as broker:
         write_alpaca_app(sys.argv[1], broker)
+    with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "broker")) as broker:
+        write_held_app(sys.argv[1], broker)

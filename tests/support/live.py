@@ -23,6 +23,11 @@ BUSY = ("--set", "bars.ticks_per_bar=10")
 """Settings that get labels out of a few thousand ticks."""
 BETTING = (*BUSY, "--set", "meta.gate=false", "--set", "symbols.AAA.meta.model=none")
 """Also positions that change: AAA bets 1 on every signal, and the others what their models propose."""
+SHORT_SESSIONS = (
+    *("--set", "session.hours=22:45-23:30, 23:35-22:40", "--set", "session.tz=UTC"),
+    *("--set", "session.flat_at_close=true"),
+)
+"""A close and a lunch break early in a `tape`."""
 
 _PLACE = ["file", "line", "partition", "offset"]
 _IDENTITY = {
@@ -64,6 +69,20 @@ def with_quotes(trades, unquoted="DDD"):
         ask=(quoted["price"] + 0.004).where(quoted.index % 10 != 4),
     )
     return pd.concat([trades.assign(kind="trade"), quotes]).sort_index(kind="stable", ignore_index=True)
+
+
+def with_market_time(ticks):
+    """Clock rows for each symbol, and an early stated split of AAA. For use with SHORT_SESSIONS."""
+    middle = len(ticks) // 20
+    time = ticks["ts"].cummax()
+    after_split = (ticks.index >= middle) & (ticks["symbol"] == "AAA")
+    ticks = ticks.assign(
+        **{name: ticks[name].mask(after_split, ticks[name] / 2) for name in ("price", "bid", "ask")}
+    )
+    clocks = ticks[1000::97][["symbol"]].assign(kind="clock", ts=time, side=0)
+    split = {"symbol": "AAA", "kind": "adjustment", "ts": time[middle - 1] + 1, "ratio": 0.5, "side": 0}
+    rows = [ticks, clocks, pd.DataFrame([split], index=[middle - 1])]
+    return pd.concat(rows).sort_index(kind="stable", ignore_index=True)
 
 
 def merged(trades, quotes):

@@ -30,7 +30,7 @@ async function showPrices(series, isStandIn) {
   setText("price-title", `Price and signals: ${series.symbol}`);
   setText("bars-title", `Bar lengths and thresholds: ${series.symbol}`);
   showIf("price-stand-in", isStandIn);
-  setText("thinned", series.thinned);
+  setText("thinned", `${series.adjusted} ${series.thinned}`.trim());
   await prices.show(series);
 
   const { merged, x, ticks, seconds, threshold } = series.lengths;

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import firsttouch as ft
-from firsttouch.analysis.arrays import label_array
+from firsttouch.analysis.arrays import LABEL_COLUMNS, as_they_became_known, table_array
 from firsttouch.analysis.equity_stats import probabilistic_sharpe_ratio
 from firsttouch.analysis.spreads import estimated_spread
 from support import tapes
@@ -117,7 +117,7 @@ def test_the_spread_is_estimated_from_trades_whichever_way_the_primary_leans(pri
     result = ft.replay(
         bouncing_walk(2), NO_MODEL | {"primary": {"kind": primary}, "bars": {"ticks_per_bar": 20}}
     )
-    labels = label_array(result.table("labels"), ["WALK"])
+    labels = as_they_became_known(table_array(result.table("labels").select(LABEL_COLUMNS), ["WALK"]))
     assert estimated_spread(labels) == pytest.approx(SPREAD, rel=0.15)
 
 

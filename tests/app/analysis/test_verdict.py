@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import firsttouch as ft
 from firsttouch.analysis import significance
-from firsttouch.analysis.arrays import label_array
+from firsttouch.analysis.arrays import LABEL_COLUMNS, as_they_became_known, table_array
 from firsttouch.analysis.verdict import judge
 from firsttouch.engine.operators.orders import AT_PRINT
 from firsttouch.replay_data import planted
@@ -23,7 +23,9 @@ def said(labels):
 
 def engine_labels(ticks, config=None):
     result = ft.replay(ticks, config)
-    return label_array(result.table("labels"), list(result.run["symbols"]))
+    return as_they_became_known(
+        table_array(result.table("labels").select(LABEL_COLUMNS), list(result.run["symbols"]))
+    )
 
 
 def test_the_interval_is_scipys_t_test_on_sums_of_consecutive_labels():

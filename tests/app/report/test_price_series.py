@@ -5,6 +5,7 @@ import pytest
 import firsttouch as ft
 from firsttouch.replay_data import SAMPLE, planted
 from firsttouch.report import build, page
+from firsttouch.report.price_series import OPEN
 from support.browser import unpacked
 
 
@@ -31,7 +32,7 @@ def test_a_box_starts_at_its_entry_and_ends_in_the_bar_of_its_first_touch(tmp_pa
     for name in ("entry", "profit", "stop", "exit"):
         np.testing.assert_allclose(boxes[name], signals[f"{name}_price"], rtol=1e-7)
     np.testing.assert_allclose(view["series"]["close"], bars.close)
-    assert (boxes.barrier == 3).sum() == signals.barrier.isna().sum()
+    assert (boxes.barrier == OPEN).sum() == signals.barrier.isna().sum()
 
     ended = signals.exit_seq <= bars.end_seq.max()
     bar_of_touch = np.searchsorted(bars.end_seq, signals.exit_seq[ended]) + 1

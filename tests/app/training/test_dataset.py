@@ -50,9 +50,12 @@ def test_a_move_is_shared_among_the_signals_that_were_open_for_it():
             "exit_seq": [2, 3, 3],
             "entry_price": at[[0, 1, 3]],
             "exit_price": at[[2, 3, 3]],
+            "adjustment": 1.0,
+            "exit_adjustment": 1.0,
+            "barrier": "vertical",
         }
     )
-    unresolved = pd.DataFrame({"entry_seq": [2], "entry_price": at[[2]]})
+    unresolved = pd.DataFrame({"entry_seq": [2], "entry_price": at[[2]], "adjustment": 1.0})
     expected = np.array([0.1 + 0.4 / 2, abs(0.4 / 2 - 0.3 / 2), 0])
     np.testing.assert_allclose(return_attribution(labels, unresolved, net=False), expected / expected.mean())
 

@@ -4,10 +4,19 @@ import random
 
 import msgpack
 
-from firsttouch.connectors.storage.output import read_run
+from firsttouch.connectors.storage.output import read_run, read_table
 from support.broker import Broker
 from support.faults import FaultRun
-from support.live import BETTING, App, assert_same_results, damage, tape, with_quotes
+from support.live import (
+    BETTING,
+    SHORT_SESSIONS,
+    App,
+    assert_same_results,
+    damage,
+    tape,
+    with_market_time,
+    with_quotes,
+)
 
 SHORT_RUN = [
     "kill",
@@ -24,15 +33,18 @@ SHORT_RUN = [
 
 
 def test_no_row_is_lost_doubled_or_changed_by_crashes_zombies_and_a_failing_broker(kafka_installed, tmp_path):
-    ticks = with_quotes(tape(300_000, symbols=["AAA", "BBB", "CCC", "DDD", "EEE"]))
+    ticks = with_market_time(with_quotes(tape(300_000, symbols=["AAA", "BBB", "CCC", "DDD", "EEE"])))
+    settings = (*BETTING, *SHORT_SESSIONS)
     faults = random.Random(1).sample(SHORT_RUN, 10)
     with Broker(tmp_path / "broker") as broker, App(broker, tmp_path) as app:
-        FaultRun(app, ticks, seed=1, options=BETTING).run(faults)
+        FaultRun(app, ticks, seed=1, options=settings).run(faults)
 
-        replayed = app.replay(ticks, *BETTING)
+        replayed = app.replay(ticks, *settings)
         run = read_run(replayed)
         assert run["tables"]["positions"]["rows"] > 200 and run["counts"]["rejected_quotes"]
         assert min(run["evaluation"]["fills"]["kinds"][kind] for kind in ("quotes", "trades")) > 200
+        assert run["counts"]["outside_session"] and run["counts"]["barriers"]["close"]
+        assert set(read_table(replayed, "bars")["adjustment"].to_pylist()) == {1, 0.5}
         found = damage(app, replayed)
         assert found.expected > 30_000 and (found.lost, found.doubled, found.changed) == (0, 0, 0)
         assert_same_results(app.export(), replayed)

@@ -13,7 +13,7 @@ import firsttouch as ft
 from firsttouch.connectors.storage import formats
 from firsttouch.connectors.storage.disk import locked
 from firsttouch.connectors.storage.folder import FORMAT_VERSION
-from firsttouch.connectors.storage.older_labels import with_print_fills
+from firsttouch.connectors.storage.older_tables import with_later_columns
 from firsttouch.connectors.storage.output import OutputError, OutputWriter, read_run, read_table
 from firsttouch.engine.tables import TABLES, schemas
 from support.awkward_tables import SCHEMAS, assert_same_table, awkward_table, write_awkward_run
@@ -61,8 +61,9 @@ def test_labels_from_before_fills_get_what_the_engine_gives_at_the_print(path, h
     assert len(result.labels[:half].query("barrier == 'vertical'").symbol.unique()) == 2
 
     added = ["spread", "exit_order_ts", "entry_fill", "exit_fill", "entry_spread", "exit_spread", "fill_kind"]
+    added += ["adjustment", "exit_adjustment"]
     older = formats.conform(labels[:half].drop_columns([*added, "net_ret"]), labels.schema)
-    assert_same_table(with_print_fills(pa.concat_tables([older, labels[half:]]), result.config), labels)
+    assert_same_table(with_later_columns(pa.concat_tables([older, labels[half:]]), result.config), labels)
 
 
 def test_no_text_in_a_csv_starts_like_a_formula(tmp_path):

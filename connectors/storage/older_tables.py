@@ -1,4 +1,4 @@
-"""Gives labels that were written before bets had fills the values that are true of them."""
+"""Gives rows that were written before there were fills and adjustments the values that are true of them."""
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +10,17 @@ from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.tables import TIME
 
 
-def with_print_fills(labels: pa.Table, config: Config) -> pa.Table:
-    """`labels` has today's columns. Its rows with no `fill_kind` filled at the print, and at once."""
-    if not labels["fill_kind"].null_count:
-        return labels
+def with_later_columns(rows: pa.Table, config: Config) -> pa.Table:
+    """`rows` are of any table, in today's columns. Older ones are NaN or null in those added since."""
+    for position, name in enumerate(rows.column_names):
+        if name in ("adjustment", "exit_adjustment"):
+            rows = rows.set_column(position, name, pc.if_else(pc.is_nan(rows[name]), 1.0, rows[name]))
+    lacks_fills = "fill_kind" in rows.column_names and rows["fill_kind"].null_count
+    return _with_print_fills(rows, config) if lacks_fills else rows
+
+
+def _with_print_fills(labels: pa.Table, config: Config) -> pa.Table:
+    """Labels with no `fill_kind` filled at the print, and at once."""
     symbols = pc.unique(labels["symbol"])
     codes = pc.index_in(labels["symbol"], symbols).to_numpy()
     settings = [config.for_symbol(symbol) for symbol in symbols.to_pylist()]

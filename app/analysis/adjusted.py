@@ -1,0 +1,81 @@
+"""Takes the jumps of splits, dividends and rolls out of the tables' prices, which are as traded."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firsttouch.analysis.arrays import Floats, TableArray
+from firsttouch.engine.config.config import Config
+
+_AT_ADJUSTMENT = ("high", "low", "close", "entry_price", "profit_price", "stop_price")
+
+
+def adjusted(rows: TableArray) -> TableArray:
+    """Bars or signals, with each price over its adjustment factor."""
+    if (rows["adjustment"] == 1).all():
+        return rows
+    rows = rows.copy()
+    for name in set(_AT_ADJUSTMENT).intersection(rows.dtype.names or ()):
+        rows[name] /= rows["adjustment"]
+    return rows
+
+
+def adjusted_labels(
+    labels: TableArray, bars: TableArray, symbols: Sequence[str], config: Config
+) -> TableArray:
+    """The same for labels, their exits and their fills. The rows' `symbol` is a position in `symbols`."""
+    costs = np.array([config.for_symbol(symbol).meta.cost_bps / 10_000 for symbol in symbols])
+    # An order can fill after an adjustment that its print precedes, and no column has the factor of a fill.
+    # But net_ret allows for both, so it tells the exit's over the entry's.
+    growth = 1 + labels["side"] * (labels["net_ret"] + costs[labels["symbol"]])
+    between = labels["exit_fill"] / labels["entry_fill"] / growth
+    between[_same(between, 1.0)] = 1.0
+    codes = [
+        labels["symbol"][(between != 1) | (labels["adjustment"] != 1) | (labels["exit_adjustment"] != 1)],
+        bars["symbol"][bars["adjustment"] != 1],
+    ]
+    if not len(changed := np.unique(np.concatenate(codes))):
+        return labels
+    at_entry = labels["adjustment"].copy()
+    for code in changed:
+        own = labels["symbol"] == code
+        at_entry[own] = _factors_of_entry_fills(labels[own], bars[bars["symbol"] == code], between[own])
+    found = adjusted(labels).copy()
+    found["exit_price"] /= labels["exit_adjustment"]
+    for end, factors in (("entry", at_entry), ("exit", at_entry * between)):
+        found[f"{end}_fill"] /= factors
+        found[f"{end}_spread"] /= factors
+    return found
+
+
+def _factors_of_entry_fills(labels: TableArray, bars: TableArray, between: Floats) -> Floats:
+    """For one symbol: each signal's own factor, or the next one where its order filled after that came."""
+    seqs, times, factors = (
+        np.concatenate([bars[of_bar], labels[of_entry], labels[of_exit]])
+        for of_bar, of_entry, of_exit in (
+            ("end_seq", "entry_seq", "exit_seq"),
+            ("ts", "entry_ts", "exit_ts"),
+            ("adjustment", "adjustment", "exit_adjustment"),
+        )
+    )
+    order = np.argsort(seqs, kind="stable")
+    seqs, times, factors = seqs[order], times[order], factors[order]
+    changes = np.flatnonzero(np.diff(factors)) + 1
+    # After the last change, the next factor is the signal's own.
+    following = np.append(changes, len(seqs) - 1)[
+        np.searchsorted(seqs[changes], labels["entry_seq"], "right")
+    ]
+    own, later = labels["adjustment"], factors[following]
+    is_later = _same(labels["exit_adjustment"] / between, later) & (labels["exit_adjustment"] != own)
+
+    # If both prints came before a change and both fills on one side of it, only the price tells which.
+    moved = np.log(labels["entry_fill"] / labels["entry_price"])
+    is_in_doubt = (between == 1) & (labels["exit_adjustment"] == own)
+    is_in_doubt &= labels["resolved_ts"] > times[following - 1]
+    is_later |= is_in_doubt & (np.abs(moved - np.log(later / own)) < np.abs(moved))
+    return np.where(is_later, later, own)
+
+
+def _same(one: Floats, other: Floats | float) -> NDArray[np.bool_]:
+    return np.isclose(one, other, rtol=1e-9, atol=0)
