@@ -17,6 +17,7 @@ from firsttouch.connectors.sources import ReadOptions
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import ConfigError, nearest
+from firsttouch.engine.step import Step
 from firsttouch.engine.tables import TABLES, to_frame
 from firsttouch.summary import summarise
 
@@ -66,7 +67,11 @@ class Result:
             raise ConfigError(f"there is no table {name!r}; the nearest is {nearest(name, TABLES)!r}")
         if name == "open":
             return self._replay.open_signals()
-        parts = [rows.table(name) for rows in self._rows if rows.count(name)]
+        having = [rows for rows in self._rows if rows.count(name)]
+        # Building a table has a fixed cost, so the engine's own steps are built as one.
+        if len(steps := [rows for rows in having if isinstance(rows, Step)]) == len(having) > 1:
+            return Step.join(steps).table(name)
+        parts = [rows.table(name) for rows in having]
         return pa.concat_tables(parts) if parts else self._replay.schemas[name].empty_table()
 
     @property

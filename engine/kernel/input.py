@@ -27,7 +27,7 @@ from firsttouch.engine.ticks import (
 )
 
 # Small enough that converted columns stay in the CPU's cache.
-CHUNK_ROWS = 65_536
+CHUNK_ROWS = 2**17
 
 
 def _normalised(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
