@@ -119,6 +119,7 @@ def replay(
     config: ConfigSource = None,
     *,
     quotes: Any = None,
+    adjustments: Any = None,
     model: Any = None,
     primary: Callable[..., Any] | None = None,
     features: Mapping[str, Callable[..., Any]] | None = None,
@@ -133,10 +134,10 @@ def replay(
 ) -> Result:
     """Runs ticks through the engine.
 
-    `ticks` is a file, folder or glob, a list of those, or a table in memory, and so is `quotes`. `config` is
-    a dict, a TOML path or an ft.Config. `model`, `primary` and `features` are your own, as for ft.Engine. The
-    other keywords are the flags of `firsttouch replay`, those that say how ticks are written (`source`, `tz`,
-    ...) included.
+    `ticks` is a file, folder or glob, a list of those, or a table in memory, and so are `quotes` and
+    `adjustments`. `config` is a dict, a TOML path or an ft.Config. `model`, `primary` and `features` are your
+    own, as for ft.Engine. The other keywords are the flags of `firsttouch replay`, those that say how ticks
+    are written (`source`, `tz`, ...) included.
 
     >>> from firsttouch.replay_data import SAMPLE
     >>> result = replay(SAMPLE, {"barriers": {"horizon": "30min"}})
@@ -147,6 +148,7 @@ def replay(
     request = ReplayRequest(
         ticks=ticks,
         quotes=quotes,
+        adjustments=adjustments,
         options=ReadOptions.of(**read_options),
         config=config,
         extensions=Extensions(model=model, primary=primary, features=features, allow_pickle=allow_pickle),

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, Quotes, TicksOrSample
+from firsttouch.cli.options import SAMPLE_NOTE, Adjustments, Assignments, ConfigFile, Quotes, TicksOrSample
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.terminal import printable
 
@@ -16,6 +16,7 @@ def compare(
     read_options: dict[str, Any],
     inputs: TicksOrSample = None,
     quotes: Quotes = None,
+    adjustments: Adjustments = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write compare.html and suggested.toml here.")
     ] = None,
@@ -47,7 +48,13 @@ def compare(
     config = choose_config(config_file, assignments or (), options, None) or Config()
     if out:
         output.require_writable(out)
-    stream = open_ticks(inputs or (None if quotes else SAMPLE), options, config, quotes=quotes or None)
+    stream = open_ticks(
+        inputs or (None if quotes else SAMPLE),
+        options,
+        config,
+        quotes=quotes or None,
+        adjustments=adjustments or None,
+    )
     at_mid, config = label_lone_quotes_at_mid(stream), stream.config
     ticks = TicksInMemory(stream, config, max_ticks, max_symbols)
     ticks.notes += [*at_mid, *stream.warnings, *stream.assumptions[:10]]

@@ -20,6 +20,14 @@ Quotes = Annotated[
         "--quotes", metavar="FILE|DIR", help="Bids and asks for the fills. May be repeated, or a quoted glob."
     ),
 ]
+Adjustments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--adjustments",
+        metavar="FILE|DIR",
+        help="Splits, dividends and rolls: ts, symbol, and new price / old as ratio.",
+    ),
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace tables in --out that would otherwise be protected.")
 ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from firsttouch.cli.kafka_options import Replicas, Topic, choice, seconds, with_cluster
-from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, Quotes, TicksOrSample
+from firsttouch.cli.options import SAMPLE_NOTE, Adjustments, Assignments, ConfigFile, Quotes, TicksOrSample
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.engine.errors import ConfigError
 from firsttouch.terminal import printable
@@ -28,6 +28,7 @@ def publish(
     read_options: dict[str, Any],
     inputs: TicksOrSample = None,
     quotes: Quotes = None,
+    adjustments: Adjustments = None,
     topic: Topic = "ticks",
     partitions: Annotated[
         int | None, typer.Option(min=1, max=10_000, metavar="N", help="For a new topic. Default: 1.")
@@ -38,6 +39,12 @@ def publish(
     longest_pause: Annotated[
         str, typer.Option(metavar="TIME", help="With --speed, cut longer pauses, such as nights, to this.")
     ] = "5s",
+    heartbeat: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Send a clock row to every partition at this interval of event time."
+        ),
+    ] = None,
     tick_format: Annotated[
         str, typer.Option("--format", metavar="frames|msgpack|json", help="Many ticks a message, or one.")
     ] = "frames",
@@ -66,12 +73,18 @@ def publish(
         frame_ticks=frame_ticks,
         speed=_speed(speed),
         longest_pause=seconds("--longest-pause", longest_pause),
+        heartbeat=None if heartbeat is None else round(seconds("--heartbeat", heartbeat, 0.001) * 10**9),
     )
     config = load_config(config_file, assignments)
+    is_sample = not (inputs or quotes or adjustments)
     stream = open_ticks(
-        inputs or (None if quotes else SAMPLE), ReadOptions.of(**read_options), config, quotes=quotes or None
+        SAMPLE if is_sample else inputs or None,
+        ReadOptions.of(**read_options),
+        config,
+        quotes=quotes or None,
+        adjustments=adjustments or None,
     )
-    if not inputs and not quotes:
+    if is_sample:
         print(SAMPLE_NOTE, flush=True)
     done = Published()
     try:
@@ -103,6 +116,7 @@ def _speed(text: str) -> float | None:
 def _outcome(done: "Published", topic: str) -> list[str]:
     used = f", on {len(done.partitions_used)} of its {done.partitions} partitions" * (done.partitions > 1)
     sent = f"{done.ticks - done.quotes:,} ticks" + f" and {done.quotes:,} quotes" * bool(done.quotes)
+    sent += "".join(f", {count:,} {name}" for name, count in done.others.items() if count)
     lines = [f"Sent {sent} in {done.messages:,} messages to {topic}{used}."]
     for what, counts in (("Skipped", done.skipped), ("Unreadable, and not sent", done.unread)):
         if counts.total():

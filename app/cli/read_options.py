@@ -45,10 +45,24 @@ _FLAGS = [
     _flag("encoding", str, "NAME", "The encoding of text files. Default: UTF-8."),
     _flag("keep_flagged", bool, None, "Keep prints that are cancelled, suspicious or may not set a price."),
     _flag("from_bars", bool, None, "The rows are ready-made bars: label their closes."),
+    _flag(
+        "unadjusted",
+        bool,
+        None,
+        "Take no splits, dividends or rolls from the prices' columns or factor files.",
+    ),
     _flag("sort", bool, None, "Sort each file by time, in memory."),
     _flag("max_bad_share", float, "SHARE", "Fail past this share of unreadable rows. Default: 0.05."),
 ]
-_ONLY_FOR_FILES = ("quote_columns", "delimiter", "encoding", "from_bars", "sort", "max_bad_share")
+_ONLY_FOR_FILES = (
+    "quote_columns",
+    "delimiter",
+    "encoding",
+    "from_bars",
+    "unadjusted",
+    "sort",
+    "max_bad_share",
+)
 
 
 class ReadingCommand(TyperCommand):

@@ -10,7 +10,15 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.options import SAMPLE_NOTE, Assignments, ConfigFile, Overwrite, Quotes, TicksOrSample
+from firsttouch.cli.options import (
+    SAMPLE_NOTE,
+    Adjustments,
+    Assignments,
+    ConfigFile,
+    Overwrite,
+    Quotes,
+    TicksOrSample,
+)
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.cli.report import report
 from firsttouch.engine.errors import ConfigError, InputError
@@ -25,6 +33,7 @@ def replay(
     read_options: dict[str, Any],
     inputs: TicksOrSample = None,
     quotes: Quotes = None,
+    adjustments: Adjustments = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the tables and run.json here.")
     ] = None,
@@ -60,6 +69,7 @@ def replay(
         request = ReplayRequest(
             ticks=inputs or (None if quotes else _sample(SAMPLE, state)),
             quotes=quotes or None,
+            adjustments=adjustments or None,
             options=ReadOptions.of(**read_options),
             config=config_file,
             assignments=assignments or (),

@@ -7,10 +7,21 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.reading import KafkaRecords
-from firsttouch.connectors.sources.batches import are_quotes
 from firsttouch.connectors.wire.decoded import DecodedBatch, split_at_rejects
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.ticks import COLUMNS, MAX_SYMBOLS, QUOTE, Reject
+from firsttouch.engine.ticks import (
+    ADJUSTMENT,
+    COLUMNS,
+    MAX_SYMBOLS,
+    NO_SYMBOL,
+    QUOTE,
+    ROW_KINDS,
+    TRADE,
+    Reject,
+)
+
+_SHOWN = {TRADE: ("price", "size", "side"), QUOTE: QUOTE.optional, ADJUSTMENT: ("ratio",)}
+"""The values that a stray's reject holds."""
 
 
 class Admission:
@@ -25,7 +36,8 @@ class Admission:
         self._partition = partition
         self._config = config
         self._group_keys = {s: name.encode() for name, group in config.groups.items() for s in group.symbols}
-        self._known: set[str] = set()
+        # A clock row for every symbol belongs on every partition.
+        self._known = {NO_SYMBOL}
         for symbol in symbols:
             self._known.update(self._with_its_group(symbol))
 
@@ -34,7 +46,7 @@ class Admission:
         names: list[str] = []
         for run in runs:
             symbols = run.batch.symbols
-            if self._known.issuperset(symbols) or len(self._known) >= MAX_SYMBOLS:
+            if self._known.issuperset(symbols) or not self._room:
                 continue
             # One tick under a wrong key must not claim its group for the wrong partition.
             if (miskeyed := self._miskeyed(run, records)) is not None:
@@ -54,7 +66,7 @@ class Admission:
         joining = {member for symbol in new for member in self._with_its_group(symbol)}
         if (
             miskeyed is None
-            and len(self._known) + len(joining) <= MAX_SYMBOLS
+            and len(joining) <= self._room
             and all(self._owner(symbol, owners) == self._partition for symbol in new)
         ):
             self._known |= joining
@@ -62,6 +74,10 @@ class Admission:
         return split_at_rejects(
             run, self._refused(run, miskeyed, owners, reject_strays=reject_strays), replacing=True
         )
+
+    @property
+    def _room(self) -> int:
+        return max(0, MAX_SYMBOLS + 1 - len(self._known))
 
     def _with_its_group(self, symbol: str) -> Sequence[str]:
         grouped = symbol in self._group_keys
@@ -93,7 +109,7 @@ class Admission:
         owners: Mapping[str, int],
         reject_strays: bool,
     ) -> Iterator[tuple[int, Reject]]:
-        batch, is_quote = run.batch, are_quotes(run.batch)
+        batch = run.batch
         columns = {name: batch.column(name) for name in COLUMNS}
         for row, code in enumerate(batch.symbol_codes().tolist()):
             symbol = batch.symbols[code]
@@ -102,7 +118,7 @@ class Admission:
                 reason, detail = "wrong_key", f"{symbol} is in group {group}, so its key must be {group!r}"
             elif symbol in self._known:
                 continue
-            elif len(self._known) + len(members := self._with_its_group(symbol)) > MAX_SYMBOLS:
+            elif len(members := self._with_its_group(symbol)) > self._room:
                 reason, detail = "too_many_symbols", f"a partition may have {MAX_SYMBOLS:,} symbols"
             elif (owner := self._owner(symbol, owners)) != self._partition:
                 reason = "wrong_partition"
@@ -120,6 +136,6 @@ class Admission:
                     "when given the same --config. Publish to a new topic and run a new --app, or "
                     "pass --reject-strays to send such ticks to the rejects topic and go on"
                 )
-            names = QUOTE.optional if is_quote[row] else ("price", "size", "side")
+            names = _SHOWN.get(ROW_KINDS[columns["kind"][row]], ())
             values = {name: columns[name][row].item() for name in names}
             yield row, Reject(reason, place, symbol, ts=int(batch.ts[row]), detail=detail, **values)

@@ -16,7 +16,7 @@ from firsttouch.connectors.kafka.reading import KafkaRecords
 from firsttouch.connectors.kafka.records import AppSettings, PartitionSnapshot, Position
 from firsttouch.connectors.kafka.sending import KeyAndValue
 from firsttouch.connectors.kafka.sent_ahead import SentAheadFilter
-from firsttouch.connectors.kafka.warm import WarmStart
+from firsttouch.connectors.kafka.warm import WarmStart, cut_at_first_rows
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
@@ -102,7 +102,8 @@ class Pipeline:
     ) -> None:
         for run in runs:
             for admitted in self._admission.admit(run, records, owners, reject_strays=reject_strays):
-                self._step(admitted.batch)
+                for part in cut_at_first_rows(admitted.batch, self._still_warm):
+                    self._step(part)
         self._last = (records[-1].offset, records[-1].timestamp)
         self.offset = records[-1].offset + 1
 

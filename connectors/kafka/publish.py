@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain, islice
 from time import monotonic
 from typing import Literal
 
@@ -14,13 +15,21 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.kafka.cluster import Cluster
 from firsttouch.connectors.kafka.errors import LiveError
+from firsttouch.connectors.kafka.pacing import Heartbeats, scheduled
 from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, KeyAndValue, send
 from firsttouch.connectors.kafka.topics import batch_limits, check_name, create_topic, partition_counts
-from firsttouch.connectors.sources.batches import are_quotes
+from firsttouch.connectors.sources.batches import (
+    CLOCK_CODE,
+    SourceBatch,
+    are_adjustments,
+    are_for_every_symbol,
+    are_quotes,
+    are_trades,
+)
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.durations import SECOND
+from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.ticks import MAX_SYMBOLS, Reject, TickBatch
 
 TickFormat = Literal["frames", "msgpack", "json"]
@@ -41,6 +50,8 @@ class PublishOptions:
     frame_ticks: int = 1000
     speed: float | None = None
     longest_pause: float = 5.0
+    heartbeat: int | None = None
+    """In nanoseconds of event time."""
 
 
 @dataclass
@@ -52,6 +63,8 @@ class Published:
     ticks: int = 0
     quotes: int = 0
     """Those of the ticks that are quotes."""
+    others: Counter[str] = field(default_factory=Counter)
+    """Clock rows and adjustments, under those names."""
     messages: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     unread: Counter[str] = field(default_factory=Counter)
@@ -65,13 +78,15 @@ def partition_of(key: bytes, partitions: int) -> int:
 
 
 async def publish(
-    cluster: Cluster, batches: Iterable[TickBatch], config: Config, options: PublishOptions, done: Published
+    cluster: Cluster, batches: Iterable[SourceBatch], config: Config, options: PublishOptions, done: Published
 ) -> None:
     topic = check_name("--topic", options.topic)
     await cluster.check()
     # Before the topic is created, so that an unreadable file leaves nothing behind.
+    lateness = parse_duration(config.ticks.max_lateness)
+    heartbeats = None if options.heartbeat is None else Heartbeats(options.heartbeat, lateness)
     remaining = iter(batches)
-    batch = next(remaining, None)
+    first = list(islice(remaining, 1))
     async with cluster.admin() as admin:
         done.partitions = (await partition_counts(admin)).get(topic) or await create_topic(
             admin, topic, options.partitions or 1, options.replicas
@@ -82,13 +97,18 @@ async def publish(
             f"topic {topic} has {done.partitions} partitions, not {options.partitions}. Changing that would "
             "move symbols, so leave out --partitions or choose a new --topic"
         )
-    schedule = _SendSchedule(options)
+    schedule = scheduled(
+        chain(first, remaining),
+        speed=options.speed,
+        longest_pause=options.longest_pause,
+        heartbeats=heartbeats,
+    )
     async with cluster.producer(max_batch_size=MAX_BATCH_BYTES) as producer:
-        while batch is not None:
+        for batch, due in schedule:
             done.skipped.update(batch.skipped)
             done.unread.update(reject.reason for reject in batch.unread)
             done.first_unread += batch.unread[: _UNREAD_SHOWN - len(done.first_unread)]
-            due, start = schedule.due(batch.ts), 0
+            start = 0
             while start < len(batch):
                 if (wait := due[start] - monotonic()) > 0:
                     await asyncio.sleep(max(wait, _SHORTEST_PAUSE))
@@ -97,29 +117,12 @@ async def publish(
                 routed = _route(part, config, options, done.partitions, limit)
                 await asyncio.gather(*(send(producer, topic, n, sent, limit) for n, sent in routed.items()))
                 done.partitions_used.update(routed)
-                done.ticks += len(part)
+                done.ticks += int((are_trades(part) | are_quotes(part)).sum())
+                done.others["adjustments"] += int(are_adjustments(part).sum())
+                done.others["clock rows"] += int((part.column("kind") == CLOCK_CODE).sum())
                 done.quotes += int(are_quotes(part).sum())
                 done.messages += sum(map(len, routed.values()))
                 start = stop
-            batch = next(remaining, None)
-
-
-class _SendSchedule:
-    """Says when each tick is due. Gaps are capped, so that a night or a corrupt time stalls nothing."""
-
-    def __init__(self, options: PublishOptions) -> None:
-        self._options = options
-        self._last: tuple[float, float] | None = None
-
-    def due(self, ts: NDArray[np.int64]) -> NDArray[np.float64]:
-        if self._options.speed is None or not len(ts):
-            return np.zeros(len(ts))
-        seconds = ts / SECOND
-        last_seconds, last_due = self._last or (seconds[0], monotonic())
-        gaps = np.diff(seconds, prepend=last_seconds) / self._options.speed
-        due: NDArray[np.float64] = last_due + np.cumsum(gaps.clip(0, self._options.longest_pause))
-        self._last = seconds[-1], due[-1]
-        return due
 
 
 def _route(
@@ -137,14 +140,19 @@ def _route(
     else:
         messages = zip(row_groups.tolist(), encode_ticks(batch, options.tick_format), strict=True)
     routed = defaultdict[int, list[KeyAndValue]](list)
-    queues = [routed[partition_of(key, partitions)] for key in keys]
+    # A clock row for every symbol goes to every partition, with no key.
+    queues = [
+        [routed[number] for number in ([partition_of(key, partitions)] if key else range(partitions))]
+        for key in keys
+    ]
     for group, value in messages:
-        queues[group].append((keys[group], value))
+        for queue in queues[group]:
+            queue.append((keys[group] or None, value))
     return routed
 
 
 def _frames(batch: TickBatch, groups: NDArray[np.intp], size: int, limit: int) -> Iterator[tuple[int, bytes]]:
-    """The frames of each group, interleaved by their first ticks."""
+    """The frames of each group, interleaved by their first ticks. None spans a clock row for every symbol."""
 
     def fitting(rows: NDArray[np.intp]) -> list[bytes]:
         frame = encode_frame(batch.take(rows))
@@ -152,7 +160,10 @@ def _frames(batch: TickBatch, groups: NDArray[np.intp], size: int, limit: int) -
             return [frame]
         return fitting(rows[: len(rows) // 2]) + fitting(rows[len(rows) // 2 :])
 
-    by_group = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+    stretches = np.cumsum(np.diff(are_for_every_symbol(batch), prepend=False))
+    numbers = stretches * (groups.max() + 1) + groups
+    order = np.argsort(numbers, kind="stable")
+    by_group = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
     pieces = [rows[start : start + size] for rows in by_group for start in range(0, len(rows), size)]
     for rows in sorted(pieces, key=lambda rows: rows[0]):
         for frame in fitting(rows):

@@ -1,12 +1,16 @@
 """Starts symbols from a replay's state."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from firsttouch.connectors.kafka.records import WarmState
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.status import SymbolStatus
+from firsttouch.engine.ticks import NO_SYMBOL, TickBatch
 
 
 class WarmStart:
@@ -42,6 +46,16 @@ class WarmStart:
     def holding(self, moved: Iterable[str]) -> dict[str, SymbolStatus]:
         """Those of the symbols that `move_into` gave whose position is not 0."""
         return {symbol: self._holding[symbol] for symbol in moved if symbol in self._holding}
+
+
+def cut_at_first_rows(batch: TickBatch, still_warm: set[str]) -> list[TickBatch]:
+    """So that a clock row never reaches a symbol before its first live row, however messages are polled."""
+    if not still_warm or NO_SYMBOL not in batch.symbols:
+        return [batch]
+    codes, firsts = np.unique(batch.symbol_codes(), return_index=True)
+    cuts = sorted(row for code, row in zip(codes, firsts, strict=True) if batch.symbols[code] in still_warm)
+    first, *others = map(batch.take, np.split(np.arange(len(batch)), cuts))
+    return [first, *(replace(part, unread=(), skipped={}) for part in others)]
 
 
 def _members(config: Config, group: str) -> Sequence[str]:

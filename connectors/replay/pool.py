@@ -7,21 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firsttouch.connectors.replay.job import Job, JobFinalState, JobOutput, JobSetup
 from firsttouch.connectors.replay.job_process import JobProcess
 from firsttouch.connectors.replay.processes import can_fork
 from firsttouch.connectors.replay.runner import FinalState, NewTables, ProcessedBatch
+from firsttouch.connectors.sources.batches import are_for_every_symbol
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.config.extensions import Extensions, all_own_objects
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.status import SymbolStatus
-from firsttouch.engine.ticks import MAX_SYMBOLS, TickBatch
+from firsttouch.engine.ticks import MAX_SYMBOLS, NO_SYMBOL, TickBatch
 
 _BATCHES_AHEAD = 2
 """Keeps the other processes busy while this one does its own share, merges and writes."""
+_EVERY_JOB = -2
 
 
 class _SentBatch(NamedTuple):
@@ -41,7 +44,7 @@ class JobPool:
         self._processes: dict[int, JobProcess] = {}
         self._loads = [0] * jobs
         self._job_of_group: dict[str, int] = {}
-        self._job_of_symbol: dict[str, int] = {}
+        self._job_of_symbol = {NO_SYMBOL: _EVERY_JOB}
         # A job with no load counts as unused, so even a symbol with only rejected quotes needs some.
         self._assign({symbol: max(1, one.ticks + one.quotes) for symbol, one in engine.status().items()})
         self._own_job = Job(self._start(0))
@@ -80,7 +83,7 @@ class JobPool:
     def _assign(self, ticks: Mapping[str, int]) -> None:
         """Gives each new group, the busiest first, to the job with the least to do."""
         new = {symbol: count for symbol, count in ticks.items() if symbol not in self._job_of_symbol}
-        if len(self._job_of_symbol) + len(new) > MAX_SYMBOLS:
+        if len(self._job_of_symbol) + len(new) > MAX_SYMBOLS + 1:
             raise InputError(f"more than {MAX_SYMBOLS:,} symbols; is the symbol column the right one?")
         group_of = self._engine.config.group_of
         groups = Counter[str]()
@@ -94,7 +97,7 @@ class JobPool:
         config = self._engine.config
         symbols = [symbol for symbol in self._engine.symbols if self._job_of_symbol[symbol] == number]
         snapshot = self._engine.snapshot(groups=set(map(config.group_of, symbols))) if symbols else None
-        seen = None if self._seen is None else self._seen.only(symbols).to_state()
+        seen = None if self._seen is None else self._seen.only([*symbols, NO_SYMBOL]).to_state()
         return JobSetup(config, self._extensions, snapshot, seen)
 
     def _process(self, number: int) -> JobProcess:
@@ -112,8 +115,9 @@ class JobPool:
         jobs = np.array([self._job_of_symbol.get(symbol, -1) for symbol in batch.symbols], np.int16)
         job_of_row = jobs.take(codes)
         parts = []
-        for number in np.unique(jobs[jobs >= 0]).tolist():
-            if len(rows := np.flatnonzero(job_of_row == number)):
+        for_all = are_for_every_symbol(batch)
+        for number in range(len(self._loads)) if for_all.any() else np.unique(jobs[jobs >= 0]).tolist():
+            if len(rows := np.flatnonzero((job_of_row == number) | for_all)):
                 share = batch if len(rows) == len(batch) else batch.take(rows)
                 # This process does its own share when the result is asked for.
                 part = (
@@ -129,12 +133,17 @@ class JobPool:
             having = [(rows, part) for rows, part in parts if name in part.tables]
             input_rows = np.concatenate([rows[part.input_rows[name]] for rows, part in having])
             merged = pa.concat_tables(part.tables[name] for _, part in having)
-            tables[name] = merged.take(np.argsort(input_rows, kind="stable"))
+            # A clock row for every symbol reaches them in order of name.
+            by_name = np.zeros(len(merged), np.int64)
+            if (shared := are_for_every_symbol(sent.batch)[input_rows]).any():
+                by_name[shared] = pc.rank(merged["symbol"].filter(shared), tiebreaker="min").to_numpy()
+            tables[name] = merged.take(np.lexsort((by_name, input_rows)))
         unseen = None
         if any(part.unseen is not None for _, part in parts):
-            unseen = np.concatenate(
-                [rows if part.unseen is None else rows[part.unseen] for rows, part in parts]
-            )
+            is_unseen = np.zeros(len(sent.batch), np.bool_)
+            for rows, part in parts:
+                is_unseen[rows if part.unseen is None else rows[part.unseen]] = True
+            unseen = np.flatnonzero(is_unseen)
         return ProcessedBatch(sent.batch, NewTables(tables, self._engine.schemas), unseen)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ import pyarrow as pa
 from firsttouch.connectors.config_file import ConfigSource
 from firsttouch.connectors.replay.config_choice import choose_config, label_lone_quotes_at_mid
 from firsttouch.connectors.replay.pool import JobPool
-from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, RejectLimit
+from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, RejectLimit, rows_judged
 from firsttouch.connectors.replay.runner import EngineRunner, NewRows, NewTables, ProcessedBatch
 from firsttouch.connectors.replay.wrong_stamps import WrongStamps
 from firsttouch.connectors.sources import ReadOptions, TickStream, TradeIds, open_ticks
+from firsttouch.connectors.sources.adjustments.placing import Adjuster
 from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from firsttouch.connectors.storage.run_counts import describe_symbols
 from firsttouch.connectors.storage.run_storage import RunStorage
@@ -42,6 +43,7 @@ class ReplayRequest:
 
     ticks: Any
     quotes: Any = None
+    adjustments: Any = None
     options: ReadOptions = field(default_factory=ReadOptions)
     config: ConfigSource = None
     """With a state, None means the config that is stored in it."""
@@ -106,7 +108,9 @@ class Replay:
                 trade_ids,
                 batch_filter,
                 quotes=request.quotes,
+                adjustments=request.adjustments,
                 waiting=waiting,
+                adjuster=_adjuster(earlier, engine),
             )
             # A state keeps its setting: a day with quotes alone does not turn traded symbols into mids.
             if at_mid := [] if earlier else label_lone_quotes_at_mid(stream):
@@ -115,11 +119,13 @@ class Replay:
             self._outside_before = engine.outside_session
             storage.open_tables(self.schemas, stream.files)
 
+            before = rows_judged(engine.status()) if earlier else (0, 0)
             with closing(self._runner(engine, seen)) as runner:
                 for processed in runner.run(stream):
                     self._record_batch(processed, stream.progress())
-                self._reject_limit.check()
                 self._final, seen = runner.finish()
+            self._reject_limit.check(partial(self._judged_since, *before), continues=earlier is not None)
+            self._rows_read -= stream.adjuster.rows_made
 
             self._assumptions = [*at_mid, *stream.assumptions]
             self._input_warnings = [*stream.warnings, *self._wrong_stamps.warnings]
@@ -164,6 +170,10 @@ class Replay:
             return Engine.restore(earlier.snapshot, config, request.extensions)
         except SnapshotError as error:
             raise SnapshotError(f"{request.state}: {error}") from None
+
+    def _judged_since(self, ticks: int, quotes: int) -> tuple[int, int]:
+        now = rows_judged(self._final.status())
+        return now[0] - ticks, now[1] - quotes
 
     def _runner(self, engine: Engine, seen: SeenTicks | None) -> EngineRunner | JobPool:
         if self._request.jobs == 1:
@@ -220,9 +230,16 @@ class Replay:
             seen_ticks=seen.to_state(),
             trade_ids=stream.trade_ids.to_state(),
             waiting_quotes=stream.waiting.to_state() if stream.waiting is not None else None,
+            adjustments=stream.adjuster.to_state(),
             unreadable=dict(self._unreadable),
             unreadable_marks=seen_unreadable.to_bytes(),
             runs=earlier.runs + 1 if earlier else 1,
             first_id=earlier.stamp["first_id"] if earlier else None,
             has_tables=self._request.out is not None,
         )
+
+
+def _adjuster(earlier: ReplayState | None, engine: Engine) -> Adjuster:
+    symbols = engine.symbols
+    clocks = {name: ts for name, ts in zip(symbols, engine.clocks(symbols), strict=True) if ts is not None}
+    return Adjuster(earlier.adjustments if earlier else None, clocks)

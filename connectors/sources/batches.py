@@ -2,14 +2,14 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.engine.config.config import Config
@@ -31,6 +31,9 @@ TRADE_CODE, QUOTE_CODE, CLOCK_CODE, ADJUSTMENT_CODE, BREAK_CODE = map(
     ROW_KINDS.index, (TRADE, QUOTE, CLOCK, ADJUSTMENT, BREAK)
 )
 
+HINTS = ("adj_close", "split", "dividend", "instrument_id", "day")
+"""Columns that tell of adjustments, NaN where a row does not. They never reach the engine."""
+
 
 class RawRows(NamedTuple):
     """Cells that a format's reader has split up, in columns under the input's own names."""
@@ -51,6 +54,11 @@ class SourceBatch(TickBatch):
     id_hashes: NDArray[np.uint64] | None = None
     layout: Layout | None = None
     """That of the whole table, in a batch that comes straight from one."""
+
+    def column(self, name: str) -> NDArray[Any]:
+        if name in HINTS and name not in self.columns:
+            return np.broadcast_to(np.nan, len(self))
+        return TickBatch.column(self, name)
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "SourceBatch":
         taken = TickBatch.take(self, rows)
@@ -123,6 +131,35 @@ def symbols_of(batch: TickBatch, rows: NDArray[np.bool_]) -> list[str]:
     if batch.codes is None:
         return list(batch.symbols[:1]) if rows.any() else []
     return [batch.symbols[code] for code in np.flatnonzero(np.bincount(batch.codes[rows])).tolist()]
+
+
+def by_symbol(batch: TickBatch, wanted: NDArray[np.bool_]) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Each symbol's code, with those of its rows that are wanted, if there are any."""
+    rows = np.flatnonzero(wanted)
+    if batch.codes is None:
+        yield from [(0, rows)] if len(rows) else []
+        return
+    # numpy sorts 16-bit keys in linear time.
+    codes = batch.codes[rows].astype(np.uint16 if len(batch.symbols) <= 2**16 else np.int32)
+    rows = rows[np.argsort(codes, kind="stable")]
+    counts = np.bincount(codes, minlength=len(batch.symbols))
+    for code, (end, count) in enumerate(zip(np.cumsum(counts).tolist(), counts.tolist(), strict=True)):
+        if count:
+            yield code, rows[end - count : end]
+
+
+def rows_without_prices(kinds: ArrayLike, ts: ArrayLike, symbols: Sequence[str]) -> SourceBatch:
+    numbers: dict[str, int] = {}
+    codes = np.array([numbers.setdefault(name, len(numbers)) for name in symbols], np.int32)
+    columns: dict[str, NDArray[Any]] = {name: np.full(len(codes), np.nan) for name in ("price", "size")}
+    columns |= {"kind": np.asarray(kinds, np.int8), "ts": np.asarray(ts, np.int64)}
+    return SourceBatch(list(numbers), codes, columns)
+
+
+def insert(batch: SourceBatch, before: ArrayLike, rows: SourceBatch) -> SourceBatch:
+    """The batch with each of `rows` before the row that `before` gives for it."""
+    order = np.insert(np.arange(len(batch)), np.asarray(before), len(batch) + np.arange(len(rows)))
+    return join([batch, rows]).take(order)
 
 
 def join(parts: Sequence[SourceBatch]) -> SourceBatch:

@@ -23,11 +23,8 @@ _OUR_PAGES = ("report.html", "compare.html", "suggested.toml")
 _STATE_FILE = b"firsttouch state"
 _LEAN_OPEN_INTEREST = re.compile(r"\d{8}_openinterest\w*\.zip")
 _LEAN_TREE = re.compile(r"/(?:equity|forex|cfd|crypto|cryptofuture|future|option|index)/\w+/(\w+)/")
-_LEAN_NOT_TICKS = (
-    "second",
-    "minute",
-    "hour",
-    "daily",
+_LEAN_CANDLES = ("second", "minute", "hour", "daily")
+_LEAN_REFERENCE = (
     "factor_files",
     "map_files",
     "fundamental",
@@ -116,11 +113,20 @@ def _expand(path: Path, notes: Notes) -> list[tuple[Path, bool]]:
 def _without_rest_of_lean_tree(paths: list[Path], notes: Notes) -> list[Path]:
     """Lean keeps candles and reference data beside its ticks."""
     found = [_LEAN_TREE.search(Path(os.path.abspath(path)).as_posix()) for path in paths]
-    if not any(match and match[1] == "tick" for match in found):
+    folders = {match[1] for match in found if match}
+    candles = [name for name in _LEAN_CANDLES if name in folders]
+    if "tick" not in folders and not candles:
         return paths
+    if "tick" not in folders and len(candles) > 1:
+        raise InputError(
+            f"this Lean tree has {' and '.join(candles)} candles; give the folder of one of them"
+        )
+    unwanted = (*_LEAN_REFERENCE, *(candles if "tick" in folders else ()))
     kept = []
     for path, match in zip(paths, found, strict=True):
-        if match and match[1] in _LEAN_NOT_TICKS:
+        if match and match[0].startswith("/equity/") and match[1] in candles and "_quote." in path.name:
+            note_passed_over("candles of quotes", notes)
+        elif match and match[1] in unwanted:
             note_passed_over(match[0].strip("/"), notes)
         elif _LEAN_DATABASES.isdisjoint(path.parts):
             kept.append(path)

@@ -202,7 +202,9 @@ def _as_quotes(batch: SourceBatch) -> SourceBatch:
 def for_python(sentence: str) -> str:
     """Respells flags as keywords, since a table in memory can only have come from Python."""
     sentence = re.sub(
-        r"--(sort|from-bars|keep-flagged)\b", lambda flag: flag[1].replace("-", "_") + "=True", sentence
+        r"--(sort|from-bars|keep-flagged|unadjusted)\b",
+        lambda flag: flag[1].replace("-", "_") + "=True",
+        sentence,
     )
     sentence = re.sub(r"--((?:quote-)?columns) (\w+=\w+(?:,\w+=\w+)*)", _as_dict, sentence)
     return re.sub(r"(?<![\w'-])--([a-z][a-z-]+)", lambda flag: flag[1].replace("-", "_") + "=", sentence)

@@ -44,6 +44,7 @@ class ReadOptions:
     encoding: str | None = None
     keep_flagged: bool = False
     from_bars: bool = False
+    unadjusted: bool = False
     sort: bool = False
     max_bad_share: float = 0.05
 
@@ -81,6 +82,15 @@ class QuoteOptions(ReadOptions):
     def for_a_vendor(self) -> "QuoteOptions":
         """A vendor's own conventions stand."""
         return replace(self.for_common_names(), time_unit=None, time_format=None, tz=None, price_scale=None)
+
+
+class AdjustmentOptions(ReadOptions):
+    """The options as they bear on --adjustments, which are seldom written as the ticks are."""
+
+    @classmethod
+    def beside(cls, main: ReadOptions) -> Self:
+        kept = ("symbol", "date_order", "decimal", "encoding")
+        return cls(**{name: getattr(main, name) for name in kept}, sort=True, max_bad_share=1)
 
 
 def _one_of(*choices: str) -> Callable[[object], str]:
@@ -202,6 +212,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "encoding": _encoding,
     "keep_flagged": _flag,
     "from_bars": _flag,
+    "unadjusted": _flag,
     "sort": _flag,
     "max_bad_share": _share,
 }

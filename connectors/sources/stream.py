@@ -1,4 +1,4 @@
-"""One stream of trades and quotes from files or tables."""
+"""One stream of trades, quotes and adjustments from files or tables."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from firsttouch.connectors.sources.batches import symbols_of
+from firsttouch.connectors.sources.adjustments.placing import Adjuster, as_rows
+from firsttouch.connectors.sources.adjustments.stated import BySymbol, factors_beside, read_adjustments
+from firsttouch.connectors.sources.batches import SourceBatch, symbols_of
 from firsttouch.connectors.sources.cells.symbols import look_alikes, require_few_enough
 from firsttouch.connectors.sources.context import BatchFilter, ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds
@@ -18,7 +20,7 @@ from firsttouch.connectors.sources.files import TickFile
 from firsttouch.connectors.sources.inputs import TickInput, find_inputs, for_python, merged
 from firsttouch.connectors.sources.layouts.paths import looks_like_ticker
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.connectors.sources.options import QuoteOptions, ReadOptions
+from firsttouch.connectors.sources.options import AdjustmentOptions, QuoteOptions, ReadOptions
 from firsttouch.connectors.sources.ordering.interleave import interleave
 from firsttouch.connectors.sources.ordering.merge import Batches
 from firsttouch.connectors.sources.quote_checks import QuoteCheck
@@ -27,7 +29,7 @@ from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import ConfigError, InputError
-from firsttouch.engine.ticks import MAX_SYMBOLS, NO_SYMBOL, TickBatch
+from firsttouch.engine.ticks import MAX_SYMBOLS, NO_SYMBOL
 
 
 def open_ticks(
@@ -38,38 +40,53 @@ def open_ticks(
     batch_filter: BatchFilter = iter,
     *,
     quotes: Any = None,
+    adjustments: Any = None,
     waiting: WaitingQuotes | None = None,
+    adjuster: Adjuster | None = None,
 ) -> "TickStream":
-    """`ticks` and `quotes` are each a path, folder or glob, a list of those, or a table in memory."""
+    """Each input is a path, folder or glob, a list of those, or a table in memory."""
     context = ReadContext(options or ReadOptions(), config, batch_filter=batch_filter)
     if context.options.quote_columns and quotes is None:
         raise ConfigError("--quote-columns describes --quotes; for the main input, give --columns")
-    main = [] if ticks is None and quotes is not None else find_inputs(ticks, context)
+    main = (
+        []
+        if ticks is None and (quotes is not None or adjustments is not None)
+        else find_inputs(ticks, context)
+    )
     for_quotes = replace(context, options=QuoteOptions(**vars(context.options)))
     beside = [] if quotes is None else find_inputs(quotes, for_quotes)
-    return TickStream(main, beside, context, trade_ids or TradeIds(), waiting)
+    for_adjustments = replace(context, options=AdjustmentOptions.beside(context.options))
+    stated = [] if adjustments is None else find_inputs(adjustments, for_adjustments)
+    return TickStream(main, beside, stated, context, trade_ids or TradeIds(), waiting, adjuster or Adjuster())
 
 
 class TickStream:
     """The batches of ticks in some files or a table, merged by time and without repeated trades.
 
     The inputs that hold trades are merged first, and those of quotes alone are then put among them, so
-    quotes never move a trade. Iterate it once. `assumptions`, `warnings` and `trade_ids` are final after the
-    last batch. Until the first, `config` may be replaced by one that differs in `ticks.price`.
+    quotes never move a trade. Adjustments come last.
+
+    Iterate it once. `assumptions`, `warnings` and `trade_ids` are final after the last batch. Until the
+    first, `config` may be replaced by one that differs in `ticks.price`.
     """
 
     def __init__(
         self,
         main: list[TickInput],
         quotes: list[TickInput],
+        adjustments: list[TickInput],
         context: ReadContext,
         trade_ids: TradeIds,
         waiting: WaitingQuotes | None,
+        adjuster: Adjuster,
     ) -> None:
         known = {one.source.full_path for one in main if isinstance(one.source, TickFile)}
-        self._main = main
         self._quotes = [one for one in quotes if getattr(one.source, "full_path", None) not in known]
-        self._inputs = [*main, *self._quotes]
+        # The file of adjustments may lie in the folder of ticks.
+        stated = {one.source.full_path for one in adjustments if isinstance(one.source, TickFile)}
+        self._main = [one for one in main if getattr(one.source, "full_path", None) not in stated]
+        self._adjustments, self.adjuster = adjustments, adjuster
+        self._inputs = [*self._main, *self._quotes, *adjustments]
         self._is_from_python = not all(isinstance(one.source, TickFile) for one in self._inputs)
         self._options, self._notes, self.waiting = context.options, context.notes, waiting
         self.config = context.config or Config()
@@ -96,7 +113,7 @@ class TickStream:
             1.0, sum(one.done * one.weight for one in self._inputs) / sum(one.weight for one in self._inputs)
         )
 
-    def __iter__(self) -> Iterator[TickBatch]:
+    def __iter__(self) -> Iterator[SourceBatch]:
         return read_ahead(self._batches()) if self.files else self._batches()
 
     @cached_property
@@ -143,15 +160,20 @@ class TickStream:
                 if trade_inputs
                 else quotes
             )
-        check = QuoteCheck(self.config, renamed=bool(pair))
+        check, prices = QuoteCheck(self.config, renamed=bool(pair)), trade_inputs or quote_inputs
         try:
+            given, only_symbol = self._given_adjustments(prices)
+            if only_symbol:
+                batches = _renamed(batches, only_symbol, only_symbol, whose="adjustments")
+            factors = {} if self._options.unadjusted else factors_beside(prices)
+            batches = self.adjuster.adjust(batches, given, factors, self._notes) if prices else _alone(given)
             with closing(batches):
                 for batch in batches:
                     check.check(batch)
                     yield batch
         except InputError as error:
             raise InputError(self._worded(str(error))) from None
-        self.warnings = list(map(self._worded, check.warnings()))
+        self.warnings = list(map(self._worded, [*check.warnings(), *self.adjuster.warnings.sentences()]))
         if self._quotes and not check.quoted:
             self.warnings.append(self._worded("No quote was found in --quotes."))
         if self.waiting is not None and self.waiting.left_out:
@@ -161,6 +183,26 @@ class TickStream:
             )
         for one in self._inputs:
             one.done = 1.0
+
+    def _given_adjustments(self, prices: list[TickInput]) -> tuple[BySymbol, str | None]:
+        """By symbol, and the prices' symbol if they were matched only because each has just one."""
+        if not self._adjustments:
+            return {}, None
+        zone = self._options.tz or (prices[0].start.zone if prices else None)
+        given = read_adjustments(self._adjustments, zone, self.config, self._notes)
+        traded = {name for one in prices for name in one.start.symbols}
+        if len(given) != 1 or traded.issuperset(given):
+            return given, None
+        [(name, own)] = given.items()
+        stands_in = _stands_in(name, self._adjustments)
+        if alike := [one for one in traded if one.lower() == name.lower()]:
+            return {alike[0]: own}, None
+        if len(traded) == 1 and (stands_in or _stands_in(min(traded), prices)):
+            self._notes.add(f"The adjustments were taken for {quoted(min(traded))}, the only symbol.")
+            return {min(traded): own}, min(traded)
+        if stands_in:
+            raise InputError("the adjustments name no symbol; give them a symbol column, or give --symbol")
+        return given, None
 
     def _worded(self, sentence: str) -> str:
         return for_python(sentence) if self._is_from_python else sentence
@@ -188,10 +230,7 @@ class TickStream:
             if len(symbols := {name for one in inputs for name in one.start.symbols}) != 1:
                 return None
             names += symbols
-            stands_in |= not (
-                looks_like_ticker(names[-1])
-                or any(one.start.symbols and one.start.has_symbols for one in inputs)
-            )
+            stands_in |= _stands_in(names[-1], inputs)
         traded, quoting = names
         return (
             (traded, quoting)
@@ -227,13 +266,24 @@ class TickStream:
             self._notes.add("These look alike, but were kept apart as different symbols: {}.", pair)
 
 
-def _renamed(batches: Batches, old: str, new: str) -> Batches:
+def _stands_in(name: str, inputs: list[TickInput]) -> bool:
+    """Whether the inputs' one symbol is no real name, as UNNAMED or the `book` of book.csv."""
+    return not (looks_like_ticker(name) or any(one.start.symbols and one.start.has_symbols for one in inputs))
+
+
+def _alone(adjustments: BySymbol) -> Batches:
+    """With no prices to place them among, they go to a live app ahead of their time."""
+    if rows := [(symbol, one) for symbol, own in adjustments.items() for one in own]:
+        yield as_rows(rows)
+
+
+def _renamed(batches: Batches, old: str, new: str, whose: str = "quotes") -> Batches:
     """Only the first rows showed that `old` is the one symbol, so the rest are checked here."""
     with closing(batches):
         for batch in batches:
             if others := set(symbols_of(batch, np.ones(len(batch), np.bool_))) - {old, NO_SYMBOL}:
                 raise InputError(
                     f"there are several symbols, such as {quoted(old)} and {quoted(min(others))}, so it is "
-                    "unclear whose the quotes are; give both inputs a symbol column, or give --symbol"
+                    f"unclear whose the {whose} are; give both inputs a symbol column, or give --symbol"
                 )
             yield replace(batch, symbols=[new if name == old else name for name in batch.symbols])

@@ -8,15 +8,24 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from firsttouch.connectors.sources.batches import QUOTE_CODE, SourceBatch, are_quotes, are_ticks, join
+from firsttouch.connectors.sources.batches import (
+    QUOTE_CODE,
+    SourceBatch,
+    are_quotes,
+    are_ticks,
+    are_trades,
+    join,
+)
 from firsttouch.connectors.sources.ordering.merge import Batches
-from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, keys_of
+from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, Times, keys_of
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.durations import SECOND
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.ticks import COLUMNS, QUOTE
 
 MOST_KEPT = 2**17
 WAITING = "after_last_trade"
+_LONGEST_SURE_GAP = 60 * SECOND
 
 
 class _Stored(msgspec.Struct):
@@ -82,11 +91,15 @@ class WaitingQuotes:
         tail, newest = np.empty(0, np.int64), EARLIEST
         with closing(trades):
             for batch in trades:
-                if len(batch):
-                    ts = np.concatenate([tail, batch.ts])
+                if len(
+                    own := batch.ts[are_trades(batch) | are_quotes(batch)]
+                    if "kind" in batch.columns
+                    else batch.ts
+                ):
+                    ts = np.concatenate([tail, own])
                     keys, tail = keys_of(ts[:0], ts, ts[:0]), ts[-2 * NEIGHBOURS :].copy()
                     # The last keys may yet prove to be wrong stamps, so they count only at the end.
-                    newest, last = max(newest, int(keys[-NEIGHBOURS - 1 :][0])), int(keys[-1])
+                    newest, last = max(newest, int(keys[-NEIGHBOURS - 1 :][0])), _last_sure_key(keys)
                 yield batch
         self._last_trade = max(self._last_trade, newest, last if len(tail) else EARLIEST)
         self._trades_ended = True
@@ -98,6 +111,13 @@ class WaitingQuotes:
         kept = replace(batch.take(rows[: MOST_KEPT - len(self._kept)]), unread=(), skipped={})
         self._kept, self.left_out = join([self._kept, kept]), self.left_out + len(rows) - len(kept)
         return batch.take(np.flatnonzero(~waits)).with_left_out((), {WAITING: len(rows)})
+
+
+def _last_sure_key(keys: Times) -> int:
+    """No trade confirms the last one's stamp. If it is far ahead, it would use up the next days' quotes."""
+    *others, last = keys[-NEIGHBOURS - 1 :].tolist()
+    is_far = len(others) > 1 and last - others[-1] > max(_LONGEST_SURE_GAP, 20 * (others[-1] - others[0]))
+    return int(others[-1] if is_far else last)
 
 
 def _with_earlier(quotes: Batches, earlier: SourceBatch) -> Batches:

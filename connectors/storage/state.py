@@ -39,6 +39,8 @@ class ReplayState(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """Whether the last run kept its rows in an output folder."""
     waiting_quotes: Any = None
     """For WaitingQuotes. Version 1 has none."""
+    adjustments: Any = None
+    """For Adjuster. Earlier states have none."""
 
     @property
     def seen(self) -> SeenTicks:

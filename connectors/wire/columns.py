@@ -8,9 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, ROW_KINDS, RowKind, ValueType
+from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, ROW_KINDS, TRADE, ValueType
 
 Symbol = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_SYMBOL_LENGTH)]
+SymbolOrNone = Annotated[str, msgspec.Meta(max_length=MAX_SYMBOL_LENGTH)]
+"""A clock row may have NO_SYMBOL."""
 
 TICKS_VERSION = 1
 """The `schema_version` of ticks. New optional keys and kinds do not raise it, so old messages stay valid."""
@@ -40,6 +42,7 @@ class WireColumn:
     value_type: Any
     """The type of one value, for msgspec."""
     is_required: bool
+    """Of a trade."""
     is_nullable: bool
     """Null stands for `absent`. A side needs no null, since it has 0 for unknown."""
 
@@ -55,11 +58,11 @@ class UnknownKind(ValueError):
         super().__init__(f"the kind {kind!r:.60} is not one of {', '.join(KIND_CODES)}")
 
 
-def wire_columns(kind: RowKind) -> list[WireColumn]:
-    """The kind's columns, the required ones first."""
+def wire_columns() -> list[WireColumn]:
+    """The columns of every kind of row. Those that a trade requires come first."""
     columns = []
-    for column in kind.columns:
-        is_required = column.name in kind.required
+    for column in {column.name: column for kind in ROW_KINDS for column in kind.columns}.values():
+        is_required = column.name in TRADE.required
         is_nullable = not is_required and column.holds is not ValueType.SIDE
         value_type = _VALUE_TYPES[column.holds] | None if is_nullable else _VALUE_TYPES[column.holds]
         columns.append(
@@ -68,16 +71,17 @@ def wire_columns(kind: RowKind) -> list[WireColumn]:
     return columns
 
 
-def message_type(name: str, symbol_type: Any, fields: Sequence[tuple[Any, ...]]) -> Any:
+def message_type(name: str, symbol: tuple[Any, ...], fields: Sequence[tuple[Any, ...]]) -> Any:
     """A msgspec Struct with `symbol`, these fields and `schema_version`, which refuses any other key.
 
-    A field is (name, type) or (name, type, default), and the first is `ts`. Defaults are not written.
+    A field is (name, type) or (name, type, default), and the first is `ts`. `symbol` is one without
+    its name. Defaults are not written.
     """
     ts, *others = fields
     version = ("schema_version", Literal[TICKS_VERSION] | None, None)
     return msgspec.defstruct(
         name,
-        [ts, ("symbol", symbol_type), *others, version],
+        [ts, ("symbol", *symbol), *others, version],
         gc=False,
         forbid_unknown_fields=True,
         omit_defaults=True,

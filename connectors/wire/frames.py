@@ -8,25 +8,24 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import QUOTE_CODE, are_quotes
+from firsttouch.connectors.sources.batches import ADJUSTMENT_CODE, CLOCK_CODE, TRADE_CODE
 from firsttouch.connectors.wire.columns import (
     KIND_CODES,
     SURELY_NANOSECONDS,
     TICKS_VERSION,
-    Symbol,
+    SymbolOrNone,
     UnknownKind,
     WireColumn,
     message_type,
     wire_columns,
 )
 from firsttouch.connectors.wire.encodings import Encoding
-from firsttouch.connectors.wire.single import is_clean, with_quotes_marked
-from firsttouch.engine.ticks import QUOTE, TRADE, Place, TickBatch
+from firsttouch.connectors.wire.single import is_clean, with_kinds
+from firsttouch.engine.ticks import NO_SYMBOL, QUOTE, ROW_KINDS, TRADE, Place, TickBatch
 
 MAX_FRAME_TICKS = 100_000
 
-_COLUMNS = wire_columns(TRADE)
-_QUOTE_COLUMNS = wire_columns(QUOTE)
+_COLUMNS = wire_columns()
 _REQUIRED = [column for column in _COLUMNS if column.is_required]
 _OPTIONAL = [column for column in _COLUMNS if not column.is_required]
 _CODES = WireColumn(
@@ -48,14 +47,14 @@ def _field(column: WireColumn) -> tuple[Any, ...]:
     """A column is an array, or its values packed little-endian."""
     if column.name in QUOTE.required:
         return column.name, bytes | GenericAlias(list, column.value_type)
-    # A quote has null where a trade has its price and size.
+    # Any other row has null where a trade has its price and size.
     value_type = column.value_type | None if column.is_required else column.value_type
     return column.name, bytes | GenericAlias(list, value_type) | None, None
 
 
 FrameMessage = message_type(
     "FrameMessage",
-    Symbol | list[Symbol],
+    (SymbolOrNone | list[SymbolOrNone], NO_SYMBOL),
     [*map(_field, [*_COLUMNS, _CODES]), ("kind", Any, None)],
 )
 
@@ -84,10 +83,10 @@ def check_frame(message: Any) -> CheckedFrame:
         raise ValueError(f"a frame may hold {MAX_FRAME_TICKS:,} ticks, and this one has {rows:,}")
 
     kinds = b"" if message.kind is None else _packed_kinds(message.kind, rows)
-    columns = {"kind": kinds} if QUOTE_CODE in kinds else {}
+    columns = {"kind": kinds} if kinds.count(TRADE_CODE) < len(kinds) else {}
     for column in _REQUIRED:
         values = getattr(message, column.name)
-        if values is None and columns.get("kind") == bytes([QUOTE_CODE]) * rows:
+        if values is None and kinds and TRADE_CODE not in kinds:
             values = _PACKED_ABSENT[column.name] * rows
         elif values is None or (not kinds and isinstance(values, list) and None in values):
             raise ValueError(f"each trade needs a `{column.name}`")
@@ -104,6 +103,8 @@ def check_frame(message: Any) -> CheckedFrame:
     for column in _OPTIONAL:
         if (values := getattr(message, column.name)) is not None:
             columns[column.name] = _packed(values, column, rows)
+    if ADJUSTMENT_CODE in kinds and message.ratio is None:
+        raise ValueError("each adjustment needs a `ratio`")
     for name, allowed in _PACKED_SIGNS.items():
         if name in columns and columns[name].translate(None, allowed):
             raise ValueError(" and ".join(f"`{one}`" for one in _PACKED_SIGNS) + " hold only -1, 0 and 1")
@@ -111,16 +112,23 @@ def check_frame(message: Any) -> CheckedFrame:
     names = [message.symbol] if isinstance(message.symbol, str) else message.symbol
     if not all(map(is_clean, names)):
         raise ValueError("a symbol has spaces around it or invisible characters, or is not in Unicode NFC")
+    codes: NDArray[np.integer[Any]] | None
     if message.codes is not None:
         codes = np.frombuffer(_packed(message.codes, _CODES, rows), _CODES.dtype)
         if rows and not 0 <= codes.min() <= codes.max() < len(names):
             raise ValueError(f"`codes` must index the {len(names)} names in `symbol`")
     elif isinstance(message.symbol, str):
-        return CheckedFrame(rows, names if rows else [], None, columns)
+        codes = None
     elif len(names) == rows:
         codes = np.arange(rows)
     else:
         raise ValueError(f"`symbol` has {len(names)} values for {rows} ticks")
+    if NO_SYMBOL in names:
+        unnamed = np.array([name == NO_SYMBOL for name in names])[0 if codes is None else codes]
+        if (unnamed & (np.frombuffer(kinds or bytes(rows), np.int8) != CLOCK_CODE)).any():
+            raise ValueError("each row but a clock row needs a `symbol`")
+    if codes is None:
+        return CheckedFrame(rows, names if rows else [], None, columns)
     return CheckedFrame(rows, *symbols_in_use(names, codes), columns)
 
 
@@ -188,7 +196,7 @@ def frames_to_batch(frames: Sequence[CheckedFrame], place: Callable[[int], Place
         columns[name] = np.frombuffer(bytearray().join(parts), column.dtype)
     if any("kind" in frame.columns for frame in frames):
         kinds = b"".join(frame.columns.get("kind", bytes(frame.rows)) for frame in frames)
-        columns = with_quotes_marked(columns, np.frombuffer(kinds, np.int8) == QUOTE_CODE)
+        columns = with_kinds(columns, np.frombuffer(kinds, np.int8))
     return TickBatch(list(numbers), codes, columns, place)
 
 
@@ -200,17 +208,19 @@ def encode_frame(batch: TickBatch) -> bytes:
         codes = None
     else:
         symbol, codes = symbols_in_use(batch.symbols, all_codes)
-    is_quote = are_quotes(batch)
+    kinds = [ROW_KINDS[code] for code in np.unique(batch.columns.get("kind", TRADE_CODE)).tolist()]
+    required = {name for kind in kinds for name in kind.required}
+    optional = {name for kind in kinds for name in kind.optional if name in batch.columns}
     packed: dict[str, bytes | str] = {
         column.name: batch.column(column.name).astype(column.dtype, copy=False).tobytes()
-        for column in (_QUOTE_COLUMNS if is_quote.all() else _COLUMNS)
-        if column.is_required or column.name in batch.columns
+        for column in _COLUMNS
+        if column.name in required or column.name in optional
     }
     for name in QUOTE.optional:
         if name in packed and np.isnan(batch.columns[name]).all():
             del packed[name]
-    if is_quote.any():
-        packed["kind"] = QUOTE.name if is_quote.all() else batch.columns["kind"].astype(np.int8).tobytes()
+    if kinds != [TRADE]:
+        packed["kind"] = kinds[0].name if len(kinds) == 1 else batch.columns["kind"].astype(np.int8).tobytes()
     if codes is not None:
         packed["codes"] = codes.astype(_CODES.dtype, copy=False).tobytes()
     return msgspec.msgpack.encode(FrameMessage(symbol=symbol, schema_version=TICKS_VERSION, **packed))

@@ -10,21 +10,23 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import QUOTE_CODE, are_quotes
+from firsttouch.connectors.sources.batches import TRADE_CODE, lacking
 from firsttouch.connectors.sources.cells.symbols import cleaned
 from firsttouch.connectors.wire.columns import (
+    KIND_CODES,
     SURELY_NANOSECONDS,
     TICKS_VERSION,
     KindName,
     Symbol,
+    SymbolOrNone,
     WireColumn,
     message_type,
     wire_columns,
 )
 from firsttouch.connectors.wire.encodings import Encoding
-from firsttouch.engine.ticks import MAX_SYMBOLS, QUOTE, TRADE, Place, TickBatch
+from firsttouch.engine.ticks import CLOCK, MAX_SYMBOLS, NO_SYMBOL, QUOTE, ROW_KINDS, TRADE, Place, TickBatch
 
-_COLUMNS = wire_columns(TRADE)
+_COLUMNS = wire_columns()
 _CODE = np.dtype(np.int32)
 _STRUCT_CODES = {np.dtype("<i8"): "q", np.dtype("<f8"): "d", np.dtype("i1"): "b", _CODE: "i"}
 
@@ -37,15 +39,17 @@ def _field(column: WireColumn) -> tuple[Any, ...]:
     return column.name, column.value_type, *(() if column.is_required else (_default(column),))
 
 
-_OF_PLAIN_TRADE = [column for column in _COLUMNS if column.name not in QUOTE.optional]
-_ONLY_OF_TRADES = [column for column in _COLUMNS if column.name not in (*QUOTE.required, *QUOTE.optional)]
-_NEEDED_BY_TRADES = [column.name for column in _ONLY_OF_TRADES if column.is_required]
+_OF_PLAIN_TRADE = [
+    column for column in _COLUMNS if column.name not in (*QUOTE.optional, "candle_open", "ratio")
+]
+_NEEDED = {kind.name: kind.required[1:] for kind in ROW_KINDS}
+_NEEDED_BY_TRADES = _NEEDED[TRADE.name]
 
-TradeMessage = message_type("TradeMessage", Symbol, list(map(_field, _OF_PLAIN_TRADE)))
+TradeMessage = message_type("TradeMessage", (Symbol,), list(map(_field, _OF_PLAIN_TRADE)))
 """A trade with no quote. Most messages are these, and each key that need not be looked at saves time."""
 TickMessage = message_type(
     "TickMessage",
-    Symbol,
+    (SymbolOrNone, NO_SYMBOL),
     [
         *(
             (column.name, column.value_type | None, None)
@@ -79,7 +83,9 @@ def needs_no_reader(tick: Any) -> bool:
 
 
 def is_complete(tick: Any) -> bool:
-    return tick.kind == QUOTE.name or all(getattr(tick, name) is not None for name in _NEEDED_BY_TRADES)
+    kind = tick.kind or TRADE.name
+    has_symbol = tick.symbol != NO_SYMBOL or kind == CLOCK.name
+    return has_symbol and all(getattr(tick, name) is not None for name in _NEEDED[kind])
 
 
 @lru_cache(MAX_SYMBOLS)
@@ -98,24 +104,21 @@ def ticks_to_batch(ticks: Sequence[Any], place: Callable[[int], Place]) -> TickB
         if column.is_nullable or (not are_plain and column.name in _NEEDED_BY_TRADES):
             values = [column.absent if value is None else value for value in values]
         columns[column.name] = _array(values, column.dtype)
-    if not are_plain and any(is_quote := [tick.kind == QUOTE.name for tick in ticks]):
-        columns = with_quotes_marked(columns, np.array(is_quote))
+    if not are_plain and any(kinds := [KIND_CODES[tick.kind or TRADE.name] for tick in ticks]):
+        columns = with_kinds(columns, np.array(kinds, np.int8))
     names = [tick.symbol for tick in ticks]
     numbers = {symbol: code for code, symbol in enumerate(dict.fromkeys(names))}
     codes = _array([numbers[name] for name in names], _CODE) if len(numbers) > 1 else None
     return TickBatch(list(numbers), codes, columns, place)
 
 
-def with_quotes_marked(
-    columns: dict[str, NDArray[Any]], is_quote: NDArray[np.bool_]
-) -> dict[str, NDArray[Any]]:
-    """The columns with `kind`, and without any price, size or side that a quote came with."""
-    emptied = {
-        column.name: np.where(is_quote, np.array(column.absent, column.dtype), columns[column.name])
-        for column in _ONLY_OF_TRADES
-        if column.name in columns
+def with_kinds(columns: dict[str, NDArray[Any]], kinds: NDArray[np.int8]) -> dict[str, NDArray[Any]]:
+    """The columns with `kind`, and without any value that a row came with although its kind has none."""
+    return {"kind": kinds} | {
+        one.name: np.where(lacking(one.name, kinds), np.array(one.absent, one.dtype), columns[one.name])
+        for one in _COLUMNS
+        if one.name in columns
     }
-    return columns | emptied | {"kind": is_quote * np.int8(QUOTE_CODE)}
 
 
 def _array(values: Sequence[float], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -125,9 +128,9 @@ def _array(values: Sequence[float], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def encode_ticks(batch: TickBatch, encoding: Encoding) -> list[bytes]:
     """A message for each row."""
-    is_quote = are_quotes(batch)
-    ts, *others = (_field_values(batch, column, is_quote) for column in _COLUMNS)
-    others.append([QUOTE.name if one else None for one in is_quote.tolist()])
+    kinds = batch.column("kind")
+    ts, *others = (_field_values(batch, column, kinds) for column in _COLUMNS)
+    others.append([None if code == TRADE_CODE else ROW_KINDS[code].name for code in kinds.tolist()])
     symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
     ticks = list(map(TickMessage, ts, symbols, *others))
     for row in np.flatnonzero(batch.ts < SURELY_NANOSECONDS):
@@ -137,27 +140,34 @@ def encode_ticks(batch: TickBatch, encoding: Encoding) -> list[bytes]:
     # JSON has no NaN or infinity. Such a tick goes as msgpack, so that the screen sees what a replay would.
     return [
         (msgspec.json if is_finite else msgspec.msgpack).encode(tick)
-        for tick, is_finite in zip(ticks, _finite_rows(batch, is_quote).tolist(), strict=True)
+        for tick, is_finite in zip(ticks, _finite_rows(batch, kinds).tolist(), strict=True)
     ]
 
 
-def _field_values(batch: TickBatch, column: WireColumn, is_quote: NDArray[np.bool_]) -> Iterable[Any]:
+def _field_values(batch: TickBatch, column: WireColumn, kinds: NDArray[np.int8]) -> Iterable[Any]:
     if column.name not in batch.columns and not column.is_required:
         return repeat(_default(column))
     values = batch.column(column.name)
-    if column.is_nullable:
-        values = np.where(column.is_absent(values), np.array(None), values)
-    elif column.name in _NEEDED_BY_TRADES and is_quote.any():
-        values = np.where(is_quote, np.array(None), values)
+    if (is_left_out := _are_left_out(values, column, kinds)).any():
+        values = np.where(is_left_out, np.array(None), values)
     listed: list[Any] = values.tolist()
     return listed
 
 
-def _finite_rows(batch: TickBatch, is_quote: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _are_left_out(values: NDArray[Any], column: WireColumn, kinds: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """A value that a row's kind requires is sent even if it is NaN."""
+    if not (column.is_nullable or column.is_required):
+        return np.zeros(len(values), np.bool_)
+    is_optional = np.array([column.name not in kind.required for kind in ROW_KINDS]).take(kinds)
+    left_out: NDArray[np.bool_] = is_optional & (column.is_absent(values) | column.is_required)
+    return left_out
+
+
+def _finite_rows(batch: TickBatch, kinds: NDArray[np.int8]) -> NDArray[np.bool_]:
     """The rows whose messages hold only finite numbers."""
     finite = np.ones(len(batch), np.bool_)
     for column in _COLUMNS:
-        if column.dtype.kind == "f":
+        if column.dtype.kind == "f" and column.name in batch.columns:
             values = batch.column(column.name)
-            finite &= np.isfinite(values) | ((column.is_nullable | is_quote) & column.is_absent(values))
+            finite &= np.isfinite(values) | _are_left_out(values, column, kinds)
     return finite

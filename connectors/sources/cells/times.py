@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.cells import epochs
 from firsttouch.connectors.sources.cells.arrays import (
@@ -13,6 +14,7 @@ from firsttouch.connectors.sources.cells.arrays import (
     Mask,
     as_text,
     distinct,
+    is_text,
     text_bytes,
     to_numpy,
 )
@@ -25,6 +27,7 @@ from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.config.durations import DAY
 from firsttouch.engine.errors import InputError
+from firsttouch.engine.ticks import ADJUSTMENT
 
 _NOT_A_TIME = "is not a time that can be read (see --time-format)"
 _NO_UNIT = "is not a time from 1980 to 2099 in seconds, ms, us or ns (see --time-unit and --time-format)"
@@ -34,6 +37,19 @@ _ZONE_IN_NAME = re.compile(
     r"|(UTC|GMT) ?[+-]0?[1-9]|(Africa|America|Asia|Australia|Europe)/\w+)(?![a-z])"
 )
 _NO_DAY = np.iinfo(np.int64).min
+
+
+def stated_zone(times: pa.Array) -> str | None:
+    """The zone of a column of times that are not UTC. For an offset it is an hour east, as in summer."""
+    if pa.types.is_timestamp(times.type):
+        text = times.type.tz or ""
+    else:
+        text = (times[0].as_py() or "").strip() if is_text(times) else ""
+    if "/" in text and pa.types.is_timestamp(times.type):
+        return text
+    offset = re.search(r"(?:^|:[\d.]+ ?)([+-])(\d\d):?(\d\d)?$", text)
+    minutes = int(offset[1] + "1") * (60 * int(offset[2]) + int(offset[3] or 0)) if offset else 0
+    return f"Etc/GMT{min(max(-minutes // 60 - 1, -14), 12):+d}" if minutes else None
 
 
 class TimeReader:
@@ -46,11 +62,15 @@ class TimeReader:
         self._unit = layout.time_unit or ("ns" if self._is_own and context.exact_ts else None)
         self._date_reader = DateReader(layout.date_order, context.notes, infers=context.infers)
         self.local_time = LocalTimeConverter(layout.tz or "UTC", in_order=role == "ts")
+        self.days: NDArray[np.float64] | None = None
+        """For the last adjustments read: each one's days since 1970 if it gives only a date, or else NaN."""
 
     def read(self, times: pa.Array, dates: pa.Array | None) -> tuple[Integers, list[CellFault]]:
         self._faults: list[CellFault] = []
         self._dates = dates
         ts, local = self._read(times)
+        if self._layout.kind is ADJUSTMENT:
+            self.days = np.where(local & (ts % DAY == 0), ts // DAY, np.nan)
         if local is False or (local is not True and not local.any()):
             return ts, self._faults
         if self._layout.tz is None:

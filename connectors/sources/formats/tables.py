@@ -148,7 +148,8 @@ def _to_arrow(values: Any) -> pa.Array:
             return pa.DictionaryArray.from_arrays(pa.array(codes, mask=missing), categories, safe=False)
         if isinstance(values, pd.arrays.DatetimeArray):
             # Converting the underlying integers skips pandas' search for NaT.
-            kind = pa.timestamp(values.unit, None if values.tz is None else "UTC")
+            zone = getattr(values.tz, "key", None) or getattr(values.tz, "zone", None) or "UTC"
+            kind = pa.timestamp(values.unit, None if values.tz is None else zone)
             return pa.array(np.asarray(values.view("i8"))).view(kind)
         if isinstance(values, np.ndarray):
             return _from_numpy(values)

@@ -203,7 +203,7 @@ class RecordClassifier:
             return UnreadableMessage("missing_field", str(error)) if "kind" in names else QUOTE_WITHOUT_TIME
         chosen = {role for role, name in self._options.columns.items() if name in names}
         found = chosen | {role for name in names for role in common_layout([name], (), bars=False).columns}
-        if found.intersection(TRADE.required) - {"ts"}:
+        if found.intersection(TRADE.required) - {"ts"} or {"ts", "kind"} <= set(names):
             return UnreadableMessage("missing_field", str(error))
         if not names or _CONTROL_KEYS.intersection(names) or any(key in names for key in _TAGS[:2]):
             return NOT_A_TRADE

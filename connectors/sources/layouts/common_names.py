@@ -7,7 +7,7 @@ from functools import lru_cache
 from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, ROLES, Layout, SkipRule
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import COLUMNS, QUOTE, TRADE
+from firsttouch.engine.ticks import ADJUSTMENT, COLUMNS, QUOTE, TRADE
 
 _BUYER_IS_MAKER = "isbuyermaker buyermaker buyerismaker isbuyerthemaker"
 _BUYER_IS_TAKER = "isbuy isbuyer isbuyertaker"
@@ -43,8 +43,19 @@ _BAR_SPELLINGS = _SPELLINGS | {
     "id": "",
     "bid": "",
     "ask": "",
+    "candle_open": "open openprice o candleopen",
+    "adj_close": "adjclose adjustedclose closeadj",
+    "split": "stocksplits splitcoefficient splitfactor splitratio",
+    "dividend": "dividends dividend dividendamount divcash exdividend",
+    "instrument_id": "instrumentid",
 }
-_KNOWN = frozenset(" ".join([*_BAR_SPELLINGS.values(), *_SPELLINGS.values(), "open high low"]).split())
+_ADJUSTMENT_SPELLINGS = {
+    "ts": f"{_SPELLINGS['ts']} exdate exdividenddate effectivedate executiondate splitdate rolldate",
+    "date": _SPELLINGS["date"],
+    "symbol": _SPELLINGS["symbol"],
+    "ratio": "ratio",
+}
+_KNOWN = frozenset(" ".join([*_BAR_SPELLINGS.values(), *_SPELLINGS.values(), "high low ratio"]).split())
 _QUOTE = re.compile(r"(best)?(bid|ask|offer)(s|price|px|size|sz|qty)?\d*")
 
 NOT_TRADES = (
@@ -80,23 +91,32 @@ def kind_of_table(names: Sequence[str]) -> str:
     return "bars" if not has_price and any(candle <= words for candle in candles) else "trades"
 
 
-def common_layout(names: Sequence[str], chosen: Sequence[str], *, bars: bool) -> Layout:
-    """A layout from the usual column names, without the roles that the user has `chosen` a column for."""
+def adjustments_layout(names: Sequence[str]) -> Layout:
+    return Layout("", "", _usual_columns(names, (), _ADJUSTMENT_SPELLINGS), kind=ADJUSTMENT)
+
+
+def _usual_columns(names: Sequence[str], chosen: Sequence[str], spelled: dict[str, str]) -> dict[str, str]:
     by_word: dict[str, list[str]] = {}
     for name in names:
         by_word.setdefault(plain(name), []).append(name)
     columns = {}
-    for role, spellings in (_BAR_SPELLINGS if bars else _SPELLINGS).items():
+    for role, spellings in spelled.items():
         found = next((by_word[word] for word in spellings.split() if word in by_word), None)
-        if not found or role in chosen or (len(found) > 1 and role in QUOTE.optional):
+        if not found or role in chosen or (len(found) > 1 and role in (*QUOTE.optional, "candle_open")):
             continue
-        if len(found) > 1 and role != "exchange":
+        if len(found) > 1 and role in ROLES:
             raise InputError(
                 f"{' and '.join(map(quoted, found[:2]))} could each be the {role} column; "
                 f"give --columns {role}=POSITION"
             )
         columns[role] = found[0]
-    kind = next((by_word[word][0] for word in ("type", "event", "eventtype") if word in by_word), None)
+    return columns
+
+
+def common_layout(names: Sequence[str], chosen: Sequence[str], *, bars: bool) -> Layout:
+    """A layout from the usual column names, without the roles that the user has `chosen` a column for."""
+    columns = _usual_columns(names, chosen, _BAR_SPELLINGS if bars else _SPELLINGS)
+    kind = _usual_columns(names, (), {"type": "type event eventtype"}).get("type")
     skips = (SkipRule(kind, NOT_TRADES + _BESIDE_TRADES, reason="not_a_trade"),) if kind else ()
     return Layout("", "", columns, skips=skips)
 

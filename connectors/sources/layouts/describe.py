@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from firsttouch.connectors.sources.cells.numbers import NumberStyle
 from firsttouch.connectors.sources.context import ReadContext
-from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.connectors.sources.layouts.layout import ROLES, Layout
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.ticks import CLOCK, TRADE
 
@@ -17,7 +17,7 @@ def describe(
     renamed = [
         f"{role} from {_column(name)}"
         for role, name in columns.items()
-        if role != "exchange" and name != role and (role in options.columns or not layout.title)
+        if role in ROLES and name != role and (role in options.columns or not layout.title)
     ]
     if renamed:
         yield f"Took {', '.join(renamed)} (--columns changes that).", None

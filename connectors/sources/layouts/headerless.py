@@ -9,7 +9,7 @@ from firsttouch.engine.errors import InputError
 
 
 def bar_columns(rows: Sequence[Sequence[str]]) -> dict[str, str] | None:
-    """The positions of time, close and volume, if open, high, low and close follow the time."""
+    """The positions of time, open, close and volume, if open, high, low and close follow the time."""
     for first, times in ((1, {"ts": "1"}), (2, {"date": "1", "ts": "2"})):
         try:
             candles = [[float(cell.replace(",", ".")) for cell in row[first : first + 4]] for row in rows]
@@ -18,7 +18,7 @@ def bar_columns(rows: Sequence[Sequence[str]]) -> dict[str, str] | None:
             continue
         if fits and candles:
             volume = {"size": str(first + 5)} if len(rows[0]) > first + 4 else {}
-            return times | {"price": str(first + 4)} | volume
+            return times | {"price": str(first + 4), "candle_open": str(first + 1)} | volume
     return None
 
 

@@ -41,7 +41,7 @@ class Layout:
     """The name that --source takes."""
     title: str
     columns: Mapping[str, str]
-    """The column for each of `ROLES`, and for exchange, facility, notional and suffix.
+    """The column for each of `ROLES`, and for exchange, facility, notional, suffix and the `HINTS`.
 
     "a|b" means the column a if there is one, and otherwise b.
     """
@@ -77,6 +77,8 @@ class Layout:
     time_format: str | None = None
     date_order: str | None = None
     tz: str | None = None
+    stated_zone: str | None = None
+    """Once rows have been read: a zone whose midnight is that of the times' own zone, or just before it."""
     needs_day: bool = False
     """Times count from midnight."""
     packed_clock: bool = False

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from firsttouch.connectors.sources.cells.arrays import BLANK
 from firsttouch.connectors.sources.layouts.common_names import (
+    adjustments_layout,
     common_layout,
     kind_of_table,
     plain,
@@ -18,7 +19,7 @@ from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, word_
 from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.connectors.sources.options import NO_COLUMN, QuoteOptions, ReadOptions
+from firsttouch.connectors.sources.options import NO_COLUMN, AdjustmentOptions, QuoteOptions, ReadOptions
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import QUOTE, ROW_KINDS, TRADE
 
@@ -33,7 +34,8 @@ _OTHER_DATA = {
     "place among trades; record each as ts, symbol, bid and ask, with the time at which it came",
     "trades": "no bid or ask column was found; if there is one, give --columns bid=NAME,ask=NAME",
 }
-_OF_QUOTES = ("ts", "date", "symbol", "suffix", "kind", "ratio", *QUOTE.optional)
+_OF_QUOTES = ("ts", "date", "symbol", "suffix", "kind", "ratio", "instrument_id", *QUOTE.optional)
+_BESIDE_THE_CLOSE = ("candle_open", "adj_close", "split", "dividend")
 
 
 class OtherData(InputError):
@@ -80,7 +82,20 @@ def recognise(head: TableHead, options: ReadOptions) -> Layout:
     """A layout whose columns are the table's own names, with the options applied."""
     if isinstance(options, QuoteOptions):
         return _recognise_quotes(head, options)
+    if isinstance(options, AdjustmentOptions):
+        return _recognise_adjustments(head, options)
     return with_options(_vendor(head, options) or _unbranded(head, options), head, options)
+
+
+def _recognise_adjustments(head: TableHead, options: ReadOptions) -> Layout:
+    try:
+        return with_options(adjustments_layout(head.names), head, options)
+    except InputError:
+        found = f"has the columns {_listed(head.names)}" if head.has_header else "has no header"
+        raise InputError(
+            f"adjustments need one column each for ts (or date), symbol and ratio, and this {found}. "
+            "A ratio is the new price over the old, such as 0.5 for a two-for-one split"
+        ) from None
 
 
 def _recognise_quotes(head: TableHead, options: QuoteOptions) -> Layout:
@@ -127,6 +142,11 @@ def bind(layout: Layout, head: TableHead) -> Layout:
 def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layout:
     chosen = {role: _column(role, name, head) for role, name in options.columns.items() if name != NO_COLUMN}
     columns = {role: name for role, name in layout.columns.items() if role not in options.columns} | chosen
+    if (price := chosen.get("price")) and price != layout.columns.get("price") and plain(price) != "close":
+        # Another price than the close, such as Adj Close, does not go with these.
+        columns = {
+            role: name for role, name in columns.items() if role in chosen or role not in _BESIDE_THE_CLOSE
+        }
     if "ts" not in columns and (time := _dated_column(head, columns.get("date")) or columns.get("date")):
         columns["ts"] = time
     if columns.get("date") == columns.get("ts"):
@@ -168,12 +188,18 @@ def _vendor(head: TableHead, options: ReadOptions) -> Layout | None:
     layouts = [one for one in (*VENDOR_FILES, *VENDOR_MESSAGES) if options.source in (None, one.source)]
     for layout in layouts:
         if _surely_fits(layout, head) and is_complete(bound := bind(layout, head)):
+            if "candle_open" in bound.columns and not options.from_bars:
+                raise OtherData("bars")
             return bound
     if options.source is None:
         return None
 
     _refuse_other_data(head, options)
-    layouts = [layout for layout in layouts if not layout.needs_path]
+    layouts = [
+        one
+        for one in layouts
+        if not one.needs_path and (options.from_bars or "candle_open" not in one.columns)
+    ]
     for layout in layouts:
         if layout.header and head.has_shape(layout.shape) and not head.has_header:
             return bind(layout, head)
@@ -201,8 +227,8 @@ def _surely_fits(layout: Layout, head: TableHead) -> bool:
         return False
     if layout.other_paths and re.search(layout.other_paths, head.path):
         return False
-    has_day = not layout.needs_day or any(re.search(pattern, head.path) for pattern in layout.paths)
-    return has_day and head.has_shape(layout.shape)
+    fits_path = any(re.search(pattern, head.path) for pattern in layout.paths)
+    return (fits_path or not (layout.needs_day or layout.needs_path)) and head.has_shape(layout.shape)
 
 
 def is_complete(layout: Layout) -> bool:

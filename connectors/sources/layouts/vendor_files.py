@@ -63,7 +63,7 @@ BITMEX = Layout(
 _DATABENTO = Layout(
     "databento", "", {}, price_scale=1e9, scaled_if_whole=True, side_values=("b", "a"), quote_sides="both"
 )
-_DATABENTO_TRADE = "ts=ts_event, symbol=symbol|instrument_id, price, size, side"
+_DATABENTO_TRADE = "ts=ts_event, symbol=symbol|instrument_id, instrument_id, price, size, side"
 
 # Ids are not read: the consolidated tapes hold each print once, and ids for every stock take much memory.
 _POLYGON = Layout(
@@ -93,6 +93,17 @@ def _lean_equities(kind: str, columns: str, header: str, *shape: str) -> Layout:
         tz=_NEW_YORK,
         price_scale=10_000,
     )
+
+
+_LEAN_CANDLES = Layout(
+    "lean",
+    "Lean US equity candles",
+    roles("ts=time, price=close, size=volume, candle_open=open"),
+    header="time,open,high,low,close,volume",
+    tz=_NEW_YORK,
+    price_scale=10_000,
+)
+_LEAN_CANDLE = _row(r"\d+", r"\d+", r"\d+", r"\d+", _NUMBER)
 
 
 def _lean_market(title: str, folder: str, header: str, tz: str) -> Layout:
@@ -186,7 +197,7 @@ VENDOR_FILES = (
     replace(
         _DATABENTO,
         title="Databento BBO, at the end of each interval (ts_recv)",
-        columns=roles("ts=ts_recv, symbol=symbol|instrument_id, bid=bid_px_00, ask=ask_px_00"),
+        columns=roles("ts=ts_recv, symbol=symbol|instrument_id, instrument_id, bid=bid_px_00, ask=ask_px_00"),
         kind=QUOTE,
         signature="ts_recv,bid_px_00,ask_px_00",
     ),
@@ -245,6 +256,23 @@ VENDOR_FILES = (
         _lean_equities("quote", "bid, ask", "bid,bid_size,ask,ask_size", r"\d+", _NUMBER, r"\d+", _NUMBER),
         kind=QUOTE,
         quote_sides="one",
+    ),
+    replace(
+        _LEAN_CANDLES,
+        shape=_row(_LEAN_TIME, _LEAN_CANDLE),
+        paths=(
+            r"(?i)(?P<date>\d{8})_(?P<symbol>[^/]+)_(minute|second)_trade\.csv[^/]*$",
+            r"/equity/usa/(minute|second)/(?P<symbol>[^/]+)/(?P<date>\d{8})_trade\.",
+        ),
+        other_paths=r"/(?!equity/usa/)\w+/\w+/(minute|second)/[^/]+/\d{8}_trade\.",
+        time_unit="ms",
+        needs_day=True,
+    ),
+    replace(
+        _LEAN_CANDLES,
+        shape=_row(r"\d{8} \d\d:\d\d", _LEAN_CANDLE),
+        paths=(r"/equity/usa/(daily|hour)/(?P<symbol>[^/]+?)\.(zip|csv)",),
+        needs_path=True,
     ),
     # Etc/GMT+5 is five hours behind UTC all year.
     _lean_market("FXCM", "(forex|cfd)/fxcm", "bid,ask", "Etc/GMT+5"),

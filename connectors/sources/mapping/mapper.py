@@ -1,6 +1,8 @@
 """From an input's cells to a batch of ticks."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text,
 from firsttouch.connectors.sources.cells.numbers import read_numbers
 from firsttouch.connectors.sources.cells.sides import check_ones_and_zeros
 from firsttouch.connectors.sources.cells.symbols import IS_BLANK, read_symbols, unnamed_where, with_suffix
+from firsttouch.connectors.sources.cells.times import stated_zone
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import hash_ids, mix_in
 from firsttouch.connectors.sources.layouts.describe import describe
@@ -27,8 +30,12 @@ from firsttouch.connectors.sources.mapping.columns import Cells, ColumnReader
 from firsttouch.connectors.sources.mapping.contracts import ContractSizes
 from firsttouch.connectors.sources.mapping.left_out import leave_out
 from firsttouch.connectors.sources.notes import quoted
+from firsttouch.connectors.sources.options import AdjustmentOptions
 from firsttouch.engine.config.durations import DAY
 from firsttouch.engine.ticks import QUOTE, TRADE
+
+_CONTINUOUS = re.compile(r".+\.[cnv]\.\d+")
+"""Databento's name for a continuous future. Other instruments may get a new id every day."""
 
 
 class RowMapper:
@@ -58,6 +65,7 @@ class RowMapper:
             context.notes.add("Read as {}.", layout.title)
         if inferring:
             reader.infer_numbers(cells, self._delimiter)
+            layout = self.layout = replace(layout, stated_zone=layout.tz or stated_zone(cells["ts"]))
 
         columns: dict[str, NDArray[Any]] = {}
         faults: dict[str, list[CellFault]] = {}
@@ -85,6 +93,10 @@ class RowMapper:
             check_ones_and_zeros(cells["side"], layout, context.notes)
         for column in reader.optional:
             columns[column.name], faults[column.name] = reader.read(column, cells, kinds)
+        # A candle is good without its open.
+        faults.pop("candle_open", None)
+        if context.infers:
+            columns |= self._hints(cells, symbols, codes)
         if layout.has_bid_or_ask:
             self._settle_quotes(
                 columns, faults, np.zeros(count, np.bool_) if kinds is None else kinds == QUOTE_CODE
@@ -100,6 +112,27 @@ class RowMapper:
 
         batch = SourceBatch(symbols, codes, columns, rows.place, id_hashes=hashes, layout=layout)
         return leave_out(batch, rows, faults, layout, context.options.symbol)
+
+    def _hints(
+        self, cells: Cells, symbols: list[str], codes: NDArray[np.integer[Any]] | None
+    ) -> dict[str, NDArray[Any]]:
+        """What the rows tell of adjustments. A cell that is no number tells nothing."""
+        options, count = self._context.options, len(cells["ts"])
+        if isinstance(options, AdjustmentOptions):
+            return {} if (days := self.reader.times["ts"].days) is None else {"day": days}
+        if options.unadjusted:
+            return {}
+
+        def numbers(role: str) -> NDArray[Any]:
+            return read_numbers(cells[role], self.reader.style)[0]
+
+        # Even without Adj Close, a new download may have rewritten the candles that a state ended with.
+        hints: dict[str, NDArray[Any]] = {"adj_close": np.full(count, np.nan)} if options.from_bars else {}
+        hints |= {role: numbers(role) for role in ("adj_close", "split", "dividend") if role in cells}
+        if "instrument_id" in cells and any(rolls := [bool(_CONTINUOUS.fullmatch(name)) for name in symbols]):
+            is_continuous = np.array(rolls)[0 if codes is None else codes]
+            hints["instrument_id"] = np.where(is_continuous, numbers("instrument_id"), np.nan)
+        return hints
 
     def _settle_quotes(
         self, columns: dict[str, NDArray[Any]], faults: dict[str, list[CellFault]], is_quote: Mask

@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice, pairwise, takewhile
 from typing import NamedTuple
@@ -29,6 +29,7 @@ class FileStart(NamedTuple):
     has_only_quotes: bool = False
     has_symbols: bool = True
     """Whether the rows name their symbols, rather than the path."""
+    zone: str | None = None
 
 
 class MergeInput(NamedTuple):
@@ -70,6 +71,7 @@ def read_start(batches: Batches, *, only_quotes: bool) -> FileStart:
         _ticks(join(trades), "price", "size") if trades else _ticks(join(seen), *QUOTE.optional),
         has_only_quotes=only_quotes or (not trades and are_quotes(join(seen)).any().item()),
         has_symbols=layout is None or "symbol" in layout.columns,
+        zone=None if layout is None else layout.stated_zone,
     )
 
 
@@ -198,6 +200,18 @@ class _Cursor:
                 self._keyed.appendleft((batch, keys, max(start, stop)))
                 break
         return parts
+
+
+def with_keys(batches: Iterable[SourceBatch]) -> Iterator[tuple[SourceBatch, Times, Times]]:
+    """Each batch with its merge keys, and the first times that follow it."""
+    ahead, past = deque[SourceBatch](), np.empty(0, np.int64)
+    for read in chain(batches, [None]):
+        ahead.extend([] if read is None else [read])
+        while ahead and (read is None or sum(map(len, islice(ahead, 1, None))) >= NEIGHBOURS):
+            batch, following = ahead.popleft(), _first_times(ahead, NEIGHBOURS)
+            keys = keys_of(past, batch.ts, following) if len(batch) else batch.ts
+            past = np.append(past, keys[-NEIGHBOURS:])[-NEIGHBOURS:]
+            yield batch, keys, following
 
 
 def _first_times(batches: Iterable[SourceBatch], count: int) -> Times:

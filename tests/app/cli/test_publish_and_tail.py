@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 from aiokafka.partitioner import DefaultPartitioner
 
-from firsttouch.connectors.kafka.publish import PublishOptions, _SendSchedule
+from firsttouch.connectors.kafka.pacing import scheduled
+from firsttouch.connectors.sources import table_to_batch
 from support.command_line import firsttouch
 from support.live import BUSY, START, assert_same_results, succeeded, tape
+from support.tapes import ticks as ticks_at
 from support.workers import Process
 
 
@@ -44,14 +46,12 @@ def test_a_paced_publish_sends_no_tick_before_its_time(app):
 
 
 def test_pacing_cuts_nights_short_and_survives_a_wild_stamp():
-    schedule, seconds = (
-        _SendSchedule(PublishOptions("t", speed=10, longest_pause=5)),
-        [0, 10, 86_400, 86_420, 10**9, 86_430],
-    )
-    due = np.concatenate(
-        [schedule.due(np.array(part) * 10**9) for part in (seconds[:2], seconds[2:], [86_440])]
-    )
-    assert np.diff(due) == pytest.approx([1, 5, 2, 5, 0, 1])
+    seconds = [0, 10, 86_400, 86_420, 10**9, 86_430, 86_440, 86_450]
+    parts = [
+        table_to_batch(ticks_at([1] * len(part), part)) for part in (seconds[:2], seconds[2:5], seconds[5:])
+    ]
+    due = np.concatenate([due for _, due in scheduled(parts, speed=10, longest_pause=5, heartbeats=None)])
+    assert np.diff(due) == pytest.approx([1, 5, 2, 0, 1, 1, 1])
 
 
 def test_tail_shows_the_last_rows_or_all_or_one_symbol(app):
@@ -97,6 +97,7 @@ def test_tail_follows_rows_as_they_are_committed(app, tmp_path):
     [
         (["tail", "label"], "the nearest is labels"),
         (["publish", "--speed", "0"], "expected max, or a number above 0"),
+        (["publish", "--heartbeat", "0"], "expected at least 0.001s"),
         (["publish", "--format", "avro"], "expected frames|msgpack|json"),
         (["publish", "no-such-file.csv"], "no-such-file.csv"),
         (["run", "--commit-interval", "soon"], "expected a duration"),

@@ -1,0 +1,1 @@
+"""Splits, dividends and rolls: reads those that are stated, finds those that prices show, and places both."""
