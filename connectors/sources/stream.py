@@ -101,7 +101,8 @@ class TickStream:
 
     @property
     def assumptions(self) -> list[str]:
-        return list(map(self._worded, self._notes.sentences()))
+        # Adjustments first, since a summary shows only so many.
+        return list(map(self._worded, [*self.adjuster.notes.sentences(), *self._notes.sentences()]))
 
     @property
     def has_only_quotes(self) -> bool:
@@ -166,7 +167,7 @@ class TickStream:
             if only_symbol:
                 batches = _renamed(batches, only_symbol, only_symbol, whose="adjustments")
             factors = {} if self._options.unadjusted else factors_beside(prices)
-            batches = self.adjuster.adjust(batches, given, factors, self._notes) if prices else _alone(given)
+            batches = self.adjuster.adjust(batches, given, factors) if prices else _alone(given)
             with closing(batches):
                 for batch in batches:
                     check.check(batch)
@@ -189,7 +190,7 @@ class TickStream:
         if not self._adjustments:
             return {}, None
         zone = self._options.tz or (prices[0].start.zone if prices else None)
-        given = read_adjustments(self._adjustments, zone, self.config, self._notes)
+        given = read_adjustments(self._adjustments, zone, self.config, self.adjuster.notes)
         traded = {name for one in prices for name in one.start.symbols}
         if len(given) != 1 or traded.issuperset(given):
             return given, None
@@ -198,7 +199,7 @@ class TickStream:
         if alike := [one for one in traded if one.lower() == name.lower()]:
             return {alike[0]: own}, None
         if len(traded) == 1 and (stands_in or _stands_in(min(traded), prices)):
-            self._notes.add(f"The adjustments were taken for {quoted(min(traded))}, the only symbol.")
+            self.adjuster.notes.add(f"The adjustments were taken for {quoted(min(traded))}, the only symbol.")
             return {min(traded): own}, min(traded)
         if stands_in:
             raise InputError("the adjustments name no symbol; give them a symbol column, or give --symbol")

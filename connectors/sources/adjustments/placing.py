@@ -25,6 +25,7 @@ from firsttouch.connectors.sources.batches import (
     insert,
     rows_without_prices,
 )
+from firsttouch.connectors.sources.cells.symbols import look_alikes
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge import Batches
 from firsttouch.connectors.sources.ordering.merge_keys import NEIGHBOURS, Times, keys_of
@@ -62,10 +63,10 @@ class Adjuster:
         self._implied = ImpliedAdjustments(self._stored.last_rows)
         self._schedules: dict[str, _Schedule] = {}
         self._applied = defaultdict[str, list[tuple[str, StatedAdjustment]]](list)
-        self._skipped = Counter[str]()
+        self._skipped, self._symbols = Counter[str](), set(self._clocks)
         self.rows_made = 0
         """The rows that were added although no input holds them."""
-        self.warnings = Notes()
+        self.notes, self.warnings = Notes(), Notes()
 
     def to_state(self) -> Any:
         last_rows = dict(self._stored.last_rows)
@@ -76,7 +77,7 @@ class Adjuster:
         waiting = {symbol: own for symbol, one in sorted(self._schedules.items()) if (own := one.waiting())}
         return msgspec.to_builtins(_Stored(dict(sorted(last_rows.items())), waiting))
 
-    def adjust(self, batches: Batches, given: BySymbol, factors: BySymbol, notes: Notes) -> Batches:
+    def adjust(self, batches: Batches, given: BySymbol, factors: BySymbol) -> Batches:
         for symbol in {*given, *factors, *self._stored.waiting}:
             own = given.get(symbol, [])
             # One that is given again may have had its time or its ratio corrected.
@@ -88,11 +89,12 @@ class Adjuster:
             self._schedules[symbol] = _Schedule(own, factors.get(symbol, []), self._clocks.get(symbol))
         with closing(batches):
             for batch in batches:
+                self._symbols.update(batch.symbols if given else ())
                 has_hints = not batch.columns.keys().isdisjoint(HINTS)
                 if len(batch) and (has_hints or not self._schedules.keys().isdisjoint(batch.symbols)):
                     batch = self._adjusted(batch, has_hints=has_hints)
                 yield batch
-        self._conclude(given, notes)
+        self._conclude(given)
         if +self._skipped:
             yield SourceBatch.empty().with_left_out((), self._skipped)
 
@@ -148,11 +150,11 @@ class Adjuster:
                     self._applied[source].append((symbol, one))
                 yield row, symbol, one
 
-    def _conclude(self, given: BySymbol, notes: Notes) -> None:
+    def _conclude(self, given: BySymbol) -> None:
         for source, applied in self._applied.items():
             applied.sort(key=lambda pair: -abs(math.log(pair[1].ratio)))
             named = ", ".join(_named(symbol, one) for symbol, one in applied[:_NAMED])
-            notes.add(
+            self.notes.add(
                 f"Applied {len(applied):,} adjustment{'s' * (len(applied) > 1)} from {source}"
                 f"{' (--unadjusted turns that off)' * (source != GIVEN)}: "
                 f"{named}{' and smaller ones' * (len(applied) > _NAMED)}."
@@ -164,9 +166,12 @@ class Adjuster:
                 {"before_first_tick": schedule.passed_over, WAITING: len(schedule.waiting())}
             )
             self._skipped["other_symbol"] += 0 if schedule.has_prices else len(given[symbol])
+        for names in look_alikes({*unknown, *self._symbols}):
+            if any(quoted(symbol) in names for symbol in unknown):
+                self.warnings.add("Adjustments were not used, as these are different symbols: {}.", names)
         for symbol in unknown:
             # A file for a whole market names many symbols that one replay lacks.
-            (self.warnings if len(unknown) == len(given) else notes).add(
+            (self.warnings if len(unknown) == len(given) else self.notes).add(
                 "There are adjustments but no prices of {}.", quoted(symbol)
             )
 

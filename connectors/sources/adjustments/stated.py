@@ -55,8 +55,10 @@ def read_adjustments(inputs: list[TickInput], zone: str | None, config: Config, 
             continue
         batch = join([SourceBatch.empty(), *one.peek(2**16, tz=zone)])
         for reject in batch.unread:
+            # The options that the detail names are for the prices.
+            detail = re.sub(r" \(see --time-.*\)$", "; write it as 2024-01-31", reject.detail or "")
             hint = f". {_WHAT_A_RATIO_IS}" * (reject.reason == "unreadable_ratio")
-            raise InputError(f"{_where(reject.place)}: {reject.detail}{hint}")
+            raise InputError(f"{_where(reject.place)}: {detail}{hint}")
         symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
         times = _times(batch, symbols, zone, config, notes)
         for row, (symbol, ts, ratio) in enumerate(zip(symbols, times, batch.column("ratio"), strict=True)):

@@ -126,7 +126,10 @@ def test_a_date_starts_between_the_last_tick_before_it_and_its_first(stamps, con
             ["ts,symbol,ratio", "2024-01-03,A,2:1"],
             r"splits.csv, line 2: the ratio '2:1' is not a number. A ratio is",
         ),
-        (["ts,symbol,ratio", "2024-01-03,A,0.5", "soon,A,0.5"], "splits.csv, line 3: the time 'soon'"),
+        (
+            ["ts,symbol,ratio", "2024-01-03,A,0.5", "soon,A,0.5"],
+            "splits.csv, line 3: .*'soon'.*as 2024-01-31",
+        ),
         (["ts,symbol,ratio", "2024-01-03,A,0"], "line 2: the ratio is 0"),
         (
             ["ts,symbol,split", "2024-01-03,A,2"],
@@ -153,6 +156,12 @@ def test_an_adjustment_that_does_not_fit_the_prices_is_warned_of(prices, symbol,
     stated = {"ts": [day(SPLIT_DAY)], "symbol": symbol, "ratio": ratio}
     result = ft.replay(prices().assign(symbol="A"), DAILY, from_bars=True, adjustments=stated)
     assert warning in result.run["warnings"][0]
+
+
+def test_a_symbol_in_another_letter_case_is_warned_of():
+    stated = {"date": ["2024-02-27"] * 2, "symbol": ["a", "B"], "ratio": 0.99}
+    result = ft.replay(pd.concat([ticks([1, 2]), ticks([1, 2], symbol="B")]), adjustments=stated)
+    assert "different symbols: 'A' and 'a'" in result.run["warnings"][0]
 
 
 @pytest.mark.parametrize("off", [DAY // 24, 6 * DAY, 3650 * DAY, -3650 * DAY])
