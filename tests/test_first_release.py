@@ -149,12 +149,12 @@ def test_rows_that_a_killed_worker_came_to_sooner_or_later_are_sent_once(app):
     committed = {name: app.rows(name) for name in ("bars", "signals", "labels", "rejects")}
     warnings = " ".join(ft.read_run(app.export())["warnings"])
     assert (
-        "10 rows that the earlier release had yet to send" in warnings and "NIGHT, SPIKE, WRONG" in warnings
+        "11 rows that the earlier release had yet to send" in warnings and "NIGHT, SPIKE, WRONG" in warnings
     )
 
     # The first worker stops while the ticks are still held, so the second must know from the snapshot.
     app.run()
-    assert [row["symbol"] for row in app.rows("labels")[len(committed["labels"]) :]] == ["QUIET"] * 10
+    assert [row["symbol"] for row in app.rows("labels")[len(committed["labels"]) :]] == ["QUIET"] * 11
     send_held(app.broker, app.topic, HELD_STOPPED_AT, 260)
     assert re.findall(r"last rows for (\w+) came from", app.run().err) == ["WRONG"]
 

@@ -10,7 +10,7 @@ other. What the earlier release is ahead by is not sent again, and what it is be
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from firsttouch.connectors.kafka.app import LiveApp
@@ -22,11 +22,13 @@ from firsttouch.connectors.kafka.tail import row_of
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.wire.rows import decode_row
 from firsttouch.engine.snapshot.published import TAKEN_OVER
+from firsttouch.engine.status import SymbolStatus
 
 Rows = dict[str, list[dict[str, Any]]]
 """Decoded rows by table."""
 
 _NOT_COMPARED = (*TAKEN_OVER, "resolved_ts")
+_LAST_SEQ = {"bars": "end_seq", "signals": "entry_seq", "labels": "exit_seq", "rejects": "seq"}
 
 
 def older_readings(read_options: dict[str, Any]) -> list[dict[str, Any]]:
@@ -46,6 +48,8 @@ class OlderRows:
         self.columns: dict[str, list[str]] = {"rejects": ["seq"]}
         self.rows: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
         """The seq and checksum of each, by table and symbol."""
+        self.ticks = Counter[str]()
+        """By symbol, the fewest ticks that can have given these rows."""
         self._found = Counter[str]()
 
     async def read(
@@ -74,6 +78,7 @@ class OlderRows:
         for row in rows:
             if row[SEQ_COLUMNS[name]] is not None:
                 self.rows[name, row["symbol"]].append(seq_and_checksum(name, row, columns))
+                self.ticks[row["symbol"]] = max(self.ticks[row["symbol"]], row[_LAST_SEQ[name]] + 1)
 
 
 class Difference(NamedTuple):
@@ -103,11 +108,17 @@ class Comparison:
                 for _, value in output.messages[name]:
                     self._note_row(name, decode_row(value))
 
-    def difference(self, holding: Container[str]) -> Difference | None:
-        """None if the rows do not agree. `holding` are the symbols that have held ticks.
+    def difference(self, statuses: Mapping[str, SymbolStatus]) -> Difference | None:
+        """None if the rows do not agree. The earlier release may be ahead only by ticks that are held.
 
         Where retention has deleted some of a table's rows, only their number can be compared.
         """
+        if self._differs or any(
+            symbol not in statuses or statuses[symbol].ticks < ticks
+            for symbol, ticks in self._older.ticks.items()
+        ):
+            return None
+        holding = {symbol for symbol, status in statuses.items() if status.pending}
         older, ahead = self._older, SentAhead(columns=self._older.columns)
         for (name, symbol), rows in older.rows.items():
             if name == "rejects":
@@ -121,9 +132,7 @@ class Comparison:
             older.is_whole(name) or self._counts[name] == older.counts[name]
             for name in SEQ_COLUMNS.keys() - {"rejects"}
         )
-        return (
-            Difference(ahead, self._unsent) if is_explained and counts_agree and not self._differs else None
-        )
+        return Difference(ahead, self._unsent) if is_explained and counts_agree else None
 
     def _note_row(self, name: str, row: dict[str, Any]) -> None:
         older, key = self._older, (name, row["symbol"])

@@ -137,7 +137,7 @@ async def _redo_older_rows(
     async def compare(candidate: Pipeline) -> Difference | None:
         comparison = Comparison(older)
         await _redo(app, candidate, ticks, committed.offset, comparison.note)
-        return comparison.difference({name for name, one in candidate.engine.status().items() if one.pending})
+        return comparison.difference(candidate.engine.status())
 
     difference = await compare(pipeline)
     for read_options in [] if difference else older_readings(settings.read_options):

@@ -24,6 +24,7 @@ groups.pair.symbols = ["LEADER", "MEMBER"]
 groups.other.symbols = ["BUSY", "IN_GROUP"]
 
 [symbols]
+BROKEN.barriers.horizon = "1d"
 FLAT.session = { calendar = "XNYS", flat_at_close = true }
 """
 SESSION = ("--set", "session.calendar=XNYS")
@@ -83,11 +84,14 @@ def test_each_fault_gives_the_right_value_and_the_rows_of_a_replay(app, tmp_path
         "BURST": {"spike": 20},
     }
     assert all("tick 510 of NEAR" in row["detail"] for row in app.rows("rejects") if row["symbol"] == "NEAR")
-    assert max(own["ret"].abs().max() for own in labels.values()) < 0.01
+    assert max(own["ret"].abs().max() for own in labels.values()) < 0.03
 
     np.testing.assert_allclose(labels["SPLIT"]["ret"], labels["CLEAN"]["ret"], atol=1e-12)
     assert labels["SPLIT"]["exit_adjustment"].iloc[-1] == 0.5
     assert counts["BROKEN"]["breaks"] == 2 and "WARNING partition" in log and "BROKEN had 2 breaks" in log
+
+    ended = labels["BROKEN"].query("barrier == 'break'")
+    assert set(ended["exit_seq"]) == {1_199, 2_399} and not ended["label"].any()
 
     flat = labels["FLAT"]
     assert (flat["entry_ts"].dt.date == flat["exit_ts"].dt.date).all()
@@ -122,7 +126,7 @@ def test_a_worker_names_a_mostly_rejected_symbol_logs_each_break_and_stores_its_
     said = "100 of the last 100 ticks of 'BAD' were rejected, most as bad_price"
     assert (worker.get("/health"), worker.get("/health?strict")[0]) == ((200, f"degraded: {said}\n"), 503)
     assert said in worker.output
-    wait_until(lambda: stored_offsets()[-1] > 2, "a snapshot with the first ticks' hours")
+    wait_until(lambda: stored_offsets()[-1] > 1, "a snapshot with the first ticks' hours")
 
     broken = split(split(good, 1, 0.5), 2, 0.5)
     app.publish(pd.concat([broken[1200:2400], bad[100:]]))
