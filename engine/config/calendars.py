@@ -2,17 +2,17 @@
 
 import re
 from datetime import date, timedelta
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
-from firsttouch.engine.errors import nearest
+from firsttouch.engine.config import exchanges
+from firsttouch.engine.config.durations import ALWAYS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-_FIRST_DAY, _LAST_DAY = date(1900, 1, 1), date(2150, 12, 31)
+FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2150, 12, 31)
 _MINUTES_A_DAY = 24 * 60
 
 Sessions = dict[date, tuple[tuple[int, int], ...]]
@@ -30,41 +30,38 @@ class MarketHours(NamedTuple):
 
     def known_days(self) -> tuple[date, date]:
         """The first and last day whose hours can be told."""
-        return _FIRST_DAY, _LAST_DAY
+        if not self.calendar:
+            return FIRST_DAY, LAST_DAY
+        first, last = exchanges.known_years(self.calendar, extended=self.extended)
+        return max(date(first, 1, 1), FIRST_DAY), min(date(last, 12, 31), LAST_DAY)
 
     def sessions(self, first: date, last: date) -> Sessions:
         """The sessions of the trading days from `first` to `last`, in order and never overlapping."""
-        return self._from_calendar(first, last) if self.calendar else self._from_hours(first, last)
+        # The days before are read too, since a session cannot open until the one before has closed.
+        earlier = first - timedelta(7)
+        if self.calendar:
+            times = exchanges.opens_and_closes(self.calendar, earlier, last, extended=self.extended)
+        else:
+            times = self._opens_and_closes(earlier, last)
+        sessions, closed_at = {}, ALWAYS
+        for day, row in zip((one.date() for one in times.index), times.to_numpy().tolist(), strict=True):
+            intervals = []
+            for opens_at, closes_at in zip(row[::2], row[1::2], strict=True):
+                if max(opens_at, closed_at) < closes_at:
+                    intervals.append((max(opens_at, closed_at), closed_at := closes_at))
+            if intervals and day >= first:
+                sessions[day] = tuple(intervals)
+        return sessions
 
-    def _from_calendar(self, first: date, last: date) -> Sessions:
-        calendar = exchange_calendar(self.calendar)
-        times = calendar.regular_market_times
-        start = "pre" if self.extended and "pre" in times else "market_open"
-        end = "post" if self.extended and "post" in times else "market_close"
-        table = calendar.schedule(first, last, start=start, end=end)
-        names = [name for name in (start, "break_start", "break_end", end) if name in table]
-        rows = zip(*(_nanoseconds(table[name]) for name in names), strict=True)
-        return {
-            day.date(): tuple((a, b) for a, b in zip(row[::2], row[1::2], strict=True) if a < b)
-            for day, row in zip(table.index, rows, strict=True)
-        }
-
-    def _from_hours(self, first: date, last: date) -> Sessions:
+    def _opens_and_closes(self, first: date, last: date) -> "pd.DataFrame":
         import pandas as pd
 
-        days = pd.date_range(first, last)
+        days = pd.date_range(first, last, unit="ns")
         days = days[days.dayofweek.isin([_WEEKDAYS.index(name) for name in self.days])]
-        columns = [
-            (days + timedelta(minutes=minute)).tz_localize(
-                self.tz, ambiguous=[True] * len(days), nonexistent="shift_forward"
-            )
-            for minute in parse_hours(self.hours or "")
-        ]
-        rows = zip(*map(_nanoseconds, columns), strict=True)
-        return {
-            day.date(): tuple((a, b) for a, b in zip(row[::2], row[1::2], strict=True) if a < b)
-            for day, row in zip(days, rows, strict=True)
-        }
+        local = [days + timedelta(minutes=minute) for minute in parse_hours(self.hours or "")]
+        # An hour that comes twice, as daylight saving ends, means the first.
+        zoned = [one.tz_localize(self.tz, [True] * len(days), "shift_forward") for one in local]
+        return pd.DataFrame(dict(enumerate(map(exchanges.nanoseconds, zoned))), days)
 
 
 def parse_hours(text: str) -> list[int]:
@@ -91,18 +88,3 @@ def check_zone(name: str) -> None:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise ValueError('expected a time zone such as "America/New_York"') from None
-
-
-@cache
-def exchange_calendar(name: str) -> Any:
-    # It takes half a second to import, which only a config with a calendar pays.
-    import pandas_market_calendars as calendars
-
-    if name not in (names := calendars.get_calendar_names()):
-        by_lower = {known.lower(): known for known in names}
-        raise ValueError(f'there is no such calendar; the nearest is "{by_lower[nearest(name, by_lower)]}"')
-    return calendars.get_calendar(name)
-
-
-def _nanoseconds(times: "pd.Series[Any] | pd.DatetimeIndex") -> list[int]:
-    return list(times.to_numpy("datetime64[ns]").view("i8").tolist())

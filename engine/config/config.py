@@ -121,6 +121,10 @@ class Config(Settings):
                 merged["features"]["custom"] = base["features"]["custom"] | custom
             if "multiple" in override.get("events", {}) and "threshold" not in override["events"]:
                 merged["events"]["threshold"] = None
+            if (session := override.get("session", {})).get("calendar") or session.get("hours"):
+                # A symbol's own hours replace the calendar that the others have, and the other way round.
+                kept = ("extended",) if session.get("calendar") else ("tz", "days")
+                merged["session"] = {key: base["session"][key] for key in (*kept, "flat_at_close")} | session
             try:
                 resolved[symbol] = Settings(**merged)
             except ValidationError as error:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable
 from datetime import timedelta
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from firsttouch.engine.config.calendars import MarketHours, check_zone, exchange_calendar, parse_hours
+from firsttouch.engine.config import exchanges
+from firsttouch.engine.config.calendars import MarketHours, check_zone, parse_hours
 from firsttouch.engine.config.durations import parse_duration, parse_span, sessions_in
 from firsttouch.engine.config.feature_names import (
     DEFAULT_FEATURES,
@@ -36,6 +38,7 @@ BUILT_IN_MODELS = ("logistic", "forest", "adaptive", "none")
 FROM_PYTHON = "python"
 """Stands in the config for an object that was passed from Python."""
 
+_WEEKDAYS: Any = ("Mon", "Tue", "Wed", "Thu", "Fri")
 _IMPORT_PATH = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 
 
@@ -152,7 +155,7 @@ class Ticks(Section):
 class Session(Section):
     """When the market is open. With neither a calendar nor hours, it always is."""
 
-    calendar: Annotated[str, _checked_by(exchange_calendar)] | None = Field(default=None, examples=["XNYS"])
+    calendar: Annotated[str, _checked_by(exchanges.calendar)] | None = Field(default=None, examples=["XNYS"])
     """An exchange's calendar, with its holidays and half days."""
     extended: bool = False
     """For calendar: include the hours before the open and after the close."""
@@ -161,7 +164,7 @@ class Session(Section):
     tz: Annotated[str, _checked_by(check_zone)] | None = Field(default=None, examples=["America/New_York"])
     """For hours: their time zone."""
     days: tuple[Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], ...] = Field(
-        default=("Mon", "Tue", "Wed", "Thu", "Fri"), min_length=1
+        default=_WEEKDAYS, min_length=1
     )
     """For hours: the days on which a session ends."""
     flat_at_close: bool = False
@@ -175,6 +178,12 @@ class Session(Section):
             raise ValueError('tz: hours and their zone go together, as "09:30-16:00" and "America/New_York"')
         if self.extended and not self.calendar:
             raise ValueError("extended: is for a calendar; with hours, give the longer ones")
+        if self.extended and self.calendar and not exchanges.has_extended_hours(self.calendar):
+            raise ValueError(
+                f"extended: the calendar {self.calendar} has no extended hours; give them as hours"
+            )
+        if self.days != _WEEKDAYS and not self.hours:
+            raise ValueError("days: are for hours; a calendar knows its own")
         if self.flat_at_close and not self.market:
             raise ValueError('flat_at_close: needs a session, such as calendar = "XNYS"')
         return self
@@ -353,6 +362,9 @@ class Settings(Section):
     @model_validator(mode="after")
     def _days_are_whole_sessions(self) -> Self:
         if self.session.market:
-            for span in (self.barriers.horizon, self.volatility.lookback, str(self.bars.threshold)):
-                sessions_in(span)
+            for key in ("barriers.horizon", "volatility.lookback", "bars.threshold"):
+                try:
+                    sessions_in(str(attrgetter(key)(self)))
+                except ValueError as error:
+                    raise ValueError(f"{key}: {error}") from None
         return self

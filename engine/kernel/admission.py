@@ -52,7 +52,7 @@ def _hold(arrays: Arrays, symbol: Record, held: Records, tick: Record) -> int:
     verdict, queue = screen.judge_new(symbol, tick), symbol.queue
     if verdict == screen.USE and symbol.membership.transient.market >= 0:
         group = arrays.markets[symbol.membership.transient.market]
-        if not market.admits(group, arrays.symbols, tick.ts + symbol.clock.params.max_lateness):
+        if not market.admits(group, arrays.symbols, tick.ts, symbol.clock.params.max_lateness):
             verdict = screen.BEHIND_GROUP
     if verdict == screen.USE:
         if queue.doubts_clock_row:
@@ -66,10 +66,10 @@ def _hold(arrays: Arrays, symbol: Record, held: Records, tick: Record) -> int:
 def _admit_clock_row(arrays: Arrays, symbol: Record, row: Record) -> None:
     """Has time pass up to its stamp, less the lateness. One that is far ahead waits for the next row."""
     cursor, queue, believed = arrays.cursor[0], symbol.queue, ALWAYS
+    if not symbol.clock.started:
+        return
     if not clocks.is_in_range(row.ts):
         reject(arrays, symbol, row, screen.BAD_TIME)
-        return
-    if not symbol.clock.started:
         return
     if queue.doubts_clock_row and _settle_doubt(arrays, symbol, row.ts):
         believed = queue.clock_row.ts
@@ -128,19 +128,21 @@ def reject(arrays: Arrays, symbol: Record, row: Record, reason: int) -> None:
     symbol.counts.rejected[reason] += 1
     if reason == screen.LATE and clocks.disputes_jump(symbol, row.ts):
         symbol.jump.late_ticks += 1
-        _name_suspect(out.suspect, arrays.symbols, cursor.symbol)
+        # If ticks have agreed with the jump, one that does not is more likely wrong itself.
+        if symbol.jump.late_ticks > 1 or not clocks.jump_was_followed(symbol, row.ts):
+            _name_suspect(out.suspect, arrays.symbols, cursor.symbol, row.ts)
     elif reason == screen.BEHIND_GROUP:
         group = arrays.markets[symbol.membership.transient.market]
         if group.late_ticks:
-            _name_suspect(out.suspect, arrays.symbols, group.transient.first + group.moved_by)
+            _name_suspect(out.suspect, arrays.symbols, group.transient.first + group.moved_by, row.ts)
     # A bad price or size does not make the tick's primary_side wrong. A bad stamp leaves it with no time.
     elif reason == screen.BAD_PRICE or reason == screen.BAD_SIZE or reason == screen.SPIKE:
         primaries.set_external_side(symbol.primary, row.primary_side)
 
 
 @compiled
-def _name_suspect(suspect: Record, symbols: Records, index: int) -> None:
+def _name_suspect(suspect: Record, symbols: Records, index: int, late_ts: int) -> None:
     symbol = symbols[index]
     suspect.symbol, suspect.seq, suspect.ts = index, symbol.screen.seq, symbol.clock.ts
-    if clocks.jump_is_in_doubt(symbol):
+    if clocks.jump_made_late(symbol, late_ts):
         suspect.seq, suspect.ts = symbol.jump.seq if symbol.jump.by_tick else NO_SEQ, symbol.jump.to_ts

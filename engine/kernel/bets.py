@@ -38,7 +38,7 @@ def last_used(symbol: Record) -> Point:
 
 
 @hot
-def detect_event(arrays: Arrays, symbol: Record, hours: Records, entry: Point, ts: int) -> None:
+def detect_event(arrays: Arrays, symbol: Record, hours: Records, entry: Point, before_break: bool) -> None:
     """If the latest bar is an event that may become a signal, makes it the cursor's candidate."""
     cursor, params, sigma = arrays.cursor[0], symbol.params, symbol.volatility.value
     add_update(cursor, arrays.updates, symbol, records.BAR_CLOSED, fills.NO_ROW)
@@ -46,7 +46,8 @@ def detect_event(arrays: Arrays, symbol: Record, hours: Records, entry: Point, t
         return
     symbol.counts.events += 1
     target = params.fixed_target if params.fixed_target > 0 else sigma
-    if not target > params.min_target or sessions.leaves_no_time(symbol.session, hours, entry[1], ts):
+    too_late = before_break or sessions.leaves_no_time(symbol.session, hours, entry[1], symbol.clock.known_ts)
+    if too_late or not target > params.min_target:
         symbol.counts.without_target += 1
         return
     side, confidence = primaries.decide(symbol, arrays.past, target)

@@ -20,6 +20,7 @@ from firsttouch.engine.operators import (
     primaries,
     quotes,
     screen,
+    sessions,
     tick_queue,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
@@ -35,6 +36,8 @@ def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
     for_any = min(
         symbol.session.interval_ends_at, adjustments.next_ts(symbol.adjustments), clocks.FARTHEST_TIME
     )
+    if symbol.session.params.schedule != sessions.NO_SCHEDULE:
+        for_any = min(for_any, arrays.schedules[symbol.session.params.schedule].known_until)
     if symbol.passed.ts > symbol.clock.ts or symbol.quote.adjustment != symbol.adjustments.factor:
         for_any = ALWAYS
     for_ticks, for_quotes = fills.idle_until(symbol, arrays.signals)
@@ -137,7 +140,7 @@ def _take(
     bid = ask = math.nan
     if not required_only and ticks.has_quotes:
         quote, bid, ask = symbol.quote, ticks.bid[position], ticks.ask[position]
-        in_order = quotes.is_given(bid, ask) & (quote.ts <= ts)
+        in_order = quotes.is_given(bid, ask) & (quote.ts <= ts) & (quote.seen > 0)
         if ticks.kind[position] != tick_queue.QUOTE_ROW:
             if ticks.kind[position] or (quotes.is_given(bid, ask) and not in_order):
                 return False

@@ -28,7 +28,11 @@ def run(arrays: Arrays, ticks: Chunk) -> int:
                 return need
             cursor.symbol = -1
         if cursor.visit.next < cursor.visit.stop:
-            _visit_next(cursor, arrays.symbols, arrays.markets, arrays.by_name)
+            _visit_next_member(cursor, arrays.symbols, arrays.markets)
+            continue
+        if cursor.unreached:
+            cursor.symbol, cursor.has_row = arrays.by_name[cursor.symbols - cursor.unreached], True
+            cursor.unreached -= 1
             continue
         if not cursor.skips_fast_path:
             cursor.position = fast_path.run(arrays.symbols, ticks, cursor.position)
@@ -48,7 +52,7 @@ def _read_row(arrays: Arrays, ticks: Chunk) -> int:
     if index == EVERY_SYMBOL:
         if len(arrays.by_name) < cursor.symbols:
             return NEEDS_SYMBOL
-        cursor.visit.next, cursor.visit.stop, cursor.visit.market = 0, len(arrays.by_name), -1
+        cursor.unreached = cursor.symbols
     elif index < 0:
         return NEEDS_SYMBOL
     elif _lacks_schedule(arrays.symbols[index], arrays.schedules, row):
@@ -69,13 +73,10 @@ def _lacks_schedule(symbol: Record, schedules: Records, row: Record) -> bool:
 
 
 @compiled
-def _visit_next(cursor: Record, symbols: Records, markets: Records, by_name: Records) -> None:
-    """Turns to the next symbol that a clock row speaks for, or that a group member's tick moves time for."""
+def _visit_next_member(cursor: Record, symbols: Records, markets: Records) -> None:
+    """Turns to the group's next member, if the tick in hand lets something of that member end."""
     visit, passing = cursor.visit, cursor.passing
     visit.next += 1
-    if visit.market < 0:
-        cursor.symbol, cursor.has_row = by_name[visit.next - 1], True
-        return
     member = symbols[visit.next - 1]
     ts = visit.ts - member.clock.params.max_lateness
     if member.limits.due > ts or visit.next - 1 == visit.source:
@@ -141,12 +142,14 @@ def _may_pass_time(arrays: Arrays, symbol: Record, held: Records) -> bool:
 @compiled
 def _rewind(arrays: Arrays, symbol: Record, ts: int, hours: Records) -> None:
     """A stamp was wrong. If it is a first tick's that nothing rests on, that tick is rejected after all."""
+    if symbol.membership.transient.market >= 0:
+        market.forget_passed_time(arrays.markets[symbol.membership.transient.market], arrays.symbols)
     if tick_queue.first_tick_is_alone(symbol):
         admission.reject(arrays, symbol, symbol.queue.first, screen.FUTURE)
         symbol.clock.started, symbol.screen.price, symbol.jump.late_ticks = False, 0.0, 0
         symbol.session.ends_at = NEVER
     else:
-        stages.rewind(arrays, symbol, ts, hours)
+        stages.rewind(arrays, symbol, clocks.time_to_rewind_to(symbol, ts), hours)
 
 
 @hot

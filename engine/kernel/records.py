@@ -56,7 +56,8 @@ SYMBOL = RecordType(
         # Whether each event needs Python, for the primary or for the user's own features.
         asks_python=INT,
     ),
-    transient=unstored(has_undecided_rows=INT),
+    # The last snapshot holds the trading hours for ticks before `hours_stored_until`.
+    transient=unstored(has_undecided_rows=INT, hours_stored_until=INT),
     threshold=thresholds.THRESHOLD,
     history=history.HISTORY,
     volatility=volatility.VOLATILITY,
@@ -150,9 +151,11 @@ CURSOR = RecordType(
     has_row=INT,
     # Time that is to pass for the symbol with no tick of its own.
     passing=RecordType(due=INT, by_group=INT, ts=INT, known_ts=INT),
-    # The symbols that the row still has to reach: all by name, or with `market` a group's members.
+    # The members of its group for which the tick of `source` has yet to let time pass.
     visit=RecordType(next=INT, stop=INT, market=INT, source=INT, ts=INT, known_ts=INT),
+    # The number of symbols, and how many of them a clock row for every symbol has yet to reach.
     symbols=INT,
+    unreached=INT,
     # How full the outputs and the stack of free signal rows are.
     bars=INT,
     updates=INT,

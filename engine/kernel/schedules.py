@@ -33,7 +33,6 @@ class Schedule:
         self._users = list(users)
         self._days: Sessions = {}
         self._first, self._last = date.max, date.min
-        self.stored_until = date.min
 
     def cover(self, ts: int) -> None:
         """Loads what a tick at this time needs."""
@@ -44,16 +43,17 @@ class Schedule:
         """The days that a state with these times needs, now and for a while."""
         first, last = day_of(oldest_ts) - _MARGIN, day_of(newest_ts) + self._ahead + _STORED_AHEAD
         self._load(first, last)
-        self.stored_until = last
-        return {day: self._days[day] for day in _days_from(first, last)}
+        # Days past the calendar's knowledge have no holidays yet, so a later release must win there.
+        return {day: self._days[day] for day in _days_from(first, min(last, self.market.known_days()[1]))}
 
     def restore(self, days: Sessions) -> None:
         self._days |= days
         self._load(min(days), max(days))
-        self.stored_until = max(days)
 
-    def outruns_snapshot(self, newest_ts: int) -> bool:
-        return day_of(newest_ts) + self._ahead > self.stored_until
+    def served_until(self, days: Sessions) -> int:
+        """The time from which a tick needs later days than these."""
+        last = max(days)
+        return NEVER if last >= self.market.known_days()[1] else _ts_of(last - self._ahead) + DAY
 
     def bounds(self) -> tuple[int, int, int, int]:
         """The times between which ticks are covered, and those between which the hours can be known."""

@@ -38,7 +38,8 @@ def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_ti
         ts = _begin_tick(arrays, symbol, held, hours)
         market_ts = sessions.within_interval(hours, ts)
     else:
-        ts = market_ts = cursor.passing.ts
+        ts = cursor.passing.ts
+        market_ts = sessions.awaiting_auction(symbol.session, hours, ts)
         clocks.pass_time(symbol, ts, cursor.passing.known_ts, cursor.passing.by_group > 0)
     previous = bets.last_used(symbol)
 
@@ -51,7 +52,8 @@ def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_ti
         bets.fill_orders(arrays, symbol, ts, fills.NO_TRADE, 0.0)
         entry = (tick.seq, ts, tick.price, symbol.adjustments.factor) if enters_here else previous
         _show_market(arrays, symbol, entry[1])
-        bets.detect_event(arrays, symbol, hours, entry, ts)
+        before_break = is_tick and not enters_here and adjustments.follows_break(symbol, tick)
+        bets.detect_event(arrays, symbol, hours, entry, before_break)
 
     # 2. What else lies between the two ticks: a session's close, adjustments, a break.
     if market_ts >= symbol.session.ends_at:
@@ -84,7 +86,7 @@ def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_ti
 
     # 5. Only then is a new event judged.
     if is_full:
-        bets.detect_event(arrays, symbol, hours, bets.last_used(symbol), ts)
+        bets.detect_event(arrays, symbol, hours, bets.last_used(symbol), before_break=False)
 
 
 @compiled
@@ -131,7 +133,7 @@ def _start(symbol: Record, tick: Record) -> None:
     symbol.queue.first = tick
     symbol.screen.seq, symbol.screen.price = tick.seq, tick.price
     clocks.start(symbol, tick.seq, tick.ts)
-    adjustments.drop_before_first_tick(symbol.adjustments, tick.ts)
+    adjustments.drop_until(symbol.adjustments, tick.ts)
     symbol.quote.adjustment = symbol.adjustments.factor
     bars.clear(symbol.bar)
     thresholds.start(symbol.threshold, symbol.bar)
@@ -214,6 +216,9 @@ def _adjust(arrays: Arrays, symbol: Record, tick: Record, ts: int, sampled: bool
     """Applies what lies before this tick: puts all that the symbol remembers into the tick's own prices."""
     ratio, is_break = adjustments.take_due(symbol, tick)
     if is_break:
+        if symbol.quote.ts > symbol.clock.ts:
+            # A quote since the last tick may already be at the new prices.
+            symbol.quote.bid = symbol.quote.ask = 0.0
         bets.end_all(arrays, symbol, barriers.BREAK, ts, sampled)
         symbol.quote.bid = symbol.quote.ask = 0.0
     if ratio == 1:
@@ -221,12 +226,13 @@ def _adjust(arrays: Arrays, symbol: Record, tick: Record, ts: int, sampled: bool
     symbol.adjustments.factor *= ratio
     # The same holding has 1 / ratio times the shares, unless sizes are in dollars.
     size_ratio = 1.0 if symbol.params.dollars_per_size else 1 / ratio
-    screen.rescale(symbol, ratio)
+    screen.rescale(symbol, ratio, tick.price)
     quotes.rescale(symbol.quote, symbol.adjustments.factor)
     bars.rescale(symbol.bar, ratio, size_ratio)
     thresholds.rescale(symbol.threshold, symbol.bar, size_ratio)
     history.rescale(symbol.history, arrays.past, ratio, size_ratio)
     symbol.membership.price *= ratio
+    symbol.session.volume *= size_ratio
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
         barriers.rescale(

@@ -119,4 +119,5 @@ def _configure(symbol: Record, settings: Settings, longest_window: int) -> None:
     symbol["membership"]["transient"]["market"] = -1
     symbol["position"]["params"]["step"] = settings.positions.step
     symbol["limits"]["until"] = symbol["limits"]["quotes_until"] = symbol["limits"]["due"] = ALWAYS
+    symbol["transient"]["hours_stored_until"] = ALWAYS
     symbol["last_signal"] = (-1, 0, -1)

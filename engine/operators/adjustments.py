@@ -97,14 +97,17 @@ def unstated_split(symbol: Record, tick: Record) -> float:
 
 
 @compiled
+def follows_break(symbol: Record, tick: Record) -> bool:
+    return _has_stated_break(symbol.adjustments, tick.ts) or unstated_split(symbol, tick) > 0
+
+
+@compiled
 def take_due(symbol: Record, tick: Record) -> tuple[float, bool]:
     """The ratio between the last tick and this one, and whether any of it is a break."""
     own = symbol.adjustments
-    stated_ratio, split, stated_break = ratio_by(own, tick.ts), unstated_split(symbol, tick), False
-    while own.count and own.pending[0].ts <= tick.ts:
-        own.last_ts = own.pending[0].ts
-        stated_break |= math.isnan(own.pending[0].ratio)
-        _drop_first(own)
+    stated_ratio, split = ratio_by(own, tick.ts), unstated_split(symbol, tick)
+    stated_break = _has_stated_break(own, tick.ts)
+    drop_until(own, tick.ts)
     if not (stated_break or split):
         return stated_ratio, False
     # With a stated break nothing tells the market's move from the contract's, so the whole jump goes.
@@ -116,10 +119,18 @@ def take_due(symbol: Record, tick: Record) -> tuple[float, bool]:
 
 
 @compiled
-def drop_before_first_tick(adjustments: Record, ts: int) -> None:
+def drop_until(adjustments: Record, ts: int) -> None:
     while adjustments.count and adjustments.pending[0].ts <= ts:
         adjustments.last_ts = adjustments.pending[0].ts
         _drop_first(adjustments)
+
+
+@compiled
+def _has_stated_break(adjustments: Record, ts: int) -> bool:
+    found = False
+    for position in range(adjustments.count):
+        found |= adjustments.pending[position].ts <= ts and math.isnan(adjustments.pending[position].ratio)
+    return found
 
 
 @compiled

@@ -70,8 +70,18 @@ def start(symbol: Record, seq: int, ts: int) -> None:
 
 
 @compiled
+def time_to_rewind_to(symbol: Record, ts: int) -> int:
+    """The late tick's stamp, or where the clock stood before its jump if the tick is only a little older."""
+    from_ts = symbol.jump.from_ts
+    return max(ts, from_ts) if jump_made_late(symbol, ts) else ts
+
+
+@compiled
 def rewind(symbol: Record, ts: int) -> None:
-    symbol.gaps = symbol.jump.gaps_before
+    if jump_is_in_doubt(symbol):
+        symbol.gaps = symbol.jump.gaps_before
+    else:
+        symbol.gaps.total, symbol.gaps.weight = _gaps_now(symbol)
     symbol.gaps.seq, symbol.gaps.ts = symbol.screen.seq, ts
     symbol.jump.seq, symbol.jump.late_ticks = -DOUBTED_TICKS, 0
     _set(symbol, ts)
@@ -110,8 +120,24 @@ def jump_is_in_doubt(symbol: Record) -> bool:
 @compiled
 def disputes_jump(symbol: Record, ts: int) -> bool:
     """Whether a late stamp would be in time, had the clock not made its last move."""
-    if jump_is_in_doubt(symbol) and not would_be_late(symbol.clock, ts, symbol.jump.from_ts):
-        return True
+    return jump_made_late(symbol, ts) or is_just_behind(symbol, ts)
+
+
+@compiled
+def jump_made_late(symbol: Record, ts: int) -> bool:
+    jump = symbol.jump
+    return jump_is_in_doubt(symbol) and ts < jump.to_ts and not would_be_late(symbol.clock, ts, jump.from_ts)
+
+
+@compiled
+def jump_was_followed(symbol: Record, late_ts: int) -> bool:
+    """Whether a tick has been used since the jump that made this stamp late."""
+    return bool(jump_made_late(symbol, late_ts) and symbol.screen.seq > symbol.jump.seq)
+
+
+@compiled
+def is_just_behind(symbol: Record, ts: int) -> bool:
+    """With little or no lateness allowed, even a routine gap can be a wrong stamp that makes ticks late."""
     return bool(ts >= symbol.clock.ts - symbol.clock.params.routine_gap)
 
 
@@ -169,9 +195,6 @@ def note_jump(symbol: Record, hours: Records, seq: int, ts: int) -> None:
 @compiled
 def time_of_tick(symbol: Record, ts: int) -> int:
     """The time at which a tick with this stamp is used: never before the clock's."""
-    if symbol.passed.by_group and would_be_late(symbol.clock, ts, symbol.passed.ts):
-        # The member lags its group, or the group's time came from a wrong stamp.
-        symbol.passed.ts, symbol.clock.known_ts = ALWAYS, symbol.clock.ts
     symbol.jump.late_ticks = 0
     return max(ts, now(symbol))
 
@@ -181,13 +204,29 @@ def update_known_ts(symbol: Record, held: Records, hours: Records) -> None:
     """Before the oldest held tick is used: moves `known_ts` to the newest of the ticks that confirmed it."""
     clock, count = symbol.clock, symbol.queue.held
     latest = max(clock.known_ts, now(symbol), held[0].ts)
-    for position in range(1, count):
+    for position in range(1, count - 1):
         # A stamp far ahead may be wrong, so it counts only if the next one agrees with it.
         ts = held[position].ts
-        agreed = position + 1 < count and not would_be_late(clock, held[position + 1].ts, ts)
+        agreed = not would_be_late(clock, held[position + 1].ts, ts)
         if agreed or not is_far_ahead(symbol, hours, latest, ts):
             latest = max(latest, ts)
+    if count > 1 and not doubts_newest(symbol, held, hours):
+        latest = max(latest, held[count - 1].ts)
     clock.known_ts = latest
+
+
+@compiled
+def doubts_newest(symbol: Record, held: Records, hours: Records) -> bool:
+    """Whether the newest held stamp is far ahead, both for the symbol and for the gaps just before it."""
+    newest, latest = symbol.queue.held - 1, symbol.clock.ts
+    for position in range(newest):
+        latest = max(latest, held[position].ts)
+    if not is_far_ahead(symbol, hours, latest, held[newest].ts):
+        return False
+    if newest < 3:
+        return True
+    gap = min(held[newest - 1].ts - held[newest - 2].ts, held[newest - 2].ts - held[newest - 3].ts)
+    return bool(held[newest].ts - latest > float(FAR_GAPS) * gap)
 
 
 @compiled

@@ -114,9 +114,9 @@ def _volatility(symbol: Record, past: Records, signal: Record, window: int) -> f
 
 @feature("fracdiff", window_setting=lambda settings: settings.fracdiff_window, may_have_direction=True)
 def _fracdiff(symbol: Record, past: Records, signal: Record, window: int) -> float:
-    total, weight = 0.0, 1.0
+    total, weight, log_factor = 0.0, 1.0, math.log(symbol.adjustments.factor)
     for bars_ago in range(window):
-        total += weight * history.ago(symbol.history, past, bars_ago).log_close
+        total += weight * (history.ago(symbol.history, past, bars_ago).log_close - log_factor)
         weight *= (bars_ago - symbol.params.fracdiff_order) / (bars_ago + 1)
     return total
 

@@ -71,8 +71,10 @@ def place_exit(symbol: Record, signals: Records, row: int, at_deadline: bool, ea
     if at_deadline:
         _set_times(fills, order, _leaves_at_deadline(signal), signal.ending.exit_seq)
     else:
-        at_close = signal.ending.barrier == barriers.CLOSE
-        leaves_ts = max(symbol.session.close, signal.signal_ts) if at_close else symbol.clock.known_ts
+        leaves_ts = symbol.clock.known_ts
+        if symbol.session.ends_at != NEVER:
+            # With `flat_at_close` no exit leaves after the close, even if only a later row shows its barrier.
+            leaves_ts = max(min(leaves_ts, symbol.session.close), signal.entry_order.leaves_ts)
         _set_times(fills, order, leaves_ts, symbol.screen.ticks_seen - 1)
         orders.forget_quote(order)
     order.status = orders.AWAITS_ENTRY
@@ -103,7 +105,8 @@ def advance(symbol: Record, signal: Record, ts: int, offer: int, sign: float) ->
 @compiled
 def _advance_order(symbol: Record, order: Record, direction: int, ts: int, offer: int, sign: float) -> None:
     if offer == AT_BREAK:
-        # What came after the last tick may already be at the new prices.
+        if order.has_quote:
+            orders.see_time(order, direction, symbol, ts)
         orders.fill_now(order, direction, symbol, symbol.quote, symbol.clock.ts)
         return
     if offer == AT_CLOSE:
@@ -185,7 +188,7 @@ def idle_until(symbol: Record, signals: Records) -> tuple[int, int]:
 
 @compiled
 def rewind(fills: Record, signal: Record, ts: int) -> None:
-    """Takes the bet's orders back to `ts`, with a clock whose first stamps were wrong."""
+    """Takes the bet's orders back to `ts`, with a clock that a wrong stamp had moved."""
     for order in (signal.entry_order, signal.exit_order):
         order.leaves_ts, order.filled_ts = min(order.leaves_ts, ts), min(order.filled_ts, ts)
         order.arrives_ts = min(order.arrives_ts, ts + fills.params.latency)

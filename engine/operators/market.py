@@ -73,16 +73,16 @@ def advance(market: Record, symbols: Records, ts: int, mover: int) -> None:
 
 
 @compiled
-def admits(market: Record, symbols: Records, ts: int) -> bool:
-    """Whether a tick that is in time until `ts` may join. If a wrong stamp moved the group, it goes back."""
-    if ts >= starts_at(market):
+def admits(market: Record, symbols: Records, ts: int, max_lateness: int) -> bool:
+    """Whether a tick is in time for its group. If a wrong stamp moved the group on, the group goes back."""
+    if ts + max_lateness >= starts_at(market):
         return True
-    in_doubt = ts >= market.previous_start
+    in_doubt = ts + max_lateness >= market.previous_start
     for index in range(market.transient.first, market.transient.first + market.transient.members):
         member = symbols[index]
         if member.clock.started and member.clock.ts >= starts_at(market):
             in_doubt = in_doubt and index - market.transient.first == market.moved_by
-            in_doubt = in_doubt and clocks.jump_is_in_doubt(member)
+            in_doubt = in_doubt and (clocks.jump_is_in_doubt(member) or clocks.is_just_behind(member, ts))
     market.late_ticks = market.late_ticks + 1 if in_doubt else 0
     if market.late_ticks <= clocks.LATE_TICKS_TO_REWIND:
         return False
@@ -91,9 +91,18 @@ def admits(market: Record, symbols: Records, ts: int) -> bool:
         market.ends_at = ALWAYS
     elif market.intervals and market.kept[(market.intervals - 1) % INTERVALS_KEPT].ended_at == market.ends_at:
         market.intervals -= 1
-    for index in range(market.transient.first, market.transient.first + market.transient.members):
-        symbols[index].limits.until = ALWAYS
+    forget_passed_time(market, symbols)
     return True
+
+
+@compiled
+def forget_passed_time(market: Record, symbols: Records) -> None:
+    """A member's stamp has proved wrong, so the time that the group let pass for the others may be too."""
+    for index in range(market.transient.first, market.transient.first + market.transient.members):
+        member = symbols[index]
+        member.limits.until = ALWAYS
+        if member.passed.by_group and member.passed.ts > member.clock.ts:
+            member.passed.ts, member.clock.known_ts = ALWAYS, member.clock.ts
 
 
 @compiled

@@ -8,6 +8,7 @@ from firsttouch.engine.operators import adjustments, clocks
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import choose
 from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
+from firsttouch.engine.operators.tick_queue import CAPACITY
 
 REASONS = {
     "bad_price": "the price is missing, not above zero, or out of range",
@@ -46,6 +47,7 @@ MILD_JUMP, WILD_JUMP = 0.05, 0.25
 SPIKE_MULTIPLE = 10.0
 # Where most moves are one tiny step, as in crypto, an ordinary sweep of the order book is many times that.
 SMALLEST_SPIKE = 2e-4
+ROUNDING = 1e-12
 FIRST_TICKS = 8
 MOVES_TO_WARM_UP = 20
 MOVE_WEIGHT = 0.02
@@ -137,15 +139,16 @@ def judge_oldest(symbol: Record, held: Records, hours: Records) -> int:
     price = _comparable_price(symbol, tick)
     for_time = FEWEST_CONFIRMATIONS if clocks.is_far_ahead(symbol, hours, clock.ts, tick.ts) else 0
     for_price = _confirmations_of(symbol, tick, price)
+    if not (for_time or for_price):
+        return USE
+    # The newest stamp becomes the time at which this tick was known, so it must be believable.
+    if count < CAPACITY and clocks.doubts_newest(symbol, held, hours):
+        return WAIT
 
     # Each later tick is for or against the stamp and the price. One against may itself be the bad one.
     time_agrees = time_disagrees = price_agrees = price_disagrees = 0
-    latest = max(clock.ts, tick.ts)
     for position in range(1, count):
         later = held[position]
-        if position == count - 1 and clocks.is_far_ahead(symbol, hours, latest, later.ts):
-            break
-        latest = max(latest, later.ts)
         if time_agrees < for_time:
             is_earlier = clocks.would_be_late(clock, later.ts, tick.ts)
             time_agrees, time_disagrees = time_agrees + (not is_earlier), time_disagrees + is_earlier
@@ -161,9 +164,12 @@ def judge_oldest(symbol: Record, held: Records, hours: Records) -> int:
 
 
 @compiled
-def rescale(symbol: Record, ratio: float) -> None:
+def rescale(symbol: Record, ratio: float, next_price: float) -> None:
     screen, moves = symbol.screen, symbol.first_moves
     screen.price *= ratio
+    if abs(next_price / screen.price - 1) < ROUNDING:
+        # The ratio's rounding is no price change, and must not set the next ticks' sign.
+        screen.price = next_price
     screen.change *= ratio
     screen.usual_move *= ratio
     moves.largest *= ratio

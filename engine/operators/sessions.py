@@ -59,8 +59,7 @@ def admits(symbol: Record, hours: Records, ts: int, size: float) -> bool:
     interval, session, bar = hours[position], symbol.session, symbol.bar
     if ts < interval.ends_at:
         return True
-    may_be_auction = position == interval.last and ts < interval.close + AUCTION_WINDOW
-    if not may_be_auction or session.auction_of == interval.close:
+    if not _auction_may_print(session, hours, position, ts):
         return False
     volume = session.volume + bar.volume
     if not size * (session.ticks + bar.ticks) >= AUCTION_MULTIPLE * volume > 0:
@@ -73,6 +72,15 @@ def admits(symbol: Record, hours: Records, ts: int, size: float) -> bool:
 def within_interval(hours: Records, ts: int) -> int:
     """A tick's time, except that a closing auction's is taken back into the closing second."""
     return min(ts, hours[max(_position(hours, ts), 0)].ends_at - 1) if len(hours) else ts
+
+
+@compiled
+def awaiting_auction(session: Record, hours: Records, ts: int) -> int:
+    """A time that has passed with no tick, but held in the closing second while the auction may yet print."""
+    if not len(hours):
+        return ts
+    position = max(_position(hours, ts), 0)
+    return within_interval(hours, ts) if _auction_may_print(session, hours, position, ts) else ts
 
 
 @compiled
@@ -128,6 +136,13 @@ def end_of_bar(hours: Records, ts: int, duration: int) -> int:
         if end == _elapsed_at_close(one):
             return int(one.ends_at)
     return int(hours[interval.last].ends_at)
+
+
+@compiled
+def _auction_may_print(session: Record, hours: Records, position: int, ts: int) -> bool:
+    interval = hours[position]
+    in_window = position == interval.last and ts < interval.close + AUCTION_WINDOW
+    return bool(in_window and session.auction_of != interval.close)
 
 
 @compiled

@@ -8,6 +8,7 @@ from firsttouch.engine.ticks import ADJUSTMENT, BREAK, CLOCK, COLUMNS, QUOTE, RO
 QUOTE_ROW, CLOCK_ROW, ADJUSTMENT_ROW, BREAK_ROW = map(ROW_KINDS.index, (QUOTE, CLOCK, ADJUSTMENT, BREAK))
 NO_SEQ = -1
 """A row that is no tick has this seq, or a lower one."""
+# More than the screen ever needs to judge the oldest.
 CAPACITY = 34
 
 ROW = RecordType(

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
-from itertools import pairwise
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.engine.config.calendars import MarketHours
+from firsttouch.engine.config.calendars import FIRST_DAY, LAST_DAY, MarketHours
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.schedules import Schedule
 from firsttouch.engine.operators.clocks import is_in_range
@@ -28,28 +27,30 @@ def save(memory: Memory, indexes: Sequence[int]) -> list[StoredSchedule]:
         clocks = memory.symbols["clock"]["ts"][users]
         oldest = min(int(ts) for index in users for ts in (*memory.past_bars(index)["ts"][:1], clocks.min()))
         days = schedule.to_store(oldest, int(clocks.max()))
+        memory.symbols["transient"]["hours_stored_until"][users] = schedule.served_until(days)
         stored.append(StoredSchedule(schedule.market, min(days), list(days.values())))
     return sorted(stored, key=lambda one: str(one.market))
 
 
-def load(stored: list[StoredSchedule], memory: Memory) -> None:
-    by_market = {schedule.market: schedule for schedule in memory.templates.schedules}
-    for one in stored:
+def load(stored: list[StoredSchedule], memory: Memory, indexes: Sequence[int]) -> None:
+    by_market = {one.market: one for one in stored}
+    for schedule, users in _in_use(memory, np.array(indexes, np.int64)):
+        one = by_market[schedule.market]
         times = [ts for day in one.days for interval in day for ts in interval]
-        first, last = one.market.known_days()
-        if (
-            not all(is_in_range(a) and a <= b for a, b in pairwise(times))
-            or not first.year - 1 <= one.first_day.year <= last.year
-        ):
+        in_order = all(map(is_in_range, times)) and times == sorted(times)
+        if not (in_order and FIRST_DAY.year - 1 <= one.first_day.year <= LAST_DAY.year):
             raise ValueError("its trading hours are out of order")
-        by_market[one.market].restore({one.first_day + timedelta(n): day for n, day in enumerate(one.days)})
+        days = {one.first_day + timedelta(n): day for n, day in enumerate(one.days)}
+        schedule.restore(days)
+        memory.symbols["transient"]["hours_stored_until"][users] = schedule.served_until(days)
     memory.lay_out_schedules()
 
 
 def outrun_snapshot(memory: Memory) -> bool:
+    symbols = memory.symbols
     return any(
-        schedule.outruns_snapshot(int(memory.symbols["clock"]["ts"][users].max()))
-        for schedule, users in _in_use(memory, np.arange(len(memory.symbols)))
+        (symbols["clock"]["ts"][users] >= symbols["transient"]["hours_stored_until"][users]).any()
+        for _, users in _in_use(memory, np.arange(len(symbols)))
     )
 
 

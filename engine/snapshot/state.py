@@ -81,7 +81,7 @@ def load(contents: Contents, memory: Memory, models: ModelRunner) -> None:
             for group in memory.arrays.markets[: len(memory.markets)]
         ):
             raise ValueError("a group names a member that it does not have")
-        schedules.load(contents.schedules, memory)
+        schedules.load(contents.schedules, memory, indexes)
         kinds = {"bars": PAST_BAR, "held_ticks": ROW} | dict.fromkeys(TRACKERS, SIGNAL)
         records = {name: to_records(kind, tables[name]) for name, kind in kinds.items()}
         rows = {name: rows_by_owner(tables[name], len(names)) for name in kinds}
