@@ -57,7 +57,7 @@ class MarketHours(NamedTuple):
         import pandas as pd
 
         days = pd.date_range(first, last, unit="ns")
-        days = days[days.dayofweek.isin([_WEEKDAYS.index(name) for name in self.days])]
+        days = days[days.day_of_week.isin([_WEEKDAYS.index(name) for name in self.days])]
         local = [days + timedelta(minutes=minute) for minute in parse_hours(self.hours or "")]
         # An hour that comes twice, as daylight saving ends, means the first.
         zoned = [one.tz_localize(self.tz, [True] * len(days), "shift_forward") for one in local]

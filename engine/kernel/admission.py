@@ -5,7 +5,7 @@ import math
 from firsttouch.engine.config.durations import ALWAYS
 from firsttouch.engine.kernel import stages
 from firsttouch.engine.kernel.records import Arrays
-from firsttouch.engine.operators import adjustments, clocks, market, primaries, quotes, screen, sessions
+from firsttouch.engine.operators import adjustments, clocks, gaps, market, primaries, quotes, screen, sessions
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.record import Record, Records
 from firsttouch.engine.operators.tick_queue import ADJUSTMENT_ROW, BREAK_ROW, CLOCK_ROW, NO_SEQ, QUOTE_ROW
@@ -41,19 +41,21 @@ def admit(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> None
             row.seq = symbol.screen.ticks_seen
             symbol.screen.ticks_seen += 1
             if verdict == screen.USE:
-                verdict = _hold(arrays, symbol, held, row)
+                verdict = _hold(arrays, symbol, held, hours, row)
     if verdict != screen.USE:
         reject(arrays, symbol, row, verdict)
 
 
 @hot
-def _hold(arrays: Arrays, symbol: Record, held: Records, tick: Record) -> int:
+def _hold(arrays: Arrays, symbol: Record, held: Records, hours: Records, tick: Record) -> int:
     """Puts a tick in the queue, or gives the reason not to."""
     verdict, queue = screen.judge_new(symbol, tick), symbol.queue
     if verdict == screen.USE and symbol.membership.transient.market >= 0:
         group = arrays.markets[symbol.membership.transient.market]
         if not market.admits(group, arrays.symbols, tick.ts, symbol.clock.params.max_lateness):
             verdict = screen.BEHIND_GROUP
+        elif symbol.clock.started and gaps.is_far_ahead(symbol, hours, symbol.clock.ts, tick.ts):
+            symbol.passed.group_ts = min(tick.ts, market.latest_ts(group, arrays.symbols))
     if verdict == screen.USE:
         if queue.doubts_clock_row:
             _settle_doubt(arrays, symbol, tick.ts)

@@ -20,6 +20,7 @@ from firsttouch.engine.operators import (
     positions,
     sessions,
     tick_queue,
+    trading_time,
     volatility,
 )
 from firsttouch.engine.operators.record import Record, Records, as_words, concatenate, take
@@ -49,7 +50,7 @@ class Memory:
             held=np.zeros((0, tick_queue.CAPACITY), tick_queue.ROW.dtype),
             markets=market.MARKET.zeros(0),
             schedules=sessions.SCHEDULE.zeros(len(self.templates.schedules)),
-            intervals=sessions.INTERVAL.zeros(0),
+            intervals=trading_time.INTERVAL.zeros(0),
             feature_plans=self.templates.feature_plans,
             past=history.PAST_BAR.zeros(0),
             slots=barriers.SLOT.zeros(0),
@@ -117,7 +118,7 @@ class Memory:
         self.lay_out_schedules()
 
     def lay_out_schedules(self) -> None:
-        parts, start = [sessions.INTERVAL.zeros(0)], 0
+        parts, start = [trading_time.INTERVAL.zeros(0)], 0
         for number, schedule in enumerate(self.templates.schedules):
             parts.append(schedule.intervals())
             self.arrays.schedules[number] = (start, start := start + len(parts[-1]), *schedule.bounds())

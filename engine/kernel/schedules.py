@@ -13,7 +13,7 @@ import numpy as np
 from firsttouch.engine.config.calendars import MarketHours, Sessions
 from firsttouch.engine.config.durations import DAY, NEVER, parse_span, sessions_in
 from firsttouch.engine.config.settings import Settings
-from firsttouch.engine.operators import sessions
+from firsttouch.engine.operators import sessions, trading_time
 from firsttouch.engine.operators.record import Records
 
 _EPOCH = date(1970, 1, 1)
@@ -63,7 +63,7 @@ class Schedule:
 
     def intervals(self) -> Records:
         trading = [self._days[day] for day in sorted(self._days) if self._days[day]]
-        hours = sessions.INTERVAL.zeros(sum(map(len, trading)))
+        hours = trading_time.INTERVAL.zeros(sum(map(len, trading)))
         if not len(hours):
             return hours
         hours["open"], hours["close"] = np.array([one for session in trading for one in session]).T

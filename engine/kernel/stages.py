@@ -9,6 +9,7 @@ from firsttouch.engine.operators import (
     bars,
     clocks,
     fills,
+    gaps,
     history,
     labels,
     market,
@@ -17,6 +18,7 @@ from firsttouch.engine.operators import (
     screen,
     sessions,
     thresholds,
+    trading_time,
     volatility,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
@@ -121,7 +123,7 @@ def _begin_tick(arrays: Arrays, symbol: Record, held: Records, hours: Records) -
     ts = clocks.time_of_tick(symbol, tick.ts)
     clocks.update_known_ts(symbol, held, hours)
     if symbol.membership.transient.market >= 0 and not is_first:
-        was_confirmed = clocks.is_far_ahead(symbol, hours, clock.ts, tick.ts)
+        was_confirmed = gaps.is_far_ahead(symbol, hours, clock.ts, tick.ts)
         _move_group(arrays.cursor[0], arrays.symbols, arrays.markets, ts, was_confirmed)
     if ts - clock.ts > clock.params.routine_gap:
         clocks.note_jump(symbol, hours, tick.seq, ts)
@@ -157,7 +159,7 @@ def _move_group(cursor: Record, symbols: Records, markets: Records, ts: int, was
 @hot
 def _join_bar(arrays: Arrays, symbol: Record, tick: Record, ts: int, hours: Records) -> float:
     """Gives the tick's sign."""
-    bar, wait = symbol.bar, sessions.between(hours, symbol.clock.ts, ts)
+    bar, wait = symbol.bar, trading_time.between(hours, symbol.clock.ts, ts)
     _show_market(arrays, symbol, ts)
     if len(hours):
         sessions.enter(symbol.session, hours, ts)

@@ -7,7 +7,7 @@ over the factor of its time is a series with no such jumps.
 import math
 
 from firsttouch.engine.config.durations import ALWAYS, HOUR, NEVER
-from firsttouch.engine.operators import clocks
+from firsttouch.engine.operators import gaps
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, RecordType
 
@@ -78,7 +78,7 @@ def ratio_by(adjustments: Record, ts: int) -> float:
 def unstated_split(symbol: Record, tick: Record) -> float:
     """The split ratio that this tick's jump across a pause looks like, beyond what was stated, or 0."""
     own, gap = symbol.adjustments, tick.ts - symbol.clock.ts
-    if gap < SHORTEST_PAUSE or (gap < DAILY_GAP and gap < PAUSE_GAPS * clocks.usual_gap(symbol)):
+    if gap < SHORTEST_PAUSE or (gap < DAILY_GAP and gap < PAUSE_GAPS * gaps.usual_gap(symbol)):
         return 0.0
     for position in range(own.count):
         if own.pending[position].ts <= tick.ts and own.pending[position].ratio == 1:

@@ -8,7 +8,7 @@ import math
 
 from firsttouch.engine.config.durations import NEVER, parse_span, sessions_in
 from firsttouch.engine.config.settings import Barriers
-from firsttouch.engine.operators import heaps, sessions
+from firsttouch.engine.operators import heaps, trading_time
 from firsttouch.engine.operators.compiled import compiled, hot, inlined, python_and_compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 from firsttouch.engine.operators.signals import UNIQUENESS_SUM
@@ -104,7 +104,7 @@ def deadline_from(tracker: Record, hours: Records, ts: int, bars: int) -> int:
     params = tracker.params
     if params.horizon_bars:
         return int(bars + params.horizon_bars)
-    return sessions.after(hours, ts, params.horizon_ns, params.horizon_sessions)
+    return trading_time.after(hours, ts, params.horizon_ns, params.horizon_sessions)
 
 
 @compiled

@@ -4,23 +4,16 @@ A stamp that is wrongly ahead would make the good ticks after it late. So one th
 symbol must be confirmed first, and if a nearer one does make ticks late, the clock soon goes back.
 """
 
-import math
-
-from firsttouch.engine.config.durations import ALWAYS, DAY, HOUR, SECOND, parse_duration
+from firsttouch.engine.config.durations import ALWAYS, HOUR, SECOND, parse_duration
 from firsttouch.engine.config.settings import Ticks
-from firsttouch.engine.operators import sessions
+from firsttouch.engine.operators import gaps
 from firsttouch.engine.operators.compiled import compiled, hot, python_and_compiled
-from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
+from firsttouch.engine.operators.record import INT, Field, Record, Records, RecordType, unstored
 
 # The years 1780 to 2159: near enough that no deadline overflows.
 FARTHEST_TIME = 6 * 10**18
-# A stamp is far ahead beyond this many usual gaps, or until those are known, beyond FAR_AHEAD.
-FAR_GAPS = 20
-FAR_AHEAD = 7 * DAY
-GAP_KEEP, WEIGHT_TO_WARM_UP = 0.95, 0.6
 # A jump of the clock is in doubt for this many ticks, and is undone after this many late ones in a row.
 DOUBTED_TICKS = LATE_TICKS_TO_REWIND = 8
-PAUSE, PAUSE_GAPS = 4 * HOUR, 100
 
 CLOCK = RecordType(
     # A gap of up to `routine_gap` needs no look.
@@ -32,10 +25,6 @@ CLOCK = RecordType(
     known_ts=INT,
 )
 
-# An EWMA of the time between ticks, up to the tick with this seq and time. The routine gaps since then are
-# added when it is next needed, so that they cost nothing.
-GAPS = RecordType(total=FLOAT, weight=FLOAT, seq=INT, ts=INT)
-
 # The clock's last move by more than a routine gap: the tick that made it or that it came after, and what
 # stood before. `late_ticks` counts those in a row that it has made late.
 JUMP = RecordType(
@@ -43,13 +32,19 @@ JUMP = RecordType(
     by_tick=INT,
     from_ts=INT,
     to_ts=INT,
-    gaps_before=GAPS,
+    gaps_before=gaps.GAPS,
     late_ticks=INT,
 )
 
-# How far clock rows or the group have moved time, and the stamp of the last clock row with the gap before it.
 PASSED = RecordType(
-    ts=Field(INT, default=ALWAYS), by_group=INT, row_ts=Field(INT, default=ALWAYS), row_gap=INT
+    # How far a clock row or the group has moved the symbol's time.
+    ts=Field(INT, default=ALWAYS),
+    by_group=INT,
+    # The last clock row's stamp, and the gap before it.
+    row_ts=Field(INT, default=ALWAYS),
+    row_gap=INT,
+    # How far the rest of the group had come when the symbol last had a tick that was far ahead.
+    group_ts=Field(INT, default=ALWAYS),
 )
 
 
@@ -81,7 +76,7 @@ def rewind(symbol: Record, ts: int) -> None:
     if jump_is_in_doubt(symbol):
         symbol.gaps = symbol.jump.gaps_before
     else:
-        symbol.gaps.total, symbol.gaps.weight = _gaps_now(symbol)
+        gaps.catch_up(symbol)
     symbol.gaps.seq, symbol.gaps.ts = symbol.screen.seq, ts
     symbol.jump.seq, symbol.jump.late_ticks = -DOUBTED_TICKS, 0
     _set(symbol, ts)
@@ -148,48 +143,17 @@ def must_rewind(symbol: Record, ts: int) -> bool:
 
 @compiled
 def is_far_behind(clock: Record, ts: int) -> bool:
-    return bool(ts < clock.ts - FAR_AHEAD)
-
-
-@hot
-def is_far_ahead(symbol: Record, hours: Records, earlier: int, ts: int) -> bool:
-    """Whether `ts` is too long after `earlier` to be believed at once. Clock rows shorten the gap."""
-    clock = symbol.clock
-    earlier = max(earlier, symbol.passed.row_ts)
-    if ts <= earlier + max(clock.params.routine_gap, clock.params.max_lateness):
-        return False
-    return sessions.between(hours, earlier, ts) > longest_gap(symbol)
-
-
-@compiled
-def longest_gap(symbol: Record) -> float:
-    """The longest time between two ticks that needs no confirmation."""
-    total, weight = _gaps_now(symbol)
-    params = symbol.clock.params
-    least = FAR_AHEAD if weight < WEIGHT_TO_WARM_UP else max(params.routine_gap, params.max_lateness)
-    return max(float(least), FAR_GAPS * total / weight if weight > 0 else 0.0)
-
-
-@compiled
-def usual_gap(symbol: Record) -> float:
-    """The mean time between the latest ticks, or 0 before the second."""
-    total, weight = _gaps_now(symbol)
-    return total / weight if weight > 0 else 0.0
+    return bool(ts < clock.ts - gaps.FAR_AHEAD)
 
 
 @compiled
 def note_jump(symbol: Record, hours: Records, seq: int, ts: int) -> None:
     """Before a tick that comes after more than a routine gap moves the clock."""
-    gaps, jump = symbol.gaps, symbol.jump
-    gap, longest = sessions.between(hours, symbol.clock.ts, ts), longest_gap(symbol)
-    symbol.counts.pauses += gap >= PAUSE and gap >= PAUSE_GAPS * usual_gap(symbol) > 0
-    gaps.total, gaps.weight = _gaps_now(symbol)
-    gaps.seq, gaps.ts = seq, ts
-    jump.from_ts, jump.gaps_before = symbol.clock.ts, gaps
+    jump = symbol.jump
+    gaps.catch_up(symbol)
+    jump.from_ts, jump.gaps_before = symbol.clock.ts, symbol.gaps
     jump.seq, jump.by_tick, jump.to_ts = seq, True, ts
-    # The gap is capped, so that one night does not hide wrong stamps for the morning.
-    gaps.total = GAP_KEEP * gaps.total + (1 - GAP_KEEP) * min(gap, longest)
-    gaps.weight = GAP_KEEP * gaps.weight + (1 - GAP_KEEP)
+    gaps.add(symbol, hours, seq, ts)
 
 
 @compiled
@@ -208,31 +172,19 @@ def update_known_ts(symbol: Record, held: Records, hours: Records) -> None:
         # A stamp far ahead may be wrong, so it counts only if the next one agrees with it.
         ts = held[position].ts
         agreed = not would_be_late(clock, held[position + 1].ts, ts)
-        if agreed or not is_far_ahead(symbol, hours, latest, ts):
+        if agreed or not gaps.is_far_ahead(symbol, hours, latest, ts):
             latest = max(latest, ts)
-    if count > 1 and not doubts_newest(symbol, held, hours):
+    if count > 1 and not gaps.doubts_newest(symbol, held, hours):
         latest = max(latest, held[count - 1].ts)
     clock.known_ts = latest
 
 
 @compiled
-def doubts_newest(symbol: Record, held: Records, hours: Records) -> bool:
-    """Whether the newest held stamp is far ahead, both for the symbol and for the gaps just before it."""
-    newest, latest = symbol.queue.held - 1, symbol.clock.ts
-    for position in range(newest):
-        latest = max(latest, held[position].ts)
-    if not is_far_ahead(symbol, hours, latest, held[newest].ts):
-        return False
-    if newest < 3:
-        return True
-    gap = min(held[newest - 1].ts - held[newest - 2].ts, held[newest - 2].ts - held[newest - 3].ts)
-    return bool(held[newest].ts - latest > float(FAR_GAPS) * gap)
-
-
-@compiled
 def doubts_clock_row(symbol: Record, ts: int) -> bool:
     passed = symbol.passed
-    return bool(ts - max(symbol.clock.ts, passed.row_ts) > max(longest_gap(symbol), 3.0 * passed.row_gap))
+    return bool(
+        ts - max(symbol.clock.ts, passed.row_ts) > max(gaps.longest_gap(symbol), 3.0 * passed.row_gap)
+    )
 
 
 @compiled
@@ -257,17 +209,5 @@ def pass_time(symbol: Record, ts: int, known_ts: int, by_group: bool) -> None:
 @compiled
 def _set(symbol: Record, ts: int) -> None:
     symbol.clock.started, symbol.clock.ts, symbol.clock.known_ts = True, ts, ts
-    symbol.passed.ts = symbol.passed.row_ts = ALWAYS
+    symbol.passed.ts = symbol.passed.row_ts = symbol.passed.group_ts = ALWAYS
     symbol.passed.row_gap = 0
-
-
-@compiled
-def _gaps_now(symbol: Record) -> tuple[float, float]:
-    """The EWMA's total and weight, with the routine gaps since it was last brought up to date."""
-    gaps = symbol.gaps
-    count = symbol.screen.seq - gaps.seq
-    if count <= 0:
-        return gaps.total, gaps.weight
-    keep = math.pow(GAP_KEEP, float(count))
-    mean = (symbol.clock.ts - gaps.ts) / count
-    return keep * gaps.total + (1 - keep) * mean, keep * gaps.weight + (1 - keep)

@@ -3,7 +3,7 @@
 import math
 
 from firsttouch.engine.config.durations import ALWAYS, NEVER
-from firsttouch.engine.operators import clocks
+from firsttouch.engine.operators import clocks, gaps
 from firsttouch.engine.operators.compiled import compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 
@@ -106,6 +106,16 @@ def forget_passed_time(market: Record, symbols: Records) -> None:
 
 
 @compiled
+def latest_ts(market: Record, symbols: Records) -> int:
+    """The time of the group's last used tick."""
+    latest = ALWAYS
+    for index in range(market.transient.first, market.transient.first + market.transient.members):
+        if symbols[index].clock.started:
+            latest = max(latest, symbols[index].clock.ts)
+    return latest
+
+
+@compiled
 def believed_ts(market: Record, symbols: Records, ts: int) -> int:
     """How far an unconfirmed tick moves the group's time: as far as its busiest member would believe."""
     latest, gap = ALWAYS, float(clocks.FARTHEST_TIME)
@@ -117,7 +127,7 @@ def believed_ts(market: Record, symbols: Records, ts: int) -> int:
                 return ts
     for index in range(market.transient.first, market.transient.first + market.transient.members):
         if symbols[index].clock.started:
-            gap = min(gap, clocks.longest_gap(symbols[index]))
+            gap = min(gap, gaps.longest_gap(symbols[index]))
     return ts if ts - latest <= gap else latest
 
 

@@ -4,7 +4,7 @@ import math
 
 from firsttouch.engine.config.durations import HOUR
 from firsttouch.engine.config.settings import Ticks
-from firsttouch.engine.operators import adjustments, clocks
+from firsttouch.engine.operators import adjustments, clocks, gaps
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import choose
 from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
@@ -137,12 +137,12 @@ def judge_oldest(symbol: Record, held: Records, hours: Records) -> int:
     if clocks.is_late(symbol, tick.ts):
         return _judge_late(symbol, held)
     price = _comparable_price(symbol, tick)
-    for_time = FEWEST_CONFIRMATIONS if clocks.is_far_ahead(symbol, hours, clock.ts, tick.ts) else 0
+    for_time = FEWEST_CONFIRMATIONS if gaps.is_far_ahead(symbol, hours, clock.ts, tick.ts) else 0
     for_price = _confirmations_of(symbol, tick, price)
     if not (for_time or for_price):
         return USE
     # The newest stamp becomes the time at which this tick was known, so it must be believable.
-    if count < CAPACITY and clocks.doubts_newest(symbol, held, hours):
+    if count < CAPACITY and gaps.doubts_newest(symbol, held, hours):
         return WAIT
 
     # Each later tick is for or against the stamp and the price. One against may itself be the bad one.
@@ -212,7 +212,7 @@ def _confirmations_of(symbol: Record, tick: Record, price: float) -> int:
     if tick.candle_open > 0 and adjustments.unstated_split(symbol, tick):
         # Its close has confirmed its open.
         return 0
-    if clocks.usual_gap(symbol) >= HOUR:
+    if gaps.usual_gap(symbol) >= HOUR:
         # Twenty such ticks are days, and no burst.
         return FEWEST_CONFIRMATIONS
     wildness = (abs(math.log(price / screen.price)) - MILD_JUMP) / (WILD_JUMP - MILD_JUMP)

@@ -11,7 +11,7 @@ import numpy as np
 
 from firsttouch.engine.config.durations import DAY, NEVER, SECOND, parse_duration, sessions_in
 from firsttouch.engine.config.settings import Bars
-from firsttouch.engine.operators import bars, sessions
+from firsttouch.engine.operators import bars, trading_time
 from firsttouch.engine.operators.compiled import compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
 
@@ -109,11 +109,11 @@ def review(threshold: Record, bar: Record, hours: Records, ts: int, wait: int, w
         _set_decay(threshold, bar)
         if timed:
             threshold.ends_at = min(
-                threshold.ends_at, sessions.end_of_bar(hours, ts, _round_duration(bar.threshold))
+                threshold.ends_at, trading_time.end_of_bar(hours, ts, _round_duration(bar.threshold))
             )
     if timed and threshold.seeded and threshold.ends_at == NEVER:
         threshold.duration = threshold.params.duration or _round_duration(bar.threshold)
-        threshold.ends_at = sessions.end_of_bar(hours, ts, threshold.duration)
+        threshold.ends_at = trading_time.end_of_bar(hours, ts, threshold.duration)
 
 
 @compiled

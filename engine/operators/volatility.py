@@ -4,7 +4,7 @@ import math
 
 from firsttouch.engine.config.durations import parse_span, sessions_in
 from firsttouch.engine.config.settings import Volatility
-from firsttouch.engine.operators import history, sessions
+from firsttouch.engine.operators import history, trading_time
 from firsttouch.engine.operators.compiled import compiled, python_and_compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
 
@@ -62,7 +62,7 @@ def update(volatility: Record, ring: Record, past: Records, hours: Records) -> N
     if params.lookback_bars:
         volatility.old_bars = max(ring.bars - params.lookback_bars, 0)
     else:
-        old_ts = sessions.before(hours, latest.ts, params.lookback_ns, params.lookback_sessions)
+        old_ts = trading_time.before(hours, latest.ts, params.lookback_ns, params.lookback_sessions)
         while history.numbered(ring, past, volatility.old_bars).ts <= old_ts:
             volatility.old_bars += 1
     if volatility.old_bars:

@@ -12,9 +12,10 @@ from firsttouch.engine.kernel import memory
 from firsttouch.engine.step import Step
 from firsttouch.engine.ticks import Quote
 from firsttouch.replay_data import planted
-from support.tapes import BAR_KINDS, CASES, TABLES, brisk_config, rough_tape, with_quotes
+from support.tapes import BAR_KINDS, CASES, TABLES, brisk_config, market_time_cases, rough_tape, with_quotes
 
 GROUP = {"groups": {"both": {"symbols": ["A", "B"], "interval": "20s"}}}
+MARKET_TIME = market_time_cases()
 OWN = {
     "features": {"range": lambda event: event.bars["high"].max() / event.bars["low"].min()},
     "primary": lambda event: int(np.sign(event.features["return_5"])),
@@ -51,6 +52,10 @@ def every_case():
             yield pytest.param(
                 number, brisk_config(kind, "ticks", "40s", **sections), own, id=f"{name}-{kind}", marks=marks
             )
+    for name, (config, _) in MARKET_TIME.items():
+        yield pytest.param(
+            name, config, {}, id=name, marks=pytest.mark.slow if name.endswith("dollar") else ()
+        )
 
 
 cases = pytest.mark.parametrize(("seed", "config", "own"), sorted(every_case(), key=lambda case: case.id))
@@ -58,6 +63,10 @@ cases = pytest.mark.parametrize(("seed", "config", "own"), sorted(every_case(), 
 
 def tape(seed):
     """A third each: no quotes, quote rows, and quote rows with some on trades and some out of order."""
+    if seed in MARKET_TIME:
+        ticks = MARKET_TIME[seed][1]
+        absent = {"kind": "trade", "bid": np.nan, "ask": np.nan, "primary_side": np.nan}
+        return ticks.assign(**{name: value for name, value in absent.items() if name not in ticks})
     ticks, random = rough_tape(seed), np.random.default_rng(seed)
     sides = np.where(random.random(len(ticks)) < 0.02, random.integers(-1, 2, len(ticks)), np.nan)
     ticks = ticks.assign(primary_side=sides)
@@ -72,7 +81,17 @@ def tape(seed):
     return ticks
 
 
+def chance(seed):
+    return np.random.default_rng(len(seed) if seed in MARKET_TIME else seed)
+
+
 def single(row):
+    if row.kind == "clock":
+        return ft.Clock(row.ts)
+    if row.kind == "adjustment":
+        return ft.Adjustment(row.ts, row.symbol, row.ratio)
+    if row.kind == "break":
+        return pd.DataFrame([row])
     if row.kind == "quote":
         return Quote(row.ts.value, row.symbol, row.bid, row.ask)
     primary_side = None if np.isnan(row.primary_side) else row.primary_side
@@ -81,9 +100,9 @@ def single(row):
 
 def pieces(ticks, seed, count):
     """Random cuts, and a stretch of single ticks around an off-market print."""
-    random = np.random.default_rng(seed)
+    random = chance(seed)
     prices = ticks.dropna(subset="price")
-    wild = prices.index[prices.groupby("symbol").price.diff().abs() > 5][4]
+    wild = prices.groupby("symbol").price.diff().abs().nlargest(5).index[4]
     cuts = sorted({0, 1, 2, len(ticks), *random.integers(len(ticks), size=count), *range(wild, wild + 8)})
     return [ticks.iloc[start:stop] for start, stop in itertools.pairwise(cuts)]
 
@@ -100,7 +119,7 @@ def test_a_prefix_of_the_ticks_gives_a_prefix_of_each_table(seed, config, own):
     ticks = tape(seed)
     whole = ft.Engine(config, **own).process(ticks)
     assert whole.count("bars") > 0
-    for cut in np.random.default_rng(seed).integers(len(ticks), size=3):
+    for cut in chance(seed).integers(len(ticks), size=3):
         part = ft.Engine(config, **own).process(ticks.iloc[:cut])
         for name in TABLES:
             known_by_then = getattr(whole, name)[whole.input_rows(name) < cut]
@@ -139,7 +158,8 @@ def test_the_fast_path_changes_nothing(seed, config, own):
     mixed = tape(seed)
     # The fast path has a loop for one symbol and one for many, each with and without optional columns.
     bare = mixed.loc[mixed.kind == "trade", ["ts", "symbol", "price", "size"]]
-    ticks = [mixed, bare, mixed[mixed.symbol == "A"], bare[bare.symbol == "A"]][(seed + len(str(config))) % 4]
+    choices = [mixed, bare, mixed[mixed.symbol == "A"], bare[bare.symbol == "A"]]
+    ticks = mixed if seed in MARKET_TIME else choices[(seed + len(str(config))) % 4]
     fast, full = ft.Engine(config, **own), ft.Engine(config, **own)
     full._memory.cursor["skips_fast_path"] = True
     assert_identical([fast.process(ticks)], fast, full.process(ticks), full)
@@ -165,9 +185,12 @@ def test_nothing_vanishes(seed, config, own):
     step = engine.process(ticks)
     for symbol, status in engine.status().items():
         bars, rejects = (table[table.symbol == symbol] for table in (step.bars, step.rejects))
-        quotes_rejected, rejects = rejects.seq.isna().sum(), rejects.dropna(subset="seq")
-        assert (ticks.symbol == symbol).sum() == status.ticks + status.quotes + quotes_rejected
-        assert sum(status.rejected_quotes.values()) == quotes_rejected
+        quotes_rejected = sum(status.rejected_quotes.values())
+        assert rejects.seq.isna().sum() == quotes_rejected + sum(status.rejected_other.values())
+        rejects, rows = rejects.dropna(subset="seq"), ticks[ticks.kind.isin(["trade", "quote"])]
+        assert (
+            rows.symbol == symbol
+        ).sum() == status.ticks + status.quotes + quotes_rejected + status.outside_session
         assert status.ticks == status.used + len(rejects) + status.pending
         assert bars.ticks.sum() + (rejects.seq < bars.end_seq.max()).sum() == bars.end_seq.max() + 1
         assert status.events == status.without_target + status.without_side + status.signals
@@ -175,10 +198,24 @@ def test_nothing_vanishes(seed, config, own):
     assert sorted([*step.labels.id, *still_open]) == sorted(set(step.signals.id)) == sorted(step.signals.id)
 
 
+@pytest.mark.parametrize("name", [name for name in MARKET_TIME if not name.startswith("wrong")])
+def test_no_row_is_dated_before_the_input_row_that_made_it_known(name):
+    config, ticks = MARKET_TIME[name]
+    step = ft.Engine(config).process(ticks)
+    # The least stamp from each row on, which a wrong stamp or a late one does not raise.
+    steady = ticks.ts[::-1].cummin()[::-1].reset_index(drop=True)
+    assert (step.signals.signal_ts >= steady[step.input_rows("signals")].array).all()
+    labels = step.labels
+    assert ((labels.entry_ts <= labels.signal_ts) & (labels.signal_ts <= labels.exit_order_ts)).all()
+    assert ((labels.exit_ts <= labels.resolved_ts) & (labels.exit_order_ts <= labels.resolved_ts)).all()
+    for table, time in ((step.signals, "signal_ts"), (step.positions, "ts"), (step.bars, "ts")):
+        assert table.groupby("symbol")[time].is_monotonic_increasing.all()
+
+
 @cases
 def test_other_symbols_and_tight_buffers_change_nothing(seed, config, own, monkeypatch):
     ticks = tape(seed)
-    alone = ticks if "groups" in config else ticks[ticks.symbol == "A"]
+    alone = ticks if "groups" in config else ticks[ticks.symbol != "B"]
     expected = ft.Engine(config, **own).process(alone)
     monkeypatch.setattr(memory, "OUTPUT_ROWS", 4)
     monkeypatch.setattr(memory, "FIRST_SLOTS", 1)
@@ -221,6 +258,10 @@ def test_restores_change_nothing_while_the_model_is_trusted_and_trees_are_replan
         {"meta": {"model": "logistic"}, "volatility": {"lookback": "5min"}},
         {"meta": {"model": "adaptive"}, "barriers": {"horizon": "10min"}},
         {"meta": {"model": "none"}, "primary": {"kind": "online"}, "barriers": {"stop_loss": 0}},
+        {
+            "session": {"hours": "00:10-23:50", "tz": "UTC", "flat_at_close": True},
+            "barriers": {"horizon": "10min"},
+        },
     ],
     ids=str,
 )

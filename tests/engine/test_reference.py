@@ -5,10 +5,21 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from support import reference, reference_fills
-from support.tapes import CASES, brisk_config, rough_tape, with_quotes
+from support import reference, reference_fills, reference_screen
+from support.tapes import (
+    CASES,
+    SESSION,
+    as_unsplit,
+    brisk_config,
+    in_sessions,
+    rough_tape,
+    with_clock_rows,
+    with_quiet_spells,
+    with_quotes,
+    with_splits,
+)
 
-SIGNAL = ["entry_seq", "entry_ts", "entry_price", "signal_ts", "side", "target"]
+SIGNAL = ["entry_seq", "entry_ts", "entry_price", "signal_ts", "side", "target", "adjustment"]
 EXIT = [
     "exit_seq",
     "exit_ts",
@@ -19,8 +30,10 @@ EXIT = [
     "label",
     "meta_label",
     "uniqueness",
+    "exit_adjustment",
 ]
-FILLS = ["exit_order_ts", "entry_fill", "exit_fill", "entry_spread", "exit_spread", "fill_kind", "net_ret"]
+FILLS = ["exit_order_ts", "fill_kind", "net_ret"]
+FILL_PRICES = ["entry_fill", "exit_fill", "entry_spread", "exit_spread"]
 
 
 def assert_same(actual, expected, columns):
@@ -41,35 +54,43 @@ def assert_agrees(ticks, config, least_labels=20):
     engine = ft.Engine(config)
     step = engine.process(ticks)
     pending = 0
-    rows = ticks if "kind" in ticks else ticks.assign(kind="trade", bid=np.nan, ask=np.nan)
-    for symbol, own in rows.groupby("symbol"):
-        own, quotes = own[own.kind == "trade"], own[own.kind == "quote"]
+    rows = ticks.reindex(columns={"kind": 0, "bid": 0, "ask": 0} | dict.fromkeys(ticks)).fillna({"side": 0})
+    rows["kind"] = ticks.get("kind", "trade")
+    is_adjusted = "ratio" in rows
+    for symbol in sorted(set(rows.symbol) - {""}):
+        own = rows[rows.symbol.isin([symbol, ""])]
         settings = engine.config.for_symbol(symbol)
-        ours = {name: of(symbol, getattr(step, name)) for name in ("bars", "signals", "labels", "rejects")}
-        used, rejects, held = reference.screen(own, settings.ticks)
+        ours = {name: as_unsplit(of(symbol, getattr(step, name))) for name in ("bars", "signals", "labels")}
+        moments, rejects, held = reference_screen.screen(own, settings)
+        used, quotes = moments[moments.is_tick], own[own.kind == "quote"]
         pending += held
-        assert_same(ours["rejects"], rejects.to_dict("records"), ["seq", "reason"])
+        assert_same(
+            of(symbol, step.rejects).fillna({"seq": -1}),
+            rejects.fillna(-1).to_dict("records"),
+            ["seq", "reason"],
+        )
 
         # Where "auto" closes its bars is tested by its promises. All that follows from them is tested here.
-        steered = settings.bars.threshold == "auto"
-        ends = (
-            np.searchsorted(used.seq, ours["bars"].end_seq)
-            if steered
-            else reference.bar_ends(used, settings.bars)
-        )
-        bars = reference.make_bars(used, ends, settings.volatility)
+        if settings.bars.threshold == "auto":
+            ends = np.searchsorted(moments.seq, ours["bars"].end_seq)
+            closed = ends + (settings.bars.kind == "time")
+        elif settings.bars.kind == "time":
+            ends, closed = reference.time_bars(moments, settings)
+        else:
+            ends = closed = reference.bar_ends(used, settings.bars)
+        bars = reference.make_bars(used, ends, settings)
         assert_same(ours["bars"], bars.to_dict("records"), bars.columns)
 
-        signals = reference.label(used, ends, bars, settings)
-        reference_fills.add_fills(signals, used, quotes, settings)
+        signals = reference.label(moments, ends, closed, bars, settings)
+        reference_fills.add_fills(signals, moments, quotes, settings)
         labels = [row for row in signals if "net_ret" in row]
         if settings.fills.kind == "print":
             labels.sort(key=lambda row: row["removed"])
         else:
-            ours["labels"] = ours["labels"].sort_values("entry_seq")
+            ours["labels"] = ours["labels"].sort_values(["entry_seq", "id"])
         assert_same(ours["signals"], signals, SIGNAL)
-        assert_same(ours["labels"], labels, SIGNAL + EXIT + FILLS)
-        still_open = of(symbol, engine.open_signals().to_pandas())
+        assert_same(ours["labels"], labels, SIGNAL + EXIT + FILLS + FILL_PRICES * (not is_adjusted))
+        still_open = as_unsplit(of(symbol, engine.open_signals().to_pandas()))
         assert_same(still_open, [row for row in signals if "net_ret" not in row], SIGNAL)
 
         expected = reference_fills.positions(
@@ -142,6 +163,48 @@ def test_the_books_thresholds(kind):
 @pytest.mark.parametrize("kind", ["dollar", "time"])
 def test_other_settings(kind, sections):
     assert_agrees(rough_tape(11), brisk_config(kind, "ticks", "6 bars", **sections))
+
+
+TIME_AND_DOLLAR = [case for case in CASES if case[0] in ("time", "dollar")]
+
+
+@pytest.mark.parametrize("quotes", [False, True])
+@pytest.mark.parametrize(("kind", "path", "horizon"), TIME_AND_DOLLAR)
+def test_clock_rows(kind, path, horizon, quotes):
+    seed = CASES.index((kind, path, horizon))
+    tape = with_quiet_spells(rough_tape(seed), "B")
+    tape = with_clock_rows(with_quotes(tape, seed) if quotes else tape, seed)
+    assert_agrees(tape, brisk_config(kind, path, horizon, meta={"gate": False}))
+
+
+@pytest.mark.parametrize(("kind", "path", "horizon"), TIME_AND_DOLLAR)
+def test_adjustments(kind, path, horizon):
+    labels = assert_agrees(with_splits(rough_tape(3)), brisk_config(kind, path, horizon)).labels
+    assert labels.adjustment.nunique() > 1
+
+
+@pytest.mark.parametrize("clock_rows", [False, True])
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "path", "horizon", "sections"),
+    [
+        *((*case, {}) for case in TIME_AND_DOLLAR),
+        (
+            "dollar",
+            "ticks",
+            "1d",
+            {"volatility": {"lookback": "1d"}, "barriers": {"profit_take": 4, "stop_loss": 4}},
+        ),
+        ("time", "ticks", "100s", {"bars": {"threshold": "7s"}, "fills": {"kind": "print"}}),
+    ],
+    ids=str,
+)
+def test_sessions(kind, path, horizon, sections, flat, clock_rows):
+    tape = in_sessions(rough_tape(2 * CASES.index(("time", path, "40s")), 5000, faults=False))
+    tape = with_clock_rows(with_quiet_spells(tape, "B"), 0) if clock_rows else tape
+    session = SESSION | {"flat_at_close": flat}
+    config = brisk_config(kind, path, horizon, session=session, meta={"gate": False}, **sections)
+    assert ("close" in set(assert_agrees(tape, config).labels.barrier)) == flat
 
 
 @pytest.fixture(scope="module")

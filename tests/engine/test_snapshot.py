@@ -53,7 +53,8 @@ def test_the_current_format_is_still_the_fixtures():
 @pytest.mark.parametrize("version", range(1, snapshot.VERSION))
 def test_a_migrated_snapshot_holds_what_this_release_makes_of_the_same_ticks(version):
     migrated, config = snapshot.read((snapshot_fixture.FOLDER / f"v{version}.bin").read_bytes())
-    engine = ft.Engine(config)
+    # Before version 4 no tick waited after a gap of minutes.
+    engine = ft.Engine(config.with_assignments(["ticks.max_lateness=1h"] * (version < 4)))
     engine.process(BEFORE)
     made = snapshot.read(engine.snapshot())[0]
     for name, table in migrated.tables.items():
@@ -63,7 +64,26 @@ def test_a_migrated_snapshot_holds_what_this_release_makes_of_the_same_ticks(ver
             # Before version 3 these were worked out in another way, and a published signal keeps them.
             if version < 3 and column in ("probability", "bet_size", "trusted"):
                 continue
+            # A migrated state learns these from its last tick on.
+            if version < 4 and column.startswith(("gaps.", "last_signal.")):
+                continue
             np.testing.assert_allclose(stored.to_array(), ours.to_array(), rtol=1e-6, err_msg=column)
+
+
+@pytest.mark.parametrize("version", range(1, 4))
+def test_a_state_from_before_market_time_is_not_rescaled_held_or_broken(version):
+    engine = ft.Engine.restore((snapshot_fixture.FOLDER / f"v{version}.bin").read_bytes())
+    fresh = ft.Engine(engine.config)
+    fresh.process(BEFORE)
+    step, expected = engine.process(AFTER), fresh.process(AFTER)
+    pd.testing.assert_frame_equal(step.bars, expected.bars)
+    columns = ["entry_price", "adjustment", "exit_seq", "exit_adjustment", "barrier", "ret"]
+    ours, theirs = (one.labels.set_index("id")[columns].sort_index() for one in (step, expected))
+    pd.testing.assert_frame_equal(ours, theirs)
+    assert set(ours.adjustment) == set(ours.exit_adjustment) == {1}
+    assert (step.labels.net_ret - step.labels.ret).abs().max() < 0.02
+    assert step.rejects.seq.tolist() == expected.rejects.seq.tolist()
+    assert (engine.pending, engine.warnings()) == (fresh.pending, [])
 
 
 def test_any_msgpack_reader_can_open_the_body(data):

@@ -9,7 +9,7 @@ import pandas as pd
 
 import firsttouch as ft
 from firsttouch.engine.operators.features import FEATURES
-from support.tapes import TABLES, brisk_config, rough_tape
+from support.tapes import TABLES, brisk_config, market_time_cases, rough_tape
 
 EVERY_FEATURE = [
     f"{name}_4" if one.least_window else name for name, one in FEATURES.items() if not one.of_market
@@ -35,7 +35,7 @@ import pickle, sys, types
 import firsttouch as ft
 from firsttouch.engine.kernel import stages
 
-assert isinstance(stages.use_tick, types.FunctionType)
+assert isinstance(stages.advance, types.FunctionType)
 results = []
 for config, ticks in pickle.load(sys.stdin.buffer):
     engine = ft.Engine(config)
@@ -50,6 +50,7 @@ def test_uncompiled_code_gives_the_same_rows_and_no_warning():
     cases = [
         (config, rough_tape(seed, 900, "AB" if seed < 2 else "A")) for seed, config in enumerate(CONFIGS)
     ]
+    cases += market_time_cases(1200).values()
     finished = subprocess.run(
         [sys.executable, "-W", "error::RuntimeWarning", "-c", SCRIPT, *TABLES],
         input=pickle.dumps(cases),

@@ -1,69 +1,26 @@
 """The pipeline as plain batch pandas, one symbol at a time. It shares no code with the engine."""
 
+from bisect import bisect
 from fractions import Fraction
 
 import numpy as np
-import pandas as pd
 
-WEEK = pd.Timedelta(days=7).value
+from support.reference_sessions import SECOND, hours_of
 
 
-def screen(ticks, settings):
-    """The used ticks, with their seq and the time and seq at which each was let through; and the rejects."""
-    lateness = pd.Timedelta(settings.max_lateness).value
-    used, rejects, held = [], [], []
-    clock = last = None
-    first_moves, usual, now = [], 0.0, 0
-    columns = ticks.ts.to_numpy("datetime64[ns]").view("i8"), ticks.price, ticks["size"], ticks.side
-    for seq, (ts, price, size, side) in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
-        if not 0 < price < np.inf:
-            rejects.append((seq, "bad_price"))
-        elif not 0 <= size < np.inf:
-            rejects.append((seq, "bad_size"))
-        elif clock is not None and ts < clock - lateness:
-            rejects.append((seq, "late"))
-        else:
-            held.append((seq, ts, price, size, side))
-        while held:
-            number, ts, price, size, side = held[0]
-            reason = None
-            if clock is not None:
-                ahead = ts > clock + WEEK
-                off = settings.spike_filter and len(first_moves) == 20
-                off = off and abs(price - last) > max(10 * usual, 2e-4 * last)
-                reason = "late" if ts < clock - lateness else None
-                for _, next_ts, next_price, _, _ in held[1:]:
-                    if not reason and ahead and next_ts < ts - lateness:
-                        reason = "future"
-                    if not reason and off and abs(next_price - last) < abs(next_price - price):
-                        reason = "spike"
-                if not reason and (ahead or off) and len(held) < 4:
-                    break
-            if reason:
-                rejects.append((number, reason))
-            else:
-                if last is not None and price != last:
-                    if len(first_moves) < 20:
-                        first_moves.append(abs(price - last))
-                        usual = sum(sorted(first_moves)[:-2]) / 18
-                    else:
-                        usual = 0.98 * usual + 0.02 * min(abs(price - last), 10 * usual)
-                clock, last = max(ts, clock or ts), price
-                now, stamps = max(now, clock), [tick[1] for tick in held[1:]]
-                for stamp, following in zip(stamps, [*stamps[1:], 0], strict=False):
-                    now = max(now, stamp) if stamp <= now + WEEK or following >= stamp - lateness else now
-                used.append((number, clock, now, seq, price, size, side))
-            held.pop(0)
-    used = pd.DataFrame(used, columns=["seq", "ts", "known", "known_seq", "price", "size", "side"])
-    tick_rule = np.sign(used.price.diff()).replace(0, np.nan).ffill().fillna(0)
-    used["sign"] = used.side.where(used.side != 0, tick_rule)
-    return used, pd.DataFrame(rejects, columns=["seq", "reason"]), len(held)
+def time_bars(moments, config):
+    """The position of each bar's last tick, and of the moment that shows it to have ended."""
+    hours, ends, closed, ends_at, last = hours_of(config.session), [], [], None, None
+    for position, moment in enumerate(moments.itertuples()):
+        if ends_at and moment.market_ts >= ends_at:
+            ends, closed, ends_at = [*ends, last], [*closed, position], None
+        if moment.is_tick:
+            ends_at, last = ends_at or hours.bar_end(moment.ts, config.bars.threshold), position
+    return np.array(ends, int), np.array(closed, int)
 
 
 def bar_ends(used, settings):
     """The position of each bar's last tick, for a fixed or the book's threshold."""
-    if settings.kind == "time":
-        return np.flatnonzero(np.diff(used.ts // pd.Timedelta(settings.threshold).value))
     unit, _, style = settings.kind.partition("_")
     weights = {"tick": np.ones(len(used)), "volume": used["size"], "dollar": used.price * used["size"]}[unit]
     by_book = settings.threshold == "book"
@@ -84,13 +41,13 @@ def bar_ends(used, settings):
                 weight = 1 - (1 - 2 / (settings.book_ticks + 1)) ** count
                 expected_flows += weight * (flows / count - expected_flows)
                 threshold = expected_ticks * abs(expected_flows).max()
-            ends.append(position)
+            ends.append(used.index[position])
             count, flows = 0, np.zeros(2)
     return np.array(ends, int)
 
 
-def make_bars(used, ends, settings):
-    inside = used.iloc[: ends[-1] + 1]
+def make_bars(used, ends, config):
+    settings, inside = config.volatility, used.loc[: ends[-1]]
     inside = inside.assign(dollars=inside.price * inside["size"], bought=inside["size"] * (inside.sign > 0))
     bars = inside.groupby(np.searchsorted(ends, inside.index)).agg(
         start_seq=("seq", "first"),
@@ -105,12 +62,18 @@ def make_bars(used, ends, settings):
         dollar_volume=("dollars", "sum"),
         ticks=("seq", "size"),
         buy_volume=("bought", "sum"),
+        adjustment=("factor", "last"),
     )
     bars["vwap"] = (bars.dollar_volume / bars.volume).fillna(bars.close)
     if lookback := _bars_in(settings.lookback):
         earlier = bars.close.shift(lookback)
     else:
-        rows = np.searchsorted(bars.ts, bars.ts - pd.Timedelta(settings.lookback).value, "right") - 1
+        hours, times = hours_of(config.session), bars.ts.tolist()
+        rows = [
+            bisect(times, False, key=lambda one: not hours.is_older(one, ts, settings.lookback))
+            for ts in times
+        ]
+        rows = np.array(rows) - 1
         earlier = np.where(rows >= 0, bars.close.to_numpy()[rows], np.nan)
     returns = bars.close / earlier - 1
     bars["volatility"] = returns.ewm(span=settings.span, min_periods=settings.min_returns).std()
@@ -154,55 +117,61 @@ def side_of(closes, settings):
     return -int(np.sign(window[-1] - mean)) if on_band else 0
 
 
-def label(used, ends, bars, config):
+def label(moments, ends, closed, bars, config):
     """All signals in entry order, up to their barriers. Those that are still running have none."""
-    rule, delay = config.barriers, int(config.bars.kind == "time")
-    ts, price, known, seq = (used[name].to_numpy() for name in ("ts", "price", "known", "seq"))
+    rule, hours, on_ticks = config.barriers, hours_of(config.session), config.barriers.path == "ticks"
+    names = "ts", "market_ts", "price", "known", "seq", "is_tick", "factor"
+    ts, market_ts, price, known, seq, is_tick, factor = (moments[name].to_numpy() for name in names)
+    count, last_tick = len(ts), np.maximum.accumulate(np.arange(len(ts)) * is_tick)
     closes, bar_times, horizon_bars = bars.close.to_numpy(), bars.ts.to_numpy(), _bars_in(rule.horizon)
     rows = []
     for bar in events(bars, config.events):
-        target = bars.volatility[bar] if rule.target == "volatility" else rule.target
+        target, added = bars.volatility[bar] if rule.target == "volatility" else rule.target, closed[bar]
+        entry = added if on_ticks and is_tick[added] else ends[bar]
+        close = hours.close(hours.day(ts[entry])) if config.session.flat_at_close else None
+        if close and known[added] >= close:
+            continue
         if not (target > rule.min_target and (side := side_of(closes[: bar + 1], config.primary))):
             continue
-        entry = ends[bar] + (delay if rule.path == "ticks" else 0)
-        # Where the vertical barrier stands and which tick shows it, if the data go that far.
-        if horizon_bars or rule.path == "closes":
-            deadline = None if horizon_bars else ts[entry] + pd.Timedelta(rule.horizon).value
+        # Where the vertical barrier stands and which moment shows it, if the data go that far.
+        deadline = None if horizon_bars else hours.after(ts[entry], rule.horizon)
+        if horizon_bars or not on_ticks:
             last_bar = bar + horizon_bars if horizon_bars else np.searchsorted(bar_times, deadline)
-            end, shown = (ends[last_bar], ends[last_bar] + delay) if last_bar < len(ends) else (len(ts), None)
+            end, shown = (ends[last_bar], closed[last_bar]) if last_bar < len(ends) else (count, count)
         else:
-            shown = np.searchsorted(ts, ts[entry] + pd.Timedelta(rule.horizon).value, "right")
-            end, shown = shown - 1, shown if shown < len(ts) else None
-        on_ticks = rule.path == "ticks"
-        path = (
-            np.arange(entry + 1, min(end + 1, len(ts))) if on_ticks else ends[(ends > entry) & (ends <= end)]
-        )
+            shown = max(np.searchsorted(ts, deadline, "right"), added + 1)
+            end = last_tick[shown - 1]
+        barrier = "vertical" if shown < count else None
+        if close:
+            over = added + 1 + np.argmax(np.append(market_ts[added + 1 :] >= close + SECOND, True))
+            is_later = end >= over or shown > over or (shown == over and on_ticks and (deadline or 0) > close)
+            if over < count and is_later:
+                end, shown, barrier = last_tick[over - 1], over, "close"
+        path = np.arange(entry + 1, min(end + 1, count))
+        path = path[is_tick[path]] if on_ticks else path[np.isin(path, ends[closed <= shown])]
         gain = side * (price[path] / price[entry] - 1)
         won = (gain >= rule.profit_take * target) & (rule.profit_take > 0)
         lost = (gain <= -rule.stop_loss * target) & (rule.stop_loss > 0)
-        barrier = None if shown is None else "vertical"
         if (won | lost).any():
             first = (won | lost).argmax()
             end, barrier = path[first], "profit_take" if won[first] else "stop_loss"
-            shown = end + (0 if on_ticks else delay)
+            shown = end if on_ticks else closed[np.searchsorted(ends, end)]
         row = {"entry_seq": seq[entry], "entry_ts": ts[entry], "entry_price": price[entry], "side": side}
-        row |= {"signal_ts": known[ends[bar] + delay], "target": target, "barrier": barrier}
-        row |= {"added": ends[bar] + delay, "removed": shown if barrier else len(ts)}
+        row |= {"signal_ts": known[added], "target": target, "barrier": barrier, "adjustment": factor[entry]}
+        row |= {"added": added, "removed": shown}
+        if close and over < count:
+            row |= {"close": close, "over": over}
         if barrier == "vertical" and on_ticks and not horizon_bars:
-            row["deadline"] = ts[entry] + pd.Timedelta(rule.horizon).value
+            row["deadline"] = deadline
         if barrier:
             ret = side * (price[end] / price[entry] - 1)
             counts = {"sign": True, "zero": False, "band": abs(ret) > target}[rule.vertical_label]
             value = {"profit_take": 1, "stop_loss": -1}.get(barrier, int(np.sign(ret)) * counts)
-            row |= {
-                "exit_seq": seq[end],
-                "exit_ts": ts[end],
-                "exit_price": price[end],
-                "resolved_ts": known[shown],
-            }
-            row |= {"ret": ret, "label": value}
+            row |= {"exit_seq": seq[end], "exit_ts": ts[end], "exit_price": price[end], "ret": ret}
+            row |= {"exit_adjustment": factor[end], "resolved_ts": known[shown], "label": value}
+            row["exit_order_ts"] = min(known[shown], close or known[shown])
         rows.append(row)
-    return _with_uniqueness(rows, ends + delay)
+    return _with_uniqueness(rows, closed)
 
 
 def _with_uniqueness(rows, bar_closes):

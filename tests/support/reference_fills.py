@@ -17,7 +17,7 @@ class Fill(NamedTuple):
 
 
 class Market:
-    """One symbol's used ticks, and its quotes in time order."""
+    """One symbol's moments, and its quotes in time order."""
 
     def __init__(self, used, quotes, settings):
         self.kind, self.latency = settings.kind, pd.Timedelta(settings.latency).value
@@ -25,8 +25,8 @@ class Market:
         self.quote_ts = quotes.ts.to_numpy("datetime64[ns]").view("i8")
         self.bid, self.ask = (quotes[side].ffill().fillna(0).to_numpy() for side in ("bid", "ask"))
 
-    def fill(self, direction, arrives, after_seq):
-        """None if the tape ends first."""
+    def fill(self, direction, arrives, after_seq, row):
+        """None if the tape ends first. At a close it knows only trades."""
         seq, ts, sign = (self.used[name] for name in ("seq", "ts", "sign"))
         if self.kind != "trades" and len(self.quote_ts):
             if max(self.quote_ts[-1], ts[-1]) <= arrives:
@@ -36,8 +36,12 @@ class Market:
             if last >= 0 and 0 < bid <= ask and arrives - self.quote_ts[last] <= STALE:
                 return Fill(ask if direction > 0 else bid, "quotes", arrives, after_seq, ask - bid)
         for at in range(max(np.searchsorted(seq, after_seq, "right"), np.searchsorted(ts, arrives)), len(ts)):
-            if sign[at] == direction or seq[at] - after_seq >= 1000:
+            if at >= row.get("over", len(ts)):
+                break
+            if sign[at] == direction or (seq[at] - after_seq >= 1000 and self.used["is_tick"][at]):
                 return Fill(self.used["price"][at], "trades", self.used["known"][at], seq[at])
+        if "over" in row:
+            return Fill(self.used["price"][row["over"] - 1], "trades", row["close"], after_seq)
         return None
 
 
@@ -49,16 +53,20 @@ def add_fills(signals, used, quotes, config):
         if not row["barrier"]:
             continue
         side = row["side"]
-        leaves = max(row["deadline"], row["signal_ts"]) if "deadline" in row else row["resolved_ts"]
+        leaves = max(row["deadline"], row["signal_ts"]) if "deadline" in row else row["exit_order_ts"]
         row["exit_order_ts"] = leaves
         if market.kind == "print":
             entry, leave = Fill(row["entry_price"], "print", 0, 0), Fill(row["exit_price"], "print", 0, 0)
         else:
-            if not (entry := market.fill(side, row["signal_ts"] + market.latency, known_seq[row["added"]])):
+            if not (
+                entry := market.fill(side, row["signal_ts"] + market.latency, known_seq[row["added"]], row)
+            ):
                 continue
             after = row["exit_seq"] if "deadline" in row else known_seq[row["removed"]]
             if not (
-                leave := market.fill(-side, max(leaves + market.latency, entry.ts), max(after, entry.seq))
+                leave := market.fill(
+                    -side, max(leaves + market.latency, entry.ts), max(after, entry.seq), row
+                )
             ):
                 continue
         net_ret = side * (leave.price / entry.price - 1) - config.meta.cost_bps / 1e4

@@ -8,7 +8,7 @@ import pandas as pd
 
 import firsttouch as ft
 from firsttouch.engine.config.settings import BarKind
-from support import reference
+from support import reference_screen
 
 SECOND = 10**9
 DAY = 86_400 * SECOND
@@ -16,6 +16,8 @@ START = pd.Timestamp("2024-01-02", tz="UTC").value
 TABLES = ("bars", "signals", "labels", "rejects", "positions")
 BAR_KINDS = get_args(BarKind)
 CASES = list(itertools.product(BAR_KINDS, ("ticks", "closes"), ("6 bars", "40s")))
+
+SESSION = {"hours": "09:00-09:02, 09:03-09:05", "tz": "America/New_York"}
 
 EVERY_TICK = {
     "ticks": {"spike_filter": False},
@@ -78,7 +80,7 @@ def with_quotes(trades, seed):
     """The tape with quotes between its trades, some one-sided, empty, locked, crossed or stale."""
     random, parts = np.random.default_rng(seed), [trades.assign(kind="trade", place=np.arange(len(trades)))]
     for symbol, own in trades.assign(place=np.arange(len(trades))).groupby("symbol"):
-        used = reference.screen(own, ft.Config().ticks)[0]
+        used = reference_screen.screen(own, ft.Config())[0]
         near = np.sort(np.append(0, random.integers(len(used), size=2 * len(used))))
         # Some share a trade's stamp, and some the stamp at which an order arrives.
         offsets = random.choice([0, 1, 2, 100, 249, 600, 5000], len(near)) * 10**6
@@ -96,6 +98,78 @@ def with_quotes(trades, seed):
     return pd.concat(parts).sort_values("place", kind="stable").drop(columns="place").reset_index(drop=True)
 
 
+def in_sessions(tape):
+    """The tape cut into days of six minutes, each starting just before SESSION opens. Some have an auction."""
+    elapsed = tape.ts.astype("int64").to_numpy() - START
+    days, into = np.divmod(elapsed, 360 * SECOND)
+    # Late ticks stay in their day. The days cross a weekend on which daylight saving starts.
+    days = np.minimum.accumulate(days[::-1])[::-1].clip(0)
+    local = pd.bdate_range("2024-03-06", periods=days.max() + 1, unit="ns")[days] + pd.Timedelta("08:59:45")
+    ts = local.tz_localize(SESSION["tz"]).tz_convert("UTC") + pd.to_timedelta(elapsed - days * 360 * SECOND)
+    is_auction = (into > 325 * SECOND) & (np.arange(len(tape)) % 40 == 0)
+    return tape.assign(ts=ts, size=tape["size"].where(~is_auction, 5000.0))
+
+
+def with_quiet_spells(tape, symbol):
+    """The tape without every third stretch of one symbol's rows."""
+    is_quiet = (tape.symbol == symbol) & (np.arange(len(tape)) // 250 % 3 == 1)
+    return tape[~is_quiet].reset_index(drop=True)
+
+
+def with_clock_rows(tape, seed):
+    """Adds a clock row for every symbol each two seconds, fewer in long gaps, and some that are wrong."""
+    random, ts, rows = np.random.default_rng(seed), _steady_times(tape), []
+    for position in np.flatnonzero(np.diff(ts // (2 * SECOND))):
+        gap = ts[position + 1] - ts[position]
+        for stamp in (
+            np.linspace(0, gap, min(gap // (2 * SECOND) + 2, 14)).astype(np.int64)[1:-1]
+            if gap > 2 * SECOND
+            else [0]
+        ):
+            wrong_by = random.choice([0, DAY, -DAY], p=[0.98, 0.01, 0.01]) * (
+                position > 100 and gap < 60 * SECOND
+            )
+            rows.append((position + 0.5, ts[position] + stamp + wrong_by))
+    places, stamps = zip(*rows, strict=True)
+    return _with_rows(tape, places, stamps, kind="clock", symbol="")
+
+
+def with_splits(tape, ratios=(0.5, 4.0, 0.25), stated=True):
+    """Splits each symbol at the tape's longest gaps. With `stated`, adjustment rows say so."""
+    ts = _steady_times(tape)
+    places = np.sort(np.argsort(np.diff(ts), kind="stable")[-len(ratios) :])
+    starts, factor = (ts[places] + (ts[places + 1] - ts[places]) // 2), np.ones(len(tape))
+    for start, ratio in zip(starts, ratios, strict=True):
+        factor[tape.ts.astype("int64") >= start] *= ratio
+    tape = tape.assign(**{name: tape[name] * factor for name in ("price", "bid", "ask") if name in tape})
+    tape["size"] /= factor
+    symbols = sorted(set(tape.symbol) - {""}) if stated else []
+    # They come ahead of their time, before the first row.
+    for symbol in symbols:
+        tape = _with_rows(tape, [-1] * len(ratios), starts, kind="adjustment", symbol=symbol, ratio=ratios)
+    return tape
+
+
+def as_unsplit(table):
+    """Bars, signals or labels with the prices and sizes that they would have had with no adjustment."""
+    prices = table.filter(regex="^(open|high|low|close|vwap|(entry|profit|stop)_price)$")
+    table = table.assign(**prices.div(table.adjustment, axis=0))
+    if "exit_price" in table:
+        return table.assign(exit_price=table.exit_price / table.exit_adjustment)
+    return table.assign(**table.filter(["volume", "buy_volume"]).mul(table.adjustment, axis=0))
+
+
+def _steady_times(tape):
+    """For each row, the least of its own stamp and all later ones."""
+    return np.minimum.accumulate(tape.ts.astype("int64").to_numpy()[::-1])[::-1]
+
+
+def _with_rows(tape, places, stamps, **columns):
+    rows = pd.DataFrame({"ts": pd.to_datetime(stamps, utc=True), "side": 0, **columns}, index=places)
+    tape = tape if "kind" in tape else tape.assign(kind="trade")
+    return pd.concat([tape.reset_index(drop=True), rows]).sort_index(kind="stable").reset_index(drop=True)
+
+
 def brisk_config(kind, path, horizon, threshold="fixed", **sections):
     """Settings that make many overlapping labels of a `rough_tape`."""
     unit, _, style = kind.partition("_")
@@ -108,6 +182,38 @@ def brisk_config(kind, path, horizon, threshold="fixed", **sections):
         "primary": {"window": 5, "width": 0.8},
     }
     return merged(base, **sections)
+
+
+def market_time_cases(count=3000):
+    """By name, a config and a tape for each part of market time."""
+    group = {"groups": {"both": {"symbols": ["A", "B"], "interval": "20s"}}}
+    flat = {"session": SESSION | {"flat_at_close": True}}
+    quiet = with_quiet_spells(rough_tape(4, count), "B")
+    quoted = with_quotes(quiet, 4)
+    days = in_sessions(with_quotes(with_quiet_spells(rough_tape(6, count, faults=False), "B"), 6))
+    wrong = rough_tape(8, count, faults=False)
+    # Two in the warm-up, and many that are too near to be held.
+    wrong.loc[[0, 20], "ts"] += pd.Timedelta("1h")
+    wrong.loc[90::90, "ts"] += pd.Timedelta("12s")
+    rolls = _steady_times(days)[300::700] + 1
+    tapes = {
+        "quiet member": (group, quoted),
+        "clock rows": ({}, with_clock_rows(quoted, 4)),
+        "clock rows in a group": (group, with_clock_rows(quiet, 4)),
+        "session": ({"session": SESSION}, days),
+        "flat at close": (flat | group, with_clock_rows(days, 6)),
+        "splits": (group, with_splits(quoted)),
+        "breaks": (
+            {},
+            _with_rows(with_splits(days, stated=False), [-1] * len(rolls), rolls, kind="break", symbol="A"),
+        ),
+        "wrong stamps": (group | {"ticks": {"max_lateness": "0s"}}, wrong),
+    }
+    return {
+        f"{name}-{kind}": (brisk_config(kind, "ticks", "40s", meta={"gate": False}, **sections), tape)
+        for name, (sections, tape) in tapes.items()
+        for kind in ("dollar", "time")
+    }
 
 
 def joined(steps, table):

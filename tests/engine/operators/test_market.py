@@ -9,7 +9,8 @@ COLUMNS = [f"f_market_{name}" for name in ("return", "dispersion", "rises", "vol
 
 def test_market_features_equal_a_batch_computation_over_the_intervals_that_ended_before_entry():
     tape = rough_tape(3, 9000, "ABC", faults=False)
-    signals = run(tape, groups=GROUP, bars={"threshold": 7})[0].signals
+    # No tick waits after a gap, and so misses its interval.
+    signals = run(tape, groups=GROUP, bars={"threshold": 7}, ticks={"max_lateness": "20min"})[0].signals
 
     ended = tape.ts.dt.floor("30s") + pd.Timedelta("30s")
     last = tape.groupby([ended, "symbol"]).price.last().unstack()

@@ -21,8 +21,8 @@ def test_an_unknown_primary_fails_loudly():
         engine.process(ticks([100, 101]))
 
 
-def test_a_single_tick_can_give_every_column_of_a_trade():
-    assert set(ft.Tick._fields) == {"symbol", *TRADE.required, *TRADE.optional}
+def test_a_single_tick_can_give_every_column_of_a_trade_but_a_candles_open():
+    assert {*ft.Tick._fields, "candle_open"} == {"symbol", *TRADE.required, *TRADE.optional}
     assert {name for kind in ROW_KINDS for name in (*kind.required, *kind.optional)} <= set(COLUMNS)
 
 

@@ -119,7 +119,7 @@ def test_a_held_tick_keeps_its_place_across_batches_and_snapshots():
 
     engine = ft.Engine()
     engine.process(batch([*QUIET, 105], 0, "monday.csv"))
-    step = ft.Engine.restore(engine.snapshot()).process(batch([np.nan, 100], 41, "tuesday.csv"))
+    step = ft.Engine.restore(engine.snapshot()).process(batch([np.nan, 100, 100], 41, "tuesday.csv"))
     assert step.rejects[["file", "line", "seq"]].values.tolist() == [
         ["tuesday.csv", 2, 41],
         ["monday.csv", 42, 40],
