@@ -5,7 +5,7 @@
 
 from firsttouch.engine.config.durations import ALWAYS, DAY
 from firsttouch.engine.operators.compiled import compiled, hot
-from firsttouch.engine.operators.record import INT, Records, RecordType
+from firsttouch.engine.operators.record import INT, Record, Records, RecordType
 
 # A stretch in which the market is open. `ends_at` is past its closing second, and `elapsed` is the trading
 # time before it. `first` and `last` are the positions of its session's first and last interval.

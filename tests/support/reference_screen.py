@@ -4,6 +4,7 @@ It never takes a clock back, so a tape for it must not make eight ticks in a row
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -151,7 +152,7 @@ class Screen:
             self.clock, self.price, self.seq, self.gaps_at = ts, price, seq, (0.0, 0.0, seq, ts)
         ts = max(ts, self.clock, self.passed)
         self.known, stamps = max(self.known, ts), [tick[1] for tick in self.held[1:]]
-        for stamp, following in zip(stamps, stamps[1:], strict=False):
+        for stamp, following in pairwise(stamps):
             if following >= stamp - self.lateness or not self.is_far_ahead(self.known, stamp):
                 self.known = max(self.known, stamp)
         if stamps and not self.doubts_newest():

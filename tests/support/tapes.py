@@ -99,7 +99,7 @@ def with_quotes(trades, seed):
 
 
 def in_sessions(tape):
-    """The tape cut into days of six minutes, each starting just before SESSION opens. Some have an auction."""
+    """The tape cut into days of six minutes that start just before SESSION opens. Some have an auction."""
     elapsed = tape.ts.astype("int64").to_numpy() - START
     days, into = np.divmod(elapsed, 360 * SECOND)
     # Late ticks stay in their day. The days cross a weekend on which daylight saving starts.

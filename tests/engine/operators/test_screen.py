@@ -99,6 +99,24 @@ def test_prints_off_a_market_that_returns_are_rejected(prints):
     assert step.labels[step.labels.barrier != "vertical"].empty
 
 
+@pytest.mark.parametrize("ratio", [0.1, 10])
+@pytest.mark.parametrize("length", [4, 20])
+def test_a_wild_burst_is_rejected(length, ratio):
+    step, _ = run(ticks([*QUIET, *[100 * ratio] * length, *QUIET]), ticks=FILTERED)
+    assert reasons(step) == dict.fromkeys(range(40, 40 + length), "spike")
+    assert step.labels.ret.abs().max() < 0.001
+
+
+@pytest.mark.parametrize("ratio", [0.1, 0.8, 0.97, 1.5])
+def test_a_real_gap_passes_and_a_stale_print_after_it_costs_no_good_tick(ratio):
+    prices = np.array([*QUIET, *np.multiply(QUIET * 2, ratio)])
+    step, engine = run(ticks(prices), ticks=FILTERED)
+    assert (len(step.bars), engine.pending) == (len(prices), 0)
+    for position in range(41, 75):
+        step, engine = run(ticks(np.insert(prices, position, 100)), ticks=FILTERED)
+        assert (reasons(step), engine.pending) == ({position: "spike"}, 0)
+
+
 def test_what_a_held_tick_brings_is_stamped_with_the_time_that_confirmed_it():
     frame = ticks([*QUIET, 105, 105.01, 105, 105.01])
     step, _ = run(frame, ticks=FILTERED)
