@@ -25,7 +25,7 @@ from firsttouch.connectors.storage import seen_ranges
 from firsttouch.engine.config.durations import ALWAYS, parse_duration
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import InputError, SnapshotError
-from firsttouch.engine.operators.clocks import FAR_AHEAD
+from firsttouch.engine.operators.gaps import FAR_AHEAD
 from firsttouch.engine.ticks import TickBatch
 
 MOST_REMEMBERED = 100_000

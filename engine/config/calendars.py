@@ -5,6 +5,8 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from firsttouch.engine.config import exchanges
 from firsttouch.engine.config.durations import ALWAYS
 
@@ -60,7 +62,7 @@ class MarketHours(NamedTuple):
         days = days[days.day_of_week.isin([_WEEKDAYS.index(name) for name in self.days])]
         local = [days + timedelta(minutes=minute) for minute in parse_hours(self.hours or "")]
         # An hour that comes twice, as daylight saving ends, means the first.
-        zoned = [one.tz_localize(self.tz, [True] * len(days), "shift_forward") for one in local]
+        zoned = [one.tz_localize(self.tz, np.ones(len(days), bool), "shift_forward") for one in local]
         return pd.DataFrame(dict(enumerate(map(exchanges.nanoseconds, zoned))), days)
 
 

@@ -190,6 +190,8 @@ def _explain(error: ValidationError, root: type[Section], prefix: str = "") -> C
 def _explain_one(problem: ErrorDetails, root: type[Section]) -> str:
     path = [part for part in problem["loc"] if isinstance(part, str) and part != "[key]"]
     key, value = ".".join(path), problem["input"]
+    if not path:
+        return problem["msg"].removeprefix("Value error, ")
     section = root if len(path) == 1 else Group if path[0] == "groups" else SECTIONS.get(path[0])
     cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
     match problem["type"]:
@@ -210,6 +212,4 @@ def _explain_one(problem: ErrorDetails, root: type[Section]) -> str:
             return f"{key}: missing"
         case "value_error" if isinstance(value, dict) and len(path) == 1 + (path[0] == "groups"):
             return f"{key}.{cause}"
-        case "value_error" if not path:
-            return cause
     return f"{key} = {value!r:.80}: {cause}"

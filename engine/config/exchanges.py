@@ -43,7 +43,7 @@ def calendar(name: str, *, extended: bool = False) -> Any:
 
 
 def has_extended_hours(name: str) -> bool:
-    return {"pre", "post"} <= calendar(name, extended=True).regular_market_times.keys()
+    return {"pre", "post"} <= set(calendar(name, extended=True).regular_market_times)
 
 
 def opens_and_closes(name: str, first: date, last: date, *, extended: bool) -> "pd.DataFrame":

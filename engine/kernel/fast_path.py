@@ -34,7 +34,7 @@ def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
     limits = symbol.limits
     limits.upper, limits.lower = screen.LARGEST, screen.SMALLEST
     for_any = min(
-        symbol.session.interval_ends_at, adjustments.next_ts(symbol.adjustments), clocks.FARTHEST_TIME
+        symbol.session.interval_close, adjustments.next_ts(symbol.adjustments), clocks.FARTHEST_TIME
     )
     if symbol.session.params.schedule != sessions.NO_SCHEDULE:
         for_any = min(for_any, arrays.schedules[symbol.session.params.schedule].known_until)

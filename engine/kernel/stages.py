@@ -41,7 +41,7 @@ def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_ti
         market_ts = sessions.within_interval(hours, ts)
     else:
         ts = cursor.passing.ts
-        market_ts = sessions.awaiting_auction(symbol.session, hours, ts)
+        market_ts = sessions.awaiting_auction(hours, ts)
         clocks.pass_time(symbol, ts, cursor.passing.known_ts, cursor.passing.by_group > 0)
     previous = bets.last_used(symbol)
 

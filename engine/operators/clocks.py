@@ -159,6 +159,9 @@ def note_jump(symbol: Record, hours: Records, seq: int, ts: int) -> None:
 @compiled
 def time_of_tick(symbol: Record, ts: int) -> int:
     """The time at which a tick with this stamp is used: never before the clock's."""
+    if symbol.passed.by_group and would_be_late(symbol.clock, ts, symbol.passed.ts):
+        # The member lags its group. It keeps its own time, but what it sets off is known no earlier.
+        symbol.passed.ts = ALWAYS
     symbol.jump.late_ticks = 0
     return max(ts, now(symbol))
 

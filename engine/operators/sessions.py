@@ -16,12 +16,15 @@ SCHEDULE = RecordType(start=INT, stop=INT, covers_from=INT, covers_until=INT, kn
 
 SESSION = RecordType(
     params=unstored(schedule=INT, flat_at_close=INT),
-    # Of the last tick's interval, and with `flat_at_close` of its session until that has ended its bets.
-    interval_ends_at=Field(INT, default=NEVER),
+    # When the last tick's interval closes.
+    interval_close=Field(INT, default=NEVER),
+    # With `flat_at_close`: when its session is over, or NEVER once that has ended the bets; and its close.
     ends_at=Field(INT, default=NEVER),
     close=INT,
-    # The close whose auction has been seen, and the sums that give the mean trade size.
+    # The last close that had a trade at or after it, and the largest such trade.
     auction_of=INT,
+    auction_size=FLOAT,
+    # The sums that give the mean trade size.
     volume=FLOAT,
     ticks=INT,
 )
@@ -29,7 +32,7 @@ SESSION = RecordType(
 
 def configure(session: Record, schedule: int, *, flat_at_close: bool) -> None:
     session["params"] = (schedule, flat_at_close)
-    session["interval_ends_at"] = session["ends_at"] = NEVER
+    session["interval_close"] = session["ends_at"] = NEVER
 
 
 @inlined
@@ -51,15 +54,16 @@ def admits(symbol: Record, hours: Records, ts: int, size: float) -> bool:
         return False
     position = position_of(hours, ts)
     interval, session, bar = hours[position], symbol.session, symbol.bar
-    if ts < interval.ends_at:
-        return True
-    if not _auction_may_print(session, hours, position, ts):
-        return False
-    volume = session.volume + bar.volume
-    if not size * (session.ticks + bar.ticks) >= AUCTION_MULTIPLE * volume > 0:
-        return False
-    session.auction_of = interval.close
-    return True
+    if ts < interval.close or not _is_in_auction_window(hours, position, ts):
+        return bool(ts < interval.ends_at)
+    if session.auction_of != interval.close:
+        session.auction_of, session.auction_size = interval.close, 0.0
+    # Block trades print around the auction too, but it is the largest.
+    is_largest = size > session.auction_size
+    if is_largest:
+        session.auction_size = size
+    is_large = size * (session.ticks + bar.ticks) >= AUCTION_MULTIPLE * (session.volume + bar.volume) > 0
+    return bool(ts < interval.ends_at or (is_largest and is_large))
 
 
 @hot
@@ -69,18 +73,17 @@ def within_interval(hours: Records, ts: int) -> int:
 
 
 @compiled
-def awaiting_auction(session: Record, hours: Records, ts: int) -> int:
+def awaiting_auction(hours: Records, ts: int) -> int:
     """A time that has passed with no tick, but held in the closing second while the auction may yet print."""
     if not len(hours):
         return ts
-    position = position_of(hours, ts)
-    return within_interval(hours, ts) if _auction_may_print(session, hours, position, ts) else ts
+    return within_interval(hours, ts) if _is_in_auction_window(hours, position_of(hours, ts), ts) else ts
 
 
 @compiled
 def enter(session: Record, hours: Records, ts: int) -> None:
     interval = hours[position_of(hours, ts)]
-    session.interval_ends_at = interval.ends_at
+    session.interval_close = interval.close
     if session.params.flat_at_close:
         session.ends_at, session.close = hours[interval.last].ends_at, hours[interval.last].close
 
@@ -94,7 +97,5 @@ def leaves_no_time(session: Record, hours: Records, entry_ts: int, ts: int) -> b
 
 
 @compiled
-def _auction_may_print(session: Record, hours: Records, position: int, ts: int) -> bool:
-    interval = hours[position]
-    in_window = position == interval.last and ts < interval.close + AUCTION_WINDOW
-    return bool(in_window and session.auction_of != interval.close)
+def _is_in_auction_window(hours: Records, position: int, ts: int) -> bool:
+    return bool(position == hours[position].last and ts < hours[position].close + AUCTION_WINDOW)

@@ -99,7 +99,7 @@ def test_a_split_that_nobody_stated_is_a_break(ratio):
     assert set(step.labels.barrier) == {"vertical", "break"}
     assert step.bars.volatility.max() < 0.01
     status = engine.status()["A"]
-    assert status.evaluation.primary.labels == len(step.labels) - len(broken)
+    assert status.evaluation.primary.taken == len(step.labels) - len(broken)
     assert status.last_break.ratio == pytest.approx(ratio)
     assert f"with ratio {ratio:.4g}, or 1 if the move was real" in engine.warnings()[0]
 

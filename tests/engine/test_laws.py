@@ -209,7 +209,7 @@ def test_no_row_is_dated_before_the_input_row_that_made_it_known(name):
     assert ((labels.entry_ts <= labels.signal_ts) & (labels.signal_ts <= labels.exit_order_ts)).all()
     assert ((labels.exit_ts <= labels.resolved_ts) & (labels.exit_order_ts <= labels.resolved_ts)).all()
     for table, time in ((step.signals, "signal_ts"), (step.positions, "ts"), (step.bars, "ts")):
-        assert table.groupby("symbol")[time].is_monotonic_increasing.all()
+        assert all(times.is_monotonic_increasing for _, times in table.groupby("symbol")[time])
 
 
 @cases

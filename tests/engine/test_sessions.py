@@ -159,7 +159,7 @@ def test_a_tick_that_is_held_over_the_close_makes_no_bet():
 @pytest.mark.parametrize("clock_rows", [False, True])
 def test_the_closing_auction_ends_the_days_bar(clock_rows):
     late = trades(
-        "2024-03-04 21:01", "2024-03-04 21:02", "2024-03-04 21:03", price=[99, 100.5, 98], size=[5, 900, 900]
+        "2024-03-04 21:01", "2024-03-04 21:02", "2024-03-04 21:03", price=[99, 100.5, 98], size=[5, 900, 800]
     )
     clock = every("20s", "2024-03-04 21:00:10", "2024-03-04 21:10").assign(kind="clock")
     day = every("10s", "2024-03-04 14:30", "2024-03-04 21:00")

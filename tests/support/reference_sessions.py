@@ -43,7 +43,7 @@ class Hours:
                 for part in settings.hours.split(",")
             ]
         ).T
-        self.auctions = set()
+        self.largest_since_close = {}
 
     def interval(self, ts):
         return np.searchsorted(self.opens, ts, "right") - 1
@@ -58,18 +58,17 @@ class Hours:
         return self.closes[self.days == day][-1]
 
     def awaits_auction(self, ts):
-        return 0 <= ts - self.close(self.day(ts)) < 300 * SECOND and self.day(ts) not in self.auctions
+        return 0 <= ts - self.close(self.day(ts)) < 300 * SECOND
 
     def admits(self, ts, size, mean_size):
-        if ts < self.closes[self.interval(ts)] + SECOND:
-            return True
-        if self.awaits_auction(ts) and size >= 100 * mean_size > 0:
-            self.auctions.add(self.day(ts))
-            return True
-        return False
+        if self.awaits_auction(ts) and size > self.largest_since_close.get(self.day(ts), 0):
+            self.largest_since_close[self.day(ts)] = size
+            if size >= 100 * mean_size > 0:
+                return True
+        return ts < self.closes[self.interval(ts)] + SECOND
 
     def market_time(self, ts, is_tick):
-        """The session is not over until its auction has printed, or can no longer."""
+        """The session is not over while its auction may yet print."""
         in_session = min(ts, self.closes[self.interval(ts)] + SECOND - 1)
         return in_session if is_tick or self.awaits_auction(ts) else ts
 
