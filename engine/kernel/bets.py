@@ -175,6 +175,7 @@ def _end_marked(
             last_placed = slot.signal
         what = records.BET_ENDED if number == SIGNALS else records.PRIMARY_LABELLED
         add_update(cursor, updates, symbol, what, slot.signal)
+        updates[cursor.updates - 1].exit_order_ts = signal.exit_order.leaves_ts
 
 
 @compiled

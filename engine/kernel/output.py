@@ -107,9 +107,7 @@ class Collector:
         rows, changes = updates["signal"], positions.CHANGE.zeros(len(chosen))
         for name in ("symbol", "input_row", "known_ts"):
             changes[name] = updates[name]
-        changes["ts"] = np.where(
-            bets > 0, signals["signal_ts"][rows], signals["exit_order"]["leaves_ts"][rows]
-        )
+        changes["ts"] = np.where(bets > 0, signals["signal_ts"][rows], updates["exit_order_ts"])
         changes["bets"] = bets
         changes["units"] = bets * positions.units_of(signals["side"][rows] * signals["bet_size"][rows])
         self._position_changes.append(changes)

@@ -132,6 +132,8 @@ UPDATE = RecordType(
     known_ts=INT,
     # The signal's row. A closed bar has none.
     signal=INT,
+    # When an ended bet's exit order left. The order's own time may later go back with the clock.
+    exit_order_ts=INT,
     # The price at which running bets are valued.
     mark=FLOAT,
 )
