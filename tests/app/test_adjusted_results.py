@@ -200,3 +200,9 @@ def test_real_equities_get_the_hint(real_data):
 def test_the_summary_points_at_a_wrong_stamp(seconds, pointer):
     stamps = np.arange(1_000) + seconds * (np.arange(1_000) == 500)
     assert pointer in words(ft.replay(tapes.ticks(np.full(1_000, 100.0), stamps)))
+
+
+def test_the_error_for_too_many_rejects_points_at_a_wrong_stamp():
+    stamps = np.arange(3_000) + 15 * (np.arange(3_000) % 100 == 99)
+    with pytest.raises(ft.InputError, match="late only because tick 99 of A was stamped"):
+        ft.replay(tapes.ticks(np.full(3_000, 100.0), stamps), max_rejected_share=0.01)

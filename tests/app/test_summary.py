@@ -173,3 +173,14 @@ def test_settings_for_a_symbol_that_never_came_are_pointed_out():
     own = {"ticks": {"multiplier": 50}}
     text = words(ft.replay(tape(), SHORT_BARS | {"symbols": {"aurum": own, "BOREAL": own}}))
     assert "The config has settings for aurum, but no tick" in text
+
+
+def test_a_mean_target_that_covers_only_the_newer_labels_gives_no_advice():
+    """As in a state from the first release, whose bets filled at the print."""
+    result = ft.replay(tape(), SHORT_BARS | {"barriers": {"target": 0.01}, "meta": {"model": "none"}})
+    fills = result.run["symbols"]["AURUM"]["evaluation"]["fills"]
+    fills.update(mean_target=1e-6, mean_slippage=1e-4)
+    assert "spreads for AURUM" in summarise(result.run, result.config)
+    assert "spreads for AURUM" not in result.summary()
+    fills["kinds"]["print"] = 100
+    assert "spreads for AURUM" not in summarise(result.run, result.config)
