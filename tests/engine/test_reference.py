@@ -252,5 +252,13 @@ def test_real_quotes_and_how_near_trades_alone_come(real_data, equities, symbol)
     estimated = ft.Engine().process(trades).labels.set_index("id").reindex(quoted.index)
     assert (quoted.fill_kind == "quotes").mean() > 0.95
     assert quoted.net_ret.sum() < 0 < quoted.ret.sum()
-    # IBM has only about 100 labels, and its share moves between 91% and 94% with the bar length.
+    # This file has no sale conditions, so prints that may not set a price fill some of IBM's 100 bets.
     assert (estimated.meta_label == quoted.meta_label).mean() >= {"BAC": 0.93, "IBM": 0.9}[symbol]
+
+
+@pytest.mark.parametrize("symbol", ["bac", "ibm"])
+def test_with_sale_conditions_trades_alone_give_the_meta_labels_of_quotes(real_data, symbol):
+    trades, quotes = (real_data / tree / "equity/usa/tick" / symbol for tree in ("lean", "lean_extra"))
+    quoted = ft.replay(trades, quotes=quotes).labels.set_index("id")
+    estimated = ft.replay(trades).labels.set_index("id").reindex(quoted.index)
+    assert (estimated.meta_label == quoted.meta_label).mean() >= 0.93
