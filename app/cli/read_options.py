@@ -37,6 +37,7 @@ _FLAGS = [
     _flag("date_order", str, "dmy|mdy|ymd", "How to read a date such as 01/02/2024."),
     _flag("date", str, "YYYY-MM-DD", "The day, where rows hold only a time of day."),
     _flag("tz", str, "ZONE", "The zone of times that state none, such as America/New_York. Default: UTC."),
+    _flag("night_session", str, "HH:MM", "Rows from this time of day on carry the next trading day's date."),
     _flag("price_scale", float, "N", "Prices are stored times N, such as 10000."),
     _flag("side_means", str, "aggressor|maker", "Whose side the side column gives."),
     _flag("side_values", str, "BUY,SELL", "The side column's two values, such as 1,2."),
@@ -56,6 +57,7 @@ _FLAGS = [
 ]
 _ONLY_FOR_FILES = (
     "quote_columns",
+    "night_session",
     "delimiter",
     "encoding",
     "from_bars",

@@ -28,7 +28,7 @@ REJECT_ADVICE = {
     "bad_size": "check that the size column is the right one (--columns), and holds no signed amounts",
     "bad_quote": "check that the bid and ask columns are the right ones (--columns, --quote-columns)",
     "bad_time": _TIME_ADVICE,
-    "future": _TIME_ADVICE,
+    "future": f"sort the input by time (--sort); if the times themselves are wrong, {_TIME_ADVICE}",
     "late": "sort the input by time (--sort), or raise ticks.max_lateness",
     "behind_group": "merge the group's symbols by time (--sort)",
     "spike": "check that no symbol mixes instruments, or set ticks.spike_filter = false",

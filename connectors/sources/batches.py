@@ -48,7 +48,7 @@ class RawRows(NamedTuple):
 class SourceBatch(TickBatch):
     """A `TickBatch` that may also carry its trade ids.
 
-    `id_hashes` are equal for a trade that was sent twice, and NO_ID where a row has no id.
+    `id_hashes` are equal for trades with the same id, and NO_ID where a row has none.
     """
 
     id_hashes: NDArray[np.uint64] | None = None
@@ -124,6 +124,21 @@ def are_ticks(batch: TickBatch, config: Config) -> NDArray[np.bool_]:
     at_mid = np.array([config.for_symbol(name).ticks.price == "mid" for name in batch.symbols])
     is_tick: NDArray[np.bool_] = are_trades(batch) | (are_quotes(batch) & at_mid[batch.symbol_codes()])
     return is_tick
+
+
+def compared_values(batch: TickBatch) -> list[NDArray[np.float64]]:
+    """The price and the size, or for a quote its bid and ask, with -1 for NaN so that it compares equal."""
+    is_quote = are_quotes(batch)
+    return [
+        np.nan_to_num(np.where(is_quote, batch.column(side), batch.column(name)), nan=-1.0)
+        for name, side in (("price", "bid"), ("size", "ask"))
+    ]
+
+
+def ticks_of(batch: TickBatch) -> list[tuple[str, int, float]]:
+    """Each row's symbol, time and price."""
+    symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
+    return list(zip(symbols, batch.ts.tolist(), compared_values(batch)[0].tolist(), strict=True))
 
 
 def symbols_of(batch: TickBatch, rows: NDArray[np.bool_]) -> list[str]:

@@ -1,5 +1,6 @@
 """What every reader is handed."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -18,6 +19,8 @@ class ReadContext:
     options: ReadOptions
     config: Config | None = None
     notes: Notes = field(default_factory=Notes)
+    progress: Counter[str] = field(default_factory=Counter)
+    """Its "read" is the weight of input that has been read, over all files."""
     path: str = ""
     """The file's absolute path, with forward slashes. It may give the symbol and the day."""
     is_only_file: bool = True
@@ -30,5 +33,7 @@ class ReadContext:
     """
     exact_ts: bool = False
     """A whole number in a column called ts is nanoseconds, whatever it looks like."""
+    raw_prices: bool = False
+    """Prices have the vendor's scale in them, however small they are."""
     batch_filter: BatchFilter = iter
     """Sees each file's batches in the file's own order, before any sorting, merging or dropping of ids."""

@@ -17,6 +17,7 @@ import numpy as np
 from firsttouch.connectors.sources.bad_share import BadShareCheck
 from firsttouch.connectors.sources.batches import QUOTE_CODE, SourceBatch, are_quotes, are_trades
 from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.duplicates.overlaps import Overlaps
 from firsttouch.connectors.sources.files import TickFile, find_files, note_passed_over
 from firsttouch.connectors.sources.formats.detect import PEEK_ROWS, read_file
 from firsttouch.connectors.sources.formats.dialect import NoTable
@@ -25,6 +26,7 @@ from firsttouch.connectors.sources.layouts.recognise import OtherData
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.connectors.sources.options import QuoteOptions
 from firsttouch.connectors.sources.ordering.merge import Batches, FileStart, MergeInput, merge, read_start
+from firsttouch.connectors.sources.ordering.night_session import NightSessionCheck, on_calendar_days
 from firsttouch.connectors.sources.ordering.sorting import OrderCheck, sort_by_time
 from firsttouch.engine.config.durations import DAY
 from firsttouch.engine.errors import InputError
@@ -41,7 +43,7 @@ class TickInput:
     def __init__(self, source: TickFile | MemoryTable, context: ReadContext) -> None:
         self.source, self.context = source, context
         self.weight = source.size + 1 if isinstance(source, TickFile) else 10 * source.length + 1
-        self.done = 0.0
+        self._done = 0.0
         self._start: tuple[ReadContext, FileStart] | None = None
 
     @property
@@ -49,8 +51,12 @@ class TickInput:
         return self.source.name if isinstance(self.source, TickFile) else "a table"
 
     def read(self, rows: int = _CHUNK_ROWS) -> Batches:
-        yield from self._read(self.context, rows, partial(setattr, self, "done"))
-        self.done = 1.0
+        yield from self._read(self.context, rows, self.advance)
+        self.advance(1.0)
+
+    def advance(self, share: float) -> None:
+        self.context.progress["read"] += round(share * self.weight) - round(self._done * self.weight)
+        self._done = share
 
     def peek(self, rows: int, **options: Any) -> Batches:
         """Reads without adding to the notes or the progress, and with these options changed."""
@@ -140,34 +146,26 @@ def merged(inputs: list[TickInput]) -> Batches:
     if len(inputs) == 1:
         yield from inputs[0].read()
         return
-    _refuse_copies(inputs)
     # Files that start on one day are likely to overlap, and then each gets a smaller share of memory.
     days = Counter(int(one.start.keys[0]) // DAY for one in inputs if len(one.start.keys))
     at_once = max(1, len(inputs) // 32, *days.values())
     rows = min(_CHUNK_ROWS, max(_SMALLEST_CHUNK, _ROWS_IN_MEMORY // at_once // 2))
+    read = Overlaps(inputs).read
     yield from merge(
-        [MergeInput(one.start, partial(one.read, rows), partial(one.peek, rows)) for one in inputs]
+        [MergeInput(one.start, partial(read, one, rows), partial(one.peek, rows)) for one in inputs]
     )
-
-
-def _refuse_copies(inputs: list[TickInput]) -> None:
-    seen: dict[object, TickInput] = {}
-    for one in inputs:
-        if one.start.ticks and (first := seen.setdefault(one.start.ticks, one)) is not one:
-            raise InputError(
-                f"{first.name} and {one.name} start with the same ticks, which would count twice; "
-                "give only the fuller one"
-            )
 
 
 def _checked(batches: Batches, context: ReadContext) -> Batches:
     """Passes one input's batches on, and raises if too many rows are unreadable or out of order."""
     bad_share, order = BadShareCheck(context.options), OrderCheck(context.config)
 
+    night = NightSessionCheck(context)
+
     def counted() -> Iterator[SourceBatch]:
         for batch in batches:
             bad_share.count(batch)
-            yield batch
+            yield on_calendar_days(batch, context) if context.options.night_session else batch
         bad_share.judge()
 
     with closing(batches):
@@ -177,6 +175,7 @@ def _checked(batches: Batches, context: ReadContext) -> Batches:
             return
         for batch in context.batch_filter(counted()):
             order.check(batch)
+            night.check(batch)
             yield batch
 
 

@@ -36,6 +36,7 @@ class ReadOptions:
     date_order: str | None = None
     date: dt.date | None = None
     tz: str | None = None
+    night_session: dt.time | None = None
     price_scale: float | None = None
     side_means: str | None = None
     side_values: tuple[str, str] | None = None
@@ -151,6 +152,12 @@ def _date(value: object) -> dt.date:
     return day
 
 
+def _time_of_day(value: object) -> dt.time:
+    if not dt.time(12) <= (time := dt.time.fromisoformat(str(value)).replace(tzinfo=None)):
+        raise ValueError("expected a time from 12:00 on, such as 20:30")
+    return time
+
+
 def _price_scale(value: Any) -> float:
     scale = float(value)
     if not 1e-18 <= scale <= 1e18:
@@ -204,6 +211,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "date_order": _one_of("dmy", "mdy", "ymd"),
     "date": _date,
     "tz": _zone,
+    "night_session": _time_of_day,
     "price_scale": _price_scale,
     "side_means": _one_of("aggressor", "maker"),
     "side_values": _side_values,

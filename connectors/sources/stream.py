@@ -90,6 +90,7 @@ class TickStream:
         self._is_from_python = not all(isinstance(one.source, TickFile) for one in self._inputs)
         self._options, self._notes, self.waiting = context.options, context.notes, waiting
         self.config = context.config or Config()
+        self._progress, self._weight = context.progress, sum(one.weight for one in self._inputs)
         self.trade_ids = trade_ids
         self.warnings: list[str] = []
 
@@ -110,9 +111,7 @@ class TickStream:
         return bool(quotes) and not trades
 
     def progress(self) -> float:
-        return min(
-            1.0, sum(one.done * one.weight for one in self._inputs) / sum(one.weight for one in self._inputs)
-        )
+        return min(1.0, self._progress["read"] / self._weight)
 
     def __iter__(self) -> Iterator[SourceBatch]:
         return read_ahead(self._batches()) if self.files else self._batches()
@@ -183,7 +182,7 @@ class TickStream:
                 "give them again with their trades."
             )
         for one in self._inputs:
-            one.done = 1.0
+            one.advance(1.0)
 
     def _given_adjustments(self, prices: list[TickInput]) -> tuple[BySymbol, str | None]:
         """By symbol, and the prices' symbol if they were matched only because each has just one."""

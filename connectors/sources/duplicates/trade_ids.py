@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import NO_ID, SourceBatch
+from firsttouch.connectors.sources.batches import NO_ID, SourceBatch, by_symbol
 from firsttouch.connectors.sources.cells.arrays import text_bytes, to_numpy
 from firsttouch.engine.errors import SnapshotError
 
@@ -54,7 +54,7 @@ class _RecentIds:
     def __init__(self, size: int = 16) -> None:
         self.ring, self.links, self.count = np.zeros(size, np.uint64), np.zeros(3 * size, np.uint16), 0
 
-    def mark_new(self, hashes: Hashes, is_new: NDArray[np.bool_]) -> None:
+    def mark_new(self, ids: Hashes, hashes: Hashes, is_new: NDArray[np.bool_]) -> None:
         from firsttouch.connectors.sources.duplicates.kernels import mark_new
 
         if len(self.ring) < min(WINDOW, self.count + len(hashes)):
@@ -63,8 +63,8 @@ class _RecentIds:
                 _RecentIds(min(WINDOW, 1 << (self.count + len(hashes)).bit_length())),
             )
             self.ring, self.links = grown.ring, grown.links
-            self.count = mark_new(known, np.empty(len(known), np.bool_), self.ring, self.links, 0)
-        self.count = mark_new(hashes, is_new, self.ring, self.links, self.count)
+            self.count = mark_new(known, known, np.empty(len(known), np.bool_), self.ring, self.links, 0)
+        self.count = mark_new(ids, hashes, is_new, self.ring, self.links, self.count)
 
     def hashes(self) -> Hashes:
         """Oldest first."""
@@ -72,7 +72,10 @@ class _RecentIds:
 
 
 class TradeIds:
-    """Drops a trade whose id is among its symbol's last WINDOW, however the ticks are split into batches."""
+    """Drops a trade whose id, time, price and size are those of one of its symbol's last WINDOW.
+
+    How the ticks are split into batches changes nothing.
+    """
 
     def __init__(self) -> None:
         self._windows: dict[str, _RecentIds] = {}
@@ -80,31 +83,29 @@ class TradeIds:
     def drop_repeats(self, batch: SourceBatch) -> SourceBatch:
         if batch.id_hashes is None or not len(batch):
             return batch
-        is_new = np.empty(len(batch), np.bool_)
+        from firsttouch.connectors.sources.duplicates.kernels import add_details
+
+        ids, hashes, is_new = batch.id_hashes, np.empty(len(batch), np.uint64), np.empty(len(batch), np.bool_)
+        ts, price, size = map(_read_only, (batch.ts, batch.price, batch.size))
+        add_details(ids, ts, price.view(np.uint64), size.view(np.uint64), hashes)
         if batch.codes is None:
-            self._mark_new(batch.symbols[0], batch.id_hashes, is_new)
+            self._mark_new(batch.symbols[0], ids, hashes, is_new)
         else:
-            # Sixteen-bit codes get numpy's radix sort.
-            codes = batch.codes.astype(np.uint16 if len(batch.symbols) <= 2**16 else np.int32)
-            order = np.argsort(codes, kind="stable")
-            hashes, by_symbol, start = batch.id_hashes[order], np.empty_like(is_new), 0
-            for code, count in enumerate(np.bincount(codes).tolist()):
-                self._mark_new(
-                    batch.symbols[code], hashes[start : start + count], by_symbol[start : start + count]
-                )
-                start += count
-            is_new[order] = by_symbol
+            for code, rows in by_symbol(batch, np.ones(len(batch), np.bool_)):
+                own = np.empty(len(rows), np.bool_)
+                self._mark_new(batch.symbols[code], ids[rows], hashes[rows], own)
+                is_new[rows] = own
         if is_new.all():
             return batch
         return batch.take(np.flatnonzero(is_new)).with_left_out((), {"duplicate": int((~is_new).sum())})
 
-    def _mark_new(self, symbol: str, hashes: Hashes, is_new: NDArray[np.bool_]) -> None:
+    def _mark_new(self, symbol: str, ids: Hashes, hashes: Hashes, is_new: NDArray[np.bool_]) -> None:
         if symbol not in self._windows:
-            if not hashes.any():
+            if not ids.any():
                 is_new[:] = True
                 return
             self._windows[symbol] = _RecentIds()
-        self._windows[symbol].mark_new(hashes, is_new)
+        self._windows[symbol].mark_new(ids, hashes, is_new)
 
     def to_state(self) -> dict[str, Any]:
         """Plain data for msgpack."""
@@ -125,8 +126,15 @@ class TradeIds:
             if not (isinstance(symbol, str) and isinstance(stored, bytes)) or len(stored) % 8:
                 raise SnapshotError("the stored trade ids are damaged")
             hashes = np.frombuffer(stored, "<u8").astype(np.uint64)
-            restored._mark_new(symbol, hashes, np.empty(len(hashes), np.bool_))
+            restored._mark_new(symbol, hashes, hashes, np.empty(len(hashes), np.bool_))
         return restored
+
+
+def _read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """So that compiled code sees one signature, wherever a column came from."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view
 
 
 def require_version(plain: Any, known: int, what: str) -> None:

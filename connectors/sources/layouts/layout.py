@@ -93,7 +93,7 @@ class Layout:
     contracts: bool = False
     """Sizes may count contracts. Never set it for a spot market, whose symbols can look like futures."""
     unique_ids: bool = False
-    """An id alone identifies a trade. Otherwise its exchange, price, size and day must match too."""
+    """Its ids are hashed without the exchange and the day. Stored states hold them so."""
     trailer: str = ""
     """How the vendor's closing line starts."""
 

@@ -1,15 +1,15 @@
 """Merges files by time. Each file's rows keep their order, and only files that overlap are open at once."""
 
-from bisect import insort
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from bisect import bisect_right, insort
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import chain, islice, pairwise, takewhile
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, are_trades, join
+from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, are_trades, join, ticks_of
 from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, Times, keys_of
 from firsttouch.engine.ticks import NO_SYMBOL, QUOTE
 
@@ -24,8 +24,10 @@ class FileStart(NamedTuple):
 
     keys: Times
     symbols: frozenset[str]
-    ticks: tuple[tuple[object, ...], ...]
-    """Its first trades, or else quotes, to recognise a copy. Empty if they are too few or have ids."""
+    ticks: Sequence[tuple[str, int, float]]
+    """The symbol, time and price of its first trades, or else quotes, to find them in other files."""
+    has_ids: bool = False
+    columns: Mapping[str, str] = {}
     has_only_quotes: bool = False
     has_symbols: bool = True
     """Whether the rows name their symbols, rather than the path."""
@@ -65,49 +67,50 @@ def read_start(batches: Batches, *, only_quotes: bool) -> FileStart:
             if sum(map(len, seen if only_quotes else trades)) > NEIGHBOURS:
                 break
     first = _first_times(seen, NEIGHBOURS + 1)
+    opening = join(trades or seen).part(0, NEIGHBOURS + 1)
     return FileStart(
         keys_of(first[:0], first, first[:0]) if len(first) else first,
         frozenset(symbol for batch in seen for symbol in batch.symbols[:_SYMBOLS_KEPT]) - {NO_SYMBOL},
-        _ticks(join(trades), "price", "size") if trades else _ticks(join(seen), *QUOTE.optional),
+        ticks_of(opening) if len(opening) else (),
+        has_ids=opening.id_hashes is not None and bool(opening.id_hashes.all()),
+        columns={} if layout is None else layout.columns,
         has_only_quotes=only_quotes or (not trades and are_quotes(join(seen)).any().item()),
         has_symbols=layout is None or "symbol" in layout.columns,
         zone=None if layout is None else layout.stated_zone,
     )
 
 
-def _ticks(batch: SourceBatch, *names: str) -> tuple[tuple[object, ...], ...]:
-    batch = batch.part(0, NEIGHBOURS + 1)
-    if len(batch) <= NEIGHBOURS or (batch.id_hashes is not None and batch.id_hashes.all()):
-        return ()
-    symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
-    values = (np.nan_to_num(batch.column(name)).tolist() for name in names)
-    return tuple(zip(symbols, batch.ts.tolist(), *values, strict=True))
-
-
 def merge(sources: Sequence[MergeInput]) -> Batches:
     """Rows with equal times come in the order in which their files start, so consecutive files are joined."""
     waiting = deque(sorted(sources, key=lambda source: source.start))
     cursors: list[_Cursor] = []
+    previous = _PreviousFiles(sources)
     try:
         while cursors or waiting:
-            # Rows can be merged up to the earliest key at which an open file needs another read.
-            # A waiting file that starts before that is opened first.
+            # Rows can be merged up to the earliest key at which an open file needs another read. Files that
+            # have been read whole need none, so one step takes them all, however many they are.
+            # A waiting file that starts before that key is opened first.
+            ends = [(cursor.fill(), rank) for rank, cursor in enumerate(cursors)]
             limit, last = min(
-                ((cursor.fill(), rank) for rank, cursor in enumerate(cursors)), default=(LATEST, 0)
+                (end for end, cursor in zip(ends, cursors, strict=True) if not cursor.is_read),
+                default=max(ends, default=(LATEST, 0)),
             )
             while waiting and (not cursors or waiting[0].start < limit):
                 source = waiting.popleft()
-                if (end := _end_of_previous_file(source, cursors, waiting)) is not None:
-                    insort(waiting, source._replace(floor=end), key=lambda source: source.start)
+                if (floor := previous.end_before(source)) is not None:
+                    insort(waiting, source._replace(floor=floor), key=lambda source: source.start)
                     continue
-                cursors.append(_Cursor(source, source.open()))
-                limit, last = min((limit, last), (cursors[-1].fill(), len(cursors) - 1))
+                cursors.append(cursor := _Cursor(source, source.open()))
+                end = cursor.fill(), len(cursors) - 1
+                if len(cursors) == 1 or not cursor.is_read:
+                    limit, last = min((limit, last), end)
 
             parts = [
                 part
                 for rank, cursor in enumerate(cursors)
                 for part in cursor.pop(limit, inclusive=rank <= last)
             ]
+            previous.finished.update(cursor.source.open for cursor in cursors if cursor.is_finished)
             cursors = [cursor for cursor in cursors if not cursor.is_finished]
             if parts:
                 batch = join([part for part, _ in parts])
@@ -119,37 +122,43 @@ def merge(sources: Sequence[MergeInput]) -> Batches:
             cursor.batches.close()
 
 
-def _end_of_previous_file(
-    source: MergeInput, cursors: list["_Cursor"], waiting: Iterable[MergeInput]
-) -> int | None:
-    """The last key of the file that `source` continues, if `source` opens with a few late rows. Else None.
+class _PreviousFiles:
+    """Finds the file that another continues: the last of the same symbols to start before it."""
 
-    Such files seem to overlap, but should be joined end to end. Telling that from a true overlap takes a
-    second read of the earlier file, so it is done only for files of the same symbols that seem to overlap.
-    """
-    keys, symbols, *_ = source.first_rows
-    if source.floor is not None or len(keys) <= NEIGHBOURS:
-        return None
-    settled = int(keys[_LATE_AT_START])
-    others = [
-        other
-        for other in chain(
-            (one.source for one in cursors), takewhile(lambda one: one.start < settled, waiting)
-        )
-        if len(other.first_rows.keys) > NEIGHBOURS
-        and other.first_rows.keys[-1] <= settled
-        and not symbols.isdisjoint(other.first_rows.symbols)
-    ]
-    if not others:
-        return None
-    previous, end = max(others, key=lambda other: int(other.first_rows.keys[-1])), EARLIEST
-    with closing(previous.reread()) as batches:
-        cursor = _Cursor(previous, batches)
-        while (reached := cursor.fill()) != EARLIEST:
-            if (end := reached) > settled:
-                return None
-            cursor.pop(end, inclusive=True)
-    return end if end > source.start else None
+    def __init__(self, sources: Sequence[MergeInput]) -> None:
+        self.finished: set[object] = set()
+        self._by_symbol: dict[str, list[MergeInput]] = defaultdict(list)
+        for one in sorted((one for one in sources if len(one.first_rows.keys) > NEIGHBOURS), key=_under_way):
+            for symbol in one.first_rows.symbols:
+                self._by_symbol[symbol].append(one)
+
+    def end_before(self, source: MergeInput) -> int | None:
+        """The last key of the file that `source` continues, if it opens with a few late rows. Else None.
+
+        Such files seem to overlap, but should be joined end to end. Telling that from a true overlap takes a
+        second read of the earlier file, so it is done only for files that seem to overlap.
+        """
+        keys, symbols, *_ = source.first_rows
+        if source.floor is not None or len(keys) <= NEIGHBOURS:
+            return None
+        settled, others = int(keys[_LATE_AT_START]), []
+        for own in map(self._by_symbol.__getitem__, sorted(symbols)):
+            stop = bisect_right(own, settled, key=_under_way)
+            others += [one for one in own[max(stop - 2, 0) : stop] if one is not source]
+        previous, end = max(others, key=_under_way, default=None), EARLIEST
+        if previous is None or previous.open in self.finished:
+            return None
+        with closing(previous.reread()) as batches:
+            cursor = _Cursor(previous, batches)
+            while (reached := cursor.fill()) != EARLIEST:
+                if (end := reached) > settled:
+                    return None
+                cursor.pop(end, inclusive=True)
+        return end if end > source.start else None
+
+
+def _under_way(source: MergeInput) -> int:
+    return int(source.first_rows.keys[-1])
 
 
 class _Cursor:
@@ -165,6 +174,11 @@ class _Cursor:
     @property
     def is_finished(self) -> bool:
         return not self._keyed and not self._ahead
+
+    @property
+    def is_read(self) -> bool:
+        """After `fill`: whether all its rows have their keys."""
+        return not self._ahead
 
     def fill(self) -> int:
         """Reads on if few rows are left, and returns the last key that has been read."""

@@ -52,7 +52,8 @@ class OrderCheck:
         seen.update(_steps(ts, codes, self._lateness))
         if seen["back"] > 2 * seen["forward"] and seen["rows"] > 2:
             raise InputError(f"the rows are newest first; {_ADVICE}")
-        if seen["back"] >= 3 and 3 * seen["back"] >= seen["forward"] and 4 * seen["behind"] > seen["rows"]:
+        far = max(seen["behind"], seen["far_back"])
+        if seen["back"] >= 3 and 3 * seen["back"] >= seen["forward"] and 4 * far > seen["rows"]:
             raise InputError(f"the rows are not sorted by time; {_ADVICE}")
 
         if self._config.groups and codes is not None and seen is self._by_symbol:
@@ -118,5 +119,6 @@ def _steps(
         "rows": len(ts),
         "forward": int((same & (ts[1:] > ts[:-1])).sum()),
         "back": int((same & (ts[1:] < ts[:-1])).sum()),
+        "far_back": int((same & (ts[:-1].astype(np.float64) - ts[1:] > max(tolerance, lateness))).sum()),
         "behind": int((clocks.astype(np.float64) - ts[1:] > tolerance).sum()),
     }

@@ -195,10 +195,12 @@ def test_the_window_of_ids_is_exactly_as_stated_and_bounded():
             window[key], window["count"] = count, count + 1
             expected.append(row)
 
-    trades = SourceBatch(["A", "B"], codes, {"ts": np.arange(len(keys))}, id_hashes=keys)
+    columns = {"ts": np.zeros(len(keys), np.int64), "price": np.ones(len(keys)), "size": np.ones(len(keys))}
+    trades = SourceBatch(["A", "B"], codes, columns, lambda row: row, id_hashes=keys)
     ids, kept = TradeIds(), []
     for start, stop in pairwise([0, 1, 5, 40, 999, 33_000, 33_001, 90_000, len(keys)]):
-        kept += ids.drop_repeats(trades.part(start, stop)).ts.tolist()
+        new = ids.drop_repeats(trades.part(start, stop))
+        kept += map(new.place, range(len(new)))
         ids = TradeIds.from_state(ids.to_state()) if start % 2 else ids
     assert kept == expected
     assert {len(stored) for stored in ids.to_state()["symbols"].values()} == {8 * WINDOW}

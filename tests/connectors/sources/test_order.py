@@ -219,16 +219,9 @@ def test_progress_rises_to_one(tmp_path, monkeypatch):
     assert shares == sorted(shares) and 0 < shares[0] < 0.9 and stream.progress() == 1
 
 
-def test_files_that_start_with_the_same_ticks_are_refused_unless_ids_drop_the_repeats(tmp_path):
-    ticks = frame(np.arange(100) * SECOND)
-    ticks[:60].to_csv(tmp_path / "morning.csv", index=False)
-    ticks.to_parquet(tmp_path / "whole day.parquet")
-    assert "start with the same ticks" in refusal(tmp_path)
-
-    ticks.assign(symbol="B").to_parquet(tmp_path / "whole day.parquet")
-    assert len(read(tmp_path).rows) == 160
-
-    ticks["trade_id"] = np.arange(1, 101)
-    ticks[:60].to_csv(tmp_path / "morning.csv", index=False)
-    ticks.to_parquet(tmp_path / "whole day.parquet")
-    assert read(tmp_path).column("price") == ticks.price.tolist()
+def test_many_small_files_are_merged_in_a_few_steps(tmp_path):
+    parts = [frame(number + np.arange(20) * 50, f"S{number}") for number in range(120)]
+    for number, part in enumerate(parts):
+        save(part, tmp_path / f"{number}.csv")
+    assert len(list(open_ticks(tmp_path))) <= 3
+    assert read(tmp_path).rows == rows(pd.concat(parts).sort_values("ts", kind="stable"))

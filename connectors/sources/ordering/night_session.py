@@ -1,0 +1,74 @@
+"""Night sessions whose rows carry the date of the next trading day, as in Asian futures."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.ordering.merge_keys import Times
+from firsttouch.engine.config.durations import DAY, SECOND
+from firsttouch.engine.errors import InputError
+
+_HOUR = 3600 * SECOND
+_EARLIEST_START, _LATEST_END = 15 * _HOUR, 6 * _HOUR
+_FEWEST_ROWS = 5
+_SAMPLE, _SAMPLES_KEPT = 512, 2**14
+
+
+def on_calendar_days(batch: SourceBatch, context: ReadContext) -> SourceBatch:
+    """Moves the evening's rows to the weekday before their date, and those up to 06:00 along with them."""
+    start = context.options.night_session
+    if start is None or not len(batch):
+        return batch
+    context.notes.add(f"Rows from {start:%H:%M} to 06:00 were moved to the night of the weekday before.")
+    days, clock = np.divmod(_local(batch.ts, batch, context), DAY)
+    back = days - np.busday_offset(days.astype("datetime64[D]"), -1, "forward").astype(np.int64)
+    is_evening = clock >= (start.hour * 3600 + start.minute * 60) * SECOND
+    back = np.select([is_evening, clock < _LATEST_END], [back, back - 1])
+    ts = batch.ts - back * DAY
+    # The clocks may have changed over the weekend.
+    ts += days * DAY + clock - back * DAY - _local(ts, batch, context)
+    return replace(batch, columns={**batch.columns, "ts": ts})
+
+
+class NightSessionCheck:
+    """Refuses an input in which a date starts with its evening, and then goes back to its morning."""
+
+    def __init__(self, context: ReadContext) -> None:
+        self._context = context
+        self._ts: Times = np.empty(0, np.int64)
+        self._symbols: Times = np.empty(0, np.int64)
+
+    def check(self, batch: SourceBatch) -> None:
+        if not len(batch) or self._context.options.night_session:
+            return
+        sample, new = slice(None, None, len(batch) // _SAMPLE + 1), max(len(self._ts) - _FEWEST_ROWS, 0)
+        names = np.array(list(map(hash, batch.symbols)))[batch.symbol_codes()[sample]]
+        ts, symbols = np.append(self._ts, batch.ts[sample]), np.append(self._symbols, names)
+        self._ts, self._symbols = ts[-_SAMPLES_KEPT:], symbols[-_SAMPLES_KEPT:]
+        steps = new + 1 + np.flatnonzero(np.diff(ts[new:] >> 1) < -2 * _HOUR)
+        if not len(steps):
+            return
+        days, clock = np.divmod(_local(ts, batch, self._context), DAY)
+        for at in steps[:64].tolist():
+            before = clock[:at][(days[:at] == days[at]) & (symbols[:at] == symbols[at])]
+            after = clock[at:][(days[at:] == days[at]) & (symbols[at:] == symbols[at])][:_FEWEST_ROWS]
+            if min(len(before), len(after)) >= _FEWEST_ROWS and before.min() >= _EARLIEST_START > after.max():
+                hours, halves = divmod(int(before.min()) // (_HOUR // 2) - 1, 2)
+                raise InputError(
+                    f"the evening of {np.datetime64(int(days[at]), 'D')} comes before its morning. If the "
+                    "night session carries the next trading day's date, give "
+                    f"--night-session {hours}:{30 * halves:02}. "
+                    "Only if the dates are the calendar's own, give --sort"
+                )
+
+
+def _local(ts: Times, batch: SourceBatch, context: ReadContext) -> Times:
+    zone = context.options.tz or (batch.layout and batch.layout.stated_zone)
+    if not zone:
+        return ts
+    # A wild stamp would be out of pandas' range.
+    times = pd.DatetimeIndex(ts.clip(0, 2**62).view("datetime64[ns]"), tz="UTC")
+    return times.tz_convert(zone).tz_localize(None).to_numpy().view(np.int64)
