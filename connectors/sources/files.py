@@ -1,13 +1,14 @@
-"""Finds the tick files behind paths, folders, globs and zip archives."""
+"""Finds the tick files behind paths, folders, globs and archives."""
 
 import glob
 import os
 import re
-import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
+from firsttouch.connectors.sources.formats.archives import members_of
 from firsttouch.connectors.sources.layouts.paths import COMPRESSION_ENDINGS, TABLE_ENDINGS
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.engine.errors import InputError
@@ -37,12 +38,13 @@ _LEAN_DATABASES = {"market-hours", "symbol-properties"}
 
 @dataclass(frozen=True)
 class TickFile:
-    """A file to read, or one member of a zip archive."""
+    """A file to read, or one member of an archive."""
 
     path: Path
     size: int
+    open: Callable[[], IO[bytes]]
     member: str | None = None
-    """Its name inside a zip archive."""
+    """Its name inside an archive."""
     shown_with_member: bool = False
     """The archive has several members, so messages must say which."""
     named: bool = True
@@ -186,7 +188,7 @@ def _refuse_copies(paths: Iterable[Path]) -> None:
     seen: dict[Path, Path] = {}
     for path in paths:
         first = seen.setdefault(path.parent / _DATA.sub("", _COMPRESSION.sub("", path.name)), path)
-        if first != path:
+        if first != path and ".tar" not in (*first.suffixes, *path.suffixes):
             raise InputError(
                 f"{first} and {path.name} look like two copies of the same ticks, which would count twice; "
                 f"name the files to read, or give a pattern such as '{path.parent}/*{path.suffix}'"
@@ -194,22 +196,13 @@ def _refuse_copies(paths: Iterable[Path]) -> None:
 
 
 def _unpack(path: Path, notes: Notes, *, named: bool) -> list[TickFile]:
-    with path.open("rb") as file:
-        if file.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
-            return [TickFile(path, path.stat().st_size, named=named)]
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = [member for member in archive.infolist() if member.filename and not member.is_dir()]
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
-        raise InputError(f"{path}: the zip archive is damaged or cut short ({error})") from None
-    if any(member.filename in ("[Content_Types].xml", "content.xml") for member in members):
-        raise InputError(f"{path}: this is a spreadsheet's own format; save it as CSV")
-    members.sort(key=lambda member: _in_natural_order(member.filename))
-    members = [member for member in members if _may_hold_ticks(member.filename.rpartition("/")[2], notes)]
+    members = members_of(path, lambda name: _may_hold_ticks(name.rpartition("/")[2], notes))
+    if members is None:
+        return [TickFile(path, path.stat().st_size, lambda: path.open("rb"), named=named)]
     several = len(members) > 1
     return [
-        TickFile(path, one.file_size, one.filename, shown_with_member=several, named=named and not several)
-        for one in members
+        TickFile(path, one.size, one.open, one.name, shown_with_member=several, named=named and not several)
+        for one in sorted(members, key=lambda one: _in_natural_order(one.name))
     ]
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from firsttouch.engine.errors import InputError
+from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH
 
 Mask = NDArray[np.bool_]
 
@@ -39,6 +40,44 @@ def as_text(array: pa.Array) -> pa.Array:
         except pa.ArrowException:
             raise InputError(f"a column of type {array.type} holds no times, numbers or text") from None
     return array.fill_null("") if array.null_count else array
+
+
+def shortened(array: pa.Array) -> pa.Array:
+    """Cuts the text that many rows may share, so that writing it out for each cannot fill the memory.
+
+    What is cut is still too long for a symbol, and is no number or time.
+    """
+    kind, longest = array.type, MAX_SYMBOL_LENGTH + 1
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        if (values := shortened(own := array.values)) is own:
+            return array
+        offsets = pa.array(to_numpy(array.offsets))
+        return type(array).from_arrays(offsets, values, mask=array.is_null())
+    if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
+        # Each view is 16 bytes, of which the first four are its length.
+        views = np.frombuffer(array.buffers()[1] or b"", "<i4", 4 * len(array), 16 * array.offset).reshape(
+            -1, 4
+        )
+        views = (
+            np.where(to_numpy(array.is_null())[:, None], np.int32(0), views) if array.null_count else views
+        )
+        if not (is_long := views[:, 0] > 4 * longest).any():
+            return array
+        emptied = pa.py_buffer(np.where(is_long[:, None], np.int32(0), views))
+        others = pa.Array.from_buffers(kind, len(array), [None, emptied, *array.buffers()[2:]])
+        # The first long text stands in for all.
+        first = str(array[int(is_long.argmax())].as_py())[:longest] + "..."
+        return pc.if_else(is_long, first, others.cast(pa.large_string()))
+    if not pa.types.is_dictionary(kind):
+        return array
+    values = array.dictionary
+    if not len(values) or values.nbytes <= longest or pa.types.is_primitive(values.type):
+        return array
+    if pc.max(pc.binary_length(values := as_text(shortened(values)))).as_py() <= longest:
+        return array
+    cut = pc.utf8_replace_slice(values, longest, 2**31, "...")
+    values = pc.if_else(pc.greater(pc.utf8_length(values), longest), cut, values)
+    return pa.DictionaryArray.from_arrays(array.indices, values, safe=False)
 
 
 def text_bytes(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:

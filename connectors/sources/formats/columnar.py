@@ -1,83 +1,115 @@
 """Parquet and Arrow files. A reject's line is its row, counted from 1."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from firsttouch.connectors.sources.batches import RawRows, SourceBatch
-from firsttouch.connectors.sources.cells.arrays import as_text
+from firsttouch.connectors.sources.cells.arrays import as_text, shortened
 from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.formats.nautilus import in_common_names, is_nautilus
 from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
+from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import Place
+from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, Place
 
 SAMPLE_ROWS = 20
+_REPEATING = ("symbol", "kind", "side", "exchange", "date")
+
+_Stored = Callable[[int, list[str] | None], Iterator[pa.RecordBatch]]
+"""Reads a file from its start, given how many rows at a time and which columns are enough."""
 
 
 def read_parquet(
     source: pa.NativeFile, name: str, context: ReadContext, chunk_rows: int, advance: Callable[[float], None]
 ) -> Iterator[SourceBatch]:
-    def reader(**options: object) -> pq.ParquetFile:
+    def batches(rows: int, columns: list[str] | None) -> Iterator[pa.RecordBatch]:
         # Without a buffer size, a row group is read whole, however large it is.
-        return pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False, **options)
+        file = pq.ParquetFile(
+            source, metadata=metadata, read_dictionary=texts, buffer_size=2**20, pre_buffer=False
+        )
+        done = 0
+        for batch in file.iter_batches(rows, columns=columns) if metadata.num_rows else ():
+            yield batch
+            done += len(batch)
+            advance(done / metadata.num_rows)
 
-    def first_rows() -> list[list[str]]:
-        batch = next(file.iter_batches(SAMPLE_ROWS), None) if total else None
-        return [] if batch is None else sample_rows(batch.columns)
-
-    file = reader()
-    total, names = file.metadata.num_rows, file.schema_arrow.names
-    if len(set(names)) < len(names):
+    with pq.ParquetFile(source) as file:
+        metadata, schema = file.metadata, file.schema_arrow
+    if len(set(schema.names)) < len(schema.names):
         raise InputError("two columns have the same name")
-    layout = recognise(TableHead(names, first_rows, path=context.path), context.options)
-    repeating = [
-        layout.columns[role]
-        for role in ("symbol", "kind", "side", "exchange", "date")
-        if role in layout.columns
-    ]
+    # Text that is stored once for many rows stays so until its length is known.
+    leaves = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_row_groups else ()
     texts = [
-        one for one in repeating if file.schema_arrow.field(one).type in (pa.string(), pa.large_string())
+        one.path_in_schema for one in leaves if one.physical_type == "BYTE_ARRAY" and one.has_dictionary_page
     ]
-    batches = reader(metadata=file.metadata, read_dictionary=texts).iter_batches(
-        chunk_rows, columns=layout.used_columns()
-    )
-    for batch, done in _mapped(batches, None, RowMapper(layout, context), name, chunk_rows):
-        advance(done / max(total, 1))
-        yield batch
+    yield from _read(batches, schema, name, context, chunk_rows)
 
 
 def read_arrow(
     source: pa.NativeFile, name: str, context: ReadContext, chunk_rows: int, advance: Callable[[float], None]
 ) -> Iterator[SourceBatch]:
-    def batches() -> Iterator[pa.RecordBatch]:
+    def reader() -> Any:
         source.seek(0)
-        if is_stream:
-            for batch in pa.ipc.open_stream(source):
-                advance(source.tell() / source.size())
-                yield _checked(batch)
-        else:
-            file = pa.ipc.open_file(source)
-            for index in range(file.num_record_batches):
-                advance(index / file.num_record_batches)
-                yield _checked(file.get_batch(index))
+        return pa.ipc.open_stream(source) if is_stream else pa.ipc.open_file(source)
+
+    def batches(rows: int, columns: list[str] | None) -> Iterator[pa.RecordBatch]:
+        file = reader()
+        for index, batch in enumerate(
+            file if is_stream else map(file.get_batch, range(file.num_record_batches))
+        ):
+            advance(source.tell() / source.size() if is_stream else index / file.num_record_batches)
+            yield batch
 
     is_stream = source.read(6) != b"ARROW1"
-    first = next(batches(), None)
-    if first is None:
-        return
-    names = unique_names(first.schema.names)
-    sample = sample_rows(first.columns)
-    layout = recognise(TableHead(names, lambda: sample, path=context.path), context.options)
-    for batch, _ in _mapped(batches(), names, RowMapper(layout, context), name, chunk_rows):
-        yield batch
+    yield from _read(batches, reader().schema, name, context, chunk_rows)
+
+
+def _read(
+    stored: _Stored, schema: pa.Schema, name: str, context: ReadContext, rows: int
+) -> Iterator[SourceBatch]:
+    def batches(rows: int, columns: list[str] | None) -> Iterator[dict[str, pa.Array]]:
+        for batch in stored(rows, None if is_nautilus(schema) else columns):
+            # Arrow trusts the offsets in a file, and compiled code would follow damaged ones out of bounds.
+            batch.validate(full=True)
+            batch = in_common_names(batch, schema.metadata) if is_nautilus(schema) else batch
+            yield dict(zip(unique_names(batch.schema.names), batch.columns, strict=True))
+
+    def first() -> dict[str, pa.Array]:
+        return next(batches(SAMPLE_ROWS, None), {})
+
+    def cells(column: str, array: pa.Array) -> pa.Array:
+        array = shortened(array)
+        is_wanted_plain = pa.types.is_dictionary(array.type) and column not in repeating
+        return array.dictionary_decode() if is_wanted_plain else array
+
+    names = (list(first()) if is_nautilus(schema) else []) or unique_names(schema.names)
+    layout = recognise(
+        TableHead(names, lambda: sample_rows(first().values()), path=context.path), context.options
+    )
+    for field in schema:
+        if (
+            field.name in layout.used_columns()
+            and pa.types.is_fixed_size_binary(field.type)
+            and field.type.byte_width > MAX_SYMBOL_LENGTH
+        ):
+            raise InputError(f"every {quoted(field.name)} is longer than {MAX_SYMBOL_LENGTH} characters")
+    repeating = [layout.columns.get(role) for role in _REPEATING]
+    mapper, used, done = RowMapper(layout, context), layout.used_columns(), 0
+    for columns in batches(rows, used):
+        for start in range(0, len(columns[used[0]]), rows):
+            part = {column: cells(column, columns[column][start : start + rows]) for column in used}
+            yield mapper.map(RawRows(part, places_from(name, done + 1)))
+            done += len(part[used[0]])
 
 
 def sample_rows(columns: Iterable[pa.Array | None]) -> list[list[str]]:
     def cells(column: pa.Array | None) -> list[str]:
         try:
-            texts: list[str] = [] if column is None else as_text(column[:SAMPLE_ROWS]).to_pylist()
+            texts: list[str] = [] if column is None else as_text(shortened(column[:SAMPLE_ROWS])).to_pylist()
         except InputError:
             return []
         return texts
@@ -85,27 +117,6 @@ def sample_rows(columns: Iterable[pa.Array | None]) -> list[list[str]]:
     texts = [cells(column) for column in columns]
     length = max(map(len, texts), default=0)
     return [[column[row] if column else "" for column in texts] for row in range(length)]
-
-
-def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Arrow trusts the offsets in a file, and compiled code would follow damaged ones out of bounds."""
-    batch.validate(full=True)
-    return batch
-
-
-def _mapped(
-    batches: Iterable[pa.RecordBatch], names: list[str] | None, mapper: RowMapper, name: str, chunk_rows: int
-) -> Iterator[tuple[SourceBatch, int]]:
-    done, used = 0, mapper.layout.used_columns()
-    for batch in batches:
-        columns = dict(zip(names or batch.schema.names, batch.columns, strict=True))
-        if names is None:
-            _checked(batch)
-        for start in range(0, len(batch), chunk_rows):
-            part = {column: columns[column][start : start + chunk_rows] for column in used}
-            batch = mapper.map(RawRows(part, places_from(name, done + 1)))
-            done += min(chunk_rows, len(batch) - start)
-            yield batch, done
 
 
 def places_from(name: str | None, first_line: int) -> Callable[[int], Place]:

@@ -32,7 +32,15 @@ _DIGIT = re.compile(rb"\d")
 def read_delimited(lines: LineReader, name: str, context: ReadContext) -> Iterator[SourceBatch]:
     blocks = lines.blocks(MAX_LINE_BYTES)
     block = next(blocks, TextBlock(1, 0, b""))
-    reader = _DelimitedReader(find_dialect(block.text, context.options), name, context)
+    dialect = find_dialect(block.text, context.options)
+    try:
+        reader = _DelimitedReader(dialect, name, context)
+    except InputError:
+        if "\ufffd" in "".join(dialect.header or ()):
+            raise InputError(
+                "the header is not UTF-8 text; give --encoding NAME, such as gbk, shift_jis, cp949 or cp1252"
+            ) from None
+        raise
     yield reader.read_line_by_line(block)
     for block in blocks:
         batch = reader.read_clean(block)

@@ -14,6 +14,8 @@ from firsttouch.engine.errors import InputError
 
 _DELIMITERS = ";\t|, "
 _SAMPLE_LINES = 100
+_BINARY = re.compile(rb"[\x00\x02-\x08\x0e-\x1a]")
+"""Control characters, but not those that some feeds put between fields."""
 _VALUE = re.compile(r"[-+$€£.]{0,2}\d[^;\t|]*")
 
 
@@ -43,11 +45,8 @@ def split_line(line: str, delimiter: str) -> list[str] | None:
 def find_dialect(text: bytes, options: ReadOptions) -> Dialect:
     if not text.strip():
         raise NoTable("the file is empty")
-    if text.count(b"\0", 0, 200) > min(len(text), 200) // 20:
-        raise NoTable(
-            "not UTF-8 text, Parquet, Arrow or DBN, plain or in gzip, zstd or zip; "
-            "if it is UTF-16 text, give --encoding utf-16"
-        )
+    if len(_BINARY.findall(text[:200])) > min(len(text), 200) // 20:
+        raise NoTable(_not_text(text))
     raw = text.split(b"\n", 4 * _SAMPLE_LINES)[: 4 * _SAMPLE_LINES]
     lines = [
         (index, line.decode(errors="replace").strip("\r")) for index, line in enumerate(raw) if line.strip()
@@ -80,6 +79,22 @@ def find_dialect(text: bytes, options: ReadOptions) -> Dialect:
     if best.width > MAX_COLUMNS:
         raise InputError(f"has {best.width:,} columns, and the limit is {MAX_COLUMNS:,}")
     return best
+
+
+def _not_text(start: bytes) -> str:
+    marks = {b"\xff\xfe\0\0": "utf-32", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
+    names = [name for mark, name in marks.items() if start.startswith(mark)]
+    names += [
+        name
+        for name, at in (("utf-16-le", 0), ("utf-16-be", 1))
+        if all(start[at:40:2]) and not any(start[1 - at : 40 : 2])
+    ]
+    if names:
+        return f"not UTF-8 text; give --encoding {names[0]}"
+    return (
+        "not text, Parquet, Arrow or DBN. Text and DBN may be in gzip, zstd, bzip2 or xz, and any of them in "
+        "one zip or tar archive; unpack or convert anything else first"
+    )
 
 
 def _read_as(

@@ -10,8 +10,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import RawRows, SourceBatch
+from firsttouch.connectors.sources.cells.arrays import shortened
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.columnar import SAMPLE_ROWS, places_from, sample_rows
+from firsttouch.connectors.sources.formats.two_levels import one_row_a_symbol
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
@@ -35,7 +37,10 @@ class MemoryTable:
                 ticks = pd.DataFrame(ticks)
             except (ValueError, TypeError) as error:
                 raise InputError(f"the ticks do not form a table: {error}") from None
+        if type(ticks).__name__ == "LazyFrame":
+            ticks = ticks.collect()
         if isinstance(ticks, pd.DataFrame):
+            ticks = one_row_a_symbol(ticks) if ticks.columns.nlevels > 1 else ticks
             labels, self._column = _pandas_columns(ticks)
         elif isinstance(ticks, np.ndarray | np.void) and ticks.dtype.names:
             ticks, labels = np.reshape(ticks, -1), list(ticks.dtype.names)
@@ -64,7 +69,7 @@ class MemoryTable:
             yield (
                 start,
                 {
-                    name: _to_arrow(own if whole else own[start : start + rows])
+                    name: shortened(_to_arrow(own if whole else own[start : start + rows]))
                     for name, own in columns.items()
                 },
             )
@@ -74,7 +79,11 @@ class MemoryTable:
 
 
 def read_table(
-    table: MemoryTable, context: ReadContext, advance: Callable[[float], None], rows: int | None
+    table: MemoryTable,
+    context: ReadContext,
+    advance: Callable[[float], None],
+    rows: int | None,
+    name: str | None = None,
 ) -> Generator[SourceBatch, None, None]:
     if not table.names and not table.length:
         return
@@ -82,7 +91,7 @@ def read_table(
     rows = rows or _CHUNK_ROWS
     for start, columns in table.chunks(mapper.layout.used_columns(), rows):
         advance(min(1, (start + rows) / table.length))
-        yield mapper.map(RawRows(columns, places_from(None, start + 1)))
+        yield mapper.map(RawRows(columns, places_from(name, start + 1)))
 
 
 def table_to_batch(ticks: Any) -> SourceBatch:

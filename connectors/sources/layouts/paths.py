@@ -10,7 +10,7 @@ from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH
 UNNAMED = "UNNAMED"
 
 TABLE_ENDINGS = "csv|tsv|psv|txt|dat|jsonl?|ndjson|parquet|pq|arrows?|feather|ipc"
-COMPRESSION_ENDINGS = "gz|zstd?|bz2|zip"
+COMPRESSION_ENDINGS = "gz|zstd?|bz2|xz|zip|tar|tgz|txz|tbz2"
 
 _EXTENSIONS = re.compile(rf"(?i)(\.({TABLE_ENDINGS}|snappy|{COMPRESSION_ENDINGS}))+$")
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?!\d)")

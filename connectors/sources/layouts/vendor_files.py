@@ -1,5 +1,6 @@
 """Vendors' downloads. Where two fit, the earlier one is taken."""
 
+import re
 from dataclasses import replace
 
 from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, Layout, SkipRule, roles
@@ -60,8 +61,25 @@ BITMEX = Layout(
     unique_ids=True,
 )
 
+_SPREAD = re.compile(r"[a-z0-9]+:[a-z0-9]{1,3}[ :].*|[\w .]+[fghjkmnquvxz]\d+-[\w .]+[fghjkmnquvxz]\d+.*")
+"""How exchanges name spreads and strategies, as in CLG4-CLH4 or CL:BF G4-H4-J4. They have no returns."""
+
 _DATABENTO = Layout(
-    "databento", "", {}, price_scale=1e9, scaled_if_whole=True, side_values=("b", "a"), quote_sides="both"
+    "databento",
+    "",
+    {},
+    price_scale=1e9,
+    scaled_if_whole=True,
+    side_values=("b", "a"),
+    quote_sides="both",
+    skips=(
+        SkipRule(
+            "symbol",
+            ("spread",),
+            reason="unsupported_spread",
+            codes=lambda name: ["spread"] * bool(_SPREAD.fullmatch(name)),
+        ),
+    ),
 )
 _DATABENTO_TRADE = "ts=ts_event, symbol=symbol|instrument_id, instrument_id, price, size, side"
 
@@ -191,7 +209,7 @@ VENDOR_FILES = (
         title="Databento trades, at the exchange's time (ts_event)",
         columns=roles(_DATABENTO_TRADE),
         signature="ts_event,action,side,size",
-        skips=(SkipRule("action", ("t",), unless=True, reason="not_a_trade"),),
+        skips=(SkipRule("action", ("t",), unless=True, reason="not_a_trade"), *_DATABENTO.skips),
     ),
     # Its ts_event, price and size are those of the last trade, however long ago.
     replace(

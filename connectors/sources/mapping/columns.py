@@ -53,7 +53,7 @@ class ColumnReader:
         numbers = [column for column in (*self.required, *self.optional) if column.is_float]
         if not self._context.options.decimal:
             self.style = infer_style([cells[column.name][:_ROWS_FOR_STYLE] for column in numbers], delimiter)
-        if layout.scaled_if_whole:
+        if layout.scaled_if_whole and not self._context.raw_prices:
             first = next(column for column in numbers if column.holds is ValueType.PRICE)
             prices, _ = read_numbers(cells[first.name], self.style)
             if 2 * _looks_raw(prices).sum() <= np.isfinite(prices).sum():

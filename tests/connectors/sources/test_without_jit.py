@@ -38,7 +38,7 @@ def test_times_and_trade_ids_read_the_same_and_nothing_warns(tmp_path):
         + chance.choice(IDS).format(chance.randrange(200))
         for _ in range(600)
     ]
-    path = write(tmp_path / "ticks.csv", "time,symbol,price,size,trade_id", *rows)
+    path = write(tmp_path / "ticks.csv", "time,symbol,price,size,trade_id", *sorted(rows[:50] * 2), *rows)
     script = f"path = {str(path)!r}{SCRIPT}"
 
     with redirect_stdout(StringIO()) as compiled:
