@@ -32,6 +32,12 @@ _FLAGS = [
         "{roles}; side=none ignores a column.",
     ),
     _flag("quote_columns", list[str], "ROLE=COLUMN,...", "The same for --quotes, such as ts=1,bid=2,ask=3."),
+    _flag(
+        "where",
+        list[str],
+        "COLUMN=VALUE,...",
+        "Keep only rows with one of these values, such as type=4,5, or with != all others. May be repeated.",
+    ),
     _flag("time_unit", str, "s|ms|us|ns", "The unit of times that are numbers."),
     _flag("time_format", str, "FORMAT", "The strptime format of times that are text."),
     _flag("date_order", str, "dmy|mdy|ymd", "How to read a date such as 01/02/2024."),
@@ -40,7 +46,9 @@ _FLAGS = [
     _flag("night_session", str, "HH:MM", "Rows from this time of day on carry the next trading day's date."),
     _flag("price_scale", float, "N", "Prices are stored times N, such as 10000."),
     _flag("side_means", str, "aggressor|maker", "Whose side the side column gives."),
-    _flag("side_values", str, "BUY,SELL", "The side column's two values, such as 1,2."),
+    _flag(
+        "side_values", str, "BUY,SELL", "The side column's two values, such as 1,2, then any neutral ones."
+    ),
     _flag("delimiter", str, "CHAR", "The character between fields."),
     _flag("decimal", str, ".|,", "The decimal mark."),
     _flag("encoding", str, "NAME", "The encoding of text files. Default: UTF-8."),

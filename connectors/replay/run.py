@@ -18,6 +18,7 @@ from firsttouch.connectors.replay.runner import EngineRunner, NewRows, NewTables
 from firsttouch.connectors.replay.wrong_stamps import WrongStamps
 from firsttouch.connectors.sources import ReadOptions, TickStream, TradeIds, open_ticks
 from firsttouch.connectors.sources.adjustments.placing import Adjuster
+from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from firsttouch.connectors.storage.run_counts import describe_symbols
 from firsttouch.connectors.storage.run_storage import RunStorage
@@ -111,6 +112,7 @@ class Replay:
                 adjustments=request.adjustments,
                 waiting=waiting,
                 adjuster=_adjuster(earlier, engine),
+                memory=ReaderMemory.from_state(earlier.reader_memory if earlier else None),
             )
             # A state keeps its setting: a day with quotes alone does not turn traded symbols into mids.
             if at_mid := [] if earlier else label_lone_quotes_at_mid(stream):
@@ -231,6 +233,7 @@ class Replay:
             trade_ids=stream.trade_ids.to_state(),
             waiting_quotes=stream.waiting.to_state() if stream.waiting is not None else None,
             adjustments=stream.adjuster.to_state(),
+            reader_memory=stream.memory.to_state(),
             unreadable=dict(self._unreadable),
             unreadable_marks=seen_unreadable.to_bytes(),
             runs=earlier.runs + 1 if earlier else 1,

@@ -31,8 +31,8 @@ TRADE_CODE, QUOTE_CODE, CLOCK_CODE, ADJUSTMENT_CODE, BREAK_CODE = map(
     ROW_KINDS.index, (TRADE, QUOTE, CLOCK, ADJUSTMENT, BREAK)
 )
 
-HINTS = ("adj_close", "split", "dividend", "instrument_id", "day")
-"""Columns that tell of adjustments, NaN where a row does not. They never reach the engine."""
+HINTS = ("adj_close", "split", "dividend", "instrument_id", "day", "total")
+"""Columns that tell of adjustments or give a running total, or else NaN. They never reach the engine."""
 
 
 class RawRows(NamedTuple):

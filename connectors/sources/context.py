@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.config.config import Config
@@ -35,5 +36,6 @@ class ReadContext:
     """A whole number in a column called ts is nanoseconds, whatever it looks like."""
     raw_prices: bool = False
     """Prices have the vendor's scale in them, however small they are."""
+    memory: ReaderMemory = field(default_factory=ReaderMemory)
     batch_filter: BatchFilter = iter
     """Sees each file's batches in the file's own order, before any sorting, merging or dropping of ids."""

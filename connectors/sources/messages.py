@@ -19,6 +19,8 @@ from firsttouch.connectors.sources.layouts.classify import QUOTE_WITHOUT_TIME, M
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.limits import MAX_RECORDS, RAW_TEXT_KEPT
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
+from firsttouch.connectors.sources.mapping.totals import TotalsToSizes
+from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
@@ -98,8 +100,11 @@ class MessageMapper:
         if self._needs_symbols is None and priced:
             named = sum(count for layout, count in priced if "symbol" in layout.columns)
             self._needs_symbols = 2 * named >= sum(count for _, count in priced)
-        if len(merged) > 1 and self._context.options.tz:
-            # Arrival order decides the hour that comes twice in autumn, so map in that order across layouts.
+        with_venues = sum(bool(layout.venue or "exchange" in layout.columns) for layout, _ in merged.values())
+        if len(merged) > 1 and (
+            self._context.options.tz or (with_venues > 1 and self._has_new_symbols(merged))
+        ):
+            # Arrival order decides the hour that comes twice in autumn, and which venue has the plain name.
             ordered = sorted((row[0], key, row) for key, (_, rows) in merged.items() for row in rows)
             runs = groupby(ordered, key=itemgetter(1))
             return join([self._map_rows(key, merged[key][0], [row for *_, row in run]) for key, run in runs])
@@ -111,6 +116,16 @@ class MessageMapper:
             return parts[0] if parts else SourceBatch.empty()
         batch = join(parts)
         return batch.take(np.argsort([batch.place(row).line or 0 for row in range(len(batch))]))
+
+    def _has_new_symbols(self, merged: dict[str, tuple[Layout, list[tuple[int, MessageRecord]]]]) -> bool:
+        """Whether a record may be the first to give its symbol a venue."""
+        known = self._context.memory.venues
+        return any(
+            str(record.get(layout.columns.get("symbol"))) not in known
+            for layout, rows in merged.values()
+            if layout.venue or ((layout.contracts or not layout.title) and "exchange" in layout.columns)
+            for _, record in rows
+        )
 
     def _map_rows(self, key: str, layout: Layout, rows: list[tuple[int, MessageRecord]]) -> SourceBatch:
         if self._needs_symbols and "symbol" not in layout.columns and layout.kind is not CLOCK:
@@ -186,13 +201,16 @@ class MessageReader:
     ([2500.5], [-1], {'duplicate': 1})
     """
 
-    def __init__(self, options: ReadOptions, config: Config | None = None) -> None:
-        self._context = ReadContext(options, config, infers=False)
+    def __init__(
+        self, options: ReadOptions, config: Config | None = None, memory: ReaderMemory | None = None
+    ) -> None:
+        self._context = ReadContext(options, config, infers=False, memory=memory or ReaderMemory())
+        self._totals = TotalsToSizes(self._context.memory.totals, may_repeat=False)
         self._mapper = MessageMapper(self._context)
         self._trade_ids = TradeIds()
 
     def read(self, values: Sequence[bytes | None], place: Callable[[int], Place]) -> SourceBatch:
-        return self._trade_ids.drop_repeats(self._mapper.map(values, place))
+        return self._totals.sizes(self._trade_ids.drop_repeats(self._mapper.map(values, place)))
 
     @property
     def assumptions(self) -> list[str]:
@@ -204,6 +222,7 @@ class MessageReader:
             "version": VERSION,
             "trade_ids": self._trade_ids.to_state(),
             "last_local_time": self._mapper.last_local_time,
+            "memory": self._context.memory.to_state(),
         }
 
     @classmethod
@@ -211,7 +230,7 @@ class MessageReader:
         require_version(plain, VERSION, "message reader's data")
         if not isinstance(plain.get("last_local_time"), int | None):
             raise SnapshotError("the stored message reader's data are damaged")
-        reader = cls(options, config)
+        reader = cls(options, config, ReaderMemory.from_state(plain.get("memory")))
         reader._trade_ids = TradeIds.from_state(plain.get("trade_ids"))
         reader._mapper.last_local_time = plain.get("last_local_time")
         return reader

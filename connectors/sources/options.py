@@ -8,6 +8,7 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from firsttouch.connectors.sources.layouts.layout import ROLES
+from firsttouch.connectors.sources.layouts.row_types import split_filter
 from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.engine.errors import ConfigError, nearest
@@ -31,6 +32,7 @@ class ReadOptions:
     symbol: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     quote_columns: Mapping[str, str] = field(default_factory=dict)
+    where: tuple[str, ...] = ()
     time_unit: str | None = None
     time_format: str | None = None
     date_order: str | None = None
@@ -39,7 +41,7 @@ class ReadOptions:
     night_session: dt.time | None = None
     price_scale: float | None = None
     side_means: str | None = None
-    side_values: tuple[str, str] | None = None
+    side_values: tuple[str, ...] | None = None
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -62,6 +64,11 @@ class ReadOptions:
                 except (ValueError, TypeError) as error:
                     raise ConfigError(f"--{name.replace('_', '-')} {value!r:.80}: {error}") from None
         return cls(**checked)
+
+    @property
+    def merges_instruments(self) -> bool:
+        """Whether the user says that rows of one symbol are one series, whatever else tells them apart."""
+        return NO_COLUMN in (self.columns.get("venue"), self.columns.get("symbol"))
 
     def config_defaults(self) -> dict[str, dict[str, Any]]:
         """Settings that apply unless the config says otherwise.
@@ -126,6 +133,16 @@ def _columns(value: Any) -> dict[str, str]:
     }
 
 
+def _where(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        lists = {name: own if isinstance(own, list | tuple | set) else [own] for name, own in value.items()}
+        value = [f"{name}={','.join(sorted(map(str, own)))}" for name, own in lists.items()]
+    filters = (value,) if isinstance(value, str) else tuple(map(str, value))
+    for text in filters:
+        split_filter(text)
+    return filters
+
+
 def _time_format(value: object) -> str:
     import pandas as pd
 
@@ -167,11 +184,13 @@ def _price_scale(value: Any) -> float:
     return float(round(divisor)) if math.isclose(divisor, round(divisor), rel_tol=1e-12) else divisor
 
 
-def _side_values(value: Any) -> tuple[str, str]:
+def _side_values(value: Any) -> tuple[str, ...]:
     words = [str(word).strip().lower() for word in (value.split(",") if isinstance(value, str) else value)]
-    if len(words) != 2 or words[0] == words[1]:
-        raise ValueError("expected the buy value and the sell value, such as 1,2")
-    return words[0], words[1]
+    if len(words) < 2 or len(set(words)) < len(words):
+        raise ValueError(
+            "expected the buy value and the sell value, such as 1,2, and then any that mean neither"
+        )
+    return tuple(words)
 
 
 def _delimiter(value: object) -> str:
@@ -206,6 +225,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "symbol": _symbol,
     "columns": _columns,
     "quote_columns": _columns,
+    "where": _where,
     "time_unit": _one_of("s", "ms", "us", "ns"),
     "time_format": _time_format,
     "date_order": _one_of("dmy", "mdy", "ymd"),

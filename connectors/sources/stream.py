@@ -19,6 +19,9 @@ from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds
 from firsttouch.connectors.sources.files import TickFile
 from firsttouch.connectors.sources.inputs import TickInput, find_inputs, for_python, merged
 from firsttouch.connectors.sources.layouts.paths import looks_like_ticker
+from firsttouch.connectors.sources.mapping.instruments import refuse_mixed_files
+from firsttouch.connectors.sources.mapping.totals import TotalsToSizes
+from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.options import AdjustmentOptions, QuoteOptions, ReadOptions
 from firsttouch.connectors.sources.ordering.interleave import interleave
@@ -43,9 +46,12 @@ def open_ticks(
     adjustments: Any = None,
     waiting: WaitingQuotes | None = None,
     adjuster: Adjuster | None = None,
+    memory: ReaderMemory | None = None,
 ) -> "TickStream":
     """Each input is a path, folder or glob, a list of those, or a table in memory."""
-    context = ReadContext(options or ReadOptions(), config, batch_filter=batch_filter)
+    context = ReadContext(
+        options or ReadOptions(), config, batch_filter=batch_filter, memory=memory or ReaderMemory()
+    )
     if context.options.quote_columns and quotes is None:
         raise ConfigError("--quote-columns describes --quotes; for the main input, give --columns")
     main = (
@@ -91,7 +97,7 @@ class TickStream:
         self._options, self._notes, self.waiting = context.options, context.notes, waiting
         self.config = context.config or Config()
         self._progress, self._weight = context.progress, sum(one.weight for one in self._inputs)
-        self.trade_ids = trade_ids
+        self.trade_ids, self.memory = trade_ids, context.memory
         self.warnings: list[str] = []
 
     @property
@@ -141,7 +147,15 @@ class TickStream:
 
     def _batches(self) -> Batches:
         trade_inputs, quote_inputs = self._by_kind
+        if not (chosen := self._selected(trade_inputs)) and trade_inputs:
+            raise InputError(
+                f"the files' paths name several symbols, and none is {quoted(self._options.symbol)}. "
+                "To make them all one series of that name, add --columns symbol=none"
+            )
+        trade_inputs = chosen
         trades = self._without_repeats(merged(trade_inputs))
+        if len(trade_inputs) > 1 and not self._options.merges_instruments:
+            trades = refuse_mixed_files(trades)
         quote_inputs = self._selected(quote_inputs)
         quotes = self._without_repeats(merged(quote_inputs))
         if pair := self._one_symbol_two_names(trade_inputs, quote_inputs):
@@ -207,16 +221,26 @@ class TickStream:
     def _worded(self, sentence: str) -> str:
         return for_python(sentence) if self._is_from_python else sentence
 
-    def _selected(self, quotes: list[TickInput]) -> list[TickInput]:
-        """Where the paths of quote files name several symbols, --symbol picks one and renames no other."""
-        if not self._options.symbol or len(quotes) < 2:
-            return quotes
-        starts = [one.read_start(symbol=None) for one in quotes]
-        fits = [self._options.symbol.lower() in map(str.lower, start.symbols) for start in starts]
-        named = {name for start in starts if not start.has_symbols for name in start.symbols}
+    def _selected(self, inputs: list[TickInput]) -> list[TickInput]:
+        """Where the files' paths name several symbols, --symbol picks one and renames no other."""
+        if not self._options.symbol or len(inputs) < 2 or "symbol" in self._options.columns:
+            return inputs
+        starts = [one.read_start(symbol=None) for one in inputs]
+        wanted = self._options.symbol.lower()
+        names = [[name.partition("@")[0] for name in start.symbols] for start in starts]
+        fits = [wanted in map(str.lower, own) for own in names]
+        named = {
+            name for start, own in zip(starts, names, strict=True) if not start.has_symbols for name in own
+        }
         if not any(fits) and sum(map(looks_like_ticker, named)) < 2:
-            return quotes
-        return [one for one, start, fit in zip(quotes, starts, fits, strict=True) if fit or start.has_symbols]
+            return inputs
+        kept = []
+        for one, start, fit in zip(inputs, starts, fits, strict=True):
+            if fit or start.has_symbols:
+                kept.append(one)
+            else:
+                self._notes.add("Passed over as named for another symbol: {}.", quoted(Path(one.name).name))
+        return kept
 
     def _one_symbol_two_names(
         self, trades: list[TickInput], quotes: list[TickInput]
@@ -241,6 +265,7 @@ class TickStream:
     def _without_repeats(self, batches: Batches) -> Batches:
         symbols: set[str] = set()
         ticks, skipped = 0, Counter[str]()
+        totals = TotalsToSizes(self.memory.totals, may_repeat=True)
         with closing(batches):
             for batch in batches:
                 if len(symbols) + len(batch.symbols) <= MAX_SYMBOLS:
@@ -250,13 +275,19 @@ class TickStream:
                     require_few_enough(len(symbols))
                 ticks += len(batch)
                 skipped.update(batch.skipped)
-                yield self.trade_ids.drop_repeats(batch)
+                yield totals.sizes(self.trade_ids.drop_repeats(batch))
         if not ticks and skipped["other_symbol"]:
             raise InputError(
                 f"no row has the symbol {quoted(self._options.symbol)}; they have "
                 f"{', '.join(map(quoted, sorted(symbols)[:5])) or 'others'}. "
                 "To rename them, add --columns symbol=none"
             )
+        if not ticks and skipped["unsupported_spread"]:
+            raise InputError(
+                "these are spreads, which are not supported, since returns need prices above zero"
+            )
+        if not ticks and skipped["filtered"]:
+            raise InputError(f"no trade is left by --where {' and '.join(self._options.where)}")
         if not ticks and skipped["not_a_trade"]:
             raise InputError(
                 f"none of the {skipped.total():,} rows is a trade. If their type is really their side, "

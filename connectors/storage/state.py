@@ -41,6 +41,8 @@ class ReplayState(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """For WaitingQuotes. Version 1 has none."""
     adjustments: Any = None
     """For Adjuster. Earlier states have none."""
+    reader_memory: Any = None
+    """For ReaderMemory. Earlier states have none."""
 
     @property
     def seen(self) -> SeenTicks:

@@ -56,6 +56,7 @@ class Decoder:
         self._takes_ticks_as_sent = not (
             options.columns
             or options.symbol
+            or options.where
             or options.time_unit
             or options.price_scale
             or options.side_means

@@ -80,6 +80,13 @@ def shortened(array: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(array.indices, values, safe=False)
 
 
+def unlisted(cells: pa.Array) -> pa.Array:
+    """Parquet files and frames may hold a row's codes as a list."""
+    if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+        return pc.binary_join(cells.cast(pa.list_(pa.string())), ",")
+    return cells
+
+
 def text_bytes(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     """Cell i is data[offsets[i]:offsets[i + 1]]. Both are read-only, so compiled code sees one signature."""
     array = as_text(array).cast(pa.large_string())

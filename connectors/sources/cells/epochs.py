@@ -55,6 +55,20 @@ def by_magnitude(whole: Integers, billionths: Integers | None) -> tuple[Integers
     return nanos, unknown, units
 
 
+def clock_decimals(whole: Integers) -> int | None:
+    """How many digits follow HHMMSS, if the numbers are plainly a clock's and do not count from midnight."""
+    values = np.unique(whole[:2000])
+    if len(values) < 3 or values[0] < 0:
+        return None
+    decimals = {5: 0, 6: 0, 8: 3, 9: 3, 11: 6, 12: 6, 14: 9, 15: 9}.get(len(str(values[-1])))
+    clocks = np.unique(values // 10 ** (decimals or 0))
+    if decimals is None or ((clocks >= 240_000) | (clocks // 100 % 100 > 59) | (clocks % 100 > 59)).any():
+        return None
+    # A count would be past the day's end, or would not keep jumping from 59 to 100.
+    jumps = len(np.unique(clocks // 100)) > 3 and len(np.unique(clocks % 100)) >= 30
+    return decimals if clocks[-1] >= 86_400 or jumps else None
+
+
 def plainly_not_nanoseconds(whole: Integers) -> bool:
     """Whether a column that should hold nanoseconds holds a coarser epoch, or dates written as digits.
 

@@ -1,6 +1,6 @@
 """Columns of -1, 0 and 1: the aggressor's side, and signs such as `primary_side`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +20,25 @@ from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import NO_SIGN
 
 _UNREADABLE = 2
+_NEUTRAL = (
+    "0",
+    "n",
+    "u",
+    "m",
+    "mid",
+    "midpoint",
+    "between",
+    "neutral",
+    "unknown",
+    "undefined",
+    "-",
+    "?",
+    "中性盘",
+)
 _WORDS = (
-    dict.fromkeys(("buy", "b", "buyer", "bought", "long", "1", "+1", "1.0", "1,0"), 1)
-    | dict.fromkeys(("sell", "s", "seller", "sold", "short", "-1", "-1.0", "-1,0"), -1)
-    | dict.fromkeys(("0", "-0", "0.0", "0,0", "n", "u", "unknown", "-", "?"), 0)
+    dict.fromkeys(("buy", "b", "buyer", "bought", "long", "1", "+1", "1.0", "1,0", "买盘"), 1)
+    | dict.fromkeys(("sell", "s", "seller", "sold", "short", "-1", "-1.0", "-1,0", "卖盘"), -1)
+    | dict.fromkeys(("-0", "0.0", "0,0", *_NEUTRAL), 0)
 )
 _SIDES = _WORDS | dict.fromkeys(BLANK, 0)
 _SIGNS = _WORDS | dict.fromkeys((*BLANK, str(NO_SIGN)), NO_SIGN) | {"flat": 0}
@@ -35,9 +50,9 @@ _YES_OR_NO = (
 
 
 def read_sides(
-    array: pa.Array, values: tuple[str, str] | None, *, of_maker: bool
+    array: pa.Array, values: tuple[str, ...] | None, *, of_maker: bool
 ) -> tuple[NDArray[np.int8], list[CellFault]]:
-    """The aggressor's side. `values` are the column's own words for buy and sell.
+    """The aggressor's side. `values` are the column's own words for buy, sell and neither.
 
     With `of_maker`, the column gives the maker's side, and true means that the maker was the buyer.
     """
@@ -46,10 +61,18 @@ def read_sides(
     elif values == BUYER_OR_NOT:
         words = _YES_OR_NO
     else:
-        words = dict.fromkeys((*BLANK, "n", "0"), 0) | {values[0]: 1, values[1]: -1}
-    cause = "is neither buy nor sell (give --side-values BUY,SELL, or --columns side=none)"
+        words = dict.fromkeys((*BLANK, *_NEUTRAL, *values[2:]), 0) | {values[0]: 1, values[1]: -1}
+    cause = (
+        "is neither buy nor sell (give --side-values BUY,SELL or BUY,SELL,NEUTRAL, or --columns side=none)"
+    )
     sides, faults = _read(array, words, cause, as_numbers=values is None)
     return -sides if of_maker else sides, faults
+
+
+def names_a_side(values: Iterable[str]) -> bool:
+    """Whether these are words for buying and selling, whatever their column is called."""
+    words = {value.strip().lower() for value in values}
+    return words <= {*_SIDES, *_YES_OR_NO, "bid", "ask", "offer", "up", "down", "+"}
 
 
 def check_ones_and_zeros(array: pa.Array, layout: Layout, notes: Notes) -> None:

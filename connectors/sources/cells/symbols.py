@@ -1,5 +1,6 @@
 """Symbols, which stay text whatever they look like."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
@@ -15,6 +16,8 @@ from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, MAX_SYMBOLS, NO_SYMBOL
 
 IS_BLANK = "is blank"
+_INVISIBLE = re.compile(r"[\0\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+_SPACES = re.compile(r"[^\S\x00-\x7f]")
 
 
 def read_symbols(array: pa.Array) -> tuple[list[str], NDArray[np.integer[Any]] | None, list[CellFault]]:
@@ -56,7 +59,7 @@ def cleaned(text: str) -> str:
     """The text without padding or invisible characters, which would make one symbol look like two."""
     if text.isascii():
         return text.strip().strip("\0")
-    return unicodedata.normalize("NFC", text.strip().strip("\0\u200b\ufeff"))
+    return unicodedata.normalize("NFC", _SPACES.sub(" ", _INVISIBLE.sub("", text)).strip())
 
 
 def look_alikes(symbols: Iterable[str]) -> list[str]:

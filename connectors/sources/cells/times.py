@@ -31,6 +31,10 @@ from firsttouch.engine.ticks import ADJUSTMENT
 
 _NOT_A_TIME = "is not a time that can be read (see --time-format)"
 _NO_UNIT = "is not a time from 1980 to 2099 in seconds, ms, us or ns (see --time-unit and --time-format)"
+_CLOCK_OR_COUNT = (
+    "is no time since 1970; give --time-format %H%M%S (or %H%M, or %H%M%S%f) if its digits are a clock's, "
+    "or --time-unit if it counts from midnight"
+)
 _NO_DATE = "has no date that can be read (see --date, --date-order and --time-format)"
 _ZONE_IN_NAME = re.compile(
     r"(?i)(?<![a-z])([ECMP][SD]?T|[CE]ES?T|[BIJK]ST|AE[SD]T|HKT|SGT|MSK|eastern|central|pacific"
@@ -61,6 +65,9 @@ class TimeReader:
         self._is_own = self._name.strip().lower() == role
         self._unit = layout.time_unit or ("ns" if self._is_own and context.exact_ts else None)
         self._date_reader = DateReader(layout.date_order, context.notes, infers=context.infers)
+        self._clock_decimals = 9 if layout.packed_clock else None
+        """Where times are HHMMSS and some more digits, how many."""
+        self._may_be_clock = context.infers and not self._unit and not self._is_own
         self.local_time = LocalTimeConverter(layout.tz or "UTC", in_order=role == "ts")
         self.days: NDArray[np.float64] | None = None
         """For the last adjustments read: each one's days since 1970 if it gives only a date, or else NaN."""
@@ -113,7 +120,7 @@ class TimeReader:
         billionths = np.rint((values - whole) * 10**9 / grain).astype(np.int64) * grain
         self._fault(~finite, "is missing")
         ts, local, unknown = self._numbers(whole.astype(np.int64), billionths, finite)
-        self._fault(unknown, _NO_UNIT)
+        self._fault(unknown, self._no_unit)
         return ts, local
 
     def _counted(self, counts: pa.Array, unit: str) -> Integers:
@@ -130,7 +137,17 @@ class TimeReader:
 
         Those may still be dates written as digits.
         """
-        if self._layout.packed_clock:
+        has_days = self._dates is not None or self._day is not None or self._layout.needs_day
+        if self._may_be_clock and self._clock_decimals is None:
+            self._may_be_clock = False
+            self._clock_decimals = epochs.clock_decimals(whole if rows is True else whole[rows])
+            if self._clock_decimals is not None:
+                self._notes.add(
+                    "Times were read as the digits of a clock, HHMMSS (--time-unit changes that)."
+                )
+        if self._clock_decimals is not None:
+            whole = whole * 10 ** (9 - self._clock_decimals)
+            whole = whole + billionths if billionths is not None and not self._clock_decimals else whole
             hours, minutes, nanos = whole // 10**13, whole // 10**11 % 100, whole % 10**11
             self._fault(rows & ((hours > 23) | (minutes > 59) | (nanos >= 61 * 10**9)), _NOT_A_TIME)
             return self._on_their_day((hours * 60 + minutes) * 60 * 10**9 + nanos, rows), rows, None
@@ -155,7 +172,6 @@ class TimeReader:
             )
         if self._unit == "ns" and billionths is not None:
             self._fault(rows & (billionths != 0), "is not a whole number of nanoseconds (see --time-unit)")
-        has_days = self._dates is not None or self._day is not None or self._layout.needs_day
         if has_days and self._layout.time_unit:
             of_day = rows & (ts >= 0) & (ts < 2 * DAY)
             if self._layout.needs_day:
@@ -165,6 +181,10 @@ class TimeReader:
                 return self._on_their_day(ts, of_day), of_day, None
         self._note_unit(self._unit, "1970 UTC")
         return ts, False, None
+
+    @property
+    def _no_unit(self) -> str:
+        return _NO_UNIT if self._dates is None and self._day is None else _CLOCK_OR_COUNT
 
     def _note_unit(self, unit: str, since: str) -> None:
         self._notes.add(f"Times were read as {{}} since {since}.", epochs.UNIT_NAMES[unit])
@@ -189,7 +209,7 @@ class TimeReader:
             del self._faults[earlier_faults:]
             better = pa.array([respell(cell) for cell in text.filter(other).to_pylist()], text.type)
             return self._text(pc.replace_with_mask(text, other, better), respelled=True)
-        self._fault(other & numbers, _NO_UNIT)
+        self._fault(other & numbers, self._no_unit)
         self._fault(other, _NOT_A_TIME)
 
         if len(spans):
@@ -208,6 +228,9 @@ class TimeReader:
         import pandas as pd
 
         text = pc.utf8_trim_whitespace(as_text(times))
+        if width := {"%H%M": 4, "%H%M%S": 6, "%H%M%S%f": 9}.get(pattern):
+            # Stored as a number, 01:30:00 loses its first zero and would be taken for 13:00.
+            text = pc.if_else(pc.equal(text, ""), text, pc.utf8_lpad(text, width, "0"))
         has_date = re.search("%[djcx]", pattern) is not None
         if has_date and self._dates is not None:
             both = (pc.utf8_trim_whitespace(as_text(self._dates)), text)

@@ -97,7 +97,7 @@ def _read(
             and field.type.byte_width > MAX_SYMBOL_LENGTH
         ):
             raise InputError(f"every {quoted(field.name)} is longer than {MAX_SYMBOL_LENGTH} characters")
-    repeating = [layout.columns.get(role) for role in _REPEATING]
+    repeating = [*map(layout.columns.get, _REPEATING), *layout.watched]
     mapper, used, done = RowMapper(layout, context), layout.used_columns(), 0
     for columns in batches(rows, used):
         for start in range(0, len(columns[used[0]]), rows):

@@ -164,7 +164,11 @@ class _DelimitedReader:
         columns = self._mapper.layout.columns
         # Columns that may well be blank or words stay text, or whole blocks would go down the slow path.
         required = () if "kind" in columns else self._mapper.reader.required
-        numeric = {column.name: pa.float64() for column in required if column.is_float}
+        numeric = {
+            column.name: pa.float64()
+            for column in required
+            if column.is_float and matches(first[columns[column.name]][:2000], r"\d").mean() > 0.99
+        }
         for role in QUOTE.optional:
             if role in columns and matches(first[columns[role]], r"^[\d.]*$").all():
                 numeric[role] = pa.float64()

@@ -1,12 +1,15 @@
 """Finds the records in a decoded message, and says what each is."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from firsttouch.connectors.sources.formats.decoding import UnreadableMessage
-from firsttouch.connectors.sources.layouts.common_names import NOT_TRADES, common_layout, kind_of_table
+from firsttouch.connectors.sources.layouts.common_names import common_layout, kind_of_table
 from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.connectors.sources.layouts.paths import looks_like_ticker
 from firsttouch.connectors.sources.layouts.recognise import (
     OtherData,
     TableHead,
@@ -15,9 +18,10 @@ from firsttouch.connectors.sources.layouts.recognise import (
     recognise,
     with_options,
 )
+from firsttouch.connectors.sources.layouts.row_types import NOT_TRADES, split_filter
 from firsttouch.connectors.sources.layouts.vendor_files import BITMEX
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
-from firsttouch.connectors.sources.limits import MAX_COLUMNS
+from firsttouch.connectors.sources.limits import MAX_COLUMNS, MAX_RECORDS
 from firsttouch.connectors.sources.options import QuoteOptions, ReadOptions
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import QUOTE, TRADE
@@ -38,31 +42,12 @@ def _spelled_plainly(tag: tuple[str, str]) -> tuple[str, str]:
 
 _ENVELOPES = ("data", "payload", "results", "trades")
 _TAGS = ("e", "ev", "T", "type")
-_CONTROL_KEYS = frozenset(
-    [
-        "type",
-        "event",
-        "op",
-        "action",
-        "channel",
-        "topic",
-        "table",
-        "method",
-        "result",
-        "success",
-        "status",
-        "info",
-        "ping",
-        "pong",
-        "heartbeat",
-        "subscribe",
-        "error",
-        "code",
-        "msg",
-        "message",
-        "lastUpdateId",
-    ]
-)
+_CONTROL_KEYS = {
+    *("type", "event", "op", "action", "channel", "topic", "table", "method", "result", "success", "status"),
+    *("info", "ping", "pong", "heartbeat", "subscribe", "error", "code", "msg", "message", "lastUpdateId"),
+}
+_NO_TRADES_INSIDE = re.compile("(?i)bid|ask|order|position|balance")
+_LISTS = [layout for layout in VENDOR_MESSAGES if layout.header]
 _TAGGED = {
     _spelled_plainly((layout.tag[0], value)): layout
     for layout in VENDOR_MESSAGES
@@ -84,33 +69,65 @@ class RecordClassifier:
         if isinstance(options, QuoteOptions):
             options = ReadOptions(**vars(options.for_common_names()))
         self._options = options
-        self._nested = [name for name in options.columns.values() if "." in name]
+        named = [*options.columns.values(), *(split_filter(text)[0] for text in options.where)]
+        self._nested = [name for name in named if "." in name]
         self._by_position = any(name.isdecimal() for name in options.columns.values())
         self._by_shape: dict[tuple[Any, ...], Classification] = {}
 
     def of(
-        self, message: Any, vendor: Layout | None = None
+        self, message: Any, vendor: Layout | None = None, symbol: str | None = None
     ) -> Iterator[tuple[Classification, MessageRecord]]:
+        """`vendor` and `symbol` are what the envelopes around the message say."""
         if type(message) is list:
-            if self._by_position and message and type(message[0]) not in (list, dict):
-                yield from self.of({str(position): cell for position, cell in enumerate(message, 1)})
-            elif not message:
+            if not message:
                 yield NOT_A_TRADE, {}
-            elif type(message[0]) not in (list, dict):
+            elif type(message[0]) in (list, dict):
+                for item in message:
+                    yield from self.of(item, vendor, symbol)
+            elif self._by_position:
+                yield from self.of(
+                    {str(position): cell for position, cell in enumerate(message, 1)}, None, symbol
+                )
+            elif symbol and (vendor := _vendor_of_list(message)):
+                yield from self.of(
+                    dict(zip(vendor.header.split(","), message, strict=False), symbol=symbol), vendor
+                )
+            else:
                 detail = "the message is a list of bare values (see --columns)"
                 yield UnreadableMessage("unknown_layout", detail), {}
-            else:
-                for item in message:
-                    yield from self.of(item, vendor)
         elif type(message) is not dict:
             yield UnreadableMessage("unknown_layout", "the message is a single value, not a trade"), {}
         elif (inner := self._contents(message)) is None:
             record = self._flattened(message) if self._nested else message
-            yield self._classify(record, vendor), record
+            if type(record.get("hd")) is dict:  # Databento's header.
+                record = record["hd"] | record
+            found = self._classify(record, vendor)
+            if type(found) is not Layout:
+                yield from self._search(message, symbol) or [(found, record)]
+            elif symbol and "symbol" not in found.columns:
+                yield self._classify(record := {**record, "symbol": symbol}, vendor), record
+            else:
+                yield found, record
         elif _carries_ticks(message):
-            yield from self.of(inner, BITMEX if message.get("table") == "trade" else vendor)
+            vendor = BITMEX if message.get("table") == "trade" else vendor
+            yield from self.of(inner, vendor, _symbol_in(message) or symbol)
         else:
             yield "quote" if str(message.get("table")).startswith("quote") else NOT_A_TRADE, {}
+
+    def _search(
+        self, envelope: MessageRecord, symbol: str | None
+    ) -> list[tuple[Classification, MessageRecord]]:
+        """The records under any key of a message that is no record itself, where some of them can be read."""
+        found: list[tuple[Classification, MessageRecord]] = []
+        if not _carries_ticks(envelope) or str(envelope.get("type"))[:30].lower() in NOT_TRADES:
+            return found
+        for key, value in envelope.items():
+            if type(value) in (list, dict) and not _NO_TRADES_INSIDE.search(name := str(key)[:200]):
+                own = _symbol_in(envelope) or (name if looks_like_ticker(name) else symbol)
+                inside = list(islice(self.of(value, None, own), MAX_RECORDS + 1 - len(found)))
+                if any(type(one) is Layout or _is_broken_trade(one, name) for one, _ in inside):
+                    found += inside
+        return found
 
     def _contents(self, message: MessageRecord) -> Any:
         """What an envelope such as {"data": [...]} holds, or None if the message is itself a record."""
@@ -143,7 +160,7 @@ class RecordClassifier:
                 tag = key, value
                 break
         kind = str(record["kind"])[:30] if "kind" in record else None
-        shape = (vendor is None, tag, kind, *record)
+        shape = (vendor and vendor.title, tag, kind, *record)
         classification = self._by_shape.get(shape)
         if classification is None:
             classification = self._classify_anew(record, tag, vendor)
@@ -161,7 +178,7 @@ class RecordClassifier:
                 "too_large", f"the record has more than {MAX_COLUMNS:,} keys, which is the limit"
             )
         names = [key for key in record if type(key) is str]
-        head = TableHead(names, lambda: [[str(record[name])[:100] for name in names]])
+        head = TableHead(names, lambda: [[str(record[name])[:100] for name in names]], is_message=True)
         told = "price" in self._options.columns
         try:
             if vendor := vendor or (_TAGGED.get(_spelled_plainly(tag)) if tag else None):
@@ -208,6 +225,21 @@ class RecordClassifier:
         if not names or _CONTROL_KEYS.intersection(names) or any(key in names for key in _TAGS[:2]):
             return NOT_A_TRADE
         return UnreadableMessage("unknown_layout", str(error))
+
+
+def _vendor_of_list(cells: list[Any]) -> Layout | None:
+    row = "|".join(str(cell)[:40] for cell in cells[:10] if type(cell) not in (list, dict))
+    return next((layout for layout in _LISTS if re.fullmatch(layout.shape, row)), None)
+
+
+def _symbol_in(envelope: MessageRecord) -> str | None:
+    names = (envelope.get(key) for key in ("symbol", "ticker", "instrument", "pair", "product_id"))
+    return next((name for name in names if type(name) is str), None)
+
+
+def _is_broken_trade(found: Classification, key: str) -> bool:
+    is_broken = isinstance(found, UnreadableMessage) and found.reason == "missing_field"
+    return is_broken and key.lower() in ("trade", "trades", "events", "params")
 
 
 def _is_other_kind(tag: tuple[str, str], record: MessageRecord) -> bool:

@@ -1,10 +1,12 @@
 """The names that people usually give their columns, and the signs of a table that holds no trades."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, ROLES, Layout, SkipRule
+from firsttouch.connectors.sources.layouts.sale_conditions import tape_conditions
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import ADJUSTMENT, COLUMNS, QUOTE, TRADE
@@ -19,8 +21,14 @@ _USUAL_NAMES = {
     "symbol": "symbol ticker sym instrument pair productid product contract security ric instrumentname "
     "instrumentid instid market asset code stock stockcode tradingsymbol securityid symbolid "
     "contractname currencypair coin isin indexkey",
-    "price": "price tradeprice px lastprice last lastpx prc p close",
-    "size": "size tradesize qty quantity lastsize lastqty tradevolume volume vol shares sz amount q v",
+    "price": "price tradeprice px lastprice last lastpx ltp lasttradedprice prc p close",
+    "size": "size tradesize qty quantity lastsize lastqty lastquantity lastvolume lastvol lastshares ltq "
+    "lasttradedquantity lasttradedqty lasttradesize lasttradeqty lasttradevolume tradeqty tradequantity "
+    "tradevolume tradevol volumedelta volume vol shares sz amount q v",
+    "total": "totalvolume totalvol cumvolume cumvol cumulativevolume accvolume accumulatedvolume dayvolume "
+    "dailyvolume volumetraded volumetoday totaltradedvolume totalqty cumqty ttq",
+    "venue": "",
+    "type": "type event eventtype ticktype recordtype msgtype messagetype updatetype",
     "side": "side aggressor aggressorside takerside tradeside buysell "
     f"{_BUYER_IS_MAKER} {_BUYER_IS_TAKER} makerside direction",
     "id": "tradeid aggtradeid trdmatchid matchid execid tid id",
@@ -38,7 +46,9 @@ _SPELLINGS = {
 _BAR_SPELLINGS = _SPELLINGS | {
     "ts": f"closetime endtime {_SPELLINGS['ts']} opentime windowstart",
     "price": "close closeprice c last price",
-    "size": "volume cumvol vol v size qty quantity",
+    "size": "volume cumvol vol v size qty quantity realvolume tickvol tickvolume",
+    "total": "",
+    "type": "",
     "side": "",
     "id": "",
     "bid": "",
@@ -56,15 +66,37 @@ _ADJUSTMENT_SPELLINGS = {
     "ratio": "ratio",
 }
 _KNOWN = frozenset(" ".join([*_BAR_SPELLINGS.values(), *_SPELLINGS.values(), "high low ratio"]).split())
+_SINGLE_SIZES = _SPELLINGS["size"].partition(" volume ")[0].replace(" tradevolume", "").split()
 _QUOTE = re.compile(r"(best)?(bid|ask|offer)(s|price|px|size|sz|qty)?\d*")
 
-NOT_TRADES = (
-    *("heartbeat", "ping", "pong", "status", "subscriptions", "subscribe", "subscribed", "error", "info"),
-    *("quote", "quotes", "ticker", "bbo", "book", "depth", "l2update", "orderbook", "candle", "kline", "bar"),
+_CANCELLED = (
+    "7",
+    "07",
+    "7.0",
+    "8",
+    "08",
+    "8.0",
+    "10",
+    "10.0",
+    "11",
+    "11.0",
+    "12",
+    "12.0",
+    "true",
+    "y",
+    "yes",
 )
-"""Values of a `type` column or key that mark a row as something other than a trade."""
-_BESIDE_TRADES = ("bid", "ask", "best_bid", "best_ask", "offer", "correction", "cancel")
-"""More such values, from time-and-sales exports. Their rows have a price and a size, as trades do."""
+"""In a column of corrections: TAQ's codes for a trade that was taken back, and for the record of that."""
+_FLAGS = {
+    "correction": "corr trcorr correction correctionindicator tradecorrectionindicator",
+    "cancelled": "cancelled canceled iscancelled iscanceled cancel busted",
+    "condition": "cond trscond salecondition",
+}
+_MOVES_WITH_PRICE = re.compile(
+    "price|px|bid|ask|offer|high|low|open|close|last|mid|vwap|size|qty|quantity|vol|amount|value|notional"
+    "|turnover|time|side|tick(?!er)|direction|aggress|maker|taker|buy|sell|sign|change|cond|flag"
+)
+_MOST_WATCHED = 6
 
 
 @lru_cache(maxsize=4096)
@@ -82,7 +114,7 @@ def kind_of_table(names: Sequence[str]) -> str:
     words = {plain(name) for name in names}
     has_price = not words.isdisjoint(("price", "tradeprice", "px", "last", "lastprice", "lastpx", "prc"))
     candles = ({"open", "high", "low"}, {"o", "h", "l", "c"}, {"openprice", "highprice", "lowprice"})
-    if any(candle <= words for candle in candles) and not words & {"size", "qty", "quantity", "lastsize"}:
+    if any(candle <= words for candle in candles) and words.isdisjoint(_SINGLE_SIZES):
         return "bars"
     if "issnapshot" in words or ("bidpx00" in words and "action" not in words):
         return "books"
@@ -102,7 +134,11 @@ def _usual_columns(names: Sequence[str], chosen: Sequence[str], spelled: dict[st
     columns = {}
     for role, spellings in spelled.items():
         found = next((by_word[word] for word in spellings.split() if word in by_word), None)
-        if not found or role in chosen or (len(found) > 1 and role in (*QUOTE.optional, "candle_open")):
+        if (
+            not found
+            or role in chosen
+            or (len(found) > 1 and role in (*QUOTE.optional, "candle_open", "type"))
+        ):
             continue
         if len(found) > 1 and role in ROLES:
             raise InputError(
@@ -116,9 +152,33 @@ def _usual_columns(names: Sequence[str], chosen: Sequence[str], spelled: dict[st
 def common_layout(names: Sequence[str], chosen: Sequence[str], *, bars: bool) -> Layout:
     """A layout from the usual column names, without the roles that the user has `chosen` a column for."""
     columns = _usual_columns(names, chosen, _BAR_SPELLINGS if bars else _SPELLINGS)
-    kind = _usual_columns(names, (), {"type": "type event eventtype"}).get("type")
-    skips = (SkipRule(kind, NOT_TRADES + _BESIDE_TRADES, reason="not_a_trade"),) if kind else ()
-    return Layout("", "", columns, skips=skips)
+    if "total" in chosen:
+        columns.pop("size", None)
+    elif "size" in columns or "size" in chosen:
+        columns.pop("total", None)
+    flags, skips = _usual_columns(names, (), _FLAGS), list[SkipRule]()
+    if cancelled := flags.get("cancelled"):
+        skips.append(SkipRule(cancelled, ("1", "1.0", "true", "t", "y", "yes")))
+    if correction := flags.get("correction"):
+        skips.append(SkipRule(correction, _CANCELLED))
+        # Together they are TAQ's. Alone, a column of conditions may be in any exchange's letters.
+        if condition := flags.get("condition"):
+            skips.append(tape_conditions(condition, on_cta=SkipRule(condition, ()))[0])
+    return Layout("", "", columns, skips=tuple(skips))
+
+
+def possible_labels(names: Sequence[str], cells_of: Callable[[str], list[str]]) -> tuple[str, ...]:
+    """The columns that might name an instrument or a venue, by their names and their first cells."""
+
+    def is_label(cells: list[str]) -> bool:
+        if not any(cells) or any(len(cell) > 32 or re.search(r"\d:\d\d", cell) for cell in cells):
+            return False
+        return 2 * len(set(cells)) <= len(cells) or all(re.search(r"[^\W\deE]|^\d{4,6}$", c) for c in cells)
+
+    labels = (
+        name for name in names if not _MOVES_WITH_PRICE.search(plain(name)) and is_label(cells_of(name))
+    )
+    return tuple(islice(labels, _MOST_WATCHED))
 
 
 def side_convention(name: str) -> tuple[str, tuple[str, str] | None] | None:

@@ -1,12 +1,25 @@
 """What a layout assumes, in words."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 from firsttouch.connectors.sources.cells.numbers import NumberStyle
 from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.layouts.common_names import plain
 from firsttouch.connectors.sources.layouts.layout import ROLES, Layout
 from firsttouch.connectors.sources.notes import quoted
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.settings import BUILT_IN_PRIMARIES
 from firsttouch.engine.ticks import CLOCK, TRADE
+
+_WHY_IGNORED = {
+    "ratio": "no kind column marks adjustments",
+    "side": "ready-made bars have no aggressor",
+    "adjclose": "it is read only beside a close, with --from-bars",
+    "multiplier": "that is the setting ticks.multiplier",
+    "contractsize": "that is the setting ticks.multiplier",
+}
+_COUNTS_CONTRACTS = re.compile(r".+(-SWAP|-PERPETUAL|USD_PERP)|[PF]I_.+|XBTUSD")
 
 
 def describe(
@@ -35,7 +48,13 @@ def describe(
         )
     if layout.kind is not TRADE:
         return
-    if "size" not in columns:
+    if "total" in columns:
+        yield (
+            f"{_column(columns['total'])} is a running total, so sizes are its differences, and a "
+            f"symbol's first is 0 (--columns size={columns['total']} changes that).",
+            None,
+        )
+    elif "size" not in columns:
         yield "The rows have no size, so each counts as 1.", None
     if "side" not in columns:
         yield "There is no side column, so buys and sells come from the tick rule.", None
@@ -46,6 +65,29 @@ def describe(
         yield f"The side in {_column(columns['side'])} was read as the aggressor's{doubt}.", None
     if options.from_bars:
         yield "Each row is a ready-made bar, and its close was fed as one tick at the row's time.", None
+
+
+def describe_ignored(
+    layout: Layout, context: ReadContext, symbols: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    """The columns that are plainly meant for us and have no effect, and sizes that may count contracts."""
+    chosen, config = context.options.columns, context.config or Config()
+    for name in layout.unused:
+        role = plain(name)
+        if role in _WHY_IGNORED and role not in chosen and layout.kind is TRADE and not layout.title:
+            yield f"The column {{}} was ignored, since {_WHY_IGNORED[role]}.", quoted(name)
+    for symbol in symbols[:100] if layout.kind is TRADE else ():
+        settings = config.for_symbol(symbol)
+        if "primary_side" in layout.columns and settings.primary.kind in {*BUILT_IN_PRIMARIES} - {"external"}:
+            yield 'The column primary_side is ignored for {}, since primary.kind is not "external".', symbol
+        if layout.has_bid_or_ask and settings.fills.kind == "print" and settings.ticks.price != "mid":
+            yield 'Bids and asks fill no bet of {}, since fills.kind is "print".', symbol
+        is_told = settings.ticks.inverse or settings.ticks.multiplier != 1
+        if _COUNTS_CONTRACTS.fullmatch(symbol) and not (is_told or layout.contracts):
+            yield (
+                "If sizes of {} count contracts, set ticks.inverse or ticks.multiplier.",
+                symbol,
+            )
 
 
 def _column(name: str) -> str:

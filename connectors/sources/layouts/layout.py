@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 
 from firsttouch.engine.ticks import COLUMNS, TRADE, RowKind
 
-ROLES = tuple(dict.fromkeys(("ts", "date", "symbol", "price", "size", "side", "id", *COLUMNS)))
-"""What --columns can choose a column for: each of the engine's columns, and a date, a symbol and an id.
+ROLES = tuple(
+    dict.fromkeys(("ts", "date", "symbol", "venue", "price", "size", "total", "side", "id", "type", *COLUMNS))
+)
+"""What --columns can choose a column for: each of the engine's columns, and those that only readers use.
 
 Those that are named here come first in help and messages.
 """
@@ -52,6 +54,8 @@ class Layout:
     """
     trade_marks: tuple[str, ...] = ()
     """A vendor's values for a trade in the `kind` column. Its other rows are quotes."""
+    type_of: Callable[[str], str] | None = None
+    """Reads a cell of the `type` column as `row_type` does, where a vendor has codes of its own."""
     quote_sides: Literal["as_written", "one", "both"] = "as_written"
     """With "one", a row zeroes the side that it does not give. With "both", a missing side is empty."""
 
@@ -88,8 +92,20 @@ class Layout:
     scaled_if_whole: bool = False
     """The vendor also writes plain prices; the scale applies where all are large whole numbers."""
     side_means: str = "aggressor"
-    side_values: tuple[str, str] | None = None
+    side_values: tuple[str, ...] | None = None
+    side_of: Callable[[str], int] | None = None
+    """Reads a side that is one code among others in its cell."""
+    maker_where: SkipRule | None = None
+    """The rows whose side is the maker's, though that of the others is not."""
     skips: tuple[SkipRule, ...] = ()
+    venue: str = ""
+    """The market, as Tardis names it, where others use the same symbols."""
+    spot_mark: str = ""
+    """A column that only spot has. Without it, the market is the venue's futures."""
+    unused: tuple[str, ...] = ()
+    """The table's other columns."""
+    watched: tuple[str, ...] = ()
+    """Those of them that might tell instruments apart."""
     contracts: bool = False
     """Sizes may count contracts. Never set it for a spot market, whose symbols can look like futures."""
     unique_ids: bool = False
@@ -99,7 +115,7 @@ class Layout:
 
     def used_columns(self) -> list[str]:
         tested = [test.column for rule in self.skips for test in (rule, rule.where) if test]
-        return list(dict.fromkeys([*self.columns.values(), *tested]))
+        return list(dict.fromkeys([*self.columns.values(), *tested, *self.watched]))
 
     @property
     def has_bid_or_ask(self) -> bool:

@@ -38,7 +38,8 @@ def symbol_of(path: str, layout: Layout, *, is_only_file: bool) -> str:
     """
     *folders, name = path.split("/")
     if declared := _declared(path, layout, "symbol"):
-        return _fit(declared.upper())
+        expiry = _declared(path, layout, "expiry")
+        return _fit(f"{declared}_{expiry}".upper() if expiry else declared.upper())
     for folder in reversed(folders):
         if partition := re.fullmatch(r"(?i)(symbol|ticker|sym)=(.+)", folder):
             return _fit(partition[2])

@@ -1,7 +1,7 @@
 """Chooses the layout of a table from its header, its first rows, its path and the user's options."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,10 +12,12 @@ from firsttouch.connectors.sources.layouts.common_names import (
     common_layout,
     kind_of_table,
     plain,
+    possible_labels,
     side_convention,
 )
 from firsttouch.connectors.sources.layouts.headerless import bar_columns, refuse_headerless
 from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, word_for
+from firsttouch.connectors.sources.layouts.row_types import filter_rule, row_type, skipped_types, split_filter
 from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.connectors.sources.notes import quoted
@@ -34,7 +36,7 @@ _OTHER_DATA = {
     "place among trades; record each as ts, symbol, bid and ask, with the time at which it came",
     "trades": "no bid or ask column was found; if there is one, give --columns bid=NAME,ask=NAME",
 }
-_OF_QUOTES = ("ts", "date", "symbol", "suffix", "kind", "ratio", "instrument_id", *QUOTE.optional)
+_OF_QUOTES = ("ts", "date", "symbol", "suffix", "venue", "exchange", "kind", "ratio", "instrument_id")
 _BESIDE_THE_CLOSE = ("candle_open", "adj_close", "split", "dividend")
 
 
@@ -57,10 +59,16 @@ class TableHead:
     first_rows: Callable[[], Sequence[Sequence[str]]] = list
     has_header: bool = True
     path: str = ""
+    is_message: bool = False
+    """It is one record, and the next may have other keys."""
 
     @cached_property
     def rows(self) -> Sequence[Sequence[str]]:
         return self.first_rows()
+
+    def cells(self, name: str) -> list[str]:
+        position = self.names.index(name)
+        return [row[position].strip() for row in self.rows]
 
     def has_shape(self, pattern: str) -> bool:
         rows = ["|".join(row).rstrip("|") for row in self.rows]
@@ -108,15 +116,17 @@ def _recognise_quotes(head: TableHead, options: QuoteOptions) -> Layout:
     shared = {
         role: name
         for role, name in options.columns.items()
-        if role in ("ts", "date", "symbol")
+        if role in ("ts", "date", "symbol", "venue")
         and not name.isdecimal()
         and (name == NO_COLUMN or head.find(name))
     }
     if layout is None:
         layout = _unbranded(head, own)
     if not (layout.has_bid_or_ask or own.columns.keys() & QUOTE.optional):
-        raise OtherData("trades")
-    if "kind" not in layout.columns:
+        types = head.cells(layout.columns["type"]) if "type" in layout.columns else []
+        if not any(row_type(cell.lower()) in QUOTE.optional for cell in types):
+            raise OtherData("trades")
+    elif "kind" not in layout.columns:
         layout = replace(layout, kind=QUOTE)
     return with_options(layout, head, replace(own, columns=shared | dict(own.columns)))
 
@@ -136,17 +146,27 @@ def bind(layout: Layout, head: TableHead) -> Layout:
         layout,
         columns={role: found for role, name in layout.columns.items() if (found := find(name))},
         skips=tuple(filter(None, map(bound, layout.skips))),
+        maker_where=bound(layout.maker_where) if layout.maker_where else None,
+        venue=layout.venue + "-futures" * bool(layout.spot_mark and not find(layout.spot_mark)),
     )
 
 
 def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layout:
-    chosen = {role: _column(role, name, head) for role, name in options.columns.items() if name != NO_COLUMN}
+    chosen = {
+        role: _column(name, head, f"--columns {role}={name}")
+        for role, name in options.columns.items()
+        if name != NO_COLUMN
+    }
     columns = {role: name for role, name in layout.columns.items() if role not in options.columns} | chosen
     if (price := chosen.get("price")) and price != layout.columns.get("price") and plain(price) != "close":
         # Another price than the close, such as Adj Close, does not go with these.
         columns = {
             role: name for role, name in columns.items() if role in chosen or role not in _BESIDE_THE_CLOSE
         }
+    if "total" in chosen:
+        columns.pop("size", None)
+    if columns.get("type") in (chosen.get("side"), chosen.get("kind")) and not layout.type_of:
+        columns.pop("type", None)
     if "ts" not in columns and (time := _dated_column(head, columns.get("date")) or columns.get("date")):
         columns["ts"] = time
     if columns.get("date") == columns.get("ts"):
@@ -154,9 +174,10 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
     if "price" not in columns and not columns.keys().isdisjoint(QUOTE.optional):
         layout = replace(layout, kind=QUOTE)
     if layout.kind is QUOTE:
-        columns = {role: name for role, name in columns.items() if role in _OF_QUOTES}
+        columns = {role: name for role, name in columns.items() if role in (*_OF_QUOTES, *QUOTE.optional)}
+    needs_size = not (options.from_bars or "size" in options.columns or "total" in columns)
     for role in layout.kind.required:
-        if role not in columns and not (role == "size" and (options.from_bars or "size" in options.columns)):
+        if role not in columns and (role != "size" or needs_size):
             raise InputError(
                 f"no {word_for(role)} column among {_listed(head.names)}; give --columns {role}=NAME"
                 + ", or size=none to count each row as 1" * (role == "size")
@@ -168,6 +189,16 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         if rule.column not in (chosen.get("side"), chosen.get("kind"))
         and not (options.keep_flagged if rule.reason == "flagged" else layout.kind is QUOTE)
     )
+    if "type" in columns and not layout.type_of:
+        has_quotes = not columns.keys().isdisjoint(QUOTE.optional)
+        skips += (skipped_types(columns["type"], "other", *["quote"] * (not has_quotes)),)
+    skips = (*_filters(layout, columns["ts"], head, options), *skips)
+    taken = {*columns.values(), *(rule.column for rule in skips if rule.reason != "filtered")}
+    unused, watched = tuple(name for name in head.names if name not in taken), tuple[str, ...]()
+    if not layout.title and layout.kind is TRADE and not options.merges_instruments:
+        # A table that is known by its names alone has no rows to show.
+        with suppress(LookupError):
+            watched = possible_labels(unused, head.cells)
     means, values = side_convention(columns.get("side", "")) or (layout.side_means, layout.side_values)
     return replace(
         layout,
@@ -180,8 +211,26 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         scaled_if_whole=layout.scaled_if_whole and not options.price_scale,
         side_means=options.side_means or means,
         side_values=options.side_values or values,
+        side_of=None if "side" in chosen or options.side_values else layout.side_of,
+        maker_where=None if options.side_means else layout.maker_where,
         skips=skips,
+        unused=() if head.is_message else unused,
+        watched=watched,
     )
+
+
+def _filters(layout: Layout, time: str, head: TableHead, options: ReadOptions) -> Iterator[SkipRule]:
+    """The rules of --where. It is written for the trades, so other inputs may lack its columns."""
+    for text in options.where:
+        name, keeps, values = split_filter(text)
+        if layout.kind is not TRADE or isinstance(options, QuoteOptions):
+            column = head.find(name) if head.has_header else None
+        elif not head.is_message:
+            column = _column(name, head, f"--where {text}")
+        elif not (column := head.find(name)) and keeps:
+            column, values = time, ()
+        if column:
+            yield filter_rule(column, values, keeps=keeps)
 
 
 def _vendor(head: TableHead, options: ReadOptions) -> Layout | None:
@@ -200,6 +249,11 @@ def _vendor(head: TableHead, options: ReadOptions) -> Layout | None:
         for one in layouts
         if not one.needs_path and (options.from_bars or "candle_open" not in one.columns)
     ]
+    if any(one.other_paths and re.search(one.other_paths, head.path) for one in layouts):
+        raise InputError(
+            f"--source {options.source} does not know the scale and the time zone of this folder's market; "
+            "leave it out, and give --columns, --time-unit, --price-scale and --tz"
+        )
     for layout in layouts:
         if layout.header and head.has_shape(layout.shape) and not head.has_header:
             return bind(layout, head)
@@ -249,6 +303,11 @@ def _unbranded(head: TableHead, options: ReadOptions) -> Layout:
     _refuse_other_data(head, options)
     if head.has_header:
         layout = common_layout(head.names, list(options.columns), bars=options.from_bars)
+        if options.from_bars and (size := layout.columns.get("size")):
+            # MetaTrader's candles of currencies have no real volume, but count their ticks.
+            other = common_layout([name for name in head.names if name != size], (), bars=True).columns
+            if "size" in other and not any(cell.strip("0.,") for cell in head.cells(size)):
+                layout = replace(layout, columns={**layout.columns, "size": other["size"]})
         return layout if "kind" in options.columns else _with_kinds(layout, head)
     bars = bar_columns(head.rows) if options.from_bars else None
     if not bars and not options.columns:
@@ -264,7 +323,7 @@ def _with_kinds(layout: Layout, head: TableHead) -> Layout:
     """Takes a `kind` column for ours, unless its first values show another meaning, such as call or put."""
     if not (name := head.find("kind")):
         return layout
-    values = {row[head.names.index(name)].strip().lower() for row in head.rows} - set(BLANK)
+    values = set(map(str.lower, head.cells(name))) - set(BLANK)
     without_quotes = replace(
         layout, skips=(*layout.skips, SkipRule(name, (QUOTE.name,), reason="not_a_trade"))
     )
@@ -278,7 +337,7 @@ def _with_kinds(layout: Layout, head: TableHead) -> Layout:
     return replace(without_quotes, columns=columns, kind=shown[0] if needs_no_price else layout.kind)
 
 
-def _column(role: str, wanted: str, head: TableHead) -> str:
+def _column(wanted: str, head: TableHead, flag: str) -> str:
     if wanted in head.names:
         return wanted
     if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(head.names):
@@ -286,9 +345,7 @@ def _column(role: str, wanted: str, head: TableHead) -> str:
     if found := head.find(wanted):
         return found
     known = f"the columns are {_listed(head.names)}" if head.has_header else "there is no header"
-    raise InputError(
-        f"--columns {role}={wanted}: no such column; {known}, and positions run from 1 to {len(head.names)}"
-    )
+    raise InputError(f"{flag}: no such column; {known}, and positions run from 1 to {len(head.names)}")
 
 
 def _dated_column(head: TableHead, date: str | None) -> str | None:

@@ -52,5 +52,11 @@ def polygon_conditions(column: str) -> SkipRule:
     return SkipRule(column, tuple(str(code) for one in _CONDITIONS for code in one.polygon), codes=_numbers)
 
 
+def polygon_crypto_side(cell: str) -> int:
+    """Among a crypto trade's conditions, 1 is a sell and 2 a buy."""
+    codes = _numbers(cell)
+    return ("2" in codes) - ("1" in codes)
+
+
 def lean_conditions(column: str) -> SkipRule:
     return SkipRule(column, tuple(str(bit) for one in _CONDITIONS for bit in one.lean), codes=_bits)

@@ -1,12 +1,12 @@
 """Vendors' downloads. Where two fit, the earlier one is taken."""
 
-import re
 from dataclasses import replace
 
 from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, Layout, SkipRule, roles
 from firsttouch.connectors.sources.layouts.sale_conditions import (
     lean_conditions,
     polygon_conditions,
+    polygon_crypto_side,
     tape_conditions,
 )
 from firsttouch.engine.ticks import QUOTE, TRADE
@@ -45,6 +45,8 @@ def _binance(title: str, columns: str, signature: str, header: str, shape: str) 
         header=header,
         shape=shape,
         paths=_BINANCE_PATHS,
+        venue="binance",
+        spot_mark="is_best_match",
     )
 
 
@@ -61,25 +63,8 @@ BITMEX = Layout(
     unique_ids=True,
 )
 
-_SPREAD = re.compile(r"[a-z0-9]+:[a-z0-9]{1,3}[ :].*|[\w .]+[fghjkmnquvxz]\d+-[\w .]+[fghjkmnquvxz]\d+.*")
-"""How exchanges name spreads and strategies, as in CLG4-CLH4 or CL:BF G4-H4-J4. They have no returns."""
-
 _DATABENTO = Layout(
-    "databento",
-    "",
-    {},
-    price_scale=1e9,
-    scaled_if_whole=True,
-    side_values=("b", "a"),
-    quote_sides="both",
-    skips=(
-        SkipRule(
-            "symbol",
-            ("spread",),
-            reason="unsupported_spread",
-            codes=lambda name: ["spread"] * bool(_SPREAD.fullmatch(name)),
-        ),
-    ),
+    "databento", "", {}, price_scale=1e9, scaled_if_whole=True, side_values=("b", "a"), quote_sides="both"
 )
 _DATABENTO_TRADE = "ts=ts_event, symbol=symbol|instrument_id, instrument_id, price, size, side"
 
@@ -87,7 +72,7 @@ _DATABENTO_TRADE = "ts=ts_event, symbol=symbol|instrument_id, instrument_id, pri
 _POLYGON = Layout(
     "polygon",
     "Polygon flat file of trades, at the SIP's time",
-    roles("ts=sip_timestamp|participant_timestamp, symbol=ticker, price, size"),
+    roles("ts=sip_timestamp|participant_timestamp, symbol=ticker, price, size=decimal_size|size"),
     signature="conditions,participant_timestamp,price,size",
     skips=(SkipRule("correction", _VALID_CORRECTIONS, unless=True),),
 )
@@ -140,6 +125,41 @@ def _lean_market(title: str, folder: str, header: str, tz: str) -> Layout:
     )
 
 
+def _lean_futures(ticks: Layout) -> Layout:
+    """They are laid out as equities are, but with plain prices, in UTC, and with a file for each contract."""
+    name = ticks.kind.name
+    return replace(
+        ticks,
+        title=f"Lean futures {name} ticks",
+        shape=_row(_LEAN_TIME, *["[^|]*"] * (ticks.header.count(",") - 1), "[01]"),
+        paths=(rf"(?i)(?P<date>\d{{8}})_(?P<symbol>[^/_]+)_tick_{name}_(?P<expiry>\d{{6,8}})\.csv[^/]*$",),
+        other_paths="",
+        needs_path=True,
+        tz="UTC",
+        price_scale=1.0,
+    )
+
+
+def _metatrader_flags(cell: str) -> int:
+    return int(digits) if (digits := cell.removesuffix(".0")).isdecimal() and len(digits) < 10 else 0
+
+
+def _metatrader_type(cell: str) -> str:
+    """Flags 8 and 16 are a new last price and volume. Other rows repeat the last trade, or leave it blank."""
+    return "trade" if _metatrader_flags(cell) & (8 | 16) else "quote"
+
+
+def _metatrader_side(cell: str) -> int:
+    return {32: 1, 64: -1}.get(_metatrader_flags(cell) & (32 | 64), 0)
+
+
+_LEAN_TRADES = _lean_equities("trade", "price, size", "price,size", r"\d+", _NUMBER)
+_LEAN_QUOTES = replace(
+    _lean_equities("quote", "bid, ask", "bid,bid_size,ask,ask_size", r"\d+", _NUMBER, r"\d+", _NUMBER),
+    kind=QUOTE,
+    quote_sides="one",
+)
+
 VENDOR_FILES = (
     _binance(
         "aggTrades",
@@ -172,6 +192,7 @@ VENDOR_FILES = (
         "Bybit derivatives trades",
         roles("ts=timestamp, symbol, price, size, side, id=trdMatchID"),
         signature=_BITMEX_COLUMNS,
+        venue="bybit",
         contracts=True,
         unique_ids=True,
     ),
@@ -181,6 +202,7 @@ VENDOR_FILES = (
         "Bybit spot trades",
         roles("ts=timestamp, price, size=volume, side, id"),
         signature="id,timestamp,price,volume,side,rpi",
+        venue="bybit-spot",
     ),
     Layout(
         "tardis",
@@ -192,8 +214,9 @@ VENDOR_FILES = (
     Layout(
         "tardis",
         "Tardis quotes, at the exchange's time",
-        roles("ts=timestamp, symbol, bid=bid_price, ask=ask_price"),
+        roles("ts=timestamp, symbol, exchange, bid=bid_price, ask=ask_price"),
         kind=QUOTE,
+        contracts=True,
         quote_sides="both",
         signature="exchange,timestamp,local_timestamp,ask_amount,bid_amount",
     ),
@@ -209,7 +232,7 @@ VENDOR_FILES = (
         title="Databento trades, at the exchange's time (ts_event)",
         columns=roles(_DATABENTO_TRADE),
         signature="ts_event,action,side,size",
-        skips=(SkipRule("action", ("t",), unless=True, reason="not_a_trade"), *_DATABENTO.skips),
+        skips=(SkipRule("action", ("t",), unless=True, reason="not_a_trade"),),
     ),
     # Its ts_event, price and size are those of the last trade, however long ago.
     replace(
@@ -224,8 +247,13 @@ VENDOR_FILES = (
         signature=f"{_POLYGON.signature},sip_timestamp",
         skips=(*_POLYGON.skips, polygon_conditions("conditions")),
     ),
-    # Crypto files have no SIP, and their conditions mean something else.
-    _POLYGON,
+    # Crypto files have no SIP, and their conditions give the side.
+    replace(
+        _POLYGON,
+        title="Polygon flat file of crypto trades",
+        columns={**_POLYGON.columns, "side": "conditions"},
+        side_of=polygon_crypto_side,
+    ),
     Layout(
         "polygon",
         "Polygon flat file of quotes, at the SIP's time",
@@ -266,15 +294,10 @@ VENDOR_FILES = (
             *tape_conditions("tr_scond", on_cta=SkipRule("tr_source", ("n",), unless=True)),
         ),
     ),
-    replace(
-        _lean_equities("trade", "price, size", "price,size", r"\d+", _NUMBER),
-        skips=(*_LEAN.skips, lean_conditions("condition")),
-    ),
-    replace(
-        _lean_equities("quote", "bid, ask", "bid,bid_size,ask,ask_size", r"\d+", _NUMBER, r"\d+", _NUMBER),
-        kind=QUOTE,
-        quote_sides="one",
-    ),
+    replace(_LEAN_TRADES, skips=(*_LEAN.skips, lean_conditions("condition"))),
+    _LEAN_QUOTES,
+    _lean_futures(_LEAN_TRADES),
+    _lean_futures(_LEAN_QUOTES),
     replace(
         _LEAN_CANDLES,
         shape=_row(_LEAN_TIME, _LEAN_CANDLE),
@@ -315,6 +338,39 @@ VENDOR_FILES = (
         needs_source=True,
         date_order="mdy",
         tz=_NEW_YORK,
+    ),
+    Layout(
+        "metatrader",
+        "MetaTrader 5 ticks",
+        roles(
+            "ts=time_msc|time, date, price=last, size=volume_real|volume, bid, ask, type=flags, side=flags"
+        ),
+        signature="bid,ask,last,volume,flags",
+        type_of=_metatrader_type,
+        side_of=_metatrader_side,
+        quote_sides="one",
+    ),
+    # Types 4 and 5 execute a visible and a hidden order, whose direction is given.
+    Layout(
+        "lobster",
+        "LOBSTER messages",
+        roles("ts=time, price, size, side=direction"),
+        header="time,type,order,size,price,direction",
+        shape=_row(r"\d{1,5}(\.\d+)?", "[1-7]", _ID, r"\d+", _ID, "-?1") + r"(\|\w*)?",
+        paths=(r"(^|/)(?P<symbol>[^/_]+)_(?P<date>[\d-]{10})_\d+_\d+_message_\d+\.",),
+        time_unit="s",
+        tz=_NEW_YORK,
+        needs_day=True,
+        price_scale=10_000,
+        side_means="maker",
+        skips=(SkipRule("type", ("4", "5"), unless=True, reason="not_a_trade"),),
+    ),
+    Layout(
+        "okx",
+        "OKX trades",
+        roles("ts=created_time, symbol=instrument_name, price, size, side, id=trade_id"),
+        signature="instrument_name,trade_id,size,created_time",
+        contracts=True,
     ),
     Layout(
         "mlfinlab",

@@ -3,7 +3,11 @@
 from dataclasses import replace
 
 from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, roles
-from firsttouch.connectors.sources.layouts.sale_conditions import polygon_conditions, tape_conditions
+from firsttouch.connectors.sources.layouts.sale_conditions import (
+    polygon_conditions,
+    polygon_crypto_side,
+    tape_conditions,
+)
 from firsttouch.connectors.sources.layouts.vendor_files import BINANCE
 from firsttouch.engine.ticks import QUOTE
 
@@ -14,6 +18,8 @@ VENDOR_MESSAGES = (
         columns=roles("ts=T, symbol=s, price=p, size=q, side=m, id=a"),
         tag=("e", ("aggTrade",)),
         signature="a,p,q,f,l,T,m",
+        venue="binance",
+        spot_mark="M",
     ),
     replace(
         BINANCE,
@@ -21,6 +27,8 @@ VENDOR_MESSAGES = (
         columns=roles("ts=T, symbol=s, price=p, size=q, side=m, id=t"),
         tag=("e", ("trade",)),
         signature="E,s,t,p,q,T,m",
+        venue="binance",
+        spot_mark="M",
         # Futures report liquidations that never met the book.
         skips=(SkipRule("X", ("insurance_fund", "adl", "na")),),
     ),
@@ -38,13 +46,57 @@ VENDOR_MESSAGES = (
         roles("ts=time, symbol=product_id, price, size, side, id=trade_id"),
         tag=("type", ("match", "last_match")),
         signature="maker_order_id,taker_order_id,product_id",
+        venue="coinbase",
         side_means="maker",
         unique_ids=True,
     ),
     Layout(
+        "coinbase",
+        "Coinbase Advanced trades",
+        roles("ts=time, symbol=product_id, price, size, side, id=trade_id"),
+        signature="trade_id,product_id,price,size,side,time",
+        venue="coinbase",
+        side_means="maker",
+    ),
+    Layout(
+        "deribit",
+        "Deribit trades",
+        roles("ts=timestamp, symbol=instrument_name, price, size=amount, side=direction, id=trade_id"),
+        signature="instrument_name,amount,direction,trade_id",
+        contracts=True,
+    ),
+    Layout(
+        "okx",
+        "OKX trade messages",
+        roles("ts, symbol=instId, price=px, size=sz, side, id=tradeId"),
+        signature="instId,tradeId,px,sz",
+        contracts=True,
+    ),
+    Layout(
+        "kraken-futures",
+        "Kraken Futures trade messages",
+        roles("ts=time, symbol=product_id, price, size=qty, side, id=uid"),
+        signature="product_id,qty,seq,time",
+        contracts=True,
+    ),
+    Layout(
+        "kraken",
+        "Kraken's lists of trades",
+        roles("ts=time, symbol, price, size=volume, side, id"),
+        header="price,volume,time,side,order_type,misc,id",
+        shape=r"[\d.]+\|[\d.]+\|[\d.]+\|[bs]\|[lm](\|.*)?",
+    ),
+    Layout(
+        "polygon",
+        "Polygon crypto trade messages",
+        roles("ts=t, symbol=pair, price=p, size=s, side=c, id=i, exchange=x"),
+        tag=("ev", ("XT",)),
+        side_of=polygon_crypto_side,
+    ),
+    Layout(
         "polygon",
         "Polygon trade messages",
-        roles("ts=t, symbol=sym, price=p, size=s, id=i, exchange=x, facility=trfi"),
+        roles("ts=t, symbol=sym, price=p, size=ds|s, id=i, exchange=x, facility=trfi"),
         tag=("ev", ("T",)),
         skips=(polygon_conditions("c"),),
     ),
@@ -80,6 +132,7 @@ VENDOR_MESSAGES = (
         "Bybit derivatives publicTrade messages",
         roles("ts=T, symbol=s, price=p, size=v, side=S, id=i"),
         signature="T,s,S,v,p,i,BT,L",
+        venue="bybit",
         contracts=True,
     ),
     Layout(
@@ -87,12 +140,15 @@ VENDOR_MESSAGES = (
         "Bybit publicTrade messages",
         roles("ts=T, symbol=s, price=p, size=v, side=S, id=i"),
         signature="T,s,S,v,p,i,BT",
+        venue="bybit-spot",
     ),
     Layout(
         "cryptofeed",
         "cryptofeed trades",
         roles("ts=timestamp, symbol, price, size=amount, side, id, exchange"),
         signature="exchange,symbol,side,amount,price,id,timestamp",
+        # It passes on Coinbase Advanced's side as it comes.
+        maker_where=SkipRule("exchange", ("coinbase",)),
         contracts=True,
     ),
 )

@@ -9,7 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import QUOTE_CODE, TRADE_CODE, lacking
-from firsttouch.connectors.sources.cells.arrays import BLANK, CellFault, blank_cells, faults_of, look_up
+from firsttouch.connectors.sources.cells.arrays import (
+    BLANK,
+    CellFault,
+    blank_cells,
+    faults_of,
+    look_up,
+    unlisted,
+)
 from firsttouch.connectors.sources.cells.numbers import NumberStyle, infer_style, read_numbers
 from firsttouch.connectors.sources.cells.sides import read_sides, read_signs
 from firsttouch.connectors.sources.cells.times import TimeReader
@@ -119,6 +126,11 @@ class ColumnReader:
             # --side-values, --side-means and a vendor's conventions describe `side` alone.
             return read_sides(cells[column.name], None, of_maker=False)
         layout = self._layout
+        if layout.side_of:
+            return look_up(unlisted(cells["side"]), layout.side_of, np.int8), []
+        if layout.columns["side"] == layout.columns.get("size"):
+            signs = np.sign(np.nan_to_num(read_numbers(cells["side"], self.style)[0])).astype(np.int8)
+            return -signs if layout.side_means == "maker" else signs, []
         return read_sides(cells["side"], layout.side_values, of_maker=layout.side_means == "maker")
 
     def _signs(self, column: Column, cells: Cells) -> _Values:

@@ -16,7 +16,7 @@ from firsttouch.engine.config.config import Config
 Floats = NDArray[np.float64]
 
 _MONTH = r"[FGHJKMNQUVXZ]\d\d"
-_FEED = r"-USD-(PERP|\d\d[A-Z]\d\d)"
+_FEED = r"-USD-(PERP|\d\d[A-Z]\d\d?)"
 """How cryptofeed ends the name of a perpetual or a dated future."""
 _BINANCE = "binance|binance-delivery"
 _OKX = "okx|okex|okex-swap|okex-futures"
@@ -25,7 +25,9 @@ _INVERSE = (
     ("bitmex", rf"XBT(USD|EUR|{_MONTH})|BTC{_FEED}", 1),
     ("bybit", rf"[A-Z0-9]+USD({_MONTH})?|[A-Z0-9]+{_FEED}", 1),
     ("deribit", rf"(BTC|ETH)(-PERPETUAL|-\d\d?[A-Z]{{3}}\d\d|{_FEED})", 1),
-    ("cryptofacilities", r"(PI|FI)_[A-Z]+USD(_\d{6})?", 1),
+    ("kraken-futures|cryptofacilities", r"(PI|FI)_[A-Z]+USD(_\d{6})?|[A-Z]+-USD-\d\d[A-Z]\d\d?", 1),
+    # Those in BUSD are linear. BNBUSD is BNB in USD.
+    (_BINANCE, r"(BTC|ETH)BUSD_\w+", 0),
     (_BINANCE, rf"BTC(USD_(PERP|\d{{6}})|{_FEED})", 100),
     (_BINANCE, rf"[A-Z0-9]+(USD_(PERP|\d{{6}})|{_FEED})", 10),
     (_OKX, rf"BTC(-USD-(SWAP|\d{{6}})|{_FEED})", 100),

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import RawRows, SourceBatch
-from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text, look_up
+from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text, look_up, unlisted
+from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, word_for
 from firsttouch.connectors.sources.limits import RAW_TEXT_KEPT
 from firsttouch.connectors.sources.notes import quoted
@@ -18,6 +18,9 @@ from firsttouch.engine.ticks import NO_SYMBOL, Reject
 Faults = Mapping[str, list[CellFault]]
 """By role. A row with several bad cells is rejected for the first."""
 
+_FUTURE = r"[A-Z0-9 .]{1,6}[FGHJKMNQUVXZ]\d{1,4}"
+_SPREAD = re.compile(rf"{_FUTURE}(-{_FUTURE})+|[A-Z0-9]{{2,4}}:[A-Z0-9]{{1,2}}[ :].+")
+"""How futures exchanges name one, such as CLG4-CLH4 or CL:BF F4-G4-H4."""
 _SPREADSHEET_TIMES = {
     r"[34]\d{4}[.,]\d+": "looks like a spreadsheet's count of days; format the column as a date and time",
     r"\d[.,]\d{1,8}E\+\d\d": "was rounded, as spreadsheets do to long numbers; use the original file",
@@ -25,12 +28,22 @@ _SPREADSHEET_TIMES = {
 
 
 def leave_out(
-    batch: SourceBatch, rows: RawRows, faults: Faults, layout: Layout, only_symbol: str | None
-) -> SourceBatch:
-    """`batch` has one tick for each of `rows`. A row that is skipped is not also rejected."""
-    skips = _skips(batch, rows, faults, layout, only_symbol)
+    batch: SourceBatch, rows: RawRows, faults: Faults, layout: Layout, context: ReadContext
+) -> tuple[SourceBatch, NDArray[np.intp] | None]:
+    """What is left of `batch`, which has one tick for each of `rows`, and which rows those are if not all.
+
+    A row that is skipped is not also rejected.
+    """
+    skips = _skips(batch, rows, faults, layout, context.options.symbol)
+    is_spread = [("-" in name or ":" in name) and bool(_SPREAD.fullmatch(name)) for name in batch.symbols]
+    if any(is_spread):
+        skips["unsupported_spread"] = np.array(is_spread)[batch.symbol_codes()]
+        for name in compress(batch.symbols, is_spread):
+            context.notes.add(
+                "Spreads are not supported, since returns need prices above zero. Skipped: {}.", name
+            )
     if not skips and not any(faults.values()):
-        return batch
+        return batch, None
     gone = np.zeros(len(batch), np.bool_)
     skipped, unread = {}, []
     for reason, mask in skips.items():
@@ -41,7 +54,8 @@ def leave_out(
             which = np.flatnonzero(fault.rows & ~gone)
             unread += _rejects(which, role, fault.cause, batch, rows, faults, layout)
             gone |= fault.rows
-    return batch.take(np.flatnonzero(~gone)).with_left_out(unread, skipped)
+    kept = np.flatnonzero(~gone)
+    return batch.take(kept).with_left_out(unread, skipped), kept
 
 
 def _skips(
@@ -49,7 +63,7 @@ def _skips(
 ) -> dict[str, Mask]:
     skips: dict[str, Mask] = {}
     for rule in layout.skips:
-        skips[rule.reason] = _meeting(rule, rows) | skips.get(rule.reason, False)
+        skips[rule.reason] = meeting(rule, rows) | skips.get(rule.reason, False)
     if only_symbol and batch.symbols and list(batch.symbols) != [only_symbol]:
         is_other = np.array([name not in (only_symbol, NO_SYMBOL) for name in batch.symbols])
         skips["other_symbol"] = is_other[batch.symbol_codes()]
@@ -58,16 +72,9 @@ def _skips(
     return {reason: mask for reason, mask in skips.items() if mask.any()}
 
 
-def _meeting(rule: SkipRule, rows: RawRows) -> Mask:
-    met = look_up(_unlisted(rows.columns[rule.column]), rule.holds, np.bool_)
-    return met & _meeting(rule.where, rows) if rule.where and met.any() else met
-
-
-def _unlisted(cells: pa.Array) -> pa.Array:
-    """Parquet files and frames may hold a row's codes as a list."""
-    if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
-        return pc.binary_join(cells.cast(pa.list_(pa.string())), ",")
-    return cells
+def meeting(rule: SkipRule, rows: RawRows) -> Mask:
+    met = look_up(unlisted(rows.columns[rule.column]), rule.holds, np.bool_)
+    return met & meeting(rule.where, rows) if rule.where and met.any() else met
 
 
 def _rejects(
@@ -80,10 +87,10 @@ def _rejects(
     layout: Layout,
 ) -> list[Reject]:
     def shown(name: str) -> list[str]:
-        cells: list[str] = as_text(_unlisted(rows.columns[name].take(which))).to_pylist()
+        cells: list[str] = as_text(unlisted(rows.columns[name].take(which))).to_pylist()
         return cells
 
-    word, values = word_for(role), shown(layout.columns[role])
+    word, values = word_for(role), shown(layout.columns.get(role) or layout.columns["price"])
     if role == "ts" and "date" in layout.columns:
         values = [f"{date} {time}" for date, time in zip(shown(layout.columns["date"]), values, strict=True)]
     if rows.raw:

@@ -11,28 +11,32 @@ from numpy.typing import NDArray
 from firsttouch.connectors.sources.batches import (
     CLOCK_CODE,
     NO_ID,
-    QUOTE_CODE,
     TRADE_CODE,
     RawRows,
     SourceBatch,
+    are_trades,
 )
-from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text, faults_of
+from firsttouch.connectors.sources.cells.arrays import CellFault, as_text, faults_of
 from firsttouch.connectors.sources.cells.numbers import read_numbers
 from firsttouch.connectors.sources.cells.sides import check_ones_and_zeros
 from firsttouch.connectors.sources.cells.symbols import IS_BLANK, read_symbols, unnamed_where, with_suffix
 from firsttouch.connectors.sources.cells.times import stated_zone
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import hash_ids, mix_in
-from firsttouch.connectors.sources.layouts.describe import describe
+from firsttouch.connectors.sources.layouts.describe import describe, describe_ignored
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.layouts.paths import UNNAMED, day_of, symbol_of
 from firsttouch.connectors.sources.mapping.columns import Cells, ColumnReader
 from firsttouch.connectors.sources.mapping.contracts import ContractSizes
-from firsttouch.connectors.sources.mapping.left_out import leave_out
+from firsttouch.connectors.sources.mapping.instruments import InstrumentCheck
+from firsttouch.connectors.sources.mapping.left_out import leave_out, meeting
+from firsttouch.connectors.sources.mapping.quote_rows import QuoteRows
+from firsttouch.connectors.sources.mapping.totals import looks_like_total
+from firsttouch.connectors.sources.mapping.venues import name_by_venue
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.options import AdjustmentOptions
 from firsttouch.engine.config.durations import DAY
-from firsttouch.engine.ticks import QUOTE, TRADE
+from firsttouch.engine.ticks import TRADE
 
 _CONTINUOUS = re.compile(r".+\.[cnv]\.\d+")
 """Databento's name for a continuous future. Other instruments may get a new id every day."""
@@ -49,6 +53,10 @@ class RowMapper:
         self._contracts = ContractSizes(layout.source, context.config, context.notes)
         self._has_ids = "id" in layout.columns
         self._is_first = True
+        self._quotes = QuoteRows(layout, self.reader, context)
+        self._instruments = InstrumentCheck(layout, context)
+        self._is_total = "total" in layout.columns
+        self._is_signed = "size" in layout.columns and layout.columns["size"] == layout.columns.get("side")
         self._symbol = options.symbol or UNNAMED
         if context.path and not options.symbol and "symbol" not in layout.columns:
             self._symbol = symbol_of(context.path, layout, is_only_file=context.is_only_file)
@@ -72,12 +80,14 @@ class RowMapper:
         kinds = None
         if "kind" in cells or layout.kind is not TRADE:
             kinds, faults["kind"] = reader.read_kinds(cells)
-            if kinds.any():
-                columns["kind"] = kinds
+        if (kinds := self._quotes.mark(cells, kinds)) is not None and kinds.any():
+            columns["kind"] = kinds
         for column in reader.required:
             columns[column.name], faults[column.name] = reader.read(column, cells, kinds)
         if layout.kind is not TRADE:
             columns |= {name: np.full(count, np.nan) for name in TRADE.required if name not in columns}
+        elif "total" in cells:
+            columns["size"], faults["total"] = read_numbers(cells["total"], reader.style)
         elif "size" not in cells:
             columns["size"] = np.ones(count) if kinds is None else np.where(kinds == TRADE_CODE, 1.0, np.nan)
         symbols, codes = [self._symbol], None
@@ -89,7 +99,7 @@ class RowMapper:
                 unnamed &= blank[0] if blank else False
                 faults["symbol"] = faults_of(*((one.rows & ~unnamed, one.cause) for one in faults["symbol"]))
             symbols, codes = unnamed_where(unnamed, symbols, codes)
-        if inferring and "side" in cells and not layout.side_values:
+        if inferring and "side" in cells and not (layout.side_values or layout.side_of or self._is_signed):
             check_ones_and_zeros(cells["side"], layout, context.notes)
         for column in reader.optional:
             columns[column.name], faults[column.name] = reader.read(column, cells, kinds)
@@ -97,21 +107,78 @@ class RowMapper:
         faults.pop("candle_open", None)
         if context.infers:
             columns |= self._hints(cells, symbols, codes)
-        if layout.has_bid_or_ask:
-            self._settle_quotes(
-                columns, faults, np.zeros(count, np.bool_) if kinds is None else kinds == QUOTE_CODE
-            )
+        self._quotes.settle(cells, columns, faults)
+        if layout.maker_where and "side" in columns:
+            columns["side"] = np.where(meeting(layout.maker_where, rows), -columns["side"], columns["side"])
+        if inferring and not layout.title and not self._is_total:
+            self._is_signed |= self._has_signed_sizes(columns)
+        if self._is_signed:
+            if "side" not in context.options.columns:
+                columns.setdefault("side", np.sign(np.nan_to_num(columns["size"])).astype(np.int8))
+            columns["size"] = np.abs(columns["size"])
 
         hashes = self._id_hashes(cells, columns, inferring=inferring) if self._has_ids else None
         if layout.contracts and symbols and layout.kind is TRADE:
             notional = read_numbers(cells["notional"], reader.style)[0] if "notional" in cells else None
             columns["size"] = self._contracts.sizes(symbols, codes, columns, notional, cells.get("exchange"))
-        if is_first and not context.exact_ts:
-            for sentence, item in describe(layout, context, self._symbol, reader.price_scale, reader.style):
-                context.notes.add(sentence, item)
 
         batch = SourceBatch(symbols, codes, columns, rows.place, id_hashes=hashes, layout=layout)
-        return leave_out(batch, rows, faults, layout, context.options.symbol)
+        skipping = replace(layout, skips=(*layout.skips, *more)) if (more := self._quotes.skips) else layout
+        batch, kept = leave_out(batch, rows, faults, skipping, context)
+        venues = cells.get("venue", cells.get("exchange"))
+        if "venue" in cells or not context.options.merges_instruments:
+            venues = venues if venues is None or kept is None else venues.take(kept)
+            batch = name_by_venue(batch, venues, layout, context)
+        if not context.exact_ts:
+            if is_first:
+                self._judge_totals(batch)
+                self._describe(batch)
+            self._instruments.check(batch, rows, kept)
+        if self._is_total:
+            totals = np.where(are_trades(batch), batch.size, np.nan)
+            batch = replace(batch, columns={**batch.columns, "total": totals})
+        return batch
+
+    def _has_signed_sizes(self, columns: Mapping[str, NDArray[Any]]) -> bool:
+        """Whether sells are written as negative sizes. A few such sizes are only bad prints."""
+        sizes = columns["size"][np.isfinite(columns["size"])]
+        below = columns["size"] < 0
+        if below.sum() < max(3, 0.15 * len(sizes)) or (
+            "side" in columns and (columns["side"][below] >= 0).any()
+        ):
+            return False
+        self._context.notes.add("Sizes have a sign, and a negative one was read as a sell.")
+        return True
+
+    def _judge_totals(self, batch: SourceBatch) -> None:
+        layout, context = self.layout, self._context
+        name = layout.columns.get("size")
+        if not name or layout.title or context.options.from_bars or self._is_signed:
+            return
+        is_called_volume = "vol" in name.lower()
+        # A short file cannot show it, but an earlier one may have.
+        goes_on = len(batch) < 50 and name.lower() in ("volume", "vol")
+        goes_on = goes_on and not context.memory.totals.keys().isdisjoint(batch.symbols)
+        if not (goes_on or looks_like_total(batch, is_called_volume=is_called_volume)):
+            return
+        self._is_total = context.infers and "size" not in context.options.columns
+        if not self._is_total:
+            context.notes.add(
+                f"The sizes in {quoted(name)} only grow. For a running total, give --columns total={name}."
+            )
+
+    def _describe(self, batch: SourceBatch) -> None:
+        columns = dict(self.layout.columns)
+        if self._is_total and "size" in columns:
+            columns["total"] = columns.pop("size")
+        if self._is_signed:
+            columns.setdefault("side", columns["size"])
+        layout, reader = replace(self.layout, columns=columns), self.reader
+        for sentence, item in (
+            *describe(layout, self._context, self._symbol, reader.price_scale, reader.style),
+            *describe_ignored(layout, self._context, batch.symbols),
+        ):
+            self._context.notes.add(sentence, item)
 
     def _hints(
         self, cells: Cells, symbols: list[str], codes: NDArray[np.integer[Any]] | None
@@ -133,25 +200,6 @@ class RowMapper:
             is_continuous = np.array(rolls)[0 if codes is None else codes]
             hints["instrument_id"] = np.where(is_continuous, numbers("instrument_id"), np.nan)
         return hints
-
-    def _settle_quotes(
-        self, columns: dict[str, NDArray[Any]], faults: dict[str, list[CellFault]], is_quote: Mask
-    ) -> None:
-        """Gives the engine NaN for a side that stands as it was, and 0 for one that is empty."""
-        for name in QUOTE.optional:
-            prices = columns.get(name, np.full(len(is_quote), np.nan))
-            if self.layout.quote_sides == "one":
-                columns[name] = np.where(prices == 0, np.nan, prices)
-            elif self.layout.quote_sides == "both":
-                columns[name] = np.where(np.isnan(prices), 0.0, prices)
-            # A trade is good without them, so they are no cause to reject it.
-            if any((fault.rows & ~is_quote).any() for fault in faults.get(name, ())):
-                self._context.notes.add("On some trades the {} is no number, and was left out.", name)
-            faults[name] = [
-                CellFault(fault.rows & is_quote, fault.cause)
-                for fault in faults.get(name, ())
-                if (fault.rows & is_quote).any()
-            ]
 
     def _id_hashes(
         self, cells: Cells, columns: Mapping[str, NDArray[Any]], *, inferring: bool

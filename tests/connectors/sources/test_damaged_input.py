@@ -179,8 +179,8 @@ def test_damaged_messages_never_raise_or_vanish_and_read_alike_alone_or_together
         messages.append(
             damaged(pack(message), chance) if chance.random() < 0.5 else pack(with_odd_value(message, chance))
         )
-    together = read_messages(messages, **options, columns="id=none")
-    alone = [read_messages([message], **options, columns="id=none") for message in messages]
+    together = read_messages(messages, **options, columns="id=none,venue=none")
+    alone = [read_messages([message], **options, columns="id=none,venue=none") for message in messages]
     assert all(found.rows or found.unread or found.skipped for found in alone)
     assert repr(together.rows) == repr([row for found in alone for row in found.rows])
     assert [r.reason for r in together.unread] == [r.reason for found in alone for r in found.unread]

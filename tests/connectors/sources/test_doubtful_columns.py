@@ -5,16 +5,17 @@ import io
 import pandas as pd
 import pytest
 
-from support.sources import ns, read, refusal, write
+from support.sources import ns, read, read_tape, refusal, write
 
 NOON = "2024-01-02 12:00:00"
 
 
-def test_quotes_and_corrections_among_trades_are_skipped(tmp_path):
+def test_among_trades_quotes_are_quotes_and_corrections_are_skipped(tmp_path):
     kinds = ("BID", "TRADE", "ASK", "Correction")
     rows = (f"{NOON},{kind},{price},5" for price, kind in enumerate(kinds, 1))
-    found = read(write(tmp_path / "a.csv", "time,type,price,size", *rows))
-    assert (found.column("price"), found.skipped) == ([2], {"not_a_trade": 3})
+    path = write(tmp_path / "a.csv", "time,type,price,size", *rows)
+    assert [row[2:] for row in read_tape(path)] == [("quote", 1, None), (2, None, None), ("quote", None, 3)]
+    assert read(path).skipped == {"not_a_trade": 1}
 
 
 def test_a_type_that_is_the_side_can_be_named_so(tmp_path):

@@ -114,7 +114,7 @@ def test_consecutive_files_give_their_concatenation_when_they_open_with_late_tic
     for part in parts[2:]:
         part.loc[: late_rows - 1, "ts"] -= seconds * SECOND
     paths = [save(ticks, tmp_path / f"{name}.csv") for name, ticks in zip("cadb", parts, strict=True)]
-    assert read(sorted(paths)).rows == rows(pd.concat(parts))
+    assert read(sorted(paths), columns="venue=none").rows == rows(pd.concat(parts))
 
 
 @pytest.mark.parametrize(("symbol", "overlap"), [("A", 4), ("A", 150), ("B", 1)])
@@ -122,7 +122,7 @@ def test_a_longer_overlap_or_another_symbols_is_merged(tmp_path, monkeypatch, sy
     small_blocks(monkeypatch)
     parts = [frame(np.arange(200) * 2), frame(np.arange(199 - overlap, 400) * 2 + 1, symbol)]
     paths = [save(ticks, tmp_path / f"{number}.csv") for number, ticks in enumerate(parts)]
-    assert read(paths).rows == rows(pd.concat(parts).sort_values("ts"))
+    assert read(paths, columns="venue=none").rows == rows(pd.concat(parts).sort_values("ts"))
 
 
 def test_consecutive_days_in_blocks_give_their_concatenation(tmp_path, monkeypatch):

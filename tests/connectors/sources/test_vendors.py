@@ -83,6 +83,28 @@ DOWNLOADS = {
     "wrds.csv": (["date,time_m,sym_root,size,price", "2024-01-02,07:00:00,F,2,10.5"], "F", 0),
     "IVE.txt": (["01/02/2024,07:00:00,10.5,10.4,10.6,2"], "IVE", 0),
     "ES.csv": (["Date and Time,Price,Volume", "2024/01/02 12:00:00.000,10.5,2"], "ES", 0),
+    "WIN.csv": (["time,bid,ask,last,volume,time_msc,flags", f"{MS // 1000},10,11,10.5,2,{MS},88"], "WIN", -1),
+    "AAPL_2024-01-02_34200000_57600000_message_1.csv": (["25200.0,4,7,2,105000,-1"], "AAPL", 1),
+    "data/future/cme/tick/es/20240102_es_tick_trade_202403.csv": (["43200000,10.5,2,,,0"], "ES_202403", 0),
+    "BTC-USDT-trades-2024-01-02.zip": (
+        ["instrument_name,trade_id,side,price,size,created_time", f"BTC-USDT,7,buy,10.5,2,{MS}"],
+        "BTC-USDT",
+        1,
+    ),
+    "deribit.jsonl": (
+        [
+            f'{{"timestamp":{MS},"price":10.5,"amount":2,"direction":"buy","instrument_name":"A","trade_id":1}}'
+        ],
+        "A",
+        1,
+    ),
+    "okx.jsonl": ([f'{{"instId":"A","tradeId":"1","px":"10.5","sz":"2","side":"buy","ts":"{MS}"}}'], "A", 1),
+    "kraken.json": ([f'{{"result":{{"A":[["10.5","2",{MS // 1000},"s","l","",1]]}}}}'], "A", -1),
+    "futures.jsonl": (
+        [f'{{"product_id":"A","side":"buy","seq":1,"time":{MS},"qty":2,"price":10.5}}'],
+        "A",
+        1,
+    ),
     "binance.jsonl": ([f'{{"e":"aggTrade","s":"A","a":1,"p":"10.5","q":"2","T":{MS},"m":true}}'], "A", -1),
     "coinbase.jsonl": (
         [
