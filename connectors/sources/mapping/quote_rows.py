@@ -65,7 +65,7 @@ class QuoteRows:
         """Gives the engine NaN for a side that stands as it was, and 0 for one that is empty."""
         for name in QUOTE.optional if self._types is not None else ():
             # A row whose type is one side of a quote gives that side in the price's column.
-            if name not in cells and (rows := self._types == _TYPES.index(name)).any():
+            if name not in cells and (rows := np.asarray(self._types == _TYPES.index(name))).any():
                 prices, unread = self._reader.read(COLUMNS["price"], cells, None)
                 columns[name] = np.where(rows, prices, np.nan)
                 faults[name] = faults_of(*((fault.rows & rows, fault.cause) for fault in unread))

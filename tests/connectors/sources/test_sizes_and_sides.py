@@ -44,7 +44,7 @@ def test_a_column_of_single_sizes_is_preferred_and_a_chosen_one_is_obeyed():
     ticks, _ = snapshots()
     assert set(read(ticks.assign(last_volume=3)).column("size")) == {3}
     found = read(ticks, columns="size=volume")
-    assert found.column("size") == ticks.volume.tolist() and "--columns total=volume" in found.assumed
+    assert found.column("size") == ticks.volume.tolist() and '{"total": "volume"}' in found.assumed
 
 
 def test_a_total_goes_on_in_a_state_even_where_input_is_given_again(tmp_path):

@@ -197,7 +197,7 @@ def test_every_command_on_the_vendors_page_works(tmp_path, monkeypatch):
         assert finished.code == 0, (command, finished.err)
         assert read_run("out")["counts"]["used"] == 1, command
         assumed += " ".join(read_run("out")["assumptions"]).lower()
-    assert [source for source in SOURCES if source not in assumed] == []
+    assert [source for source in SOURCES if source.replace("-", " ") not in assumed] == []
 
 
 @pytest.mark.parametrize("command", ["replay", "publish", "run", "compare"])
