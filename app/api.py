@@ -14,6 +14,7 @@ from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
 from firsttouch.connectors.replay.run import Replay, ReplayRequest
 from firsttouch.connectors.replay.runner import NewRows
 from firsttouch.connectors.sources import ReadOptions
+from firsttouch.connectors.storage.formats import with_nulls
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import ConfigError, nearest
@@ -62,7 +63,10 @@ class Result:
         return to_frame(self.table("positions"))
 
     def table(self, name: str) -> pa.Table:
-        """One of the tables as an Arrow table, for polars or DuckDB."""
+        """One of the tables as an Arrow table, for polars or DuckDB. Unknown values are null."""
+        return with_nulls(self._table(name))
+
+    def _table(self, name: str) -> pa.Table:
         if name not in TABLES:
             raise ConfigError(f"there is no table {name!r}; the nearest is {nearest(name, TABLES)!r}")
         if name == "open":
@@ -128,6 +132,7 @@ def replay(
     out: str | os.PathLike[str] | None = None,
     out_format: str | None = None,
     state: str | os.PathLike[str] | None = None,
+    forget: str | Iterable[str] = (),
     overwrite: bool = False,
     max_rejected_share: float = MAX_REJECTED_SHARE,
     **read_options: Any,
@@ -150,6 +155,7 @@ def replay(
         quotes=quotes,
         adjustments=adjustments,
         options=ReadOptions.of(**read_options),
+        forget=[forget] if isinstance(forget, str) else list(forget),
         config=config,
         extensions=Extensions(model=model, primary=primary, features=features, allow_pickle=allow_pickle),
         out=None if out is None else Path(out).expanduser(),

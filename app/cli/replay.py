@@ -44,6 +44,12 @@ def replay(
         Path | None,
         typer.Option(metavar="FILE", help="Continue from this state, if it exists, and add to the tables."),
     ] = None,
+    forget: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OPTION", help="Drop a reader option that the state remembers, such as tz, or all."
+        ),
+    ] = None,
     with_report: Annotated[bool, typer.Option("--report", help="Also write report.html in --out.")] = False,
     config_file: ConfigFile = None,
     assignments: Assignments = None,
@@ -71,6 +77,7 @@ def replay(
             quotes=quotes or None,
             adjustments=adjustments or None,
             options=ReadOptions.of(**read_options),
+            forget=forget or (),
             config=config_file,
             assignments=assignments or (),
             out=out,

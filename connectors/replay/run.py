@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from firsttouch.connectors.config_file import ConfigSource
 from firsttouch.connectors.replay.config_choice import choose_config, label_lone_quotes_at_mid
 from firsttouch.connectors.replay.pool import JobPool
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, RejectLimit, rows_judged
+from firsttouch.connectors.replay.remembered_options import RememberedOptions
 from firsttouch.connectors.replay.runner import EngineRunner, NewRows, NewTables, ProcessedBatch
 from firsttouch.connectors.replay.wrong_stamps import WrongStamps
 from firsttouch.connectors.sources import ReadOptions, TickStream, TradeIds, open_ticks
@@ -28,7 +29,7 @@ from firsttouch.connectors.storage.state import ReplayState
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.engine import Engine
-from firsttouch.engine.errors import ConfigError, SnapshotError
+from firsttouch.engine.errors import ConfigError, InputError, SnapshotError
 from firsttouch.engine.step import Step
 from firsttouch.engine.tables import STREAMED_TABLES, rejects_table
 
@@ -46,6 +47,8 @@ class ReplayRequest:
     quotes: Any = None
     adjustments: Any = None
     options: ReadOptions = field(default_factory=ReadOptions)
+    forget: Sequence[str] = ()
+    """Reader options that the state should no longer remember."""
     config: ConfigSource = None
     """With a state, None means the config that is stored in it."""
     assignments: Sequence[str] = ()
@@ -86,11 +89,25 @@ class Replay:
         self._skipped = Counter[str]()
         self._unreadable = Counter[str]()
         self._new_state: ReplayState | None = None
+        self._remembered = RememberedOptions(request.options, {}, request.forget)
 
     def run(self) -> None:
+        try:
+            self._run()
+        except InputError as error:
+            if not self._remembered.notes:
+                raise
+            raise InputError("\n".join([str(error), *self._remembered.notes])) from None
+
+    def _run(self) -> None:
         request = self._request
         with self._storage as storage:
             earlier = storage.state
+            if earlier:
+                self._remembered = RememberedOptions(request.options, earlier.read_options, request.forget)
+            options = self._remembered.options
+            if request.quotes is None:
+                options = replace(options, quote_columns=request.options.quote_columns)
             engine = self._start_engine(earlier)
             seen = waiting = None
             if request.state:
@@ -104,7 +121,7 @@ class Replay:
             batch_filter = seen_unreadable.skip if request.state else iter
             stream = open_ticks(
                 request.ticks,
-                request.options,
+                options,
                 engine.config,
                 trade_ids,
                 batch_filter,
@@ -129,8 +146,12 @@ class Replay:
             self._reject_limit.check(partial(self._judged_since, *before), continues=earlier is not None)
             self._rows_read -= stream.adjuster.rows_made
 
-            self._assumptions = [*at_mid, *stream.assumptions]
-            self._input_warnings = [*stream.warnings, *self._wrong_stamps.warnings]
+            self._assumptions = [*self._remembered.notes, *at_mid, *stream.assumptions]
+            self._input_warnings = [
+                *self._remembered.warnings,
+                *stream.warnings,
+                *self._wrong_stamps.warnings,
+            ]
             if seen is not None:
                 self._new_state = self._next_state(earlier, seen, stream, seen_unreadable)
             if storage.tables:
@@ -166,7 +187,7 @@ class Replay:
     def _start_engine(self, earlier: ReplayState | None) -> Engine:
         request = self._request
         try:
-            config = choose_config(request.config, request.assignments, request.options, earlier)
+            config = choose_config(request.config, request.assignments, self._remembered.options, earlier)
             if earlier is None:
                 return Engine(config or Config(), request.extensions)
             return Engine.restore(earlier.snapshot, config, request.extensions)
@@ -234,6 +255,7 @@ class Replay:
             waiting_quotes=stream.waiting.to_state() if stream.waiting is not None else None,
             adjustments=stream.adjuster.to_state(),
             reader_memory=stream.memory.to_state(),
+            read_options=self._remembered.to_store,
             unreadable=dict(self._unreadable),
             unreadable_marks=seen_unreadable.to_bytes(),
             runs=earlier.runs + 1 if earlier else 1,

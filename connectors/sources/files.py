@@ -179,7 +179,10 @@ def _is_our_output(path: Path) -> bool:
     with path.open("rb") as file:
         if file.read(len(_STATE_FILE)) == _STATE_FILE:
             return True
-    if path.stem not in (*TABLES, "run") or not (run := path.with_name("run.json")).is_file():
+    if (
+        path.name.partition(".")[0] not in (*TABLES, "run")
+        or not (run := path.with_name("run.json")).is_file()
+    ):
         return False
     return b'"firsttouch.run"' in run.read_bytes()
 

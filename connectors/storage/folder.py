@@ -16,7 +16,8 @@ import msgspec
 import pyarrow as pa
 
 from firsttouch.connectors.storage.disk import OutputError, explain_os_errors, sync
-from firsttouch.connectors.storage.formats import FORMATS, conform
+from firsttouch.connectors.storage.formats import FORMATS, conform, with_nulls
+from firsttouch.connectors.storage.many_symbols import SYMBOLS_FILE, read_symbols
 from firsttouch.connectors.storage.older_runs import from_version_1
 from firsttouch.connectors.storage.older_tables import with_later_columns
 from firsttouch.engine.config.config import Config
@@ -60,12 +61,21 @@ def file_names(out_format: str) -> list[str]:
 
 
 def written_files(run: dict[str, Any]) -> list[str]:
-    """The tables that this run wrote. A file named as a table that came later is the user's own."""
-    return [f"{table}.{run['out_format']}" for table in TABLES if table in run["tables"]]
+    """What this run wrote beside run.json. A file named as a table that came later is the user's own."""
+    tables = [f"{table}.{run['out_format']}" for table in TABLES if table in run["tables"]]
+    return tables + [SYMBOLS_FILE] * ("symbols_file" in run)
 
 
 def read_run(folder: Folder) -> dict[str, Any]:
     """A folder's run.json, with today's keys whichever release wrote it."""
+    run = read_run_file(folder)
+    if "symbols_file" in run:
+        run["symbols"] = read_symbols(_current(Path(folder), SYMBOLS_FILE), run["symbols_file"])
+    return run
+
+
+def read_run_file(folder: Folder) -> dict[str, Any]:
+    """The same without `symbols`, if those are in a file of their own."""
     path = _current(Path(folder), RUN_FILE)
     with explain_os_errors("read it", path):
         if not path.is_file():
@@ -95,13 +105,13 @@ def read_table(folder: Folder, name: str, columns: Sequence[str] | None = None) 
     """One table, with the same types and values whichever format and release it was written in."""
     if name not in TABLES:
         raise OutputError(f"there is no table {name!r}; the nearest is {nearest(name, TABLES)!r}")
-    run = read_run(folder)
+    run = read_run_file(folder)
     schema = table_schema(run, name)
     wanted = schema.names if columns is None else list(columns)
     if missing := [column for column in wanted if column not in schema.names]:
         raise OutputError(f"{folder}: {name} has no column {missing[0]!r}")
     chunks = list(read_chunks(Path(folder), run, name, wanted))
-    return pa.concat_tables(chunks) if chunks else schema.empty_table().select(wanted)
+    return with_nulls(pa.concat_tables(chunks), schema) if chunks else schema.empty_table().select(wanted)
 
 
 def read_chunks(folder: Path, run: dict[str, Any], name: str, columns: Sequence[str]) -> Iterator[pa.Table]:
@@ -151,15 +161,15 @@ def finish_commit(folder: Path) -> None:
     if not ready.exists():
         return
     if (ready / RUN_FILE).exists():
-        out_format = read_run(folder)["out_format"]
-        for name in file_names(out_format):
+        current = written_files(read_run_file(folder))
+        for name in current:
             if (ready / name).exists():
                 os.replace(ready / name, folder / name)
-        # Remove an earlier run's tables in another format, which could be mistaken for this run's.
+        # Remove an earlier run's other files, which could be mistaken for this run's.
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
             earlier = json.loads((folder / RUN_FILE).read_bytes())
-            if earlier["format"] == FORMAT and earlier["out_format"] in FORMATS.keys() - {out_format}:
-                for name in written_files(earlier):
+            if earlier["format"] == FORMAT and earlier["out_format"] in FORMATS:
+                for name in set(written_files(earlier)).difference(current):
                     (folder / name).unlink(missing_ok=True)
         os.replace(ready / RUN_FILE, folder / RUN_FILE)
         sync(folder)

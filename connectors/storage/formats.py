@@ -1,12 +1,14 @@
 """One table as one file: Parquet, CSV or JSON lines, written and read a chunk at a time."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
@@ -44,7 +46,7 @@ class ParquetFile:
         )
 
     def write(self, rows: pa.Table) -> None:
-        self._writer.write_table(rows)
+        self._writer.write_table(with_nulls(rows))
 
     def finish(self) -> None:
         self._writer.close()
@@ -53,7 +55,10 @@ class ParquetFile:
     def read(path: Path, schema: pa.Schema, columns: Sequence[str]) -> Iterator[pa.Table]:
         with pq.ParquetFile(path) as file:
             for group in range(file.num_row_groups):
-                yield file.read_row_group(group, columns, use_threads=False).select(columns)
+                rows = file.read_row_group(group, columns, use_threads=False).select(columns)
+                yield (
+                    _with_floats(rows, lambda own: own.fill_null(math.nan)) if _null_is_nan(schema) else rows
+                )
 
 
 class CsvFile:
@@ -128,6 +133,20 @@ class JsonLinesFile:
 def _null_is_nan(schema: pa.Schema) -> bool:
     """In rejects, null means that a number is unknown. In the other tables it can stand for NaN."""
     return "reason" not in schema.names
+
+
+def with_nulls(rows: pa.Table, schema: pa.Schema | None = None) -> pa.Table:
+    """Null for NaN, since one NaN makes a mean NaN in DuckDB or polars. `schema` is the whole table's."""
+
+    def nulled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        return pc.if_else(is_nan, None, column) if pc.any(is_nan := pc.is_nan(column)).as_py() else column
+
+    return _with_floats(rows, nulled) if _null_is_nan(schema or rows.schema) else rows
+
+
+def _with_floats(rows: pa.Table, changed: Callable[[pa.ChunkedArray], pa.ChunkedArray]) -> pa.Table:
+    columns = [changed(own) if own.type == pa.float64() else own for own in rows.columns]
+    return pa.table(columns, schema=rows.schema) if columns else rows
 
 
 FORMATS: dict[str, type[TableFile]] = {"parquet": ParquetFile, "csv": CsvFile, "jsonl": JsonLinesFile}

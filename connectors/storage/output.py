@@ -32,12 +32,14 @@ from firsttouch.connectors.storage.folder import (
     finish_commit,
     read_chunks,
     read_run,
+    read_run_file,
     read_table,
     stored_schema,
     table_schema,
     written_files,
 )
 from firsttouch.connectors.storage.formats import FORMATS, TableWriter
+from firsttouch.connectors.storage.many_symbols import MOST_INLINE, SYMBOLS_FILE, write_symbols
 from firsttouch.engine.errors import nearest
 from firsttouch.engine.tables import TABLES
 from firsttouch.engine.version import __version__
@@ -91,7 +93,7 @@ class OutputWriter:
             stack.enter_context(locked(self.folder / LOCK_FILE, self.folder))
             finish_commit(self.folder)
             with suppress(NoRunError):
-                self.earlier = read_run(self.folder)
+                self.earlier = read_run_file(self.folder)
             self._refuse_to_destroy()
             self._discard()
             self._staging.mkdir()
@@ -144,6 +146,9 @@ class OutputWriter:
                 "version": __version__,
             }
             footer = {"out_format": self.out_format, "tables": {name: self._finish(name) for name in TABLES}}
+            if len(run.get("symbols", ())) > MOST_INLINE:
+                run = dict(run)
+                run["symbols_file"] = write_symbols(self._staging / SYMBOLS_FILE, run.pop("symbols"))
             text = json.dumps({**header, **run, **header, **footer}, indent=2, allow_nan=False)
             write_durably(self._staging / RUN_FILE, text.encode() + b"\n")
             for staged in self._staging.iterdir():
@@ -171,7 +176,7 @@ class OutputWriter:
 
     def _refuse_to_destroy(self) -> None:
         ours = [RUN_FILE, *written_files(self.earlier)] if self.earlier else []
-        for name in [*file_names(self.out_format), RUN_FILE]:
+        for name in [*file_names(self.out_format), RUN_FILE, SYMBOLS_FILE]:
             path = self.folder / name
             if path.is_dir():
                 raise OutputError(f"{path}: is a folder, where a file must go; choose another --out")

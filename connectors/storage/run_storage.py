@@ -22,7 +22,7 @@ from firsttouch.connectors.storage.disk import (
     sync,
     write_durably,
 )
-from firsttouch.connectors.storage.folder import RUN_FILE, NoRunError, file_names, read_run
+from firsttouch.connectors.storage.folder import RUN_FILE, NoRunError, file_names, read_run_file
 from firsttouch.connectors.storage.formats import FORMATS
 from firsttouch.connectors.storage.output import OutputWriter
 from firsttouch.connectors.storage.state import ReplayState, read_state
@@ -123,7 +123,7 @@ class RunStorage:
         if self.out is None or not self._next.exists():
             return False
         try:
-            committed = read_run(self.out).get("state") == read_state(self._next).stamp
+            committed = read_run_file(self.out).get("state") == read_state(self._next).stamp
         except (NoRunError, SnapshotError):
             return False
         if committed:

@@ -32,6 +32,8 @@ class ReplayState(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """Rows that could not be read, by reason, over all runs."""
     unreadable_marks: bytes
     """Hashes of those rows, for SeenUnreadable."""
+    read_options: dict[str, Any] = {}
+    """For RememberedOptions. Version 1 has none."""
     runs: int
     first_id: str | None
     """The id that the state had after its first run, shared by all later runs. None until the second run."""

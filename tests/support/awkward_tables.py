@@ -52,13 +52,13 @@ def write_awkward_run(folder, out_format, rows=15, run=None, **options):
 
 
 def assert_same_table(found, expected):
-    """Exact, with NaN equal to NaN, and -0.0 and null each only to itself."""
+    """Exact, with NaN equal to NaN, and -0.0 only to itself. Null is NaN too, except in rejects."""
     assert found.schema == expected.schema
     assert len(found) == len(expected)
     for name in expected.column_names:
         left, right = found[name], expected[name]
         if left.type == pa.float64():
-            assert left.is_null().equals(right.is_null()), name
+            assert "reason" not in found.schema.names or left.is_null().equals(right.is_null()), name
             bits = [
                 np.where(np.isnan(v), np.nan, v).view(np.int64) for v in (left.to_numpy(), right.to_numpy())
             ]

@@ -102,26 +102,28 @@ def _repeated_rows(earlier: "TickInput", later: "TickInput") -> NDArray[np.intp]
     if 2 * ids.isin(old["id"]).sum() > len(ids):
         return _NO_ROWS
     both = " and ".join(quoted(Path(one.name).name) for one in (earlier, later))
-    if found.is_one_instant:
-        # A file may end in the middle of a timestamp, so it takes all of its rows, and unlike ones.
-        repeats = new[found.is_repeat]
-        if (
-            len(repeats) < old["ts"].isin(repeats["ts"]).sum()
-            or not len(repeats.drop_duplicates(["symbol", "price", "size"])) > 1
-        ):
-            later.context.notes.add("Equal rows where two files meet were kept as separate ticks: {}.", both)
-            return _NO_ROWS
-    elif found.share < 0.9 or min(found.unmatched):
-        is_part = not min(found.unmatched) and found.is_repeat.sum() > 100
-        if is_part or max(found.share, _Comparison(_summed(old), _summed(new)).share) > 0.5:
+    repeats = new[found.is_repeat]
+    if found.instants < 2 or found.share < 0.9 or min(found.unmatched):
+        is_part = not min(found.unmatched) and found.instants > 10 and len(repeats) > 100
+        comparisons = found, _Comparison(_summed(old), _summed(new))
+        if is_part or any(one.instants > 1 and one.share > 0.5 for one in comparisons):
             raise InputError(
                 f"{earlier.name} and {later.name} hold largely the same ticks over the same time, but not "
                 "row for row, as when one sums up or leaves out some of the other's. They would count twice, "
                 "so give only one of them; if all are separate ticks, join them in one file"
             )
-        return _NO_ROWS
+        if found.instants != 1 or found.share < 1:
+            return _NO_ROWS
+        # A file may end in the middle of a timestamp, so it takes all of its rows, in order and unlike.
+        ending, opening = (
+            rows[rows["ts"].isin(repeats["ts"])][["symbol", "price", "size"]] for rows in (old, new)
+        )
+        fewest = 1 if later.context.options.from_bars else 2 if len(ending) == len(opening) else 3
+        if not np.array_equal(ending, opening[: len(ending)]) or len(ending.drop_duplicates()) < fewest:
+            later.context.notes.add("Equal rows where two files meet were kept as separate ticks: {}.", both)
+            return _NO_ROWS
     later.context.notes.add("The rows that two files share were counted once: {}.", both)
-    return new.index.to_numpy()[found.is_repeat]
+    return repeats.index.to_numpy()
 
 
 class _Comparison:
@@ -130,7 +132,7 @@ class _Comparison:
     def __init__(self, old: pd.DataFrame, new: pd.DataFrame) -> None:
         marks = [_marks(old), _marks(new)]
         paired = [marks[0].isin(marks[1]).to_numpy(), marks[1].isin(marks[0]).to_numpy()]
-        self.is_repeat, self.is_one_instant = paired[1], new["ts"][paired[1]].nunique() == 1
+        self.is_repeat, self.instants = paired[1], new["ts"][paired[1]].nunique()
         times = old["ts"].to_numpy(), new["ts"].to_numpy()
         series = old.groupby(_SERIES).indices, new.groupby(_SERIES).indices
         self.unmatched = np.zeros(2, np.int64)

@@ -54,8 +54,11 @@ class NightSessionCheck:
         days, clock = np.divmod(_local(ts, batch, self._context), DAY)
         for at in steps[:64].tolist():
             before = clock[:at][(days[:at] == days[at]) & (symbols[:at] == symbols[at])]
-            after = clock[at:][(days[at:] == days[at]) & (symbols[at:] == symbols[at])][:_FEWEST_ROWS]
-            if min(len(before), len(after)) >= _FEWEST_ROWS and before.min() >= _EARLIEST_START > after.max():
+            after = clock[at:][(days[at:] == days[at]) & (symbols[at:] == symbols[at])]
+            if min(len(before), len(after)) < _FEWEST_ROWS:
+                continue
+            # Where the morning runs on into the evening, two parts of one session were merely swapped.
+            if before.min() >= max(_EARLIEST_START, after.max() + _HOUR // 2) and after[0] < DAY // 2:
                 hours, halves = divmod(int(before.min()) // (_HOUR // 2) - 1, 2)
                 raise InputError(
                     f"the evening of {np.datetime64(int(days[at]), 'D')} comes before its morning. If the "

@@ -122,7 +122,7 @@ def test_a_night_session_that_carries_the_next_trading_days_date(save, zone):
 
 def test_an_evening_that_is_merely_out_of_order(save):
     ticks = frame(40)
-    ticks.loc[20:, "ts"] += DAY // 3
+    ticks["ts"] += np.repeat([-DAY // 4, DAY // 4], 20)
     assert follow_advice(save(pd.concat([ticks[20:], ticks[:20]])), pick=["--sort"]).rows == read(ticks).rows
 
 

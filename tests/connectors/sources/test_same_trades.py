@@ -139,3 +139,13 @@ def test_quote_files_that_overlap_count_once(tmp_path):
     trades = tape(seed=1)
     quotes = tape().rename(columns={"price": "bid"}).eval("ask = bid + size / 1000").drop(columns="size")
     assert read_tape(trades, save(tmp_path, quotes[:400], quotes[250:])) == read_tape(trades, quotes)
+
+
+def test_a_file_cut_between_trades_of_one_time_and_price_is_not_taken_for_a_sum(tmp_path):
+    ticks = tape(40).assign(ts=START + np.arange(40) // 3 * SECOND, price=20.0, size=[1.0] * 20 + [2.0] * 20)
+    assert read(save(tmp_path, ticks[:20], ticks[20:])).rows == read(ticks).rows
+
+
+def test_downloads_of_candles_that_share_one_count_it_once(tmp_path):
+    candles = pd.DataFrame({"date": pd.date_range("2023-05-01", periods=20), "symbol": "A", "close": 5.0})
+    assert len(read(save(tmp_path, candles[:11], candles[10:]), from_bars=True).rows) == 20
