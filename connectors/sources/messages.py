@@ -20,6 +20,7 @@ from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.limits import MAX_RECORDS, RAW_TEXT_KEPT
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.mapping.totals import TotalsToSizes
+from firsttouch.connectors.sources.mapping.venues import market_of
 from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.config.config import Config
@@ -100,10 +101,7 @@ class MessageMapper:
         if self._needs_symbols is None and priced:
             named = sum(count for layout, count in priced if "symbol" in layout.columns)
             self._needs_symbols = 2 * named >= sum(count for _, count in priced)
-        with_venues = sum(bool(layout.venue or "exchange" in layout.columns) for layout, _ in merged.values())
-        if len(merged) > 1 and (
-            self._context.options.tz or (with_venues > 1 and self._has_new_symbols(merged))
-        ):
+        if len(merged) > 1 and (self._context.options.tz or self._has_new_symbols(merged)):
             # Arrival order decides the hour that comes twice in autumn, and which venue has the plain name.
             ordered = sorted((row[0], key, row) for key, (_, rows) in merged.items() for row in rows)
             runs = groupby(ordered, key=itemgetter(1))
@@ -119,13 +117,14 @@ class MessageMapper:
 
     def _has_new_symbols(self, merged: dict[str, tuple[Layout, list[tuple[int, MessageRecord]]]]) -> bool:
         """Whether a record may be the first to give its symbol a venue."""
-        known = self._context.memory.venues
-        return any(
-            str(record.get(layout.columns.get("symbol"))) not in known
-            for layout, rows in merged.values()
-            if layout.venue or ((layout.contracts or not layout.title) and "exchange" in layout.columns)
-            for _, record in rows
-        )
+        for layout, rows in merged.values():
+            symbol, exchange = layout.columns.get("symbol"), layout.columns.get("exchange")
+            for _, record in rows if layout.venue or exchange else ():
+                if str(record.get(symbol)) not in self._context.memory.venues and (
+                    not exchange or market_of(_scalar(record[exchange])[:200], is_sure=layout.contracts)
+                ):
+                    return True
+        return False
 
     def _map_rows(self, key: str, layout: Layout, rows: list[tuple[int, MessageRecord]]) -> SourceBatch:
         if self._needs_symbols and "symbol" not in layout.columns and layout.kind is not CLOCK:

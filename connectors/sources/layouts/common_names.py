@@ -114,7 +114,9 @@ def kind_of_table(names: Sequence[str]) -> str:
     words = {plain(name) for name in names}
     has_price = not words.isdisjoint(("price", "tradeprice", "px", "last", "lastprice", "lastpx", "prc"))
     candles = ({"open", "high", "low"}, {"o", "h", "l", "c"}, {"openprice", "highprice", "lowprice"})
-    if any(candle <= words for candle in candles) and words.isdisjoint(_SINGLE_SIZES):
+    # A snapshot of a market has the day's open, high and low beside its last price and its book.
+    is_snapshot = not words.isdisjoint(("lastprice", "lastpx", "ltp")) and any(map(_QUOTE.fullmatch, words))
+    if any(candle <= words for candle in candles) and words.isdisjoint(_SINGLE_SIZES) and not is_snapshot:
         return "bars"
     if "issnapshot" in words or ("bidpx00" in words and "action" not in words):
         return "books"

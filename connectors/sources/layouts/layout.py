@@ -50,10 +50,8 @@ class Layout:
     kind: RowKind = TRADE
     """What its rows are, which decides the columns that are read and those that must be there.
 
-    Among trades, a `kind` column can mark quotes.
+    Among trades, a `kind` or `type` column can mark quotes.
     """
-    trade_marks: tuple[str, ...] = ()
-    """A vendor's values for a trade in the `kind` column. Its other rows are quotes."""
     type_of: Callable[[str], str] | None = None
     """Reads a cell of the `type` column as `row_type` does, where a vendor has codes of its own."""
     quote_sides: Literal["as_written", "one", "both"] = "as_written"

@@ -126,7 +126,7 @@ def _recognise_quotes(head: TableHead, options: QuoteOptions) -> Layout:
         types = head.cells(layout.columns["type"]) if "type" in layout.columns else []
         if not any(row_type(cell.lower()) in QUOTE.optional for cell in types):
             raise OtherData("trades")
-    elif "kind" not in layout.columns:
+    elif "kind" not in layout.columns and not layout.type_of:
         layout = replace(layout, kind=QUOTE)
     return with_options(layout, head, replace(own, columns=shared | dict(own.columns)))
 

@@ -223,9 +223,9 @@ VENDOR_FILES = (
     replace(
         _DATABENTO,
         title="Databento trades and top of book, at the exchange's time (ts_event)",
-        columns=roles(f"{_DATABENTO_TRADE}, kind=action, bid=bid_px_00, ask=ask_px_00"),
+        columns=roles(f"{_DATABENTO_TRADE}, type=action, bid=bid_px_00, ask=ask_px_00"),
         signature="ts_event,action,side,size,bid_px_00",
-        trade_marks=("t",),
+        type_of=lambda action: "trade" if action == "t" else "quote",
     ),
     replace(
         _DATABENTO,

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import QUOTE_CODE, TRADE_CODE, lacking
+from firsttouch.connectors.sources.batches import lacking
 from firsttouch.connectors.sources.cells.arrays import (
     BLANK,
     CellFault,
@@ -71,10 +71,6 @@ class ColumnReader:
         layout = self._layout
         if "kind" not in cells:
             return np.full(len(cells["ts"]), _KINDS[layout.kind.name], np.int8), []
-        if marks := layout.trade_marks:
-            return look_up(
-                cells["kind"], lambda text: TRADE_CODE if text in marks else QUOTE_CODE, np.int8
-            ), []
         known = _KINDS | dict.fromkeys(BLANK, _KINDS[layout.kind.name])
         kinds = look_up(cells["kind"], lambda text: known.get(text, -1), np.int8)
         # A trade may do without a size, if the user says so.

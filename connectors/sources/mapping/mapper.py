@@ -23,6 +23,7 @@ from firsttouch.connectors.sources.cells.symbols import IS_BLANK, read_symbols, 
 from firsttouch.connectors.sources.cells.times import stated_zone
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import hash_ids, mix_in
+from firsttouch.connectors.sources.layouts.common_names import plain
 from firsttouch.connectors.sources.layouts.describe import describe, describe_ignored
 from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.layouts.paths import UNNAMED, day_of, symbol_of
@@ -57,6 +58,9 @@ class RowMapper:
         self._instruments = InstrumentCheck(layout, context)
         self._is_total = "total" in layout.columns
         self._is_signed = "size" in layout.columns and layout.columns["size"] == layout.columns.get("side")
+        self._may_be_total = "size" in layout.columns and not (
+            layout.title or options.from_bars or self._is_total
+        )
         self._symbol = options.symbol or UNNAMED
         if context.path and not options.symbol and "symbol" not in layout.columns:
             self._symbol = symbol_of(context.path, layout, is_only_file=context.is_only_file)
@@ -130,8 +134,7 @@ class RowMapper:
             venues = venues if venues is None or kept is None else venues.take(kept)
             batch = name_by_venue(batch, venues, layout, context)
         if not context.exact_ts:
-            if is_first:
-                self._judge_totals(batch)
+            if (self._may_be_total and self._finds_total(batch)) or is_first:
                 self._describe(batch)
             self._instruments.check(batch, rows, kept)
         if self._is_total:
@@ -150,22 +153,21 @@ class RowMapper:
         self._context.notes.add("Sizes have a sign, and a negative one was read as a sell.")
         return True
 
-    def _judge_totals(self, batch: SourceBatch) -> None:
-        layout, context = self.layout, self._context
-        name = layout.columns.get("size")
-        if not name or layout.title or context.options.from_bars or self._is_signed:
-            return
+    def _finds_total(self, batch: SourceBatch) -> bool:
+        """Whether this batch shows that the sizes are a running total, and they are now read so."""
+        context, name = self._context, self.layout.columns["size"]
         is_called_volume = "vol" in name.lower()
+        verdict = not self._is_signed and looks_like_total(batch, is_called_volume=is_called_volume)
         # A short file cannot show it, but an earlier one may have.
-        goes_on = len(batch) < 50 and name.lower() in ("volume", "vol")
-        goes_on = goes_on and not context.memory.totals.keys().isdisjoint(batch.symbols)
-        if not (goes_on or looks_like_total(batch, is_called_volume=is_called_volume)):
-            return
-        self._is_total = context.infers and "size" not in context.options.columns
-        if not self._is_total:
+        if verdict is None and plain(name) in ("volume", "vol") and context.infers:
+            verdict = any(symbol in context.memory.totals for symbol in batch.symbols) or None
+        self._may_be_total = verdict is None
+        self._is_total = bool(verdict) and context.infers and "size" not in context.options.columns
+        if verdict and not self._is_total:
             context.notes.add(
                 f"The sizes in {quoted(name)} only grow. For a running total, give --columns total={name}."
             )
+        return self._is_total
 
     def _describe(self, batch: SourceBatch) -> None:
         columns = dict(self.layout.columns)

@@ -11,21 +11,25 @@ from firsttouch.engine.config.durations import DAY, SECOND
 
 _PAUSE = 600 * SECOND
 """A total that is lower after this long without a row has started again."""
-_ROWS_JUDGED = 20_000
+_ROWS_JUDGED = 10_000
 _FEWEST_RISES = 7
 
 
-def looks_like_total(batch: SourceBatch, *, is_called_volume: bool) -> bool:
-    """Whether each symbol's sizes all but never fall, except over a pause or midnight."""
-    batch = batch.part(0, _ROWS_JUDGED)
-    rows = np.flatnonzero(are_trades(batch) & (batch.size > 0))
+def looks_like_total(batch: SourceBatch, *, is_called_volume: bool) -> bool | None:
+    """Whether each symbol's sizes all but never fall, except over a pause or midnight.
+
+    None if they have hardly moved yet, as before the open.
+    """
+    rows = np.flatnonzero(are_trades(batch) & (batch.size > 0))[:_ROWS_JUDGED]
     if len(rows) <= _FEWEST_RISES:
-        return False
+        return None
     rows = rows[::-1] if batch.ts[rows[0]] > batch.ts[rows[-1]] else rows
     rows = rows[np.lexsort((batch.ts[rows], batch.symbol_codes()[rows]))]
     ts, codes = batch.ts[rows], batch.symbol_codes()[rows]
     is_next = (np.diff(codes) == 0) & (np.diff(ts) < 6 * _PAUSE) & (np.diff(ts // DAY) == 0)
     steps = np.diff(batch.size[rows])[is_next]
+    if np.count_nonzero(steps) < _FEWEST_RISES:
+        return None
     rises = steps[steps > 0]
     if len(rises) < max(_FEWEST_RISES, 20 * (steps < 0).sum()):
         return False

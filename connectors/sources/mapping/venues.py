@@ -27,7 +27,7 @@ def name_by_venue(
     """The batch with SYMBOL@venue for each symbol's later venues, or for all if the user chose the column."""
     texts, codes = ([layout.venue], None) if cells is None else distinct(cells)
     is_chosen, first = "venue" in layout.columns, context.memory.venues
-    venues = [cleaned(text) if is_chosen else _market(text, is_sure=layout.contracts) for text in texts]
+    venues = [cleaned(text) if is_chosen else market_of(text, is_sure=layout.contracts) for text in texts]
     if not any(venues) or not len(batch):
         return batch
     if codes is None and batch.codes is None:
@@ -58,7 +58,7 @@ def name_by_venue(
 
 
 @lru_cache(maxsize=1024)
-def _market(exchange: str, *, is_sure: bool) -> str:
+def market_of(exchange: str, *, is_sure: bool) -> str:
     """Each crypto exchange is a market of its own. A stock's exchanges are one market, which has no name."""
     name = cleaned(exchange[:40]).lower().replace("_", "-")
     return _SAME_MARKET.get(name, name) if is_sure or _CRYPTO_EXCHANGE.match(name) else ""

@@ -40,6 +40,14 @@ def test_a_total_gives_differences_across_batches_days_and_files(tmp_path, monke
     assert read(ticks[::-1], sort=True).column("size") == sizes
 
 
+def test_snapshots_with_the_days_range_and_a_long_wait_for_the_open(tmp_path, monkeypatch):
+    small_blocks(monkeypatch)
+    totals = [0] * 300 + [5, 6, 9, 11, 12, 20, 21, 25, 26, 30] + list(range(33, 120, 3))
+    rows = (f"{MS + row},9,9,9,9,8,{total}" for row, total in enumerate(totals))
+    path = write(tmp_path / "a.csv", "time,last_price,open,high,low,bid_price1,volume", *rows)
+    assert sum(read(path).column("size")) == totals[-1]
+
+
 def test_a_column_of_single_sizes_is_preferred_and_a_chosen_one_is_obeyed():
     ticks, _ = snapshots()
     assert set(read(ticks.assign(last_volume=3)).column("size")) == {3}
