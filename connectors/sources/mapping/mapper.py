@@ -143,12 +143,12 @@ class RowMapper:
         return batch
 
     def _has_signed_sizes(self, columns: Mapping[str, NDArray[Any]]) -> bool:
-        """Whether sells are written as negative sizes. A few such sizes are only bad prints."""
-        sizes = columns["size"][np.isfinite(columns["size"])]
-        below = columns["size"] < 0
-        if below.sum() < max(3, 0.15 * len(sizes)) or (
-            "side" in columns and (columns["side"][below] >= 0).any()
-        ):
+        """Whether sells are written as negative sizes. A few such sizes, or only -1, are bad prints."""
+        sizes = columns["size"]
+        below = sizes < 0
+        if below.sum() < max(3, 0.15 * np.isfinite(sizes).sum()) or (sizes[below] == -1).all():
+            return False
+        if "side" in columns and (columns["side"][below] >= 0).any():
             return False
         self._context.notes.add("Sizes have a sign, and a negative one was read as a sell.")
         return True

@@ -97,6 +97,13 @@ def test_where_applies_to_our_own_messages_and_to_those_without_its_key():
     assert len(read_messages([tick], where="desk!=x").rows) == 1
 
 
+def test_a_state_remembers_the_filter(tmp_path):
+    for day, more in enumerate([("--where", "size=1,2"), ()]):
+        rows = (f"{START + day * 10**14 + size},A,9,{size}" for size in (1, 2, 3))
+        path = write(tmp_path / "a.csv", "ts,symbol,price,size", *rows)
+        assert replayed(path, "--state", tmp_path / "state", *more).column("size") == [1, 2]
+
+
 def test_a_filter_that_is_wrong_says_why(tmp_path):
     path = write(tmp_path / "a.csv", "ts,price,size", f"{START},9,1")
     assert "--where desk=x: no such column" in refusal(path, where="desk=x")
