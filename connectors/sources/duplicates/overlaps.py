@@ -8,6 +8,7 @@ one file turns out to hold the first rows of another.
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import SourceBatch, compared_values, ticks_of
+from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.ordering.merge import Batches
 from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, keys_of
@@ -194,7 +196,9 @@ def _venues(one: "TickInput") -> frozenset[str]:
     if not (name := one.start.columns.get("exchange")):
         return frozenset()
     options = one.context.options
-    return one.read_start(
+    # With a memory of its own, since these are not really symbols.
+    apart = type(one)(one.source, replace(one.context, memory=ReaderMemory()))
+    return apart.read_start(
         symbol=None,
         columns={**options.columns, "symbol": name},
         quote_columns={**options.quote_columns, "symbol": name},

@@ -16,15 +16,16 @@ _BUYER_IS_TAKER = "isbuy isbuyer isbuyertaker"
 _USUAL_NAMES = {
     "ts": "ts timestamp datetime dateandtime tradetime transacttime exchangetime exchangetimestamp tsevent "
     "eventtime time timestamputc datetimeutc timeutc utctime gmttime utc timestampns timestampus timestampms "
-    "tsns tsus tsms timens timeus timems timemsc unixtime unixtimestamp unix epoch epochms executedat dt t",
-    "date": "date tradedate day",
+    "tsns tsus tsms timens timeus timems timemsc unixtime unixtimestamp unix epoch epochms executedat dt t "
+    "成交时间 时间",
+    "date": "date tradedate day 日期",
     "symbol": "symbol ticker sym instrument pair productid product contract security ric instrumentname "
     "instrumentid instid market asset code stock stockcode tradingsymbol securityid symbolid "
     "contractname currencypair coin isin indexkey",
-    "price": "price tradeprice px lastprice last lastpx ltp lasttradedprice prc p close",
+    "price": "price tradeprice px lastprice last lastpx ltp lasttradedprice prc p close 成交价 价格",
     "size": "size tradesize qty quantity lastsize lastqty lastquantity lastvolume lastvol lastshares ltq "
     "lasttradedquantity lasttradedqty lasttradesize lasttradeqty lasttradevolume tradeqty tradequantity "
-    "tradevolume tradevol volumedelta volume vol shares sz amount q v",
+    "tradevolume tradevol volumedelta volume vol shares sz amount q v 数量 成交量",
     "total": "totalvolume totalvol cumvolume cumvol cumulativevolume accvolume accumulatedvolume dayvolume "
     "dailyvolume volumetraded volumetoday totaltradedvolume totalqty cumqty ttq",
     "venue": "",

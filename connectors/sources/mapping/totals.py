@@ -20,7 +20,7 @@ def looks_like_total(batch: SourceBatch, *, is_called_volume: bool) -> bool | No
 
     None if they have hardly moved yet, as before the open.
     """
-    rows = np.flatnonzero(are_trades(batch) & (batch.size > 0))[:_ROWS_JUDGED]
+    rows = np.flatnonzero(are_trades(batch) & (batch.size > 0) & (batch.size < np.inf))[:_ROWS_JUDGED]
     if len(rows) <= _FEWEST_RISES:
         return None
     rows = rows[::-1] if batch.ts[rows[0]] > batch.ts[rows[-1]] else rows

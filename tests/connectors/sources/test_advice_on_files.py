@@ -138,6 +138,19 @@ def test_a_header_in_another_encoding(save):
     assert follow_advice(path, "--columns", columns, fill={"NAME": "gbk"}).rows == read(frame()).rows
 
 
+def test_a_chinese_header_needs_only_its_encoding(save):
+    path = save(frame().set_axis(["成交时间", "symbol", "成交价", "成交量"], axis=1), encoding="gbk")
+    assert follow_advice(path, fill={"NAME": "gbk"}).rows == read(frame()).rows
+
+
+def test_symbols_in_another_encoding(save):
+    path = save(frame(symbol="平安"), encoding="gbk")
+    assert (
+        follow_advice(path, pick=["--encoding"], fill={"--encoding": "gbk"}).column("symbol")
+        == ["平安"] * 300
+    )
+
+
 def test_the_wrong_encoding(save):
     path = save(frame(symbol="平安"), encoding="gbk")
     assert (
@@ -212,3 +225,68 @@ def test_quotes_whose_bid_and_ask_columns_are_blank(save):
     fill = {"--quote-columns": "bid=low,ask=up"}
     found = follow_advice(save(frame()), "--quotes", quotes, pick=["--quote-columns"], fill=fill)
     assert trades(found) == read(frame()).rows and "300 used, 0 rejected" in found.assumed
+
+
+def test_quotes_whose_columns_have_other_names(save):
+    quotes = save(quotes_of(frame()).rename(columns={"bid": "low", "ask": "up"}), "q.csv")
+    found = follow_advice(
+        save(frame()), "--quotes", quotes, fill={"bid=NAME": "bid=low", "ask=NAME": "ask=up"}
+    )
+    assert "300 used, 0 rejected" in found.assumed and len(found.rows) == 600
+
+
+def test_trades_on_another_scale_than_a_vendors_quotes(save):
+    quotes = quotes_of(frame()).set_axis(["sip_timestamp", "ticker", "bid_price", "ask_price"], axis=1)
+    path = save(frame().assign(price=(frame().price * 100).round()))
+    found = follow_advice(path, "--quotes", save(quotes, "q.csv"), fill={"--price-scale": "100"})
+    assert trades(found) == read(frame()).rows
+
+
+def test_a_group_whose_members_are_stored_a_stretch_at_a_time(save):
+    ticks = pd.concat([frame(3000, "A"), frame(3000, "B")]).sort_values("ts", kind="stable")
+    stretches = ticks.assign(key=(ticks.ts - START) // (150 * SECOND)).sort_values(["key", "symbol"])
+    found = follow_advice(save(stretches.drop(columns="key")), "--set", 'groups.all.symbols=["A","B"]')
+    assert found.rows == read(ticks).rows
+
+
+def test_a_column_of_ids_that_was_taken_for_the_symbol(save, monkeypatch):
+    for module in ("stream", "cells.symbols"):
+        monkeypatch.setattr(f"firsttouch.connectors.sources.{module}.MAX_SYMBOLS", 100)
+    path = save(frame().assign(symbol=[f"T{n}" for n in range(300)], name="QQ"))
+    assert follow_advice(path, fill={"NAME": "name"}).rows == read(frame()).rows
+
+
+@pytest.mark.parametrize(("wrong", "divisor", "right"), [("s", 10**6, "ms"), ("ns", 10**9, "s")])
+def test_the_wrong_time_unit(save, wrong, divisor, right):
+    ticks = frame().assign(ts=frame().ts + SECOND // 2)
+    path = save(ticks.assign(ts=ticks.ts // 10**6 / (divisor // 10**6)))
+    found = follow_advice(path, "--time-unit", wrong, pick=["--time-unit"], fill={"--time-unit": right})
+    assert found.rows == read(ticks).rows
+
+
+def test_the_wrong_decimal_mark(save):
+    path = save(frame(), sep=";", decimal=",")
+    assert (
+        follow_advice(path, "--decimal", ".", pick=["--decimal"], fill={"--decimal": ","}).rows
+        == read(frame()).rows
+    )
+
+
+def test_a_date_in_a_form_of_its_own(tmp_path):
+    path = write(tmp_path / "QQ.csv", "date,time,price,size", "129 of 2023,14:00:00,5,1")
+    found = follow_advice(path, pick=["--time-format"], fill={"--time-format": "%j of %Y %H:%M:%S"})
+    assert found.column("ts") == [START]
+
+
+def test_messages_of_which_some_name_no_symbol(tmp_path):
+    rows = frame(40).to_json(orient="records", lines=True).splitlines()
+    path = write(tmp_path / "a.jsonl", *rows[:25], *(row.replace('"symbol":"QQ",', "") for row in rows[25:]))
+    assert follow_advice(path, pick=["--symbol"], fill={"--symbol": "QQ"}).rows == read(frame(40)).rows
+
+
+def test_a_lean_market_whose_conventions_are_not_known(tmp_path):
+    path = write(tmp_path / "equity/india/tick/qq/20230509_trade.csv", "33300000,505000,7,N,0,0")
+    named = [option[0] for option in named_options(refused(path, "--source", "lean"))][1:]
+    values = "ts=1,price=2,size=3", "ms", "10000", "Asia/Kolkata"
+    found = replayed(path, *(word for pair in zip(named, values, strict=True) for word in pair))
+    assert [(row.ts, row.price, row.size) for row in found.rows] == [(ns("2023-05-09 03:45"), 50.5, 7)]

@@ -253,6 +253,18 @@ def test_a_long_text_that_is_stored_once_for_many_rows_is_refused_under_a_memory
         file.write_table(table)
     expected["views.arrow"] = causes["symbol"]
 
+    polygon = {"sip_timestamp": plain["ts"], "participant_timestamp": plain["ts"], "price": plain["price"]}
+    listed = pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32), long)
+    table = pa.table(polygon | {"size": plain["size"], "conditions": listed})
+    pq.write_table(
+        table,
+        tmp_path / "lists.parquet",
+        store_schema=False,
+        dictionary_pagesize_limit=2**22,
+        write_statistics=False,
+    )
+    expected["lists.parquet"] = str(count)
+
     command = [sys.executable, "-c", UNDER_A_CAP, *expected]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr

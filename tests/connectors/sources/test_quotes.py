@@ -195,10 +195,9 @@ def test_copies_are_found_among_quotes_and_behind_them(tmp_path):
         write(tmp_path / "a.csv", MIXED[0], *quotes, *trades),
         write(tmp_path / "b.csv", MIXED[0], *trades),
     )
-    assert "count twice" in refusal([mixed, plain])
-    assert "count twice" in refusal(
-        [write(tmp_path / name, MIXED[0], *quotes) for name in ("c.csv", "d.csv")]
-    )
+    assert read_tape([mixed, plain]) == read_tape(mixed)
+    copies = [write(tmp_path / name, MIXED[0], *quotes) for name in ("c.csv", "d.csv")]
+    assert read_tape(copies) == read_tape(copies[0])
 
 
 def test_leans_candles_and_factors_are_passed_over_beside_its_ticks(tmp_path):

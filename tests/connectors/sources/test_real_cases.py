@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.advice import follow_advice
 from support.sources import ns, read, refusal
 
 # The trades' number, and their volume or dollar volume.
@@ -23,6 +24,11 @@ VOLUMES = {
     "nested-json/coinbase_advanced.jsonl": (12, 34),
     "nested-json/kraken_rest.json": (12, 34),
     "databento/databento.json": (3, 3),
+    "databento/live.dbn": (3, 3),
+    "databento/all_symbols.dbn": (3, 3),
+    "binance-reused-id": (4, 7250),
+    "xz-and-tar": (12, 34),
+    "nautilus-catalog": (12, 34),
     "signed-size": (12, 34),
     "neutral-side": (60, 60),
 }
@@ -71,3 +77,11 @@ def test_times_and_sides(cases):
         assert read(cases / name).rows[0].side == 1
     for name in ("signed-size", "polygon/polygon_crypto_flat.csv"):
         assert read(cases / name).rows[0].side == -1
+
+
+def test_files_and_their_order(cases):
+    assert "count twice" in refusal(cases / "same-trades-twice")
+    assert read(cases / "databento/small_prices.dbn").rows[0].price == 0.000765
+    assert follow_advice(cases / "night-session-sort").rows[0].ts == ns("2024-03-14 21:00")
+    assert sorted(times := follow_advice(cases / "binance-interleaved-advice").column("ts")) == times
+    assert sum(follow_advice(cases / "gbk-header", fill={"NAME": "gbk"}).column("size")) == 34
