@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 _FIRST_LOOK = 2**12
 _MARGIN = DAY // 24
 """Rows this far outside the other file's time are compared too, since a file is not strictly in order."""
+_FEWEST_UNLIKE = 4
+"""Within one timestamp, real tapes do repeat runs of up to three different trades."""
 _SERIES = ["symbol", "kind"]
 _NO_ROWS: NDArray[np.intp] = np.empty(0, np.intp)
 
@@ -120,7 +122,7 @@ def _repeated_rows(earlier: "TickInput", later: "TickInput") -> NDArray[np.intp]
         ending, opening = (
             rows[rows["ts"].isin(repeats["ts"])][["symbol", "price", "size"]] for rows in (old, new)
         )
-        fewest = 1 if later.context.options.from_bars else 2 if len(ending) == len(opening) else 3
+        fewest = 1 if later.context.options.from_bars else _FEWEST_UNLIKE
         if not np.array_equal(ending, opening[: len(ending)]) or len(ending.drop_duplicates()) < fewest:
             later.context.notes.add("Equal rows where two files meet were kept as separate ticks: {}.", both)
             return _NO_ROWS

@@ -149,3 +149,9 @@ def test_a_file_cut_between_trades_of_one_time_and_price_is_not_taken_for_a_sum(
 def test_downloads_of_candles_that_share_one_count_it_once(tmp_path):
     candles = pd.DataFrame({"date": pd.date_range("2023-05-01", periods=20), "symbol": "A", "close": 5.0})
     assert len(read(save(tmp_path, candles[:11], candles[10:]), from_bars=True).rows) == 20
+
+
+def test_a_file_cut_within_a_short_pattern_that_repeats_keeps_it_all(tmp_path):
+    ticks = tape(36).assign(ts=START + np.arange(36) // 6 * SECOND, price=20.0, size=[1.0, 2.0, 3.0] * 12)
+    found = read(save(tmp_path, ticks[:15], ticks[15:]))
+    assert found.rows == read(ticks).rows and "kept as separate ticks" in found.assumed
