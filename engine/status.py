@@ -123,13 +123,16 @@ def warnings(memory: Memory) -> list[str]:
 
 
 def break_warning(symbol: str, count: int, last: Break) -> str:
+    breaks = "a break" if count == 1 else f"{count} breaks, the last"
+    when = f"{breaks} at {np.datetime64(last.ts // SECOND, 's')}Z"
+    if not last.stated and abs(last.ratio - 1) < 1e-9:
+        return f"{symbol} had {when}, where its prices do not show a stated adjustment. Check that adjustment"
     cause = "its contract changed" if last.stated else "its price jumped as at a split"
     truth = "the new contract's price over the old"
     if not last.stated:
         truth = f"{last.ratio:.4g}, or 1 if the move was real"
     return (
-        f"{symbol} had {'a break' if count == 1 else f'{count} breaks, the last'} at "
-        f"{np.datetime64(last.ts // SECOND, 's')}Z, where {cause}. Its running bets ended there and count "
+        f"{symbol} had {when}, where {cause}. Its running bets ended there and count "
         "for nothing. To carry them across, give an adjustment (--adjustments) for that time, "
         f"with ratio {truth}"
     )

@@ -45,7 +45,7 @@ def _no_ticks(counts: Mapping[str, Any]) -> Diagnosis:
         return Diagnosis("quotes", finding, advice)
     if outside := counts["outside_session"]:
         finding = f"{plural(outside, 'row')} lay outside the session, and none within it"
-        return Diagnosis("session", finding, _SESSION_ADVICE)
+        return Diagnosis("session", finding, f"{_SESSION_ADVICE}. Daily candles need no session")
     advice = "check that its name is the same there as in the ticks"
     return Diagnosis("input", "it had adjustments or clock rows, and no tick", advice)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_BLAME = "late only because "
-"""How the engine starts the detail of a reject that it blames on another row's stamp."""
+from firsttouch.engine.kernel.output import BLAME
+
 _MOST_KEPT = 1000
 _MOST_NAMED = 3
 
@@ -21,7 +21,7 @@ class WrongStamps:
 
     def note(self, rejects: pa.Table) -> None:
         details = rejects["detail"]
-        for found in details.filter(pc.starts_with(details, _BLAME)).value_counts().to_pylist():
+        for found in details.filter(pc.starts_with(details, BLAME)).value_counts().to_pylist():
             if len(self._blamed) < _MOST_KEPT or found["values"] in self._blamed:
                 self._blamed[found["values"]] += found["counts"]
         ahead = rejects.filter(pc.equal(rejects["reason"], "future"))[: _MOST_NAMED - len(self._ahead)]

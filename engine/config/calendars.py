@@ -18,7 +18,7 @@ FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2150, 12, 31)
 _MINUTES_A_DAY = 24 * 60
 
 Sessions = dict[date, tuple[tuple[int, int], ...]]
-"""For each trading day its opens and closes, in nanoseconds since 1970 UTC. A break splits a session."""
+"""For each trading day its opens and closes, in nanoseconds since 1970 UTC. A lunch break splits one."""
 
 
 class MarketHours(NamedTuple):
@@ -71,9 +71,7 @@ def parse_hours(text: str) -> list[int]:
     minutes: list[int] = []
     for part in text.split(","):
         if not (match := re.fullmatch(r"\s*(\d\d?):([0-5]\d)\s*-\s*(\d\d?):([0-5]\d)\s*", part)):
-            raise ValueError(
-                'expected hours such as "09:30-16:00", or with a break "09:00-11:30, 12:30-15:00"'
-            )
+            raise ValueError('expected hours such as "09:30-16:00", or with lunch "09:00-11:30, 12:30-15:00"')
         for hour, minute in (match.group(1, 2), match.group(3, 4)):
             if (time := 60 * int(hour) + int(minute)) > _MINUTES_A_DAY:
                 raise ValueError(f"{hour}:{minute} is no time of day")

@@ -34,7 +34,7 @@ def calendar(name: str, *, extended: bool = False) -> Any:
     if name not in (names := library.get_calendar_names()):
         by_lower = {known.lower(): known for known in names}
         raise ValueError(f'there is no such calendar; the nearest is "{by_lower[nearest(name, by_lower)]}"')
-    # It warns of breaks that have been abolished, which `opens_and_closes` allows for.
+    # It warns of lunch breaks that have been abolished, which `opens_and_closes` allows for.
     with warnings.catch_warnings(action="ignore"):
         exchange = library.get_calendar(_WITH_EXTENDED_HOURS.get(name, name) if extended else name)
     if not exchange.regular_market_times.keys() >= set(_REGULAR):
@@ -47,7 +47,7 @@ def has_extended_hours(name: str) -> bool:
 
 
 def opens_and_closes(name: str, first: date, last: date, *, extended: bool) -> "pd.DataFrame":
-    """A row for each trading day, of opens and closes in turn. A day with no break ends in an empty pair."""
+    """A row for each trading day, of opens and closes in turn. With no lunch, the last pair is empty."""
     import pandas as pd
 
     exchange = calendar(name, extended=extended)

@@ -160,7 +160,7 @@ class Session(Section):
     extended: bool = False
     """For calendar: include the hours before the open and after the close."""
     hours: Annotated[str, _checked_by(parse_hours)] | None = Field(default=None, examples=["09:30-16:00"])
-    """Plain hours, in place of a calendar. A comma makes a break, and they may cross midnight."""
+    """Plain hours, in place of a calendar. A comma makes a lunch break, and they may cross midnight."""
     tz: Annotated[str, _checked_by(check_zone)] | None = Field(default=None, examples=["America/New_York"])
     """For hours: their time zone."""
     days: tuple[Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], ...] = Field(

@@ -109,10 +109,24 @@ def _add_adjustment(symbol: Record, row: Record) -> int:
     if not (is_break or adjustments.SMALLEST_RATIO <= row.ratio <= adjustments.LARGEST_RATIO):
         return screen.BAD_RATIO
     if symbol.clock.started and row.ts <= symbol.clock.ts:
-        is_repeat = row.ts == symbol.adjustments.last_ts
-        return screen.USE if is_repeat else screen.LATE_ADJUSTMENT
+        if row.ts == symbol.adjustments.last_ts:
+            return screen.USE
+        if not _is_late_by_wrong_stamp(symbol, row):
+            return screen.LATE_ADJUSTMENT
     added = adjustments.add(symbol, row.ts, math.nan if is_break else row.ratio)
     return screen.USE if added else screen.TOO_MANY_ADJUSTMENTS
+
+
+@compiled
+def _is_late_by_wrong_stamp(symbol: Record, row: Record) -> bool:
+    """Whether the clock passed an adjustment by a jump that later ticks, or the jump's own price, dispute."""
+    jump, last = symbol.jump, symbol.screen
+    if not (clocks.jump_is_in_doubt(symbol) and jump.by_tick and jump.from_ts < row.ts):
+        return False
+    if symbol.counts.breaks and symbol.adjustments.last_break.ts >= row.ts:
+        return False
+    is_unadjusted = adjustments.is_not_shown(row.ratio, last.price - last.change, last.price)
+    return bool(jump.late_ticks > 0 or (last.seq == jump.seq > symbol.queue.first.seq and is_unadjusted))
 
 
 @compiled

@@ -15,6 +15,8 @@ from firsttouch.engine.operators.tick_queue import undecided_rows
 from firsttouch.engine.step import OutputRecords
 from firsttouch.engine.ticks import COLUMNS, Place, Reject
 
+BLAME = "late only because "
+"""Starts the detail of a reject that is blamed on another row's stamp."""
 _REASONS = list(screen.REASONS.items())
 _REJECT_VALUES = [name for name in Reject._fields if name == "seq" or name in COLUMNS]
 
@@ -137,4 +139,4 @@ class Collector:
 
     def _blame(self, index: int, seq: int, ts: int) -> str:
         row = "a clock row" if seq < 0 else f"tick {seq} of {self._memory.names[index]}"
-        return f"late only because {row} was stamped {np.datetime64(ts, 'ns')}Z, which may be the wrong stamp"
+        return f"{BLAME}{row} was stamped {np.datetime64(ts, 'ns')}Z, which may be the wrong stamp"

@@ -61,7 +61,7 @@ def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_ti
     if market_ts >= symbol.session.ends_at:
         bets.end_all(arrays, symbol, barriers.CLOSE, symbol.session.close, time_bar_ended)
         symbol.session.ends_at = NEVER
-    if is_tick and (symbol.adjustments.count or tick.ts - previous[1] >= adjustments.SHORTEST_PAUSE):
+    if is_tick and adjustments.may_precede(symbol, tick):
         _adjust(arrays, symbol, tick, ts, time_bar_ended)
         if enters_here and cursor.candidate >= 0:
             arrays.signals[cursor.candidate].adjustment = symbol.adjustments.factor

@@ -17,7 +17,11 @@ SMALLEST_RATIO, LARGEST_RATIO = 1e-6, 1e6
 SPLITS = (1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0, 15.0, 20.0)
 NEAR_SPLIT, CLOSE_CONFIRMS = 0.03, 0.15
 # A pause is a gap as long as that between daily candles, or one of an hour that is long for the symbol.
-SHORTEST_PAUSE, DAILY_GAP, PAUSE_GAPS = HOUR, 20 * HOUR, 3
+SHORTEST_PAUSE, DAILY_GAP, GAPS_TO_A_PAUSE = HOUR, 20 * HOUR, 3
+# The first prints after a pause may be stale, so a split can show this many ticks later.
+TICKS_AFTER_PAUSE = 8
+# A ratio this far from 1 shows plainly in the prices.
+PLAIN_RATIO = 0.05
 # A penny stock's ordinary step can look like a split.
 SPLIT_MOVES = 3
 
@@ -27,6 +31,8 @@ ADJUSTMENTS = RecordType(
     # Those that no tick has reached yet, in time order. A stated break has the ratio NaN.
     count=INT,
     pending=Field(RecordType(ts=INT, ratio=FLOAT), MOST_PENDING),
+    # The seq of the last tick at which a split still counts as across the last pause.
+    pause_until_seq=Field(INT, default=0),
     last_break=RecordType(ts=INT, ratio=FLOAT, stated=INT),
 )
 
@@ -77,12 +83,11 @@ def ratio_by(adjustments: Record, ts: int) -> float:
 @compiled
 def unstated_split(symbol: Record, tick: Record) -> float:
     """The split ratio that this tick's jump across a pause looks like, beyond what was stated, or 0."""
-    own, gap = symbol.adjustments, tick.ts - symbol.clock.ts
-    if gap < SHORTEST_PAUSE or (gap < DAILY_GAP and gap < PAUSE_GAPS * gaps.usual_gap(symbol)):
+    own = symbol.adjustments
+    if not (_follows_pause(symbol, tick) or 0 < tick.seq <= own.pause_until_seq) or _is_said_to_be_real(
+        own, tick.ts
+    ):
         return 0.0
-    for position in range(own.count):
-        if own.pending[position].ts <= tick.ts and own.pending[position].ratio == 1:
-            return 0.0
     first = tick.candle_open if tick.candle_open > 0 else tick.price
     jump = first / ratio_by(own, tick.ts) / symbol.screen.price
     if abs(tick.price / first - 1) > CLOSE_CONFIRMS:
@@ -96,6 +101,19 @@ def unstated_split(symbol: Record, tick: Record) -> float:
     return 0.0
 
 
+@hot
+def may_precede(symbol: Record, tick: Record) -> bool:
+    """Whether an adjustment or a break could lie between the last used tick and this one."""
+    own = symbol.adjustments
+    return bool(own.count or tick.seq <= own.pause_until_seq or tick.ts - symbol.clock.ts >= SHORTEST_PAUSE)
+
+
+@compiled
+def is_not_shown(ratio: float, old_price: float, new_price: float) -> bool:
+    """Whether a ratio that would show plainly is missing from this price change."""
+    return abs(ratio - 1) > PLAIN_RATIO and abs(new_price - old_price) < abs(new_price - old_price * ratio)
+
+
 @compiled
 def follows_break(symbol: Record, tick: Record) -> bool:
     return _has_stated_break(symbol.adjustments, tick.ts) or unstated_split(symbol, tick) > 0
@@ -107,6 +125,10 @@ def take_due(symbol: Record, tick: Record) -> tuple[float, bool]:
     own = symbol.adjustments
     stated_ratio, split = ratio_by(own, tick.ts), unstated_split(symbol, tick)
     stated_break = _has_stated_break(own, tick.ts)
+    if stated_break or split or _is_said_to_be_real(own, tick.ts):
+        own.pause_until_seq = 0
+    elif _follows_pause(symbol, tick):
+        own.pause_until_seq = tick.seq + TICKS_AFTER_PAUSE
     drop_until(own, tick.ts)
     if not (stated_break or split):
         return stated_ratio, False
@@ -123,6 +145,22 @@ def drop_until(adjustments: Record, ts: int) -> None:
     while adjustments.count and adjustments.pending[0].ts <= ts:
         adjustments.last_ts = adjustments.pending[0].ts
         _drop_first(adjustments)
+
+
+@compiled
+def _follows_pause(symbol: Record, tick: Record) -> bool:
+    gap = tick.ts - symbol.clock.ts
+    return bool(
+        gap >= DAILY_GAP or (gap >= SHORTEST_PAUSE and gap >= GAPS_TO_A_PAUSE * gaps.usual_gap(symbol))
+    )
+
+
+@compiled
+def _is_said_to_be_real(adjustments: Record, ts: int) -> bool:
+    found = False
+    for position in range(adjustments.count):
+        found |= adjustments.pending[position].ts <= ts and adjustments.pending[position].ratio == 1
+    return found
 
 
 @compiled

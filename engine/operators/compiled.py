@@ -21,7 +21,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Says once why a start is slow. Code that loads from numba's cache does not come here."""
 
     given = False
-    text = "Compiling. This happens once, and takes up to half a minute."
+    text = "Compiling. This happens once, and takes up to a minute."
 
     def on_start(self, compiling: Any) -> None:
         if not self.given and compiling.data["dispatcher"].py_func.__module__.startswith("firsttouch."):
@@ -45,7 +45,7 @@ def entry_point(function: Function) -> Function:
         return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:
         _NOTICE.text = (
-            "Compiling, which takes up to half a minute. There is no writable folder to keep the result in, "
+            "Compiling, which takes up to a minute. There is no writable folder to keep the result in, "
             "so this happens at every start; set NUMBA_CACHE_DIR to one."
         )
         return cast(Function, njit(nogil=True, **_OPTIONS)(function))

@@ -12,7 +12,7 @@ FAR_GAPS = 20
 FAR_AHEAD = 7 * DAY
 GAP_KEEP, WEIGHT_TO_WARM_UP = 0.95, 0.6
 # A gap of at least this long, and of this many usual ones, counts as a night or a weekend.
-PAUSE, PAUSE_GAPS = 4 * HOUR, 100
+OVERNIGHT, OVERNIGHT_GAPS = 4 * HOUR, 100
 
 # An EWMA of the time between ticks, up to the tick with this seq and time. The routine gaps since then are
 # added when it is next needed, so that they cost nothing.
@@ -31,7 +31,7 @@ def catch_up(symbol: Record) -> None:
 def add(symbol: Record, hours: Records, seq: int, ts: int) -> None:
     """After `catch_up`, adds the gap from the clock to this tick."""
     gaps, gap = symbol.gaps, trading_time.between(hours, symbol.clock.ts, ts)
-    symbol.counts.pauses += gap >= PAUSE and gap >= PAUSE_GAPS * usual_gap(symbol) > 0
+    symbol.counts.pauses += gap >= OVERNIGHT and gap >= OVERNIGHT_GAPS * usual_gap(symbol) > 0
     # The gap is capped, so that one night does not hide wrong stamps for the morning.
     gaps.total = GAP_KEEP * gaps.total + (1 - GAP_KEEP) * min(gap, longest_gap(symbol))
     gaps.weight = GAP_KEEP * gaps.weight + (1 - GAP_KEEP)

@@ -137,7 +137,10 @@ def judge_oldest(symbol: Record, held: Records, hours: Records) -> int:
     if clocks.is_late(symbol, tick.ts):
         return _judge_late(symbol, held)
     price = _comparable_price(symbol, tick)
-    for_time = FEWEST_CONFIRMATIONS if gaps.is_far_ahead(symbol, hours, clock.ts, tick.ts) else 0
+    # A tick from after an adjustment that still has the old price may have the wrong stamp.
+    is_unadjusted = adjustments.is_not_shown(tick.price / price, symbol.screen.price, tick.price)
+    doubts_stamp = is_unadjusted or gaps.is_far_ahead(symbol, hours, clock.ts, tick.ts)
+    for_time = FEWEST_CONFIRMATIONS if doubts_stamp else 0
     for_price = _confirmations_of(symbol, tick, price)
     if not (for_time or for_price):
         return USE

@@ -161,3 +161,36 @@ def test_adjustments_that_cannot_be_applied_are_rejected():
 def test_a_second_adjustment_for_one_time_replaces_the_first():
     step, _ = two_days(0.5, *(ft.Adjustment(START + DAY, "A", ratio) for ratio in (0.25, 0.5)))
     assert set(step.bars.adjustment) == {1, 0.5}
+
+
+@pytest.mark.parametrize("stale", [1, 3])
+def test_stale_first_prints_do_not_hide_a_split(stale):
+    prices = np.concatenate([QUIET, QUIET[:stale], QUIET / 2])
+    step, engine = run(ticks(prices, np.append(np.arange(40), 86_400 + np.arange(40 + stale))), **WIDE)
+    assert engine.status()["A"].breaks == 1
+    assert step.labels.ret.abs().max() < 0.001
+
+
+@pytest.mark.parametrize(("row", "days_ahead"), [(50, 5), (50, 15), (52, 1), (52, 15)])
+def test_a_wrong_stamp_that_passes_a_split_does_not_lose_it(row, days_ahead):
+    days = np.arange(100) + days_ahead * (np.arange(100) == row)
+    tape = ticks(np.tile([100, 101], 50) / np.where(np.arange(100) < 53, 1, 2), days * 86_400)
+    engine = ft.Engine(merged(EVERY_TICK, **WIDE))
+    steps = [engine.process(one) for one in (tape[:53], ft.Adjustment(START + 53 * DAY, "A", 0.5), tape[53:])]
+    assert steps[0].join(steps).labels.ret.abs().max() < 0.011
+    assert (engine.status()["A"].breaks, engine.status()["A"].rejected_other) == (0, {})
+
+
+def test_a_wrong_stamp_among_the_first_ticks_does_not_use_up_an_adjustment():
+    today = ticks(QUIET, np.arange(40) + 6 * 86_400 * (np.arange(40) == 5))
+    engine = ft.Engine(merged(EVERY_TICK, **WIDE))
+    rows = (ft.Adjustment(START + DAY, "A", 0.8), today, ticks(QUIET * 0.8, 86_400 + np.arange(40)))
+    steps = [engine.process(one) for one in rows]
+    step = steps[0].join(steps)
+    assert step.rejects[["seq", "reason"]].values.tolist() == [[5, "future"]]
+    assert step.labels.ret.abs().max() < 0.001
+
+
+def test_an_adjustment_that_the_prices_do_not_show_is_named_as_the_cause():
+    _, engine = two_days(1, ft.Adjustment(START + DAY, "A", 0.5))
+    assert "do not show a stated adjustment" in engine.warnings()[0]
