@@ -213,6 +213,7 @@ def test_no_row_is_dated_before_the_input_row_that_made_it_known(name):
 
 
 @cases
+@pytest.mark.slow
 def test_other_symbols_and_tight_buffers_change_nothing(seed, config, own, monkeypatch):
     ticks = tape(seed)
     alone = ticks if "groups" in config else ticks[ticks.symbol != "B"]

@@ -161,6 +161,7 @@ def test_the_books_thresholds(kind):
     ids=str,
 )
 @pytest.mark.parametrize("kind", ["dollar", "time"])
+@pytest.mark.slow
 def test_other_settings(kind, sections):
     assert_agrees(rough_tape(11), brisk_config(kind, "ticks", "6 bars", **sections))
 
@@ -199,6 +200,7 @@ def test_adjustments(kind, path, horizon):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_sessions(kind, path, horizon, sections, flat, clock_rows):
     tape = in_sessions(rough_tape(2 * CASES.index(("time", path, "40s")), 5000, faults=False))
     tape = with_clock_rows(with_quiet_spells(tape, "B"), 0) if clock_rows else tape
@@ -243,6 +245,7 @@ def lean_quotes(real_data, symbol):
 
 
 @pytest.mark.parametrize("symbol", ["BAC", "IBM"])
+@pytest.mark.slow
 def test_real_quotes_and_how_near_trades_alone_come(real_data, equities, symbol):
     trades = equities[equities.symbol == symbol].assign(symbol=symbol)
     rows = pd.concat([trades.assign(kind="trade"), lean_quotes(real_data, symbol)])

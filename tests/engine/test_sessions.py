@@ -65,6 +65,7 @@ def every(step, first, last):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_minutes_of_a_utc_day_that_are_used(session, day, expected):
     step, engine = run(every("1min", day, f"{day} 23:59"), session=session, ticks={"max_lateness": "1d"})
     used = step.bars.ts

@@ -151,6 +151,7 @@ def test_a_later_format_is_refused_by_name(data):
         ft.Engine.restore(data[:8] + (99).to_bytes(2) + data[10:])
 
 
+@pytest.mark.slow
 def test_damage_under_a_good_checksum_is_refused_or_harmless(data):
     chance, refused = random.Random(0), 0
     for _ in range(300):

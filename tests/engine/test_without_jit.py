@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pandas as pd
+import pytest
 
 import firsttouch as ft
 from firsttouch.engine.operators.features import FEATURES
@@ -46,6 +47,7 @@ pickle.dump(results, sys.stdout.buffer)
 """
 
 
+@pytest.mark.slow
 def test_uncompiled_code_gives_the_same_rows_and_no_warning():
     cases = [
         (config, rough_tape(seed, 900, "AB" if seed < 2 else "A")) for seed, config in enumerate(CONFIGS)

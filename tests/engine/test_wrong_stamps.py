@@ -56,6 +56,7 @@ def assert_costs_little(frame, row, shift, config):
 @pytest.mark.parametrize("sections", [{}, NO_LATENESS], ids=["default", "no lateness"])
 @pytest.mark.parametrize("row", [0, 1, 9, 150, 298, 300, 301, 304])
 @pytest.mark.parametrize("name", ["dense", "busy", "thin", "daily"])
+@pytest.mark.slow
 def test_one_symbol(name, row, sections):
     for shift in map(pd.Timedelta, SHIFTS):
         for sign in (1, -1):
@@ -65,6 +66,7 @@ def test_one_symbol(name, row, sections):
 @pytest.mark.parametrize("sections", [{}, NO_LATENESS], ids=["default", "no lateness"])
 @pytest.mark.parametrize("seq", [0, 1, 9, 40])
 @pytest.mark.parametrize("member", ["A", "B"], ids=["dense", "thin"])
+@pytest.mark.slow
 def test_a_member_of_a_group(member, seq, sections):
     both = pd.concat([walk(poisson(0.5, 8000)), walk(poisson(45, 80, 1), 1, "B")])
     both = both.sort_values("ts", ignore_index=True)

@@ -86,6 +86,7 @@ def test_overlap_and_twin_symbols_rarely_pass_for_skill_where_a_plain_test_is_fo
     assert ranked <= 15
 
 
+@pytest.mark.slow
 def test_betting_more_after_losses_is_not_help_however_many_symbols_do_it():
     for seed in range(5):
         symbols = [made_up(100 * seed + code, 200) for code in range(100)]

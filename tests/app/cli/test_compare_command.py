@@ -15,6 +15,7 @@ def compared(*arguments):
     return " ".join(finished.out.split())
 
 
+@pytest.mark.slow
 def test_the_suggested_config_gives_what_the_comparison_showed(tmp_path):
     said = compared(SAMPLE, "--out", tmp_path, "--set", "meta.cost_bps=2", "--max-symbols", "2")
     assert "dollar_imbalance, auto" in said and "Only the 2 busiest of 3 symbols" in said
@@ -33,6 +34,7 @@ def test_the_suggested_config_gives_what_the_comparison_showed(tmp_path):
 
 
 @pytest.mark.parametrize("example", ["book", "fixed_horizon", "imbalance_trend"])
+@pytest.mark.slow
 def test_it_starts_from_a_config_file(example, tmp_path):
     said = compared(SAMPLE, *QUICK, "--config", EXAMPLE_CONFIGS[example], "--out", tmp_path)
     given, suggested = (

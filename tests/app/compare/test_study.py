@@ -45,6 +45,7 @@ def cells(table):
     return {title: dict(zip(table.head[1:], rest, strict=True)) for title, *rest in table.rows}
 
 
+@pytest.mark.slow
 def test_every_kind_makes_about_as_many_bars_as_the_config_does(found, frame):
     baseline = ft.replay(frame).bars.symbol.value_counts()[found.symbols]
     for sampled in found.samplings.values():

@@ -28,6 +28,7 @@ def six_symbols():
 
 
 @pytest.mark.parametrize("fork", [True, False] if sys.platform == "linux" else [False])
+@pytest.mark.slow
 def test_several_jobs_write_the_same_bytes_as_one_state_included(tmp_path, monkeypatch, fork):
     monkeypatch.setattr(pool, "can_fork", lambda: fork)
     ticks, junk = six_symbols(), dict.fromkeys([100, 8_000, 15_000], "?,AURUM,?,?,1")

@@ -51,6 +51,7 @@ def feed(prices, config=CONFIG, **keywords):
 @any_error
 @any_row
 @pytest.mark.parametrize("day", [0, 1])
+@pytest.mark.slow
 def test_with_a_state_later_days_are_used_and_each_day_counts_once(off, row, day):
     days = [moved(one_day(n), row, off) if n == day else one_day(n) for n in range(3)]
     for frame in days:
@@ -166,6 +167,7 @@ def test_rows_outside_the_session_and_clock_rows_do_not_hide_rejects():
 
 
 @pytest.mark.parametrize("off", ["1h", "6D", "3650D"])
+@pytest.mark.slow
 def test_real_ticks_day_by_day(real_data, off):
     spy = pd.read_parquet(real_data / "us_equities.parquet", filters=[("symbol", "==", "SPY")])
     days = [frame for _, frame in spy.groupby(pd.to_datetime(spy.ts, utc=True).dt.date)][:3]

@@ -220,6 +220,7 @@ for path in sys.argv[1:]:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps memory so")
+@pytest.mark.slow
 def test_a_long_text_that_is_stored_once_for_many_rows_is_refused_under_a_memory_cap(tmp_path):
     count, expected = 5000, {}
     plain = {

@@ -137,6 +137,7 @@ def with_odd_value(value, chance):
 
 
 @pytest.mark.parametrize("kind", FILES)
+@pytest.mark.slow
 def test_a_damaged_file_gives_ticks_or_an_error_that_names_it(tmp_path, monkeypatch, kind):
     small_blocks(monkeypatch)
     chance, path, whole = random.Random(kind), tmp_path / "ticks", 0

@@ -79,6 +79,7 @@ def assert_rerun_finishes(root, ticks, out_format, one_run):
 @pytest.mark.parametrize(
     ("earlier_format", "out_format"), [(None, "parquet"), ("csv", "csv"), ("csv", "parquet")]
 )
+@pytest.mark.slow
 def test_after_a_kill_at_any_step_a_rerun_gives_the_result_of_one_run(
     tmp_path, one_run, earlier_format, out_format
 ):

@@ -95,6 +95,7 @@ def test_on_bac_the_bets_lose_and_get_no_size(real_data, config):
     assert (labels.bet_size > 0).mean() < 0.02
 
 
+@pytest.mark.slow
 def test_on_noise_hardly_any_signal_gets_a_size():
     short_bars = {"bars": {"ticks_per_bar": 5}}
     runs = [labelled(planted.random_walk(seed, 1000), short_bars) for seed in range(100, 120)]
