@@ -45,6 +45,7 @@ _FLAGS = [
     _flag("tz", str, "ZONE", "The zone of times that state none, such as America/New_York. Default: UTC."),
     _flag("night_session", str, "HH:MM", "Rows from this time of day on carry the next trading day's date."),
     _flag("price_scale", float, "N", "Prices are stored times N, such as 10000."),
+    _flag("quote_price_scale", float, "N", "The same for --quotes, where theirs differs."),
     _flag("side_means", str, "aggressor|maker", "Whose side the side column gives."),
     _flag(
         "side_values", str, "BUY,SELL", "The side column's two values, such as 1,2, then any neutral ones."
@@ -65,6 +66,7 @@ _FLAGS = [
 ]
 _ONLY_FOR_FILES = (
     "quote_columns",
+    "quote_price_scale",
     "night_session",
     "delimiter",
     "encoding",

@@ -204,7 +204,7 @@ class MessageReader:
         self, options: ReadOptions, config: Config | None = None, memory: ReaderMemory | None = None
     ) -> None:
         self._context = ReadContext(options, config, infers=False, memory=memory or ReaderMemory())
-        self._totals = TotalsToSizes(self._context.memory.totals, may_repeat=False)
+        self._totals = TotalsToSizes(self._context.memory.totals, of_files=False)
         self._mapper = MessageMapper(self._context)
         self._trade_ids = TradeIds()
 

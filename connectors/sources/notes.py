@@ -1,5 +1,7 @@
 """What was assumed about the input, as sentences for the summary."""
 
+import shlex
+
 _LISTED = 6
 
 
@@ -30,3 +32,8 @@ def quoted(value: object, width: int = 60) -> str:
     """The user's text, cut short and with control characters spelled out."""
     text = "" if value is None else str(value)
     return repr(text if len(text) <= width else text[:width] + "...")
+
+
+def typed(value: str) -> str:
+    """As it must be typed in a shell."""
+    return shlex.quote(value if value.isprintable() else ascii(value))

@@ -40,6 +40,7 @@ class ReadOptions:
     tz: str | None = None
     night_session: dt.time | None = None
     price_scale: float | None = None
+    quote_price_scale: float | None = None
     side_means: str | None = None
     side_values: tuple[str, ...] | None = None
     delimiter: str | None = None
@@ -85,11 +86,13 @@ class QuoteOptions(ReadOptions):
 
     def for_common_names(self) -> "QuoteOptions":
         """The options that say how values are written carry over, and those about trades do not."""
-        return replace(self, source=None, columns=self.quote_columns, from_bars=False)
+        scale = self.quote_price_scale or self.price_scale
+        return replace(self, source=None, columns=self.quote_columns, price_scale=scale, from_bars=False)
 
     def for_a_vendor(self) -> "QuoteOptions":
         """A vendor's own conventions stand."""
-        return replace(self.for_common_names(), time_unit=None, time_format=None, tz=None, price_scale=None)
+        common = self.for_common_names()
+        return replace(common, time_unit=None, time_format=None, tz=None, price_scale=self.quote_price_scale)
 
 
 class AdjustmentOptions(ReadOptions):
@@ -233,6 +236,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "tz": _zone,
     "night_session": _time_of_day,
     "price_scale": _price_scale,
+    "quote_price_scale": _price_scale,
     "side_means": _one_of("aggressor", "maker"),
     "side_values": _side_values,
     "delimiter": _delimiter,

@@ -73,8 +73,10 @@ class QuoteCheck:
         if bid > self._farthest or ask < 1 / self._farthest:
             raise InputError(
                 f"the quotes of {quoted(symbol)} are about {bid if bid > 1 else ask:.3g} times its trades' "
-                "prices, so they are another instrument's, on another scale (see --price-scale), or no "
-                "prices. To ignore a file's own bid and ask, give --columns bid=none,ask=none"
+                "prices, so they are another instrument's, on another scale, or no prices. If the trades' "
+                "prices are stored times N, give --price-scale N, and if those of a file of quotes are, "
+                "--quote-price-scale N. Give both, with 1 for plain prices, where the two differ. "
+                "To ignore a file's own bid and ask, give --columns bid=none,ask=none"
             )
 
     def warnings(self) -> list[str]:

@@ -265,7 +265,7 @@ class TickStream:
     def _without_repeats(self, batches: Batches) -> Batches:
         symbols: set[str] = set()
         ticks, skipped = 0, Counter[str]()
-        totals = TotalsToSizes(self.memory.totals, may_repeat=True)
+        totals = TotalsToSizes(self.memory.totals, of_files=True)
         with closing(batches):
             for batch in batches:
                 if len(symbols) + len(batch.symbols) <= MAX_SYMBOLS:

@@ -17,6 +17,7 @@ from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, Place
 
 SAMPLE_ROWS = 20
+_CHECKED_ROWS = 256
 _REPEATING = ("symbol", "kind", "side", "exchange", "date")
 
 _Stored = Callable[[int, list[str] | None], Iterator[pa.RecordBatch]]
@@ -31,8 +32,16 @@ def read_parquet(
         file = pq.ParquetFile(
             source, metadata=metadata, read_dictionary=texts, buffer_size=2**20, pre_buffer=False
         )
-        done = 0
-        for batch in file.iter_batches(rows, columns=columns) if metadata.num_rows else ():
+        if not metadata.num_rows:
+            return
+        done, checked = 0, 0
+        checks = _check_lengths(source, metadata, columns or [])
+        stored = file.iter_batches(rows, columns=columns)
+        while done < metadata.num_rows:
+            while checked < min(done + rows, metadata.num_rows):
+                checked += next(checks, metadata.num_rows)
+            if (batch := next(stored, None)) is None:
+                return
             yield batch
             done += len(batch)
             advance(done / metadata.num_rows)
@@ -47,6 +56,24 @@ def read_parquet(
         one.path_in_schema for one in leaves if one.physical_type == "BYTE_ARRAY" and one.has_dictionary_page
     ]
     yield from _read(batches, schema, name, context, chunk_rows)
+
+
+def _check_lengths(source: pa.NativeFile, metadata: pq.FileMetaData, columns: list[str]) -> Iterator[int]:
+    """Goes through the text that is stored as changes from the row before, and yields each count of rows.
+
+    A long text then takes no room in the file, but does in every row, so only a few are read at a time.
+    """
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(index) for group in groups for index in range(metadata.num_columns))
+    names = {one.path_in_schema for one in chunks if "DELTA_BYTE_ARRAY" in one.encodings} & set(columns)
+    if not names:
+        return
+    file = pq.ParquetFile(source, metadata=metadata, buffer_size=2**20, pre_buffer=False)
+    for batch in file.iter_batches(_CHECKED_ROWS, columns=sorted(names), use_threads=False):
+        if batch.get_total_buffer_size() > _CHECKED_ROWS * len(names) * 8 * MAX_SYMBOL_LENGTH:
+            name = max(names, key=lambda name: batch[name].nbytes)
+            raise InputError(f"{quoted(name)} holds text that is longer than {MAX_SYMBOL_LENGTH} characters")
+        yield len(batch)
 
 
 def read_arrow(

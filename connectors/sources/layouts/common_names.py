@@ -71,18 +71,7 @@ _SINGLE_SIZES = _SPELLINGS["size"].partition(" volume ")[0].replace(" tradevolum
 _QUOTE = re.compile(r"(best)?(bid|ask|offer)(s|price|px|size|sz|qty)?\d*")
 
 _CANCELLED = (
-    "7",
-    "07",
-    "7.0",
-    "8",
-    "08",
-    "8.0",
-    "10",
-    "10.0",
-    "11",
-    "11.0",
-    "12",
-    "12.0",
+    *(form.format(code) for code in (7, 8, 10, 11, 12) for form in ("{}", "{:02}", "{}.0")),
     "true",
     "y",
     "yes",
@@ -93,9 +82,10 @@ _FLAGS = {
     "cancelled": "cancelled canceled iscancelled iscanceled cancel busted",
     "condition": "cond trscond salecondition",
 }
-_MOVES_WITH_PRICE = re.compile(
+_NOT_A_LABEL = re.compile(
     "price|px|bid|ask|offer|high|low|open|close|last|mid|vwap|size|qty|quantity|vol|amount|value|notional"
-    "|turnover|time|side|tick(?!er)|direction|aggress|maker|taker|buy|sell|sign|change|cond|flag"
+    "|turnover|time|side|tick(?!er)|direction|aggress|maker|taker|buy|sell|sign|(?<!ex)change|cond|flag"
+    "|initiat|liquidity|status|quality|valid|outlier|spike|suspect"
 )
 _MOST_WATCHED = 6
 
@@ -155,10 +145,11 @@ def _usual_columns(names: Sequence[str], chosen: Sequence[str], spelled: dict[st
 def common_layout(names: Sequence[str], chosen: Sequence[str], *, bars: bool) -> Layout:
     """A layout from the usual column names, without the roles that the user has `chosen` a column for."""
     columns = _usual_columns(names, chosen, _BAR_SPELLINGS if bars else _SPELLINGS)
-    if "total" in chosen:
-        columns.pop("size", None)
-    elif "size" in columns or "size" in chosen:
-        columns.pop("total", None)
+    if "size" in columns or "size" in chosen:
+        volume = _usual_columns(names, (), {"total_beside_size": "volume vol"}).get("total_beside_size")
+        total = columns.pop("total", volume)
+        if total and total != columns.get("size", total) and not bars:
+            columns["total_beside_size"] = total
     flags, skips = _usual_columns(names, (), _FLAGS), list[SkipRule]()
     if cancelled := flags.get("cancelled"):
         skips.append(SkipRule(cancelled, ("1", "1.0", "true", "t", "y", "yes")))
@@ -178,9 +169,7 @@ def possible_labels(names: Sequence[str], cells_of: Callable[[str], list[str]]) 
             return False
         return 2 * len(set(cells)) <= len(cells) or all(re.search(r"[^\W\deE]|^\d{4,6}$", c) for c in cells)
 
-    labels = (
-        name for name in names if not _MOVES_WITH_PRICE.search(plain(name)) and is_label(cells_of(name))
-    )
+    labels = (name for name in names if not _NOT_A_LABEL.search(plain(name)) and is_label(cells_of(name)))
     return tuple(islice(labels, _MOST_WATCHED))
 
 

@@ -50,8 +50,8 @@ def describe(
         return
     if "total" in columns:
         yield (
-            f"{_column(columns['total'])} is a running total, so sizes are its differences, and a "
-            f"symbol's first is 0 (--columns size={columns['total']} changes that).",
+            f"{_column(columns['total'])} is a running total, so sizes are its differences. A symbol's "
+            f"first is 0 if it may hold earlier trades (--columns size={columns['total']} changes that).",
             None,
         )
     elif "size" not in columns:

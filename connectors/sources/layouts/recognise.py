@@ -165,6 +165,8 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         }
     if "total" in chosen:
         columns.pop("size", None)
+    if "total" in options.columns:
+        columns.pop("total_beside_size", None)
     if columns.get("type") in (chosen.get("side"), chosen.get("kind")) and not layout.type_of:
         columns.pop("type", None)
     if "ts" not in columns and (time := _dated_column(head, columns.get("date")) or columns.get("date")):

@@ -13,6 +13,7 @@ NOT_TRADES = (
 
 _TAKEN_BACK = re.compile("cancel|correct|delete|bust")
 _OTHER_WORDS = {*NOT_TRADES, "add", "modify", "replace", "imbalance", "halt", "settlement", "settle", "mid"}
+_ON_OR_OFF_BOOK = ({"on", "book"}, {"off", "book"})
 _QUOTE_WORDS = {"q", "quote", "quotes", "bbo", "nbbo"}
 
 
@@ -21,7 +22,7 @@ def row_type(cell: str) -> str:
     words = set(re.findall("[a-z0-9]+", re.sub("^(best|quote)(?=bid|ask|offer)", r"\1 ", cell[:100])))
     if _TAKEN_BACK.search(cell[:100]):
         return "other"
-    if not words.isdisjoint(("trade", "trades", "fill", "execution")):
+    if not words.isdisjoint(("trade", "trades", "fill", "execution")) or words in _ON_OR_OFF_BOOK:
         return "trade"
     if (is_bid := "bid" in words) != (not words.isdisjoint(("ask", "offer"))):
         return "bid" if is_bid else "ask"

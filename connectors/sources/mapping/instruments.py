@@ -1,6 +1,6 @@
 """Finds what is not one instrument with a price: several under one symbol, or a spread."""
 
-import shlex
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
@@ -13,7 +13,7 @@ from firsttouch.connectors.sources.cells.arrays import as_text
 from firsttouch.connectors.sources.cells.sides import names_a_side
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout
-from firsttouch.connectors.sources.notes import quoted
+from firsttouch.connectors.sources.notes import quoted, typed
 from firsttouch.connectors.sources.ordering.merge import Batches
 from firsttouch.engine.errors import InputError
 
@@ -25,6 +25,7 @@ _WINDOW = 1000
 _ROWS_BETWEEN_WINDOWS = 500_000
 _FAR_APART = 0.05
 _FEWEST_RETURNS = 6
+_SIDE_OF_THE_BOOK = re.compile(r"(?i)(at|on|above|below)[ _]?(the )?(bid|ask|offer)|hit|lift(ed)?")
 
 
 class LevelCheck:
@@ -91,6 +92,8 @@ def _levels(prices: NDArray[np.float64], labels: list[str]) -> tuple[str, str] |
         last[label] = row
     if len(returns) < _FEWEST_RETURNS or len(levels := np.unique(prices)) < 2 or names_a_side(last):
         return None
+    if sum(bool(_SIDE_OF_THE_BOOK.fullmatch(label)) for label in last) >= 2:
+        return None
     rows, earlier = np.array(returns).T
     across, along = np.abs(prices[rows] - prices[rows - 1]), np.abs(prices[rows] - prices[earlier])
     gap = np.median(across)
@@ -127,7 +130,7 @@ class InstrumentCheck:
             problem = (
                 f"the price of {quoted(symbol)} flips between levels as the column {quoted(name)} changes, "
                 f"as from {quoted(first)} to {quoted(second)}, so these are several instruments; give "
-                f"--columns {_typed(('venue=' if self._symbols else 'symbol=') + name)} to keep them apart, "
+                f"--columns {typed(('venue=' if self._symbols else 'symbol=') + name)} to keep them apart, "
                 "or --columns venue=none if they are one"
             )
             if infers:
@@ -139,11 +142,6 @@ class InstrumentCheck:
                 f"{quoted(symbol)} trades below zero, as a spread does; that is not supported, since returns "
                 "need prices above zero" + way_out * (len(batch.symbols) > 1)
             )
-
-
-def _typed(value: str) -> str:
-    """As it must be typed in a shell."""
-    return shlex.quote(value if value.isprintable() else ascii(value))
 
 
 def refuse_mixed_files(batches: Batches) -> Batches:
@@ -170,11 +168,18 @@ def refuse_mixed_files(batches: Batches) -> Batches:
 
 
 def _spreads(batch: SourceBatch) -> Iterator[str]:
-    """The symbols that trade below zero. A few such prices, or always the same one, are only bad prints."""
+    """The symbols that trade below zero.
+
+    A few such prices are only bad prints. So is always the same one, or a minority among prices that never
+    come near zero.
+    """
     if not (batch.price < 0).any():
         return
     for code, rows in by_symbol(batch, are_trades(batch)):
         prices = batch.price[rows]
         below = prices[(prices < 0) & np.isfinite(prices)]
-        if len(below) >= max(3, len(rows) / 20) and below.min() < below.max():
+        if len(below) < max(3, len(rows) / 20) or below.min() == below.max():
+            continue
+        above = prices[(prices > 0) & np.isfinite(prices)]
+        if len(above) < 3 * len(below) or np.quantile(above, 0.05) < np.median(above) / 2:
             yield batch.symbols[code]

@@ -19,7 +19,8 @@ Faults = Mapping[str, list[CellFault]]
 """By role. A row with several bad cells is rejected for the first."""
 
 _FUTURE = r"[A-Z0-9 .]{1,6}[FGHJKMNQUVXZ]\d{1,4}"
-_SPREAD = re.compile(rf"{_FUTURE}(-{_FUTURE})+|[A-Z0-9]{{2,4}}:[A-Z0-9]{{1,2}}[ :].+")
+_STRATEGY = r"[A-Z0-9]{2,4}:[A-Z0-9]{2} .*[FGHJKMNQUVXZ]\d\d?\b.*|UD:[A-Z0-9]{1,2}[ :].+"
+_SPREAD = re.compile(f"{_FUTURE}(-{_FUTURE})+|{_STRATEGY}")
 """How futures exchanges name one, such as CLG4-CLH4 or CL:BF F4-G4-H4."""
 _SPREADSHEET_TIMES = {
     r"[34]\d{4}[.,]\d+": "looks like a spreadsheet's count of days; format the column as a date and time",

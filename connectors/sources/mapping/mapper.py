@@ -32,11 +32,17 @@ from firsttouch.connectors.sources.mapping.contracts import ContractSizes
 from firsttouch.connectors.sources.mapping.instruments import InstrumentCheck
 from firsttouch.connectors.sources.mapping.left_out import leave_out, meeting
 from firsttouch.connectors.sources.mapping.quote_rows import QuoteRows
-from firsttouch.connectors.sources.mapping.totals import looks_like_total
+from firsttouch.connectors.sources.mapping.totals import (
+    RepeatedSnapshots,
+    looks_like_total,
+    often_falls,
+    with_sizes,
+)
 from firsttouch.connectors.sources.mapping.venues import name_by_venue
-from firsttouch.connectors.sources.notes import quoted
+from firsttouch.connectors.sources.notes import quoted, typed
 from firsttouch.connectors.sources.options import AdjustmentOptions
 from firsttouch.engine.config.durations import DAY
+from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import TRADE
 
 _CONTINUOUS = re.compile(r".+\.[cnv]\.\d+")
@@ -56,10 +62,11 @@ class RowMapper:
         self._is_first = True
         self._quotes = QuoteRows(layout, self.reader, context)
         self._instruments = InstrumentCheck(layout, context)
-        self._is_total = "total" in layout.columns
+        self._is_total, self._snapshots = "total" in layout.columns, RepeatedSnapshots()
+        self._beside_is_total = False
         self._is_signed = "size" in layout.columns and layout.columns["size"] == layout.columns.get("side")
         self._may_be_total = "size" in layout.columns and not (
-            layout.title or options.from_bars or self._is_total
+            layout.title or options.from_bars or "total" in options.columns or self._is_total
         )
         self._symbol = options.symbol or UNNAMED
         if context.path and not options.symbol and "symbol" not in layout.columns:
@@ -133,14 +140,39 @@ class RowMapper:
         if "venue" in cells or not context.options.merges_instruments:
             venues = venues if venues is None or kept is None else venues.take(kept)
             batch = name_by_venue(batch, venues, layout, context)
+        beside = self._total_beside_size(cells, kept)
         if not context.exact_ts:
-            if (self._may_be_total and self._finds_total(batch)) or is_first:
+            if is_found := self._may_be_total and self._finds_total(batch):
+                # Of two totals, the one that was taken for the size counts money, as `amount` may.
+                self._beside_is_total = beside is not None and bool(
+                    looks_like_total(with_sizes(batch, beside), is_called_volume=True)
+                )
+            if is_found or is_first:
                 self._describe(batch)
             self._instruments.check(batch, rows, kept)
+        if inferring and "total" in cells and "total" not in context.options.columns and often_falls(batch):
+            name = layout.columns["total"]
+            raise InputError(
+                f"{quoted(name)} is named like a running total, but often falls. If it is each trade's size, "
+                f"give --columns {typed('size=' + name)}; if a total, --columns {typed('total=' + name)}"
+            )
+        if beside is not None and self._beside_is_total:
+            batch = with_sizes(batch, beside)
+        elif beside is not None and not (self._is_total or self._has_ids):
+            batch = self._snapshots.skip(batch, beside)
         if self._is_total:
             totals = np.where(are_trades(batch), batch.size, np.nan)
             batch = replace(batch, columns={**batch.columns, "total": totals})
         return batch
+
+    def _total_beside_size(self, cells: Cells, kept: NDArray[np.intp] | None) -> NDArray[np.float64] | None:
+        if "total_beside_size" not in cells or not self._context.infers:
+            return None
+        try:
+            totals = read_numbers(cells["total_beside_size"], self.reader.style)[0]
+        except InputError:  # Such as a list of a book's volumes.
+            return None
+        return totals if kept is None else totals[kept]
 
     def _has_signed_sizes(self, columns: Mapping[str, NDArray[Any]]) -> bool:
         """Whether sells are written as negative sizes. A few such sizes, or only -1, are bad prints."""
@@ -163,7 +195,8 @@ class RowMapper:
             verdict = any(symbol in context.memory.totals for symbol in batch.symbols) or None
         self._may_be_total = verdict is None
         self._is_total = bool(verdict) and context.infers and "size" not in context.options.columns
-        if verdict and not self._is_total:
+        is_doubtful = verdict is None and looks_like_total(batch, is_called_volume=True)
+        if is_doubtful or (verdict and not self._is_total):
             context.notes.add(
                 f"The sizes in {quoted(name)} only grow. For a running total, give --columns total={name}."
             )
@@ -172,7 +205,8 @@ class RowMapper:
     def _describe(self, batch: SourceBatch) -> None:
         columns = dict(self.layout.columns)
         if self._is_total and "size" in columns:
-            columns["total"] = columns.pop("size")
+            columns["total"] = columns["total_beside_size" if self._beside_is_total else "size"]
+            del columns["size"]
         if self._is_signed:
             columns.setdefault("side", columns["size"])
         layout, reader = replace(self.layout, columns=columns), self.reader

@@ -18,15 +18,26 @@ _SAMPLE, _SAMPLES_KEPT = 512, 2**14
 
 
 def on_calendar_days(batch: SourceBatch, context: ReadContext) -> SourceBatch:
-    """Moves the evening's rows to the weekday before their date, and those up to 06:00 along with them."""
+    """Moves the evening's rows to the night before their date, and those up to 06:00 along with them.
+
+    Monday's night session is on Friday in Asia, and on Sunday in the Americas.
+    """
     start = context.options.night_session
     if start is None or not len(batch):
         return batch
-    context.notes.add(f"Rows from {start:%H:%M} to 06:00 were moved to the night of the weekday before.")
-    days, clock = np.divmod(_local(batch.ts, batch, context), DAY)
-    back = days - np.busday_offset(days.astype("datetime64[D]"), -1, "forward").astype(np.int64)
+    local = _local(batch.ts, batch, context)
+    opens_on_sunday = np.median(local - batch.ts) <= -3 * _HOUR
+    monday = "Sunday" if opens_on_sunday else "Friday (with a --tz in the Americas, to Sunday)"
+    context.notes.add(
+        f"Rows from {start:%H:%M} to 06:00 were moved to the night before; Monday's to {monday}."
+    )
+    days, clock = np.divmod(local, DAY)
+    nights = "Sun Mon Tue Wed Thu Fri" if opens_on_sunday else "Mon Tue Wed Thu Fri"
+    dates = days.astype("datetime64[D]")
+    back = days - np.busday_offset(dates, -1, "forward", nights).astype(np.int64)
     is_evening = clock >= (start.hour * 3600 + start.minute * 60) * SECOND
-    back = np.select([is_evening, clock < _LATEST_END], [back, back - 1])
+    # No trading day is a Saturday or a Sunday, so such a date is the calendar's own.
+    back = np.select([is_evening, clock < _LATEST_END], [back, back - 1]) * np.is_busday(dates)
     ts = batch.ts - back * DAY
     # The clocks may have changed over the weekend.
     ts += days * DAY + clock - back * DAY - _local(ts, batch, context)

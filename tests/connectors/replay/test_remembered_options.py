@@ -75,6 +75,7 @@ def test_every_option_comes_back_as_it_was_stored():
         "tz": "Asia/Tokyo",
         "night_session": "20:30",
         "price_scale": 100,
+        "quote_price_scale": 10,
         "side_means": "maker",
         "side_values": "1,2",
         "delimiter": "tab",

@@ -120,6 +120,30 @@ def test_a_night_session_that_carries_the_next_trading_days_date(save, zone):
     assert found.column("ts") == [one.value for one in true.tz_localize(zone).as_unit("ns")]
 
 
+def test_mondays_night_session_is_on_sunday_in_the_americas(save):
+    written, true = (
+        pd.DatetimeIndex([one for start in starts for one in pd.date_range(start, periods=10, freq="s")])
+        for starts in (
+            ["2023-05-15 17:00", "2023-05-15 01:00", "2023-05-15 09:00", "2023-05-16 17:00"],
+            ["2023-05-14 17:00", "2023-05-15 01:00", "2023-05-15 09:00", "2023-05-15 17:00"],
+        )
+    )
+    found = read(save(frame(40).assign(ts=written)), tz="America/Chicago", night_session="16:30")
+    assert found.column("ts") == [one.value for one in true.tz_localize("America/Chicago").as_unit("ns")]
+
+
+def test_quotes_on_a_scale_of_their_own(tmp_path):
+    times = pd.date_range("2023-05-15 14:00", periods=200, freq="s")
+    pd.DataFrame({"ts": times, "symbol": "A", "price": 50, "size": 1}).to_csv(tmp_path / "t.csv", index=False)
+    pd.DataFrame({"ts": times, "symbol": "A", "bid": 4900, "ask": 5100}).to_csv(
+        tmp_path / "q.csv", index=False
+    )
+    arguments = tmp_path / "t.csv", "--quotes", tmp_path / "q.csv"
+    found = follow_advice(*arguments, pick=["--quote-price-scale"], fill={"N": "100"})
+    assert [price for price in found.column("price") if price > 0] == [50] * 200
+    assert "about 0.0102 times" in refused(*arguments, "--quote-price-scale", "10000")
+
+
 def test_an_evening_that_is_merely_out_of_order(save):
     ticks = frame(40)
     ticks["ts"] += np.repeat([-DAY // 4, DAY // 4], 20)

@@ -271,3 +271,14 @@ def test_a_long_text_that_is_stored_once_for_many_rows_is_refused_under_a_memory
     assert finished.returncode == 0, finished.stderr
     for line, cause in zip(finished.stdout.splitlines(), expected.values(), strict=True):
         assert cause in line
+
+
+def test_long_text_that_is_stored_as_changes_is_refused_before_it_is_written_out(tmp_path):
+    def saved(symbols):
+        table = pa.table({"ts": np.arange(900) + 17 * 10**17, "price": [9] * 900, "size": [1] * 900})
+        table, path = table.append_column("symbol", [symbols]), tmp_path / "a.parquet"
+        pq.write_table(table, path, use_dictionary=False, column_encoding={"symbol": "DELTA_BYTE_ARRAY"})
+        return path
+
+    assert read(saved(["AB", "AC"] * 450)).column("symbol") == ["AB", "AC"] * 450
+    assert "'symbol' holds text that is longer" in refusal(saved(["AB"] * 600 + ["x" * 20_000] * 300))

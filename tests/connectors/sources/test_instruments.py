@@ -51,7 +51,7 @@ def test_any_column_that_parts_instruments_is_named(tmp_path, column, values, na
     assert column in refusal(ticks)
 
 
-@pytest.mark.parametrize("column", ["exchange", "segment"])
+@pytest.mark.parametrize("column", ["exchange", "exchange_segment", "segment"])
 def test_a_basis_of_five_points_is_found_beside_a_symbol(tmp_path, column):
     ticks = two_levels(column, ["cash", "perp"], 1.0005).assign(symbol="A")
     found = follow_advice(save(ticks, tmp_path / "a.csv"))
@@ -73,6 +73,8 @@ def test_exchanges_sides_and_bounce_are_not_instruments(seed):
         exchange=random.choice(["NYSE", "ARCA", "BATS"], len(ticks)),
         bs=np.where(bought, "B", "S"),
         lado=np.where(bought, "C", "V"),
+        where=np.where(bought, "At Ask", "At Bid"),
+        status=np.where(bought, "late", "fine"),
         cond=np.where(bought, "odd", "regular"),
     )
     assert read(ticks, symbol="A").column("symbol") == ["A"] * len(ticks)
@@ -171,3 +173,9 @@ def test_a_spread_is_named_as_unsupported(tmp_path):
     found = read(named)
     assert found.skipped == {"unsupported_spread": 3} and "not supported" in found.assumed
     assert "spreads" in refusal(named[1::2])
+
+
+def test_bad_prints_below_zero_and_symbols_with_a_colon_are_no_spreads():
+    ticks = walk(40)[0].assign(symbol="NSE:EQ:INFY")
+    ticks.loc[3::13, "price"] *= -1
+    assert read(ticks).column("price") == ticks.price.tolist()

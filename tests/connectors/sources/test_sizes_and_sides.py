@@ -15,7 +15,7 @@ MS = START // 10**6
 
 
 def snapshots(days=3, rows=60):
-    """Two symbols whose totals start again each day. Returns them with the sizes that can be known."""
+    """Two symbols whose totals start again each day. Returns them with their sizes."""
     random = np.random.default_rng(1)
     day = np.repeat(np.arange(days), rows)
     ticks = pd.DataFrame(
@@ -26,7 +26,7 @@ def snapshots(days=3, rows=60):
         }
     )
     sizes = pd.Series(random.integers(1, 9, len(ticks)))
-    return ticks.assign(volume=sizes.groupby([day, ticks.symbol]).cumsum()), [0, 0, *sizes[2:]]
+    return ticks.assign(volume=sizes.groupby([day, ticks.symbol]).cumsum()), sizes.tolist()
 
 
 def test_a_total_gives_differences_across_batches_days_and_files(tmp_path, monkeypatch):
@@ -53,6 +53,56 @@ def test_a_column_of_single_sizes_is_preferred_and_a_chosen_one_is_obeyed():
     assert set(read(ticks.assign(last_volume=3)).column("size")) == {3}
     found = read(ticks, columns="size=volume")
     assert found.column("size") == ticks.volume.tolist() and '{"total": "volume"}' in found.assumed
+
+
+def test_a_total_that_starts_in_the_middle_of_a_day_makes_no_giant_trade():
+    ticks, sizes = snapshots(days=1)
+    assert read(ticks.assign(volume=ticks.volume + 500)).column("size") == [0, 0, *sizes[2:]]
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "rows_a_second"),
+    [
+        ("size", [1, 2, 3, 5, 8, 10, 20, 50, 100, 200], 1),
+        ("volume", list(range(1, 51)) * 3, 1),
+        ("volume", [n * n for n in range(1, 41)] * 3, 40),
+        ("volume", [5] * 50, 1),
+    ],
+)
+def test_sizes_that_happen_to_rise_are_no_total(name, sizes, rows_a_second):
+    times = START + np.arange(len(sizes)) // rows_a_second * 10**9
+    assert read(pd.DataFrame({"ts": times, "price": 9, name: sizes})).column("size") == sizes
+
+
+def test_single_sizes_under_the_name_of_a_total(tmp_path):
+    ticks, sizes = snapshots()
+    ticks.drop(columns="volume").assign(**{"Total Qty": sizes}).to_csv(tmp_path / "a.csv", index=False)
+    assert follow_advice(tmp_path / "a.csv").column("size") == sizes
+
+
+def test_a_total_of_money_does_not_stand_in_for_that_of_volume():
+    ticks, sizes = snapshots()
+    both = ticks.assign(amount=ticks.volume * 20).rename(columns={"volume": "cum_volume"})
+    assert read(both).column("size") == sizes
+    assert read(ticks.assign(qty=ticks.volume, volume=sizes)).column("size") == sizes
+
+
+def test_a_volume_of_another_meaning_beside_the_size_does_no_harm():
+    ticks, sizes = snapshots()
+    ticks = ticks.assign(size=sizes, volume=[[1, 2]] * len(ticks)).astype({"time": str})
+    assert read(ticks).column("size") == read_messages(ticks.to_dict("records")).column("size") == sizes
+
+
+def test_a_snapshot_that_shows_the_last_trade_again_counts_once(tmp_path, monkeypatch):
+    small_blocks(monkeypatch)
+    ticks, sizes = snapshots(rows=200)
+    twice = ticks.assign(last_volume=sizes).loc[ticks.index.repeat(2)]
+    twice.to_csv(path := tmp_path / "a.csv", index=False)
+    found = read(path)
+    assert found.column("size") == sizes and found.skipped == {"no_new_volume": len(sizes)}
+    assert (
+        len(read(path, columns="total=none").rows) == len(read(twice.assign(volume=900)).rows) == len(twice)
+    )
 
 
 def test_a_total_goes_on_in_a_state_even_where_input_is_given_again(tmp_path):
