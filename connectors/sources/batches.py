@@ -109,7 +109,11 @@ def are_for_every_symbol(batch: TickBatch) -> NDArray[np.bool_]:
 
 def lacking(column: str, kinds: NDArray[np.int8]) -> NDArray[np.bool_]:
     """The rows whose kind has no such column."""
-    return np.array([column not in (*kind.required, *kind.optional) for kind in ROW_KINDS]).take(kinds)
+    lacks = np.zeros(len(kinds), np.bool_)
+    for code, kind in enumerate(ROW_KINDS):
+        if column not in (*kind.required, *kind.optional):
+            lacks |= kinds == code
+    return lacks
 
 
 def are_quotes(batch: TickBatch) -> NDArray[np.bool_]:
@@ -122,6 +126,8 @@ def are_ticks(batch: TickBatch, config: Config) -> NDArray[np.bool_]:
     if "kind" not in batch.columns or not len(batch):
         return np.ones(len(batch), np.bool_)
     at_mid = np.array([config.for_symbol(name).ticks.price == "mid" for name in batch.symbols])
+    if not at_mid.any():
+        return are_trades(batch)
     is_tick: NDArray[np.bool_] = are_trades(batch) | (are_quotes(batch) & at_mid[batch.symbol_codes()])
     return is_tick
 

@@ -14,6 +14,7 @@ _FARTHEST = 5.0
 _FARTHEST_IF_RENAMED = 1.25
 _FEWEST_COMPARED, _COMPARED = 5, 25
 """Trades, each with the quote before it. Among fewer, one bad print could decide."""
+_ROWS_COMPARED = 2**18
 
 
 class QuoteCheck:
@@ -42,17 +43,20 @@ class QuoteCheck:
         traded = symbols_of(batch, is_trade)
         self._traded.update(traded)
         self.quoted.update(symbols_of(batch, is_quote))
-        self._note_trade_times(batch.ts[is_trade])
+        self._note_trade_times(_first_and_last(batch.ts, is_trade))
         if is_quote.any():
-            self._first_quote = min(self._first_quote, batch.ts[is_quote].min())
-            self._last_quote = max(self._last_quote, batch.ts[is_quote].max())
+            times = _first_and_last(batch.ts, is_quote)
+            self._first_quote, self._last_quote = (
+                min(self._first_quote, times.min()),
+                max(self._last_quote, times.max()),
+            )
         waiting = set(traded) - self._compared
         if waiting and (waiting := waiting.intersection(symbols_of(batch, batch.column("bid") > 0))):
             codes = batch.symbol_codes()
             rows = np.flatnonzero(np.array([name in waiting for name in batch.symbols])[codes])
             rows = rows[np.argsort(codes[rows], kind="stable")]
             for own in np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1):
-                self._compare(batch.symbols[codes[own[0]]], batch.take(own))
+                self._compare(batch.symbols[codes[own[0]]], batch.take(own[:_ROWS_COMPARED]))
 
     def _note_trade_times(self, *times: NDArray[np.int64]) -> None:
         for ts in times:
@@ -96,3 +100,7 @@ class QuoteCheck:
         if is_apart and self.quoted & self._traded:
             found.add("The quotes all lie before or after the trades; check their dates and zone (--tz).")
         return found.sentences()
+
+
+def _first_and_last(ts: NDArray[np.int64], rows: NDArray[np.bool_]) -> NDArray[np.int64]:
+    return ts[[rows.argmax(), len(rows) - 1 - rows[::-1].argmax()]] if rows.any() else ts[:0]

@@ -46,7 +46,9 @@ def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
     slots = barriers.slots_of(tracker, arrays.slots)
     next_exit = fills.note_quotes_at_deadlines(symbol, tracker, slots, arrays.signals, ALWAYS)
     limits.quotes_until = min(for_any, for_quotes, next_exit) if symbol.clock.started else ALWAYS
-    if screen.checks_every_tick(symbol) or not (symbol.bar.ticks and symbol.threshold.seeded):
+    # A time bar's first tick decides where it ends.
+    opens_time_bar = symbol.bar.params.style == bars.TIME and not symbol.bar.ticks
+    if screen.checks_every_tick(symbol) or opens_time_bar or not symbol.threshold.seeded:
         limits.until = ALWAYS
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
@@ -102,6 +104,7 @@ def _run_interleaved(symbols: Records, ticks: Chunk, start: int, required_only: 
         if index < 0:
             break
         one = symbols[np.uint32(index)]
+        _begin_if_empty(one.bar, one.screen, ticks, position)
         if not _take(one, one.limits, one.clock, one.screen, one.bar, ticks, position, required_only):
             break
         position += np.uint64(1)
@@ -116,12 +119,26 @@ def _run_one_symbol(symbol: Record, ticks: Chunk, start: int, simplest: bool) ->
     if simplest:
         bar.params.style = bars.PLAIN
     position, end = np.uint64(start), np.uint64(len(ticks.ts))
-    while position < end and _take(symbol, limits, clock, own_screen, bar, ticks, position, simplest):
+    if position < end:
+        _begin_if_empty(bar, own_screen, ticks, position)
+    while position < end:
+        if not simplest:
+            # Quotes can come before the bar's first tick.
+            _begin_if_empty(bar, own_screen, ticks, position)
+        if not _take(symbol, limits, clock, own_screen, bar, ticks, position, simplest):
+            break
         position += np.uint64(1)
     copy_back(clock, symbol.clock)
     copy_back(own_screen, symbol.screen)
     copy_back(bar, symbol.bar)
     return int(np.int64(position))
+
+
+@hot
+def _begin_if_empty(bar: Record, own_screen: Record, ticks: Chunk, position: np.uint64) -> None:
+    """Opens the bar with this row. If the row then does not join it, the tick that does opens it again."""
+    if bar.ticks == 0:
+        bars.begin(bar, own_screen.ticks_seen, ticks.ts[position], ticks.price[position])
 
 
 @hot
@@ -144,9 +161,9 @@ def _take(
         if ticks.kind[position] != tick_queue.QUOTE_ROW:
             if ticks.kind[position] or (quotes.is_given(bid, ask) and not in_order):
                 return False
-        elif quote.params.mid_is_tick and in_order:
+        elif quote.params.mid_is_tick and in_order and bar.ticks:
             price, size = quotes.mid_with(quote, bid, ask), 1.0
-        elif in_order & (clock.ts <= ts) & (ts < limits.quotes_until):
+        elif in_order & (quote.params.mid_is_tick == 0) & (clock.ts <= ts) & (ts < limits.quotes_until):
             quotes.update(quote, ts, bid, ask)
             quote.rows += 1
             return True

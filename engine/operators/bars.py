@@ -44,7 +44,7 @@ def configure(bar: Record, settings: Settings) -> None:
     )
 
 
-@compiled
+@hot
 def begin(bar: Record, seq: int, ts: int, price: float) -> None:
     bar.start_seq, bar.start_ts = seq, ts
     bar.open = bar.high = bar.low = price

@@ -88,6 +88,11 @@ class ColumnReader:
     def read(self, column: Column, cells: Cells, kinds: NDArray[np.int8] | None) -> _Values:
         """The column's values, and the cells that cannot be read. An optional column's may be blank."""
         read, blank = _READERS[column.holds], None if kinds is None else lacking(column.name, kinds)
+        if column.is_float and np.isnan(column.absent) and cells[column.name].type == pa.float64():
+            # No such cell is unreadable, and a blank one is NaN already, so none need be filtered out.
+            values, _ = read(self, column, cells)
+            is_stray = blank is not None and (blank & ~np.isnan(values)).any()
+            return np.where(blank, np.nan, values) if blank is not None and is_stray else values, []
         # The readers of sides and signs know blank cells themselves.
         if column in self.optional and not column.is_sign:
             blank = blank_cells(cells[column.name]) | (False if blank is None else blank)

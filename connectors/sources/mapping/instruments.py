@@ -173,7 +173,9 @@ def _spreads(batch: SourceBatch) -> Iterator[str]:
     A few such prices are only bad prints. So is always the same one, or a minority among prices that never
     come near zero.
     """
-    if not (batch.price < 0).any():
+    # A lone symbol's share of such prices shows in a sample of its rows.
+    stride = len(batch) // 4096 + 1 if len(batch.symbols) == 1 and "kind" not in batch.columns else 1
+    if not (batch.price[::stride] < 0).any():
         return
     for code, rows in by_symbol(batch, are_trades(batch)):
         prices = batch.price[rows]

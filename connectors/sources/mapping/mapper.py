@@ -48,6 +48,8 @@ from firsttouch.engine.ticks import TRADE
 _CONTINUOUS = re.compile(r".+\.[cnv]\.\d+")
 """Databento's name for a continuous future. Other instruments may get a new id every day."""
 
+_ROWS_FOR_SIGNS = 2**18
+
 
 class RowMapper:
     """Turns the rows of one input into ticks, as its layout says. It must be given them in order."""
@@ -176,11 +178,11 @@ class RowMapper:
 
     def _has_signed_sizes(self, columns: Mapping[str, NDArray[Any]]) -> bool:
         """Whether sells are written as negative sizes. A few such sizes, or only -1, are bad prints."""
-        sizes = columns["size"]
+        sizes = columns["size"][:_ROWS_FOR_SIGNS]
         below = sizes < 0
         if below.sum() < max(3, 0.15 * np.isfinite(sizes).sum()) or (sizes[below] == -1).all():
             return False
-        if "side" in columns and (columns["side"][below] >= 0).any():
+        if "side" in columns and (columns["side"][:_ROWS_FOR_SIGNS][below] >= 0).any():
             return False
         self._context.notes.add("Sizes have a sign, and a negative one was read as a sell.")
         return True

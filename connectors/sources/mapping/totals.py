@@ -13,7 +13,7 @@ from firsttouch.engine.config.durations import DAY, SECOND
 
 _PAUSE = 600 * SECOND
 """A total that is lower after this long without a row has started again."""
-_ROWS_JUDGED = 10_000
+_ROWS_JUDGED, _ROWS_SEARCHED = 10_000, 2**18
 _FEWEST_RISES = 7
 _FEWEST_RISES_OF_A_SIZE = 30
 """A column that is called a size or a quantity must show it for longer than one called a volume."""
@@ -50,6 +50,7 @@ def with_sizes(batch: SourceBatch, sizes: NDArray[np.float64]) -> SourceBatch:
 
 def _steps(batch: SourceBatch) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """The changes in size and in time from each trade to its symbol's next, within a session."""
+    batch = batch.part(0, _ROWS_SEARCHED)
     rows = np.flatnonzero(are_trades(batch) & (batch.size > 0) & (batch.size < np.inf))[:_ROWS_JUDGED]
     rows = rows[::-1] if len(rows) and batch.ts[rows[0]] > batch.ts[rows[-1]] else rows
     rows = rows[np.lexsort((batch.ts[rows], batch.symbol_codes()[rows]))]

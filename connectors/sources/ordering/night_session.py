@@ -56,7 +56,8 @@ class NightSessionCheck:
         if not len(batch) or self._context.options.night_session:
             return
         sample, new = slice(None, None, len(batch) // _SAMPLE + 1), max(len(self._ts) - _FEWEST_ROWS, 0)
-        names = np.array(list(map(hash, batch.symbols)))[batch.symbol_codes()[sample]]
+        codes = np.zeros(len(batch.ts[sample]), np.int32) if batch.codes is None else batch.codes[sample]
+        names = np.array(list(map(hash, batch.symbols)))[codes]
         ts, symbols = np.append(self._ts, batch.ts[sample]), np.append(self._symbols, names)
         self._ts, self._symbols = ts[-_SAMPLES_KEPT:], symbols[-_SAMPLES_KEPT:]
         steps = new + 1 + np.flatnonzero(np.diff(ts[new:] >> 1) < -2 * _HOUR)
