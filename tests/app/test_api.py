@@ -49,6 +49,7 @@ def test_the_folder_holds_the_result(tmp_path, out_format):
     assert str(tmp_path) not in json.dumps(run)
 
 
+@pytest.mark.slow
 def test_many_small_files_are_written_whole_and_in_order(tmp_path):
     ticks, junk = tape()[:8_000], {5_100: "?,AURUM,?,?,1"}
     files = [write_csv(tmp_path / f"{at}.csv", ticks[at : at + 200], junk) for at in range(0, 8_000, 200)]

@@ -31,6 +31,7 @@ def shows_a_loss(page):
 
 @pytest.mark.parametrize("gate", [True, False])
 @pytest.mark.parametrize("primary", PRIMARIES)
+@pytest.mark.slow
 def test_no_report_of_a_bouncing_walk_says_helped(primary, gate, tmp_path):
     result = ft.replay(bouncing_walk(0), SHORT_BARS | {"primary": {"kind": primary}, "meta": {"gate": gate}})
     shows_a_loss(ft.write_report(result, tmp_path / "report.html"))
@@ -38,6 +39,7 @@ def test_no_report_of_a_bouncing_walk_says_helped(primary, gate, tmp_path):
 
 @pytest.mark.parametrize("ticks_per_bar", [50, 100])
 @pytest.mark.parametrize("primary", PRIMARIES)
+@pytest.mark.slow
 def test_no_report_of_bac_says_helped(primary, ticks_per_bar, real_data, tmp_path):
     settings = ["--set", f"primary.kind={primary}", "--set", f"bars.ticks_per_bar={ticks_per_bar}"]
     ticks = real_data / "us_equities.parquet"

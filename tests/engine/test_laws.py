@@ -127,6 +127,7 @@ def test_a_prefix_of_the_ticks_gives_a_prefix_of_each_table(seed, config, own):
 
 
 @cases
+@pytest.mark.slow
 def test_batch_sizes_change_nothing(seed, config, own):
     ticks = tape(seed)
     whole_engine, engine = ft.Engine(config, **own), ft.Engine(config, **own)
@@ -142,6 +143,7 @@ def test_batch_sizes_change_nothing(seed, config, own):
 
 
 @cases
+@pytest.mark.slow
 def test_a_snapshot_and_restore_changes_nothing(seed, config, own):
     ticks = tape(seed)
     whole_engine, engine = ft.Engine(config, **own), ft.Engine(config, **own)
@@ -166,6 +168,7 @@ def test_the_fast_path_changes_nothing(seed, config, own):
 
 
 @pytest.mark.parametrize(("kind", "path", "horizon"), CASES[::3])
+@pytest.mark.slow
 def test_quotes_change_no_bar_event_or_touch(kind, path, horizon):
     ticks, config = tape(2), brisk_config(kind, path, horizon)
     quoted = ft.Engine(config).process(ticks)

@@ -122,6 +122,7 @@ def test_every_kind_path_and_horizon_on_a_random_tape(kind, path, horizon, thres
 @pytest.mark.parametrize(
     ("kind", "path", "horizon"), [case for case in CASES if case[0] in ("time", "dollar")]
 )
+@pytest.mark.slow
 def test_fills_on_a_random_tape_with_quotes(kind, path, horizon, fills):
     seed = CASES.index((kind, path, horizon))
     config = brisk_config(kind, path, horizon, fills=fills, meta={"cost_bps": 1, "gate": False})
@@ -132,6 +133,7 @@ def test_fills_on_a_random_tape_with_quotes(kind, path, horizon, fills):
 @pytest.mark.parametrize(
     "kind", [f"{u}_{s}" for u in ("tick", "volume", "dollar") for s in ("imbalance", "run")]
 )
+@pytest.mark.slow
 def test_the_books_thresholds(kind):
     config = brisk_config(
         kind, "ticks", "6 bars", "book", bars={"book_ticks": 200}, events={"threshold": 0.00053}
@@ -171,6 +173,7 @@ TIME_AND_DOLLAR = [case for case in CASES if case[0] in ("time", "dollar")]
 
 @pytest.mark.parametrize("quotes", [False, True])
 @pytest.mark.parametrize(("kind", "path", "horizon"), TIME_AND_DOLLAR)
+@pytest.mark.slow
 def test_clock_rows(kind, path, horizon, quotes):
     seed = CASES.index((kind, path, horizon))
     tape = with_quiet_spells(rough_tape(seed), "B")
@@ -179,6 +182,7 @@ def test_clock_rows(kind, path, horizon, quotes):
 
 
 @pytest.mark.parametrize(("kind", "path", "horizon"), TIME_AND_DOLLAR)
+@pytest.mark.slow
 def test_adjustments(kind, path, horizon):
     labels = assert_agrees(with_splits(rough_tape(3)), brisk_config(kind, path, horizon)).labels
     assert labels.adjustment.nunique() > 1
@@ -260,6 +264,7 @@ def test_real_quotes_and_how_near_trades_alone_come(real_data, equities, symbol)
 
 
 @pytest.mark.parametrize("symbol", ["bac", "ibm"])
+@pytest.mark.slow
 def test_with_sale_conditions_trades_alone_give_the_meta_labels_of_quotes(real_data, symbol):
     trades, quotes = (real_data / tree / "equity/usa/tick" / symbol for tree in ("lean", "lean_extra"))
     quoted = ft.replay(trades, quotes=quotes).labels.set_index("id")

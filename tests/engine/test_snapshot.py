@@ -16,6 +16,7 @@ from support.snapshot_fixture import CONFIG, ticks_before_and_after
 from support.tapes import merged, rough_tape
 
 BEFORE, AFTER = ticks_before_and_after()
+OF_BARS_FIRST_TICK = {f"bar.{name}" for name in ("open", "high", "low", "start_seq", "start_ts")}
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +62,11 @@ def test_a_migrated_snapshot_holds_what_this_release_makes_of_the_same_ticks(ver
         for column, stored in table.items():
             ours = made.tables[name][column]
             assert stored.type == ours.type, column
+            # These mean nothing in an empty bar.
+            if column in OF_BARS_FIRST_TICK:
+                begun = table["bar.ticks"].to_array() > 0
+                np.testing.assert_allclose(stored.to_array()[begun], ours.to_array()[begun], err_msg=column)
+                continue
             # Before version 3 these were worked out in another way, and a published signal keeps them.
             if version < 3 and column in ("probability", "bet_size", "trusted"):
                 continue

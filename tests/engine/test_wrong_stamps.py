@@ -77,6 +77,7 @@ def test_a_member_of_a_group(member, seq, sections):
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.slow
 def test_one_random_stamp_of_a_random_tape_moved_by_a_random_amount(seed):
     random = np.random.default_rng(seed)
     for _ in range(20):

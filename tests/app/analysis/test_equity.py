@@ -70,6 +70,7 @@ def slowly(result, held):
 
 
 @pytest.mark.parametrize("quotes", [False, True])
+@pytest.mark.slow
 def test_both_curves_are_those_of_an_account_kept_event_by_event(quotes):
     config = tapes.merged(BUSY, barriers={"target": 0.004})
     result = ft.replay(trending(0, quotes=quotes), config)

@@ -44,6 +44,7 @@ def test_it_starts_from_a_config_file(example, tmp_path):
     assert (suggested.bars, suggested.primary) == (given.bars, given.primary)
 
 
+@pytest.mark.slow
 def test_reader_flags_apply_and_a_symbol_stays_text_in_the_terminal_and_the_config(tmp_path):
     ticks = pd.read_parquet(SAMPLE).query("symbol == 'CINDER'")[["ts", "price", "size"]]
     ticks.set_axis(["when", "p", "q"], axis=1).to_csv(tmp_path / "ticks.csv", index=False)

@@ -50,6 +50,7 @@ def mixed_messages(chance):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_every_byte_and_the_digest_are_the_same_whatever_the_polls_commits_and_snapshots(seed):
     chance, owners = random.Random(seed), {"STRAY": 1}
     messages, whole, pieces, sent = mixed_messages(chance), new_pipeline(), new_pipeline(), {}

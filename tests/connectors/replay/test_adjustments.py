@@ -235,6 +235,7 @@ def rewritten(until):
     ],
     ids=["Adj Close anew", "one download in parts", "prices anew", "only the new days"],
 )
+@pytest.mark.slow
 def test_day_by_day_equals_one_run(download, whole):
     ends = [0, EX_DAY, EX_DAY + 1, SPLIT_DAY, SPLIT_DAY + 1, SPLIT_DAY + 2, 60]
     for since, until in pairwise(ends):

@@ -90,6 +90,7 @@ def test_a_block_of_rows_for_each_symbol_fills_as_merged_rows_do(tmp_path, monke
 
 @pytest.mark.parametrize("given", ["each day's", "overlapping", "all", "mixed"])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_days_with_a_state_equal_one_run(tmp_path, given, seed):
     trades, quotes = market(seed)
     whole = ft.replay(trades, CONFIG, quotes=quotes, state=tmp_path / "whole")

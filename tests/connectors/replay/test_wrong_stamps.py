@@ -62,6 +62,7 @@ def test_with_a_state_later_days_are_used_and_each_day_counts_once(off, row, day
     assert result.counts["ticks"] == 3 * ROWS and result.counts["used"] >= 3 * ROWS - 20
 
 
+@pytest.mark.slow
 def test_wrong_stamps_that_the_engine_believes_do_not_stop_a_state_that_gets_one_row_a_day():
     days = ticks([100.0] * 40, np.arange(40) * 86_400)
     days = moved(moved(moved(days, 3, "3650D"), 6, "3000D"), 25, "6D")
@@ -72,6 +73,7 @@ def test_wrong_stamps_that_the_engine_believes_do_not_stop_a_state_that_gets_one
 
 @any_error
 @any_row
+@pytest.mark.slow
 def test_in_a_merge_of_a_group_and_its_quotes(off, row):
     config = CONFIG | {"groups": {"both": {"symbols": ["A", "B"]}}}
     frames = {f"{symbol}{n}.parquet": one_day(n, symbol) for n in range(3) for symbol in "AB"}
@@ -98,6 +100,7 @@ def test_a_wrong_last_trade_does_not_use_up_the_next_days_quotes(off):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 @pytest.mark.parametrize("runs", [[[0], [2]], [[0, 2]], [[2], [3]]])
+@pytest.mark.slow
 def test_a_forgotten_day_is_refused_by_name(runs, jobs):
     files = [saved(pd.concat([one_day(n), one_day(n, "B")]), f"{n}.parquet") for n in range(5)]
     for run in runs:

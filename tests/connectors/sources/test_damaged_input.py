@@ -153,6 +153,7 @@ def test_a_damaged_file_gives_ticks_or_an_error_that_names_it(tmp_path, monkeypa
     assert whole or kind in ("gzip", "zip")
 
 
+@pytest.mark.slow
 def test_a_damaged_line_costs_only_itself(tmp_path, monkeypatch):
     small_blocks(monkeypatch)
     chance, path = random.Random(0), tmp_path / "a.csv"
@@ -172,6 +173,7 @@ def test_a_damaged_line_costs_only_itself(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "options", [{}, {"tz": "Asia/Tokyo", "time_unit": "ms"}, {"time_format": "%H:%M:%S %p"}]
 )
+@pytest.mark.slow
 def test_damaged_messages_never_raise_or_vanish_and_read_alike_alone_or_together(options):
     chance, messages = random.Random(0), []
     for _ in range(500):

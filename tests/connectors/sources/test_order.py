@@ -146,6 +146,7 @@ def test_among_several_files_a_date_order_is_still_settled_by_later_rows(tmp_pat
     assert read(tmp_path).column("ts") == [ns("2024-01-12 10:00")] * 1998 + [ns("2024-01-13 10:00")] * 2
 
 
+@pytest.mark.slow
 def test_memory_and_open_files_do_not_grow_with_the_number_of_days(tmp_path):
     def peak(days):
         folder = tmp_path / str(days)
@@ -219,6 +220,7 @@ def test_progress_rises_to_one(tmp_path, monkeypatch):
     assert shares == sorted(shares) and 0 < shares[0] < 0.9 and stream.progress() == 1
 
 
+@pytest.mark.slow
 def test_many_small_files_are_merged_in_a_few_steps(tmp_path):
     parts = [frame(number + np.arange(20) * 50, f"S{number}") for number in range(120)]
     for number, part in enumerate(parts):

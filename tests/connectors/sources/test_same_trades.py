@@ -92,6 +92,7 @@ def test_a_recording_with_gaps_beside_a_download_is_left_to_its_ids(tmp_path):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_stretch_that_files_without_ids_share_counts_once(tmp_path, monkeypatch, cuts, symbols):
     small_blocks(monkeypatch)
     ticks = tape(symbols=symbols)

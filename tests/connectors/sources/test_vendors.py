@@ -185,6 +185,7 @@ def test_dbn_reads_with_its_symbols_and_is_refused_when_cut_short(tmp_path):
     assert "cut short" in refusal(path)
 
 
+@pytest.mark.slow
 def test_every_command_on_the_vendors_page_works(tmp_path, monkeypatch):
     page = (Path(__file__).parents[3] / "docs" / "vendors.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)

@@ -26,6 +26,7 @@ def test_unknown_numbers_are_null_but_nan_in_pandas(tmp_path, out_format):
     assert ft.read_table(tmp_path, "labels").equals(result.table("labels"))
 
 
+@pytest.mark.slow
 def test_the_figures_of_many_symbols_are_beside_run_json(tmp_path):
     def ticks(symbols, day):
         times = pd.date_range(f"2023-05-{day}", periods=symbols, freq="s")

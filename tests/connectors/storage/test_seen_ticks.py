@@ -23,6 +23,7 @@ def fed(*inputs, batch_rows=700):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_a_continuation_an_overlap_a_repeat_and_a_grown_file_all_equal_one_run(seed):
     tape, random = rough_tape(seed, 1500, "ABC"), np.random.default_rng(seed)
     cut, whole = random.integers(300, 1400), fed(tape)

@@ -62,6 +62,7 @@ def test_three_runs_give_the_tables_of_one(out_format):
         pytest.param([(0, 3_000), (3_000, 6_000), (5_000, None)], id="junk that every day's file has"),
     ],
 )
+@pytest.mark.slow
 def test_rows_fed_again_count_once_whether_readable_or_not(pieces):
     ticks, junk = tape(), dict.fromkeys([0, 10, 3_000, 4_000, 4_999, 5_000, 9_000], JUNK)
     for start, end in pieces:

@@ -36,6 +36,7 @@ def hold(moves, bars, cost=0.0):
 
 
 @pytest.mark.parametrize(("bars", "freedom"), [(1, 30), (1, 2), (50, 30)], ids=["plain", "gaps", "overlap"])
+@pytest.mark.slow
 def test_luck_opens_it_about_one_time_in_twenty_at_most(bars, freedom):
     random = np.random.default_rng(0)
     assert sum(hold(1e-3 * random.standard_t(freedom, 1000), bars)[1] for _ in range(100)) <= 6

@@ -22,6 +22,7 @@ def auc(labels, column):
     return metrics.roc_auc_score(labels.meta_label, labels[column])
 
 
+@pytest.mark.slow
 def test_on_noise_the_score_knows_nothing_and_the_probability_stays_near_the_base_rate():
     runs = [labelled(planted.random_walk(seed, 15_000))[0] for seed in range(100, 110)]
     assert np.mean([auc(labels, "score") for labels in runs]) == pytest.approx(0.5, abs=0.02)
@@ -36,6 +37,7 @@ def test_without_a_model_every_size_is_1():
 
 
 @pytest.mark.parametrize("model", ["logistic", "forest", "adaptive"])
+@pytest.mark.slow
 def test_on_planted_spells_it_filters_and_is_calibrated(model):
     labels = second_half(labelled(planted.spells(100, 25_000), {"meta": {"model": model}})[0])
     assert auc(labels, "probability") > 0.78
@@ -62,6 +64,7 @@ def test_adaptive_follows_the_forest_where_the_signal_is_not_linear():
     assert scores["adaptive"] > scores["forest"] - 0.01
 
 
+@pytest.mark.slow
 def test_a_signal_in_the_market_factor_is_found_only_with_market_features():
     ticks = planted.market(100, 12_000)
     found = [

@@ -42,6 +42,7 @@ def test_the_online_primary_learns_the_side_and_tells_the_meta_model_how_sure_it
     )
 
 
+@pytest.mark.slow
 def test_the_online_primary_has_no_skill_on_noise():
     labels = ft.Engine({"primary": {"kind": "online"}}).process(planted.random_walk(0, 20_000)).labels
     assert (labels.ret > 0).mean() == pytest.approx(0.5, abs=0.04)

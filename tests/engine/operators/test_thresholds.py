@@ -21,6 +21,7 @@ def lengths(frame, kind):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", BAR_KINDS)
+@pytest.mark.slow
 def test_auto_reaches_the_length_asked_for_on_any_instrument_and_soon(kind, seed):
     ticks_in = lengths(instrument(seed), kind)
     assert ticks_in.mean() == pytest.approx(100, rel=0.05)
@@ -30,6 +31,7 @@ def test_auto_reaches_the_length_asked_for_on_any_instrument_and_soon(kind, seed
 
 @pytest.mark.parametrize("factor", [100, 0.01])
 @pytest.mark.parametrize("kind", BAR_KINDS)
+@pytest.mark.slow
 def test_auto_neither_collapses_nor_stalls_when_sizes_and_pace_change_a_hundredfold(kind, factor):
     frame = instrument(1)
     frame.loc[100_000:, "size"] *= factor
@@ -92,6 +94,7 @@ def test_dollar_bars_count_contracts_in_dollars(contract, dollars):
 
 
 @pytest.mark.parametrize("kind", BAR_KINDS)
+@pytest.mark.slow
 def test_auto_on_real_ticks(real_data, kind):
     bars = ft.replay(real_data / "us_equities.parquet", {**BARE, "bars": {"kind": kind}}).bars
     pd.testing.assert_series_equal(
