@@ -222,5 +222,7 @@ def _comparable(name, rows, known=None):
     for row in rows:
         alike = (row["symbol"], *(row[column] for column in _IDENTITY[name]))
         numbers[alike] += known is None or (*alike, numbers[alike] + 1) in known
-        comparable.append(((*alike, numbers[alike]), {key: repr(row[key]) for key in row.keys() - ignored}))
+        # An unknown value is NaN in a message, and null in a table.
+        values = {key: repr(None if row[key] != row[key] else row[key]) for key in row.keys() - ignored}
+        comparable.append(((*alike, numbers[alike]), values))
     return comparable
