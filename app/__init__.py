@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from firsttouch.engine.errors import InputError as InputError
     from firsttouch.engine.errors import SnapshotError as SnapshotError
     from firsttouch.engine.ticks import Adjustment as Adjustment
+    from firsttouch.engine.ticks import Candle as Candle
     from firsttouch.engine.ticks import Clock as Clock
+    from firsttouch.engine.ticks import GivenEvent as GivenEvent
     from firsttouch.engine.ticks import Quote as Quote
     from firsttouch.engine.ticks import Tick as Tick
     from firsttouch.report import write_report as write_report
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that the command line starts without numba or pandas.
 _HOMES = {
     "Adjustment": "engine.ticks",
+    "Candle": "engine.ticks",
     "Clock": "engine.ticks",
     "Config": "engine.config.config",
     "ConfigError": "engine.errors",
@@ -40,6 +43,7 @@ _HOMES = {
     "Event": "engine.config.extensions",
     "ExtensionError": "engine.errors",
     "FirsttouchError": "engine.errors",
+    "GivenEvent": "engine.ticks",
     "InputError": "engine.errors",
     "OutputError": "connectors.storage.disk",
     "PurgedKFold": "training.splits",

@@ -110,6 +110,9 @@ def build_table(schema: pa.Schema, pieces: Sequence[OutputRecords]) -> pa.Table:
     if pieces[0].features is not None:
         features = np.concatenate([piece.features for piece in pieces if piece.features is not None]).T.copy()
         columns |= zip(schema.names[len(schema) - len(features) :], features, strict=True)
+        nulls = pa.nulls(len(records), pa.string())
+        columns |= {"event_ts": records["entry_ts"].copy(), "event_id": nulls, "model": nulls}
+        columns["ambiguous"] = np.zeros(len(records), bool)
         seqs = pa.array(records["entry_seq"]).cast(pa.string())
         if (repeats := records["repeat"]).any():
             numbered = pc.binary_join_element_wise(seqs, pa.array(repeats).cast(pa.string()), ".")

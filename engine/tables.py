@@ -30,6 +30,8 @@ _BARS = [
 ]
 _SIGNALS = [
     *_fields(pa.string(), "id symbol"),
+    ("event_ts", TIME),
+    ("event_id", pa.string()),
     ("entry_seq", pa.int64()),
     ("entry_ts", TIME),
     ("entry_price", pa.float64()),
@@ -39,6 +41,7 @@ _SIGNALS = [
         pa.float64(), "target profit_price stop_price spread adjustment score probability bet_size base_rate"
     ),
     *_fields(pa.bool_(), "trusted volatile"),
+    ("model", pa.string()),
 ]
 _EXITS = [
     ("exit_seq", pa.int64()),
@@ -46,6 +49,7 @@ _EXITS = [
     ("exit_price", pa.float64()),
     ("resolved_ts", TIME),
     ("barrier", pa.string()),
+    ("ambiguous", pa.bool_()),
     ("ret", pa.float64()),
     *_fields(pa.int64(), "label meta_label"),
     ("uniqueness", pa.float64()),
@@ -65,6 +69,8 @@ REJECTS = pa.schema(
         *_fields(pa.float64(), "price size"),
         ("side", pa.int64()),
         *_fields(pa.float64(), "bid ask ratio"),
+        ("event_ts", TIME),
+        ("event_id", pa.string()),
         ("raw", pa.string()),
         ("payload", pa.binary()),
     ]

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,11 +15,15 @@ from numpy.typing import NDArray
 
 MAX_SYMBOLS = 100_000
 MAX_SYMBOL_LENGTH = 200
+MAX_EVENT_ID_LENGTH = 200
 NO_SYMBOL = ""
 """The symbol of a clock row that speaks for every symbol."""
 
 NO_SIGN = -128
 """In a column of signs where 0 has a meaning of its own: the row gives none."""
+
+OWN = "f_"
+"""Among a batch's columns, the user's own column `x` is `f_x`, as the feature that it becomes."""
 
 
 class ValueType(Enum):
@@ -31,6 +36,8 @@ class ValueType(Enum):
     AMOUNT = "amount"
     SIDE = "side"
     SIGN = "sign"
+    TEXT = "text"
+    """A str, or None."""
 
 
 _DTYPES = {
@@ -40,6 +47,7 @@ _DTYPES = {
     ValueType.AMOUNT: "<f8",
     ValueType.SIDE: "i1",
     ValueType.SIGN: "i1",
+    ValueType.TEXT: "O",
 }
 
 
@@ -48,7 +56,7 @@ class Column(NamedTuple):
 
     name: str
     holds: ValueType
-    absent: float = math.nan
+    absent: Any = math.nan
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -65,11 +73,16 @@ class Column(NamedTuple):
 
 
 class RowKind(NamedTuple):
-    """One kind of input row, with the columns that it must have and may have beside its symbol."""
+    """One kind of input row, with the columns that it must have and may have beside its symbol.
+
+    `written_as` has the names that users give some of them in this kind of row.
+    """
 
     name: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    written_as: Mapping[str, str] = MappingProxyType({})
+    has_own_columns: bool = False
 
     @property
     def columns(self) -> list[Column]:
@@ -90,18 +103,54 @@ COLUMNS = {
         Column("ask", ValueType.PRICE),
         Column("candle_open", ValueType.PRICE),
         Column("ratio", ValueType.AMOUNT),
+        Column("candle_high", ValueType.PRICE),
+        Column("candle_low", ValueType.PRICE),
+        # When a candle was complete, or an event's vertical barrier.
+        Column("end", ValueType.TIME, absent=-(2**63)),
+        Column("target", ValueType.AMOUNT),
+        Column("event_id", ValueType.TEXT, absent=None),
     )
 }
+NUMERIC_COLUMNS = {name: column for name, column in COLUMNS.items() if column.holds is not ValueType.TEXT}
+
+
+def column_named(name: str) -> Column:
+    """One of `COLUMNS`, or one of the user's own."""
+    return Column(name, ValueType.AMOUNT) if name.startswith(OWN) else COLUMNS[name]
+
 
 TRADE = RowKind(
-    "trade", required=("ts", "price", "size"), optional=("side", "primary_side", "bid", "ask", "candle_open")
+    "trade",
+    required=("ts", "price", "size"),
+    optional=("side", "primary_side", "bid", "ask", "candle_open"),
+    has_own_columns=True,
 )
 QUOTE = RowKind("quote", required=("ts",), optional=("bid", "ask"))
 CLOCK = RowKind("clock", required=("ts",))
 ADJUSTMENT = RowKind("adjustment", required=("ts", "ratio"))
 BREAK = RowKind("break", required=("ts",))
 """An adjustment whose ratio is not known, such as a continuous future's change of contract."""
-ROW_KINDS = (TRADE, QUOTE, CLOCK, ADJUSTMENT, BREAK)
+CANDLE = RowKind(
+    "candle",
+    required=("ts", "price", "size", "end"),
+    optional=("candle_open", "candle_high", "candle_low", "primary_side"),
+    written_as={
+        "price": "close",
+        "size": "volume",
+        "candle_open": "open",
+        "candle_high": "high",
+        "candle_low": "low",
+    },
+    has_own_columns=True,
+)
+EVENT = RowKind(
+    "event",
+    required=("ts",),
+    optional=("primary_side", "target", "end", "event_id"),
+    written_as={"primary_side": "side", "event_id": "id"},
+    has_own_columns=True,
+)
+ROW_KINDS = (TRADE, QUOTE, CLOCK, ADJUSTMENT, BREAK, CANDLE, EVENT)
 """Frames and snapshots hold the positions, so add only to the end."""
 
 
@@ -109,7 +158,7 @@ class Tick(NamedTuple):
     """One trade. `ts` is nanoseconds since 1970 UTC and `side` the aggressor's: +1, -1, or 0 if unknown.
 
     `primary_side` is the side (+1, -1, or 0 for none) that the `external` primary gives from here on.
-    `bid` and `ask` are the best prices at the time, if known.
+    `bid` and `ask` are the best prices at the time, if known. `columns` holds values of `features.columns`.
     """
 
     ts: int
@@ -120,6 +169,34 @@ class Tick(NamedTuple):
     primary_side: int | None = None
     bid: float | None = None
     ask: float | None = None
+    columns: Mapping[str, float] | None = None
+
+
+class Candle(NamedTuple):
+    """A ready-made bar. `ts` is its stamp, and `end` when it was complete: `ts`, if that is its close."""
+
+    ts: int
+    symbol: str
+    open: float | None
+    high: float | None
+    low: float | None
+    close: float
+    volume: float
+    end: int
+    primary_side: int | None = None
+    columns: Mapping[str, float] | None = None
+
+
+class GivenEvent(NamedTuple):
+    """A time to label, for `events.kind = "given"`. `side`, `target` and `end` override the config."""
+
+    ts: int
+    symbol: str
+    side: int | None = None
+    target: float | None = None
+    end: int | None = None
+    id: str | None = None
+    columns: Mapping[str, float] | None = None
 
 
 class Quote(NamedTuple):
@@ -146,8 +223,15 @@ class Adjustment(NamedTuple):
     ratio: float
 
 
-Row = Tick | Quote | Clock | Adjustment
-KIND_OF: dict[type[Row], RowKind] = {Tick: TRADE, Quote: QUOTE, Clock: CLOCK, Adjustment: ADJUSTMENT}
+Row = Tick | Quote | Clock | Adjustment | Candle | GivenEvent
+KIND_OF: dict[type[Row], RowKind] = {
+    Tick: TRADE,
+    Quote: QUOTE,
+    Clock: CLOCK,
+    Adjustment: ADJUSTMENT,
+    Candle: CANDLE,
+    GivenEvent: EVENT,
+}
 
 
 class Place(NamedTuple):
@@ -163,7 +247,8 @@ class Reject(NamedTuple):
     """A row that was not used.
 
     `reason` is a short snake_case word from a fixed set, fit for a metric label, and `detail` a sentence.
-    `raw` holds an unreadable row's text and `payload` an unreadable message's bytes.
+    `raw` holds an unreadable row's text and `payload` an unreadable message's bytes. Only a given event
+    has an `event_ts`.
     """
 
     reason: str
@@ -180,6 +265,8 @@ class Reject(NamedTuple):
     bid: float | None = None
     ask: float | None = None
     ratio: float | None = None
+    event_ts: int | None = None
+    event_id: str | None = None
 
 
 def nowhere(row: int) -> Place:
@@ -191,9 +278,9 @@ class TickBatch:
     """Ticks in arrival order, as columns of one length.
 
     Row i belongs to `symbols[codes[i]]`; with one symbol, `codes` may be None. `columns` holds those that a
-    trade requires, which a quote leaves absent, and any others of `COLUMNS`. `place` is asked only for rows
-    that the engine holds or rejects. `unread` and `skipped` are what the connector could not read or passed
-    over (counts by reason); those rows take no `seq`.
+    trade requires, which a quote leaves absent, any others of `COLUMNS`, and the user's own. `place` is asked
+    only for rows that the engine holds or rejects. `unread` and `skipped` are what the connector could not
+    read or passed over (counts by reason); those rows take no `seq`.
     """
 
     symbols: Sequence[str]
@@ -225,10 +312,11 @@ class TickBatch:
         return self.columns["size"]
 
     def column(self, name: str) -> NDArray[Any]:
-        """Any of `COLUMNS`. One that the batch lacks is absent in every row."""
+        """One that the batch lacks is absent in every row."""
         if name in self.columns:
             return self.columns[name]
-        return np.full(len(self), COLUMNS[name].absent, COLUMNS[name].dtype)
+        column = column_named(name)
+        return np.full(len(self), column.absent, column.dtype)
 
     def symbol_codes(self) -> NDArray[np.integer[Any]]:
         return np.zeros(len(self), np.int32) if self.codes is None else self.codes

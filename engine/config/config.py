@@ -20,6 +20,8 @@ SECTIONS: dict[str, Any] = {name: field.annotation for name, field in Settings.m
 # A config that was written before these settings existed must still fit its state.
 _INHERITED = {
     "ticks": ("price",),
+    "barriers": ("trailing",),
+    "features": ("columns",),
     "fills": ("kind", "latency"),
     "meta": ("gate",),
     "positions": ("step",),

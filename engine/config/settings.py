@@ -35,6 +35,7 @@ BarKind = Literal[
 ]
 BUILT_IN_PRIMARIES = tuple(PRIMARIES)
 BUILT_IN_MODELS = ("logistic", "forest", "adaptive", "none")
+MAX_OWN_COLUMNS, MAX_COLUMN_NAME_LENGTH = 1000, 200
 FROM_PYTHON = "python"
 """Stands in the config for an object that was passed from Python."""
 
@@ -110,6 +111,17 @@ def _check_features(names: tuple[str, ...]) -> tuple[str, ...]:
         parse_feature(name)
         if name in MARKET_FEATURES:
             raise ValueError(f"{name} is not listed here: every member of a [groups.NAME] table gets it")
+        if names.count(name) > 1:
+            raise ValueError(f"{name} is listed twice")
+    return names
+
+
+def _check_columns(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(names) > MAX_OWN_COLUMNS:
+        raise ValueError(f"at most {MAX_OWN_COLUMNS:,} columns can be features")
+    for name in names:
+        if not (0 < len(name) <= MAX_COLUMN_NAME_LENGTH and name.isprintable()):
+            raise ValueError(f"a column's name is 1 to {MAX_COLUMN_NAME_LENGTH} printable characters")
         if names.count(name) > 1:
             raise ValueError(f"{name} is listed twice")
     return names
@@ -233,10 +245,10 @@ class Volatility(Section):
 
 
 class Events(Section):
-    """Which bars are events."""
+    """Which moments are labelled."""
 
-    kind: Literal["cusum", "every_bar"] = "cusum"
-    """cusum or every_bar."""
+    kind: Literal["cusum", "every_bar", "given"] = "cusum"
+    """cusum, every_bar, or given: your own events, which come with the input."""
     multiple: Number = Field(default=0.5, gt=0)
     """CUSUM fires beyond this many volatilities."""
     threshold: Number | None = Field(default=None, gt=0, examples=[0.02])
@@ -257,9 +269,17 @@ class Barriers(Section):
     horizon: SpanText = "40 bars"
     """The vertical barrier: a count of bars or a duration."""
     path: Literal["ticks", "closes"] = "ticks"
-    """What can touch a barrier: every tick, or only bar closes."""
+    """What can touch a barrier: every tick, and a candle's high and low; or only bar closes."""
+    trailing: bool = False
+    """The stop follows the best price since entry."""
     vertical_label: Literal["sign", "zero", "band"] = "sign"
     """The label at the vertical barrier: sign, zero, or band (the sign beyond one target, else 0)."""
+
+    @model_validator(mode="after")
+    def _has_stop_to_trail(self) -> Self:
+        if self.trailing and not self.stop_loss:
+            raise ValueError("trailing: needs a stop, but stop_loss is 0")
+        return self
 
 
 class Fills(Section):
@@ -303,8 +323,16 @@ class Features(Section):
     """For fracdiff: the fixed width, in bars."""
     custom: dict[Annotated[str, AfterValidator(_check_own_name)], Annotated[str, _built_in_or_own()]] = {}
     """Your own features, as { name = "module:function" }."""
+    columns: Annotated[tuple[str, ...], AfterValidator(_check_columns)] = ()
+    """Your own numeric columns on ticks, candles and events. Each is a feature, at its last known value."""
     history: Count = Field(default=100, ge=1, le=LONGEST_WINDOW)
     """Bars shown to your own features and primary."""
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        if both := sorted(self.custom.keys() & set(self.columns)):
+            raise ValueError(f"columns: {both[0]} is also the name of one of features.custom")
+        return self
 
 
 class Meta(Section):

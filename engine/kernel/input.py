@@ -12,11 +12,11 @@ from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import EVERY_SYMBOL, Chunk
 from firsttouch.engine.ticks import (
     CLOCK,
-    COLUMNS,
     KIND_OF,
     MAX_SYMBOL_LENGTH,
     MAX_SYMBOLS,
     NO_SYMBOL,
+    NUMERIC_COLUMNS,
     QUOTE,
     ROW_KINDS,
     TRADE,
@@ -38,9 +38,10 @@ def _normalised(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return view
 
 
-_DTYPES = {"codes": np.dtype(np.int32)} | {name: column.dtype for name, column in COLUMNS.items()}
+_DTYPES = {"codes": np.dtype(np.int32)} | {name: column.dtype for name, column in NUMERIC_COLUMNS.items()}
 _ABSENT = {"codes": _normalised(np.zeros(CHUNK_ROWS), np.int32)} | {
-    name: _normalised(np.full(CHUNK_ROWS, column.absent), column.dtype) for name, column in COLUMNS.items()
+    name: _normalised(np.full(CHUNK_ROWS, column.absent), column.dtype)
+    for name, column in NUMERIC_COLUMNS.items()
 }
 
 _QUOTE_COLUMNS = {"kind", *QUOTE.optional}
@@ -52,7 +53,9 @@ def _chunks(
     """Each chunk with its first row. A column that needs converting is converted a chunk at a time."""
     indexes, required_only = _normalised(indexes, np.int32), columns.keys() <= {"codes", *TRADE.required}
     flags = required_only, not _QUOTE_COLUMNS.isdisjoint(columns)
-    ready = {name: _normalised(one, one.dtype) for name, one in columns.items() if one.dtype == _DTYPES[name]}
+    ready = {
+        name: _normalised(one, one.dtype) for name, one in columns.items() if one.dtype == _DTYPES.get(name)
+    }
 
     def part(name: str, start: int, stop: int) -> NDArray[Any]:
         if name in ready:
@@ -74,7 +77,9 @@ class _SingleRow:
     """A chunk of one row, into which every single row of one kind is written."""
 
     def __init__(self, fields: Sequence[str], kind: RowKind) -> None:
-        columns = [column for column in kind.columns if column.name in fields]
+        columns = [
+            column for column in kind.columns if column.name in fields and column.name in NUMERIC_COLUMNS
+        ]
         # The symbol makes it a tuple also for a kind with one column.
         self._values_of = attrgetter(*(column.name for column in columns), "symbol")
         self._signs = [position for position, column in enumerate(columns) if column.is_sign]

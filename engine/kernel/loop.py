@@ -9,12 +9,12 @@ from firsttouch.engine.kernel.records import EVERY_SYMBOL, Arrays, Chunk
 from firsttouch.engine.operators import barriers, clocks, market, screen, sessions, tick_queue, volatility
 from firsttouch.engine.operators.compiled import compiled, generated, hot, inlined
 from firsttouch.engine.operators.record import Record, Records
-from firsttouch.engine.ticks import COLUMNS
+from firsttouch.engine.ticks import NUMERIC_COLUMNS
 
 DONE, NEEDS_MEMORY, NEEDS_SYMBOL, NEEDS_SCHEDULE, NEEDS_DECISION = range(5)
 
 _copy_columns = hot(
-    generated("ticks, position, row", [f"row.{name} = ticks.{name}[position]" for name in COLUMNS])
+    generated("ticks, position, row", [f"row.{name} = ticks.{name}[position]" for name in NUMERIC_COLUMNS])
 )
 
 

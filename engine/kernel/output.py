@@ -13,12 +13,12 @@ from firsttouch.engine.operators import positions, screen
 from firsttouch.engine.operators.record import Records, concatenate, take
 from firsttouch.engine.operators.tick_queue import undecided_rows
 from firsttouch.engine.step import OutputRecords
-from firsttouch.engine.ticks import COLUMNS, Place, Reject
+from firsttouch.engine.ticks import COLUMNS, NUMERIC_COLUMNS, Place, Reject
 
 BLAME = "late only because "
 """Starts the detail of a reject that is blamed on another row's stamp."""
 _REASONS = list(screen.REASONS.items())
-_REJECT_VALUES = [name for name in Reject._fields if name == "seq" or name in COLUMNS]
+_REJECT_VALUES = [name for name in Reject._fields if name == "seq" or name in NUMERIC_COLUMNS]
 
 
 class Collector:

@@ -28,7 +28,7 @@ from firsttouch.engine.operators import (
     volatility,
 )
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Records, RecordType, unstored
-from firsttouch.engine.ticks import COLUMNS
+from firsttouch.engine.ticks import NUMERIC_COLUMNS
 
 # A symbol tracks its signals' barriers and, for a primary that learns, side-less ones at every event.
 TRACKERS = ("signals", "primary_labels")
@@ -199,7 +199,7 @@ EVERY_SYMBOL = -2
 if TYPE_CHECKING:
     Chunk = Any
 else:
-    Chunk = namedtuple("Chunk", ["indexes", "codes", *COLUMNS, "required_only", "has_quotes"])
+    Chunk = namedtuple("Chunk", ["indexes", "codes", *NUMERIC_COLUMNS, "required_only", "has_quotes"])
 """Ticks for the loop, with an array for every input column.
 
 `indexes[codes[i]]` is the position of row i's symbol in `Arrays.symbols`, -1 if it has none yet,

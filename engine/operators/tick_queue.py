@@ -3,7 +3,7 @@
 from firsttouch.engine.config.durations import NEVER
 from firsttouch.engine.operators.compiled import hot, python_and_compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
-from firsttouch.engine.ticks import ADJUSTMENT, BREAK, CLOCK, COLUMNS, QUOTE, ROW_KINDS
+from firsttouch.engine.ticks import ADJUSTMENT, BREAK, CLOCK, NUMERIC_COLUMNS, QUOTE, ROW_KINDS
 
 QUOTE_ROW, CLOCK_ROW, ADJUSTMENT_ROW, BREAK_ROW = map(ROW_KINDS.index, (QUOTE, CLOCK, ADJUSTMENT, BREAK))
 NO_SEQ = -1
@@ -16,7 +16,7 @@ ROW = RecordType(
     seq=INT,
     **{
         name: Field(FLOAT if column.is_float else INT, default=column.absent)
-        for name, column in COLUMNS.items()
+        for name, column in NUMERIC_COLUMNS.items()
     },
 )
 
