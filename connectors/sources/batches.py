@@ -16,8 +16,11 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.ticks import (
     ADJUSTMENT,
     BREAK,
+    CANDLE,
     CLOCK,
+    EVENT,
     NO_SYMBOL,
+    OWN,
     QUOTE,
     ROW_KINDS,
     TRADE,
@@ -27,8 +30,8 @@ from firsttouch.engine.ticks import (
 )
 
 NO_ID = 0
-TRADE_CODE, QUOTE_CODE, CLOCK_CODE, ADJUSTMENT_CODE, BREAK_CODE = map(
-    ROW_KINDS.index, (TRADE, QUOTE, CLOCK, ADJUSTMENT, BREAK)
+TRADE_CODE, QUOTE_CODE, CLOCK_CODE, ADJUSTMENT_CODE, BREAK_CODE, CANDLE_CODE, EVENT_CODE = map(
+    ROW_KINDS.index, (TRADE, QUOTE, CLOCK, ADJUSTMENT, BREAK, CANDLE, EVENT)
 )
 
 HINTS = ("adj_close", "split", "dividend", "instrument_id", "day", "total")
@@ -92,6 +95,30 @@ def are_trades(batch: TickBatch) -> NDArray[np.bool_]:
     return is_trade
 
 
+def are_candles(batch: TickBatch) -> NDArray[np.bool_]:
+    is_candle: NDArray[np.bool_] = batch.column("kind") == CANDLE_CODE
+    return is_candle
+
+
+def are_priced(batch: TickBatch) -> NDArray[np.bool_]:
+    """Trades and candles."""
+    kinds = batch.column("kind")
+    is_priced: NDArray[np.bool_] = (kinds == TRADE_CODE) | (kinds == CANDLE_CODE)
+    return is_priced
+
+
+def are_events(batch: TickBatch) -> NDArray[np.bool_]:
+    is_event: NDArray[np.bool_] = batch.column("kind") == EVENT_CODE
+    return is_event
+
+
+def tape_times(batch: TickBatch) -> NDArray[np.int64]:
+    """The time by which each row has its place on the tape: its stamp, or for a candle its end."""
+    if "end" not in batch.columns or not (is_candle := are_candles(batch)).any():
+        return batch.ts
+    return batch.columns["end"] if is_candle.all() else np.where(is_candle, batch.columns["end"], batch.ts)
+
+
 def are_adjustments(batch: TickBatch) -> NDArray[np.bool_]:
     """Breaks included."""
     kinds = batch.column("kind")
@@ -111,7 +138,8 @@ def lacking(column: str, kinds: NDArray[np.int8]) -> NDArray[np.bool_]:
     """The rows whose kind has no such column."""
     lacks = np.zeros(len(kinds), np.bool_)
     for code, kind in enumerate(ROW_KINDS):
-        if column not in (*kind.required, *kind.optional):
+        is_own = kind.has_own_columns and column.startswith(OWN)
+        if not is_own and column not in (*kind.required, *kind.optional):
             lacks |= kinds == code
     return lacks
 
@@ -122,13 +150,13 @@ def are_quotes(batch: TickBatch) -> NDArray[np.bool_]:
 
 
 def are_ticks(batch: TickBatch, config: Config) -> NDArray[np.bool_]:
-    """The rows that make bars: trades, and the quotes of symbols that are labelled at the mid."""
+    """The rows that make bars: trades, candles, and the quotes of symbols that are labelled at the mid."""
     if "kind" not in batch.columns or not len(batch):
         return np.ones(len(batch), np.bool_)
     at_mid = np.array([config.for_symbol(name).ticks.price == "mid" for name in batch.symbols])
     if not at_mid.any():
-        return are_trades(batch)
-    is_tick: NDArray[np.bool_] = are_trades(batch) | (are_quotes(batch) & at_mid[batch.symbol_codes()])
+        return are_priced(batch)
+    is_tick: NDArray[np.bool_] = are_priced(batch) | (are_quotes(batch) & at_mid[batch.symbol_codes()])
     return is_tick
 
 
