@@ -19,6 +19,7 @@ from firsttouch.connectors.kafka.sent_ahead import SentAheadFilter
 from firsttouch.connectors.kafka.warm import WarmStart, cut_at_first_rows
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.messages import MessageReader
+from firsttouch.connectors.sources.written_keys import own_columns
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.connectors.wire.decoded import DecodedBatch
 from firsttouch.connectors.wire.decoder import Decoder
@@ -59,7 +60,8 @@ class Pipeline:
         self.backlog = 0
         """Roughly the bytes that `drain` would give."""
         options = ReadOptions.of(**self.settings.read_options)
-        self._decoder = Decoder(MessageReader.from_state(snapshot.reader, options, config), options)
+        reader = MessageReader.from_state(snapshot.reader, options, config)
+        self._decoder = Decoder(reader, options, own_columns(config))
         self._admission = Admission(partition, config, self.engine.symbols)
         self._seen = SeenTicks.from_state(snapshot.seen)
         self._warm = app.warm

@@ -22,6 +22,7 @@ from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.mapping.totals import TotalsToSizes
 from firsttouch.connectors.sources.mapping.venues import market_of
 from firsttouch.connectors.sources.memory import ReaderMemory
+from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
@@ -31,6 +32,7 @@ VERSION = 1
 
 _PAYLOAD_KEPT = 2**16
 _MAPPERS_KEPT = 256
+_MOST_NOTED = 10
 
 
 class MessageMapper:
@@ -144,6 +146,15 @@ class MessageMapper:
         return batch
 
 
+def _note_unused(keys: Sequence[str], context: ReadContext) -> None:
+    for key in keys[:_MOST_NOTED]:
+        context.notes.add(
+            "These keys are ignored: {}. Numbers on trades, candles and events become features if "
+            "features.columns names them.",
+            quoted(key),
+        )
+
+
 def _within_record_limit(records: Iterator[Any]) -> list[Any]:
     kept = list(islice(records, MAX_RECORDS + 1))
     if len(kept) > MAX_RECORDS:
@@ -210,6 +221,9 @@ class MessageReader:
 
     def read(self, values: Sequence[bytes | None], place: Callable[[int], Place]) -> SourceBatch:
         return self._totals.sizes(self._trade_ids.drop_repeats(self._mapper.map(values, place)))
+
+    def note_unused(self, keys: Sequence[str]) -> None:
+        _note_unused(keys, self._context)
 
     @property
     def assumptions(self) -> list[str]:

@@ -13,11 +13,17 @@ from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.wire import frames, single
-from firsttouch.connectors.wire.columns import KIND_CODES, SURELY_NANOSECONDS, TICKS_VERSION, UnknownKind
+from firsttouch.connectors.wire.columns import (
+    KIND_CODES,
+    SURELY_NANOSECONDS,
+    TICKS_VERSION,
+    OwnColumn,
+    UnknownKind,
+)
 from firsttouch.connectors.wire.decoded import DecodedBatch, no_ticks, split_at_rejects
 from firsttouch.connectors.wire.encodings import UNDECODABLE, encoding_of, later_version
 from firsttouch.connectors.wire.frames import CheckedFrame
-from firsttouch.connectors.wire.single import TickMessage
+from firsttouch.connectors.wire.single import SingleTicks
 from firsttouch.engine.ticks import Place, Reject
 
 Places = Callable[[int], Place]
@@ -47,10 +53,13 @@ class Decoder:
     """Turns one partition's messages into batches of ticks.
 
     A bad message becomes a reject, never an error. How messages are split into calls changes nothing.
+    `own_columns` are the names of the user's columns that messages may have.
     """
 
-    def __init__(self, reader: MessageReader, options: ReadOptions) -> None:
+    def __init__(self, reader: MessageReader, options: ReadOptions, own_columns: Sequence[str] = ()) -> None:
         self.reader = reader
+        self._own = [OwnColumn.named(name) for name in own_columns]
+        self._singles = SingleTicks(self._own)
         self._reads_kind = "kind" not in options.columns
         # Options that reinterpret fields apply to our own single ticks too, so those then go to the reader.
         self._takes_ticks_as_sent = not (
@@ -64,7 +73,7 @@ class Decoder:
         )
 
     def decode(self, values: Sequence[bytes | None], place: Places) -> list[DecodedBatch]:
-        if self._takes_ticks_as_sent and (decoded := _all_single_ticks(values, place)):
+        if self._takes_ticks_as_sent and (decoded := _all_single_ticks(self._singles, values, place)):
             return [decoded]
         batches: list[DecodedBatch] = []
         first = 0
@@ -72,8 +81,8 @@ class Decoder:
             items: list[Any] = list(neighbours)
             numbers = range(first, first + len(items))
             first = numbers.stop
-            if kind is TickMessage:
-                batches.append(_from_single_ticks(items, numbers, place))
+            if kind is self._singles.row_type:
+                batches.append(_from_single_ticks(self._singles, items, numbers, place))
             elif kind is CheckedFrame:
                 batches.append(_from_frames(items, numbers, place))
             elif kind is Reject:
@@ -84,25 +93,28 @@ class Decoder:
         return batches
 
     def _classify(self, value: bytes | None) -> Any:
-        """A `TickMessage`, a `CheckedFrame`, a `Reject`, or None for a message that is left to the reader."""
+        """A single tick, a `CheckedFrame`, a `Reject`, or None for a message that is left to the reader."""
         if not value:
             return Reject("empty_message", detail="the message has no value")
         encoding = encoding_of(value)
         if self._takes_ticks_as_sent:
             try:
-                tick = single.DECODERS[encoding](value)
+                tick = self._singles.decoders[encoding](value)
             except UNDECODABLE:
                 pass
             else:
-                return tick if single.needs_no_reader(tick) else None
+                return tick if self._singles.needs_no_reader(tick) else None
         if len(value) > MAX_MESSAGE_BYTES:
             return Reject("too_large", detail=f"a message may have {MAX_MESSAGE_BYTES:,} bytes")
         if (b"\xa2ts" if encoding == "msgpack" else b'"ts"') not in value and b"schema_version" not in value:
             return None
         try:
-            return frames.check_frame(frames.DECODERS[encoding](value))
+            frame = frames.read_frame(value, encoding, self._own)
         except UNDECODABLE as error:
             return _reject_if_ours(value, error, reads_kind=self._reads_kind)
+        if frame.unused:
+            self.reader.note_unused(frame.unused)
+        return frame
 
     def _from_vendors(
         self, values: Sequence[bytes | None], numbers: range, place: Places
@@ -123,24 +135,26 @@ class Decoder:
         )
 
 
-def _all_single_ticks(values: Sequence[bytes | None], place: Places) -> DecodedBatch | None:
+def _all_single_ticks(
+    singles: SingleTicks, values: Sequence[bytes | None], place: Places
+) -> DecodedBatch | None:
     """The fast path, for when every message is one of our single ticks. Otherwise None."""
-    for decoders in (single.TRADE_DECODERS, single.DECODERS):
+    for decoders in (singles.trade_decoders, singles.decoders):
         with suppress(*UNDECODABLE, TypeError, IndexError):
             ticks = list(map(decoders[encoding_of(values[0] or b"")], values))
             break
     else:
         return None
-    if decoders is single.DECODERS and not all(map(single.is_complete, ticks)):
+    if decoders is singles.decoders and not all(map(singles.is_complete, ticks)):
         return None
-    batch = single.ticks_to_batch(ticks, place)
+    batch = singles.to_batch(ticks, place)
     if batch.ts.min() < SURELY_NANOSECONDS or not all(map(single.is_clean, batch.symbols)):
         return None
     return DecodedBatch(batch, lambda: np.arange(len(batch)))
 
 
-def _from_single_ticks(ticks: list[Any], numbers: range, place: Places) -> DecodedBatch:
-    batch = single.ticks_to_batch(ticks, lambda row: place(numbers[row]))
+def _from_single_ticks(singles: SingleTicks, ticks: list[Any], numbers: range, place: Places) -> DecodedBatch:
+    batch = singles.to_batch(ticks, lambda row: place(numbers[row]))
     return DecodedBatch(batch, lambda: np.arange(numbers.start, numbers.stop))
 
 

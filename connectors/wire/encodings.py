@@ -19,6 +19,11 @@ def encoding_of(message: bytes) -> Encoding:
     return "msgpack" if message[:1] in _MSGPACK_MAP else "json"
 
 
+def can_name_a_field(key: str) -> bool:
+    """msgspec refuses a Struct's key that JSON would have to escape."""
+    return key.isprintable() and '"' not in key and "\\" not in key
+
+
 def later_version(version: int, known: int = SCHEMA_VERSION) -> str:
     return (
         f"schema_version {version} is from a later release; this one reads version {known}. "

@@ -1,6 +1,7 @@
 """Many ticks a message, as a map of columns."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from types import GenericAlias
 from typing import Annotated, Any, NamedTuple
 
@@ -8,59 +9,82 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import ADJUSTMENT_CODE, CLOCK_CODE, TRADE_CODE
+from firsttouch.connectors.sources.batches import CLOCK_CODE, EVENT_CODE, TRADE_CODE
+from firsttouch.connectors.sources.written_keys import COLUMNS_BY_KEY
 from firsttouch.connectors.wire.columns import (
+    ALLOWED_KEYS,
+    KEYS,
     KIND_CODES,
+    NEEDED_KEYS,
     SURELY_NANOSECONDS,
     TICKS_VERSION,
+    VALUE_TYPES,
+    OwnColumn,
     SymbolOrNone,
     UnknownKind,
-    WireColumn,
+    codes_in,
     message_type,
-    wire_columns,
+    texts,
+    to_columns,
+    to_keys,
 )
 from firsttouch.connectors.wire.encodings import Encoding
-from firsttouch.connectors.wire.single import is_clean, with_kinds
-from firsttouch.engine.ticks import NO_SYMBOL, QUOTE, ROW_KINDS, TRADE, Place, TickBatch
+from firsttouch.connectors.wire.single import is_clean
+from firsttouch.engine.ticks import (
+    NO_SYMBOL,
+    ROW_KINDS,
+    TRADE,
+    Column,
+    Place,
+    TickBatch,
+    ValueType,
+    column_named,
+)
 
 MAX_FRAME_TICKS = 100_000
 
-_COLUMNS = wire_columns()
-_REQUIRED = [column for column in _COLUMNS if column.is_required]
-_OPTIONAL = [column for column in _COLUMNS if not column.is_required]
-_CODES = WireColumn(
-    "codes",
-    np.dtype("<i4"),
-    0,
-    Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)],
-    is_required=False,
-    is_nullable=False,
-)
-_PACKED_ABSENT = {column.name: np.array(column.absent, column.dtype).tobytes() for column in _COLUMNS}
-_PACKED_SIGNS = {
-    column.name: b"\xff\x00\x01" + _PACKED_ABSENT[column.name] for column in TRADE.columns if column.is_sign
-}
-"""The bytes that each column of signs may hold. msgspec checks arrays, but not packed values."""
+_CODE = np.dtype("<i4")
+_OF_TRADES = COLUMNS_BY_KEY[TRADE_CODE]
+_DTYPES = {key: column.dtype for key, column in KEYS.items()}
+_SIGNS = [key for key, column in KEYS.items() if column.is_sign]
 
 
-def _field(column: WireColumn) -> tuple[Any, ...]:
+def _field(key: Column) -> tuple[Any, ...]:
     """A column is an array, or its values packed little-endian."""
-    if column.name in QUOTE.required:
-        return column.name, bytes | GenericAlias(list, column.value_type)
-    # Any other row has null where a trade has its price and size.
-    value_type = column.value_type | None if column.is_required else column.value_type
-    return column.name, bytes | GenericAlias(list, value_type) | None, None
+    if key.name == "ts":
+        return key.name, bytes | GenericAlias(list, VALUE_TYPES[key.holds])
+    array = GenericAlias(list, VALUE_TYPES[key.holds] | None)
+    return key.name, (array if key.holds is ValueType.TEXT else bytes | array) | None, None
 
 
-FrameMessage = message_type(
-    "FrameMessage",
-    (SymbolOrNone | list[SymbolOrNone], NO_SYMBOL),
-    [*map(_field, [*_COLUMNS, _CODES]), ("kind", Any, None)],
+_FIELDS = [
+    *map(_field, KEYS.values()),
+    ("codes", bytes | list[Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]] | None, None),
+    ("kind", Any, None),
+]
+_SYMBOL = (SymbolOrNone | list[SymbolOrNone], NO_SYMBOL)
+_FrameMessage = message_type("FrameMessage", _SYMBOL, _FIELDS)
+_given_values = attrgetter(*KEYS)
+
+
+class _Decoders(NamedTuple):
+    """For one encoding."""
+
+    only_our_keys: Callable[[Any], Any]
+    our_keys: Callable[[Any], Any]
+    every_key: Callable[[Any], Any]
+    own_column: Callable[[Any], Any]
+
+
+_TYPES = (
+    _FrameMessage,
+    message_type("FrameMessage", _SYMBOL, _FIELDS, strict=False),
+    dict[str, msgspec.Raw],
+    bytes | list[float | bool | None] | None,
 )
-
-DECODERS: dict[Encoding, Callable[[Any], Any]] = {
-    "msgpack": msgspec.msgpack.Decoder(FrameMessage).decode,
-    "json": msgspec.json.Decoder(FrameMessage).decode,
+_DECODERS: dict[Encoding, _Decoders] = {
+    "msgpack": _Decoders(*(msgspec.msgpack.Decoder(one).decode for one in _TYPES)),
+    "json": _Decoders(*(msgspec.json.Decoder(one).decode for one in _TYPES)),
 }
 
 
@@ -72,49 +96,80 @@ class CheckedFrame(NamedTuple):
     """Those in use, in order of first appearance."""
     codes: NDArray[np.integer[Any]] | None
     """None if `symbol` was one string."""
-    columns: dict[str, bytes]
-    """The packed values of each column that the message gave."""
+    columns: dict[str, Any]
+    """The values of each key that the message gave, packed unless they are text.
+
+    The user's own are under their names in a batch.
+    """
+    unused: Sequence[str]
+    """Its keys that mean nothing to its kinds of row, and are not among the user's columns."""
 
 
-def check_frame(message: Any) -> CheckedFrame:
-    """Takes a `FrameMessage`. Raises ValueError, with the cause, unless its columns fit together."""
+def read_frame(value: bytes, encoding: Encoding, own: Sequence[OwnColumn] = ()) -> CheckedFrame:
+    """Raises one of `UNDECODABLE`, with the cause, unless the message is a frame whose columns fit."""
+    decoders, others = _DECODERS[encoding], dict[str, msgspec.Raw]()
+    try:
+        message = decoders.only_our_keys(value)
+    except msgspec.ValidationError:
+        message = decoders.our_keys(value)
+        others = {k: v for k, v in decoders.every_key(value).items() if k not in message.__struct_fields__}
     rows = len(message.ts) // 8 if isinstance(message.ts, bytes) else len(message.ts)
     if rows > MAX_FRAME_TICKS:
         raise ValueError(f"a frame may hold {MAX_FRAME_TICKS:,} ticks, and this one has {rows:,}")
 
     kinds = b"" if message.kind is None else _packed_kinds(message.kind, rows)
-    columns = {"kind": kinds} if kinds.count(TRADE_CODE) < len(kinds) else {}
-    for column in _REQUIRED:
-        values = getattr(message, column.name)
-        if values is None and kinds and TRADE_CODE not in kinds:
-            values = _PACKED_ABSENT[column.name] * rows
-        elif values is None or (not kinds and isinstance(values, list) and None in values):
-            raise ValueError(f"each trade needs a `{column.name}`")
-        columns[column.name] = _packed(values, column, rows)
-    if (
-        rows
-        and message.schema_version is None
-        and np.frombuffer(columns["ts"], "<i8").max() < SURELY_NANOSECONDS
-    ):
+    present = [code for code in KIND_CODES.values() if code in kinds] if kinds else [TRADE_CODE]
+    columns = _our_columns(message, rows, present, states_kinds=bool(kinds))
+    unused = set(columns).difference(*[ALLOWED_KEYS[code] for code in present])
+    for column in own:
+        unused.discard(column.shared_key or "")
+        if column.key in others:
+            try:
+                values = decoders.own_column(others.pop(column.key))
+            except msgspec.ValidationError as error:
+                raise ValueError(f"`{column.key}` must hold numbers: {error}") from None
+            if values is not None:
+                columns[column.name] = _packed(values, column.key, np.dtype("<f8"), np.nan, rows)
+        elif (key := column.shared_key) and key in columns:
+            columns[column.name] = columns[key]
+    if present != [TRADE_CODE]:
+        columns["kind"] = kinds
+    return CheckedFrame(rows, *_symbols(message, rows, kinds), columns, [*sorted(unused), *others])
+
+
+def _our_columns(message: Any, rows: int, present: list[int], *, states_kinds: bool) -> dict[str, Any]:
+    for code in present:
+        for key in NEEDED_KEYS[code]:
+            values = getattr(message, key)
+            if values is None or (not states_kinds and isinstance(values, list) and None in values):
+                raise ValueError(f"each {ROW_KINDS[code].name} needs {'an' if key == 'end' else 'a'} `{key}`")
+    columns = {
+        key: _packed(values, key, _DTYPES[key], KEYS[key].absent, rows)
+        for key, values in zip(KEYS, _given_values(message), strict=True)
+        if values is not None
+    }
+    may_be_early = message.schema_version is not None or not rows
+    if not may_be_early and np.frombuffer(columns["ts"], "<i8").max() < SURELY_NANOSECONDS:
         raise ValueError(
             "`ts` must be in nanoseconds, and these would all lie before March 1973. If they do, state "
             "`schema_version`"
         )
-    for column in _OPTIONAL:
-        if (values := getattr(message, column.name)) is not None:
-            columns[column.name] = _packed(values, column, rows)
-    if ADJUSTMENT_CODE in kinds and message.ratio is None:
-        raise ValueError("each adjustment needs a `ratio`")
-    for name, allowed in _PACKED_SIGNS.items():
-        if name in columns and columns[name].translate(None, allowed):
-            raise ValueError(" and ".join(f"`{one}`" for one in _PACKED_SIGNS) + " hold only -1, 0 and 1")
+    # msgspec checks arrays, but not packed values.
+    for key in _SIGNS:
+        if key in columns:
+            absent = (KEYS if EVENT_CODE in present else _OF_TRADES)[key].absent
+            if columns[key].translate(None, b"\xff\x00\x01" + bytes([absent % 256])):
+                raise ValueError(" and ".join(f"`{one}`" for one in _SIGNS) + " hold only -1, 0 and 1")
+    return columns
 
+
+def _symbols(message: Any, rows: int, kinds: bytes) -> tuple[list[str], NDArray[np.integer[Any]] | None]:
     names = [message.symbol] if isinstance(message.symbol, str) else message.symbol
     if not all(map(is_clean, names)):
         raise ValueError("a symbol has spaces around it or invisible characters, or is not in Unicode NFC")
     codes: NDArray[np.integer[Any]] | None
     if message.codes is not None:
-        codes = np.frombuffer(_packed(message.codes, _CODES, rows), _CODES.dtype)
+        codes = np.frombuffer(_packed(message.codes, "codes", _CODE, 0, rows), _CODE)
         if rows and not 0 <= codes.min() <= codes.max() < len(names):
             raise ValueError(f"`codes` must index the {len(names)} names in `symbol`")
     elif isinstance(message.symbol, str):
@@ -128,8 +183,8 @@ def check_frame(message: Any) -> CheckedFrame:
         if (unnamed & (np.frombuffer(kinds or bytes(rows), np.int8) != CLOCK_CODE)).any():
             raise ValueError("each row but a clock row needs a `symbol`")
     if codes is None:
-        return CheckedFrame(rows, names if rows else [], None, columns)
-    return CheckedFrame(rows, *symbols_in_use(names, codes), columns)
+        return names if rows else [], None
+    return symbols_in_use(names, codes)
 
 
 def _packed_kinds(given: Any, rows: int) -> bytes:
@@ -147,16 +202,18 @@ def _packed_kinds(given: Any, rows: int) -> bytes:
     return kinds
 
 
-def _packed(values: bytes | list[Any], column: WireColumn, rows: int) -> bytes:
-    if isinstance(values, list):
-        if column.is_nullable or None in values:
-            values = [column.absent if value is None else value for value in values]
-        values = np.array(values, column.dtype).tobytes()
-    if len(values) != rows * column.dtype.itemsize:
-        raise ValueError(
-            f"`{column.name}` has {len(values) / column.dtype.itemsize:g} values for {rows} ticks"
-        )
-    return values
+def _packed(values: bytes | list[Any], key: str, dtype: np.dtype[Any], absent: Any, rows: int) -> Any:
+    if isinstance(values, bytes):
+        packed: Any = values
+        count = len(values) / dtype.itemsize
+    elif dtype.hasobject:
+        packed, count = texts(values), len(values)
+    else:
+        filled = [absent if value is None else value for value in values] if None in values else values
+        packed, count = np.array(filled, dtype).tobytes(), len(values)
+    if count != rows:
+        raise ValueError(f"`{key}` has {count:g} values for {rows} ticks")
+    return packed
 
 
 def symbols_in_use(
@@ -183,44 +240,48 @@ def frames_to_batch(frames: Sequence[CheckedFrame], place: Callable[[int], Place
                 codes[row : row + frame.rows] = np.array(new)[frame.codes]
             row += frame.rows
 
-    columns = {}
-    for column in _COLUMNS:
-        name = column.name
-        parts = [frame.columns.get(name, b"") for frame in frames]
-        if not column.is_required:
-            if not any(parts):
-                continue
-            parts = [
-                part or _PACKED_ABSENT[name] * frame.rows for part, frame in zip(parts, frames, strict=True)
-            ]
-        columns[name] = np.frombuffer(bytearray().join(parts), column.dtype)
-    if any("kind" in frame.columns for frame in frames):
-        kinds = b"".join(frame.columns.get("kind", bytes(frame.rows)) for frame in frames)
-        columns = with_kinds(columns, np.frombuffer(kinds, np.int8))
+    keys = dict.fromkeys(key for frame in frames for key in frame.columns)
+    if "kind" in keys:
+        by_key = {key: _joined(frames, key, KEYS.get(key) or column_named(key)) for key in keys}
+        columns = to_columns(by_key, by_key["kind"])
+    else:
+        # Any other key of ours means nothing to a trade.
+        columns = {
+            key: _joined(frames, key, column_named(key))
+            for key in keys
+            if key in _OF_TRADES or key not in KEYS
+        }
     return TickBatch(list(numbers), codes, columns, place)
+
+
+def _joined(frames: Sequence[CheckedFrame], key: str, column: Column) -> NDArray[Any]:
+    parts = [
+        frame.columns[key] if key in frame.columns else np.full(frame.rows, column.absent, column.dtype)
+        for frame in frames
+    ]
+    if column.holds is ValueType.TEXT:
+        return np.concatenate(parts)
+    return np.frombuffer(bytearray().join(parts), column.dtype)
 
 
 def encode_frame(batch: TickBatch) -> bytes:
     """One msgpack message for all the rows, of which there must be some."""
-    all_codes = batch.symbol_codes()
+    all_codes, kinds = batch.symbol_codes(), batch.column("kind")
     if (all_codes == all_codes[0]).all():
         symbol: str | list[str] = batch.symbols[all_codes[0]]
         codes = None
     else:
         symbol, codes = symbols_in_use(batch.symbols, all_codes)
-    kinds = [ROW_KINDS[code] for code in np.unique(batch.columns.get("kind", TRADE_CODE)).tolist()]
-    required = {name for kind in kinds for name in kind.required}
-    optional = {name for kind in kinds for name in kind.optional if name in batch.columns}
-    packed: dict[str, bytes | str] = {
-        column.name: batch.column(column.name).astype(column.dtype, copy=False).tobytes()
-        for column in _COLUMNS
-        if column.name in required or column.name in optional
-    }
-    for name in QUOTE.optional:
-        if name in packed and np.isnan(batch.columns[name]).all():
-            del packed[name]
-    if kinds != [TRADE]:
-        packed["kind"] = kinds[0].name if len(kinds) == 1 else batch.columns["kind"].astype(np.int8).tobytes()
+    message: dict[str, Any] = {"ts": None, "symbol": symbol}
+    present = codes_in(kinds)
+    for key, (values, is_given) in to_keys(batch).items():
+        if key in _SIGNS and EVENT_CODE not in present:
+            # Only an event's side can be left out.
+            values = np.where(is_given, values, np.int8(_OF_TRADES[key].absent))
+        if is_given.any():
+            message[key] = values.tolist() if values.dtype.hasobject else values.tobytes()
     if codes is not None:
-        packed["codes"] = codes.astype(_CODES.dtype, copy=False).tobytes()
-    return msgspec.msgpack.encode(FrameMessage(symbol=symbol, schema_version=TICKS_VERSION, **packed))
+        message["codes"] = codes.astype(_CODE, copy=False).tobytes()
+    if present != [TRADE_CODE]:
+        message["kind"] = ROW_KINDS[present[0]].name if len(present) == 1 else kinds.astype(np.int8).tobytes()
+    return msgspec.msgpack.encode(message | {"schema_version": TICKS_VERSION})

@@ -1,7 +1,7 @@
 """Output rows, one a message: a map of the table's columns and `schema_version`."""
 
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from math import inf, nan
 from typing import Any
@@ -14,6 +14,7 @@ from firsttouch.connectors.wire.encodings import (
     SCHEMA_VERSION,
     UNDECODABLE,
     Encoding,
+    can_name_a_field,
     encoding_of,
     later_version,
 )
@@ -36,8 +37,10 @@ def encode_rows(table: pa.Table, encoding: Encoding) -> list[bytes]:
 
 
 @cache
-def _row_type(names: tuple[str, ...]) -> type[msgspec.Struct]:
-    # A user's feature may have a name that is no identifier.
+def _row_type(names: tuple[str, ...]) -> Callable[..., Any]:
+    # A user's feature may have any name.
+    if not all(map(can_name_a_field, names)):
+        return lambda *values: dict(zip(names, values, strict=True), schema_version=SCHEMA_VERSION)
     fields = {f"column{number}": name for number, name in enumerate(names)}
     version = ("schema_version", int, SCHEMA_VERSION)
     return msgspec.defstruct("Row", [*fields, version], rename=fields, gc=False)

@@ -1,7 +1,7 @@
 """One tick a message, as a msgpack or JSON map."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import repeat
 from struct import pack
 from typing import Any
@@ -10,82 +10,144 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import TRADE_CODE, lacking
+from firsttouch.connectors.sources.batches import TRADE_CODE
 from firsttouch.connectors.sources.cells.symbols import cleaned
+from firsttouch.connectors.sources.written_keys import COLUMNS_BY_KEY
 from firsttouch.connectors.wire.columns import (
+    ALLOWED_KEYS,
+    KEYS,
     KIND_CODES,
+    NEEDED_KEYS,
     SURELY_NANOSECONDS,
     TICKS_VERSION,
+    VALUE_TYPES,
+    Columns,
     KindName,
+    OwnColumn,
     Symbol,
     SymbolOrNone,
-    WireColumn,
+    codes_in,
+    is_absent,
     message_type,
-    wire_columns,
+    texts,
+    to_columns,
+    to_keys,
 )
-from firsttouch.connectors.wire.encodings import Encoding
-from firsttouch.engine.ticks import CLOCK, MAX_SYMBOLS, NO_SYMBOL, QUOTE, ROW_KINDS, TRADE, Place, TickBatch
+from firsttouch.connectors.wire.encodings import Encoding, can_name_a_field
+from firsttouch.engine.ticks import (
+    CLOCK,
+    MAX_SYMBOLS,
+    NO_SYMBOL,
+    QUOTE,
+    ROW_KINDS,
+    TRADE,
+    Column,
+    Place,
+    TickBatch,
+    ValueType,
+)
 
-_COLUMNS = wire_columns()
 _CODE = np.dtype(np.int32)
 _STRUCT_CODES = {np.dtype("<i8"): "q", np.dtype("<f8"): "d", np.dtype("i1"): "b", _CODE: "i"}
+_KIND_CODES = {None: TRADE_CODE, **KIND_CODES}
+_OF_PLAIN_TRADE = [column for column in TRADE.columns if column.name not in (*QUOTE.optional, "candle_open")]
 
 
-def _default(column: WireColumn) -> float | None:
-    return None if column.is_nullable else column.absent
+def _trade_field(column: Column) -> tuple[Any, ...]:
+    value_type = VALUE_TYPES[column.holds]
+    if column.name in TRADE.required:
+        return column.name, value_type
+    # A side needs no null, since it has 0 for unknown.
+    if column.holds is ValueType.SIDE:
+        return column.name, value_type, column.absent
+    return column.name, value_type | None, None
 
 
-def _field(column: WireColumn) -> tuple[Any, ...]:
-    return column.name, column.value_type, *(() if column.is_required else (_default(column),))
-
-
-_OF_PLAIN_TRADE = [
-    column for column in _COLUMNS if column.name not in (*QUOTE.optional, "candle_open", "ratio")
+_TRADE_FIELDS = list(map(_trade_field, _OF_PLAIN_TRADE))
+_NEVER_NULL = {name for name, _, *default in _TRADE_FIELDS if default != [None]}
+_ROW_FIELDS = [
+    _TRADE_FIELDS[0],
+    *((key, VALUE_TYPES[column.holds] | None, None) for key, column in KEYS.items() if key != "ts"),
+    ("kind", KindName | None, None),
 ]
-_NEEDED = {kind.name: kind.required[1:] for kind in ROW_KINDS}
-_NEEDED_BY_TRADES = _NEEDED[TRADE.name]
-
-TradeMessage = message_type("TradeMessage", (Symbol,), list(map(_field, _OF_PLAIN_TRADE)))
-"""A trade with no quote. Most messages are these, and each key that need not be looked at saves time."""
-TickMessage = message_type(
-    "TickMessage",
-    (SymbolOrNone, NO_SYMBOL),
-    [
-        *(
-            (column.name, column.value_type | None, None)
-            if column.name in _NEEDED_BY_TRADES
-            else _field(column)
-            for column in _COLUMNS
-        ),
-        ("kind", KindName | None, None),
-    ],
-)
-"""A row of any kind."""
 
 
 def _decoders(message: Any) -> dict[Encoding, Callable[[Any], Any]]:
     return {"msgpack": msgspec.msgpack.Decoder(message).decode, "json": msgspec.json.Decoder(message).decode}
 
 
-TRADE_DECODERS, DECODERS = _decoders(TradeMessage), _decoders(TickMessage)
-
 # Python reads `tick.price` twice as fast as it runs getattr or attrgetter, which would slow all decoding
-# by a fifth. So this code is written out for each declared column. No input reaches the eval.
-_VALUES_OF: dict[str, Callable[[Sequence[Any]], list[Any]]] = {
-    column.name: eval(f"lambda ticks: [tick.{column.name} for tick in ticks]") for column in _COLUMNS
-}
+# by a fifth. So this code is written out for each field. No input or user's name reaches an eval.
+@cache
+def _values_of(field: str) -> Callable[[Sequence[Any]], list[Any]]:
+    return eval(f"lambda ticks: [tick.{field} for tick in ticks]")  # type: ignore[no-any-return]
 
 
-def needs_no_reader(tick: Any) -> bool:
-    """Whether a `TickMessage` can be used as it is. If not, it is read as a line of a file would be."""
-    is_in_nanoseconds = tick.ts >= SURELY_NANOSECONDS or tick.schema_version is not None
-    return is_in_nanoseconds and is_clean(tick.symbol) and is_complete(tick)
+def _completeness(code: int, shared: Iterable[str | None]) -> Callable[[Any], bool]:
+    """Tests that a row of this kind has all that it needs, and no key that may mean something else there."""
+    kind, allowed = ROW_KINDS[code], ALLOWED_KEYS[code].union(shared)
+    tests = [f"tick.{key} is not None" for key in NEEDED_KEYS[code]]
+    tests += [f"tick.{key} is None" for key in KEYS if key not in allowed]
+    if kind is not CLOCK:
+        tests.append("tick.symbol != ''")
+    if "end" in COLUMNS_BY_KEY[code]:
+        tests.append(f"(tick.end is None or tick.end >= {SURELY_NANOSECONDS} or tick.schema_version == 1)")
+    return eval(f"lambda tick: {' and '.join(tests)}")  # type: ignore[no-any-return]
 
 
-def is_complete(tick: Any) -> bool:
-    kind = tick.kind or TRADE.name
-    has_symbol = tick.symbol != NO_SYMBOL or kind == CLOCK.name
-    return has_symbol and all(getattr(tick, name) is not None for name in _NEEDED[kind])
+class SingleTicks:
+    """Decodes our own single messages, which may have these columns of the user's."""
+
+    def __init__(self, own: Sequence[OwnColumn] = ()) -> None:
+        # A message with any other of them is left to the reader.
+        self._own = {f"own{n}": column for n, column in enumerate(own) if can_name_a_field(column.key)}
+        rename = {field: column.key for field, column in self._own.items()}
+        fields = [
+            (field, float | None, msgspec.UNSET if column.shared_key else None)
+            for field, column in self._own.items()
+        ]
+        self._trade_type = message_type("TradeMessage", (Symbol,), _TRADE_FIELDS + fields, rename=rename)
+        self.row_type = message_type(
+            "TickMessage", (SymbolOrNone, NO_SYMBOL), _ROW_FIELDS + fields, rename=rename
+        )
+        self.trade_decoders = _decoders(self._trade_type)
+        """For trades with no quote. Most messages are these, and each key not looked at saves time."""
+        self.decoders = _decoders(self.row_type)
+        """For rows of any kind."""
+        self._shared = {column.shared_key for column in own if column.shared_key}
+        self._is_complete = {name: _completeness(code, self._shared) for name, code in _KIND_CODES.items()}
+
+    def needs_no_reader(self, tick: Any) -> bool:
+        """Whether a row can be used as it is. If not, it is read as a line of a file would be."""
+        is_in_nanoseconds = tick.ts >= SURELY_NANOSECONDS or tick.schema_version is not None
+        return is_in_nanoseconds and is_clean(tick.symbol) and self.is_complete(tick)
+
+    def is_complete(self, tick: Any) -> bool:
+        return self._is_complete[tick.kind](tick)
+
+    def to_batch(self, ticks: Sequence[Any], place: Callable[[int], Place]) -> TickBatch:
+        """`ticks` are all from `trade_decoders`, or all from `decoders`."""
+        if type(ticks[0]) is self._trade_type:
+            columns = _arrays(ticks, _OF_PLAIN_TRADE, _NEVER_NULL)
+            columns |= self._own_arrays(ticks)
+        else:
+            kinds = _array([_KIND_CODES[tick.kind] for tick in ticks], np.dtype("i1"))
+            keys = {key: KEYS[key] for code in codes_in(kinds) for key in COLUMNS_BY_KEY[code]}
+            columns = to_columns(_arrays(ticks, keys.values(), {"ts"}) | self._own_arrays(ticks), kinds)
+        names = [tick.symbol for tick in ticks]
+        numbers = {symbol: code for code, symbol in enumerate(dict.fromkeys(names))}
+        codes = _array([numbers[name] for name in names], _CODE) if len(numbers) > 1 else None
+        return TickBatch(list(numbers), codes, columns, place)
+
+    def _own_arrays(self, ticks: Sequence[Any]) -> Columns:
+        arrays = {}
+        for field, column in self._own.items():
+            values = _values_of(field)(ticks)
+            if key := column.shared_key:
+                ours = _values_of(key)(ticks) if hasattr(ticks[0], key) else repeat(None)
+                values = [b if a is msgspec.UNSET else a for a, b in zip(values, ours, strict=False)]
+            arrays[column.name] = _array([np.nan if x is None else x for x in values], np.dtype("<f8"))
+        return arrays
 
 
 @lru_cache(MAX_SYMBOLS)
@@ -94,31 +156,18 @@ def is_clean(symbol: str) -> bool:
     return symbol == cleaned(symbol) and "\ufffd" not in symbol
 
 
-def ticks_to_batch(ticks: Sequence[Any], place: Callable[[int], Place]) -> TickBatch:
-    """`ticks` are all of the type `TradeMessage`, or all of the type `TickMessage`."""
-    columns, are_plain = {}, type(ticks[0]) is TradeMessage
-    for column in _OF_PLAIN_TRADE if are_plain else _COLUMNS:
-        values = _VALUES_OF[column.name](ticks)
-        if column.is_nullable and values.count(None) == len(values):
-            continue
-        if column.is_nullable or (not are_plain and column.name in _NEEDED_BY_TRADES):
-            values = [column.absent if value is None else value for value in values]
-        columns[column.name] = _array(values, column.dtype)
-    if not are_plain and any(kinds := [KIND_CODES[tick.kind or TRADE.name] for tick in ticks]):
-        columns = with_kinds(columns, np.array(kinds, np.int8))
-    names = [tick.symbol for tick in ticks]
-    numbers = {symbol: code for code, symbol in enumerate(dict.fromkeys(names))}
-    codes = _array([numbers[name] for name in names], _CODE) if len(numbers) > 1 else None
-    return TickBatch(list(numbers), codes, columns, place)
-
-
-def with_kinds(columns: dict[str, NDArray[Any]], kinds: NDArray[np.int8]) -> dict[str, NDArray[Any]]:
-    """The columns with `kind`, and without any value that a row came with although its kind has none."""
-    return {"kind": kinds} | {
-        one.name: np.where(lacking(one.name, kinds), np.array(one.absent, one.dtype), columns[one.name])
-        for one in _COLUMNS
-        if one.name in columns
-    }
+def _arrays(ticks: Sequence[Any], keys: Iterable[Column], never_null: set[str]) -> Columns:
+    """The values of each key that any of the ticks has."""
+    arrays = {}
+    for key in keys:
+        values = _values_of(key.name)(ticks)
+        if key.name not in never_null:
+            if values[0] is None and values.count(None) == len(values):
+                continue
+            absent = key.absent
+            values = [absent if value is None else value for value in values]
+        arrays[key.name] = texts(values) if key.holds is ValueType.TEXT else _array(values, key.dtype)
+    return arrays
 
 
 def _array(values: Sequence[float], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -126,48 +175,43 @@ def _array(values: Sequence[float], dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.frombuffer(bytearray(pack(f"{len(values)}{_STRUCT_CODES[dtype]}", *values)), dtype)
 
 
+@cache
+def _sent_type(keys: tuple[str, ...]) -> Any:
+    fields = [("ts", int), *((key, Any, None) for key in (*keys, "kind"))]
+    return message_type("TickMessage", (str, NO_SYMBOL), fields)
+
+
 def encode_ticks(batch: TickBatch, encoding: Encoding) -> list[bytes]:
     """A message for each row."""
-    kinds = batch.column("kind")
-    ts, *others = (_field_values(batch, column, kinds) for column in _COLUMNS)
-    others.append([None if code == TRADE_CODE else ROW_KINDS[code].name for code in kinds.tolist()])
+    by_key, kinds = to_keys(batch), batch.column("kind")
+    ours = {
+        key: (values if is_given.all() else np.where(is_given, values, np.array(None))).tolist()
+        for key, (values, is_given) in by_key.items()
+        if key in KEYS and key != "ts" and is_given.any()
+    }
+    names = [None if code == TRADE_CODE else ROW_KINDS[code].name for code in kinds.tolist()]
     symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
-    ticks = list(map(TickMessage, ts, symbols, *others))
-    for row in np.flatnonzero(batch.ts < SURELY_NANOSECONDS):
+    ticks = list(map(_sent_type(tuple(ours)), batch.ts.tolist(), symbols, *ours.values(), names))
+    is_early = batch.ts < SURELY_NANOSECONDS
+    if "end" in by_key:
+        is_early |= (by_key["end"][0] < SURELY_NANOSECONDS) & ~is_absent(by_key["end"][0], KEYS["end"])
+    for row in np.flatnonzero(is_early):
         ticks[row].schema_version = TICKS_VERSION
+
+    is_finite = np.ones(len(batch), np.bool_)
+    if by_key.keys() - KEYS.keys():
+        ticks = msgspec.to_builtins(ticks)
+    for key, (values, is_given) in by_key.items():
+        if key not in KEYS:
+            for row, value in zip(np.flatnonzero(is_given).tolist(), values[is_given].tolist(), strict=True):
+                ticks[row][key] = value
+            is_finite &= ~np.isinf(values)
+        elif values.dtype.kind == "f":
+            is_finite &= np.isfinite(values) | ~is_given
     if encoding == "msgpack":
         return list(map(msgspec.msgpack.Encoder().encode, ticks))
     # JSON has no NaN or infinity. Such a tick goes as msgpack, so that the screen sees what a replay would.
     return [
-        (msgspec.json if is_finite else msgspec.msgpack).encode(tick)
-        for tick, is_finite in zip(ticks, _finite_rows(batch, kinds).tolist(), strict=True)
+        (msgspec.json if fits else msgspec.msgpack).encode(tick)
+        for tick, fits in zip(ticks, is_finite.tolist(), strict=True)
     ]
-
-
-def _field_values(batch: TickBatch, column: WireColumn, kinds: NDArray[np.int8]) -> Iterable[Any]:
-    if column.name not in batch.columns and not column.is_required:
-        return repeat(_default(column))
-    values = batch.column(column.name)
-    if (is_left_out := _are_left_out(values, column, kinds)).any():
-        values = np.where(is_left_out, np.array(None), values)
-    listed: list[Any] = values.tolist()
-    return listed
-
-
-def _are_left_out(values: NDArray[Any], column: WireColumn, kinds: NDArray[np.int8]) -> NDArray[np.bool_]:
-    """A value that a row's kind requires is sent even if it is NaN."""
-    if not (column.is_nullable or column.is_required):
-        return np.zeros(len(values), np.bool_)
-    is_optional = np.array([column.name not in kind.required for kind in ROW_KINDS]).take(kinds)
-    left_out: NDArray[np.bool_] = is_optional & (column.is_absent(values) | column.is_required)
-    return left_out
-
-
-def _finite_rows(batch: TickBatch, kinds: NDArray[np.int8]) -> NDArray[np.bool_]:
-    """The rows whose messages hold only finite numbers."""
-    finite = np.ones(len(batch), np.bool_)
-    for column in _COLUMNS:
-        if column.dtype.kind == "f" and column.name in batch.columns:
-            values = batch.column(column.name)
-            finite &= np.isfinite(values) | _are_left_out(values, column, kinds)
-    return finite

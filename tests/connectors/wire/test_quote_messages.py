@@ -73,7 +73,7 @@ def test_a_trade_among_quotes_is_encoded_as_it_is_without_them():
     ("message", "reason", "words"),
     [
         (ROWS[1] | {"kind": "swap"}, "unknown_kind", "'swap' is not one of trade, quote"),
-        ({"ts": NOW, "symbol": "A", "kind": "candle", "close": 1}, "unknown_kind", "'candle'"),
+        ({"ts": NOW, "symbol": "A", "kind": "book", "close": 1}, "unknown_kind", "'book'"),
         (FRAME | {"kind": ["quote", None, "swap", None]}, "unknown_kind", "'swap'"),
         (FRAME | {"kind": b"\x00\x01\x07\x00"}, "unknown_kind", "7"),
         (FRAME | {"kind": ["quote"]}, "bad_frame", "1 values for 4"),

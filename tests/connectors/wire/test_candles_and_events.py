@@ -1,0 +1,181 @@
+"""Candles, given events and the user's columns, in single messages and frames."""
+
+import json
+import math
+
+import msgpack
+import numpy as np
+import pytest
+
+from firsttouch.connectors.sources import ReadOptions
+from firsttouch.connectors.sources.messages import MessageReader
+from firsttouch.connectors.sources.written_keys import own_columns
+from firsttouch.connectors.wire.decoder import Decoder
+from firsttouch.connectors.wire.frames import encode_frame
+from firsttouch.connectors.wire.single import encode_ticks
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.ticks import ROW_KINDS, Place, column_named
+
+NOW, MINUTE = 1_700_000_040 * 10**9, 60 * 10**9
+AT = {"ts": NOW, "symbol": "A"}
+TRADE = AT | {"price": 10.5, "size": 3.0}
+CANDLE = AT | {"kind": "candle", "close": 10.5, "end": NOW + MINUTE}
+EVENT = AT | {"kind": "event"}
+MESSAGES = [
+    TRADE | {"side": -1, "mood": 0.25},
+    CANDLE | {"open": 10.0, "high": 11.0, "low": 9.0, "volume": 70.0, "primary_side": 1, "mood": -1.5},
+    EVENT | {"side": -1, "target": 0.02, "end": NOW + 5 * MINUTE, "id": "first", "mood": 2.0},
+    AT | {"kind": "quote", "bid": 10.0},
+    EVENT,
+    EVENT | {"side": 0},
+    CANDLE | {"volume": 0.0},
+    TRADE,
+]
+ROWS = [
+    TRADE | {"side": -1, "f_mood": 0.25},
+    AT
+    | {"kind": "candle", "price": 10.5, "size": 70, "end": NOW + MINUTE, "primary_side": 1, "f_mood": -1.5}
+    | {"candle_open": 10, "candle_high": 11, "candle_low": 9},
+    EVENT | {"primary_side": -1, "target": 0.02, "end": NOW + 5 * MINUTE, "event_id": "first", "f_mood": 2},
+    AT | {"kind": "quote", "bid": 10},
+    EVENT,
+    EVENT | {"primary_side": 0},
+    AT | {"kind": "candle", "price": 10.5, "size": 0, "end": NOW + MINUTE},
+    TRADE,
+]
+
+
+def as_json(value):
+    return json.dumps(value).encode()
+
+
+PACKS = pytest.mark.parametrize("pack", [msgpack.packb, as_json])
+
+
+def frame_of(messages):
+    return {key: [one.get(key) for one in messages] for key in {key for one in messages for key in one}}
+
+
+def decoder_for(own=("mood",), *, fast=False, **options):
+    """With `fast` there is no reader to fall back on."""
+    options, config = ReadOptions.of(**options), Config.from_dict({"features": {"columns": own}})
+    return Decoder(None if fast else MessageReader(options, config), options, own_columns(config))
+
+
+def batches(messages, decoder):
+    values = [as_json(one) if isinstance(one, dict) else one for one in messages]
+    return [one.batch for one in decoder.decode(values, lambda number: Place(offset=number))]
+
+
+def rows(messages, decoder=None, **how):
+    """What each row gives, under the engine's names."""
+    found = []
+    for batch in batches(messages, decoder or decoder_for(**how)):
+        assert not batch.unread
+        for row, code in enumerate(batch.symbol_codes()):
+            values = {name: column[row : row + 1].tolist()[0] for name, column in batch.columns.items()}
+            given = {name: x for name, x in values.items() if x == x and x != column_named(name).absent}
+            kind = {"kind": ROW_KINDS[given["kind"]].name} if "kind" in given else {}
+            found.append(given | kind | {"symbol": batch.symbols[code]})
+    return found
+
+
+def encodings(batch):
+    alone = [encode_frame(batch.take(np.array([row]))) for row in range(len(batch))]
+    return [encode_frame(batch)], alone, encode_ticks(batch, "msgpack"), encode_ticks(batch, "json")
+
+
+@PACKS
+def test_every_form_takes_the_fast_path_and_gives_the_same_rows(pack):
+    singles, frame = list(map(pack, MESSAGES)), pack(frame_of(MESSAGES))
+    assert rows(singles, fast=True) == rows([frame], fast=True) == ROWS
+    assert [row for one in singles for row in rows([one], fast=True)] == ROWS
+    assert rows([*singles, frame, pack(frame_of([TRADE])), *singles], fast=True) == [*ROWS * 2, TRADE, *ROWS]
+    assert len(batches(singles, decoder_for(fast=True))) == 1
+
+
+def test_what_publish_encodes_has_the_documented_keys_and_decodes_to_the_same_rows():
+    [batch] = batches(MESSAGES, decoder_for())
+    assert list(map(json.loads, encode_ticks(batch, "json"))) == MESSAGES
+    assert set(msgpack.unpackb(encode_frame(batch))) == {*frame_of(MESSAGES), "schema_version"}
+    for messages in encodings(batch):
+        assert rows(messages, fast=True) == ROWS
+
+
+def test_times_before_1973_survive():
+    early = [CANDLE | {"ts": -5 * MINUTE, "end": -4 * MINUTE}, EVENT | {"end": 7}]
+    [batch] = batches([one | {"schema_version": 1} for one in early], decoder_for(fast=True))
+    for messages in encodings(batch):
+        assert [(row["ts"], row["end"]) for row in rows(messages, fast=True)] == [
+            (one["ts"], one["end"]) for one in early
+        ]
+
+
+@PACKS
+def test_an_events_id_is_text_and_a_candle_without_volume_counts_as_one(pack):
+    messages = [EVENT | {"id": 7}, EVENT | {"id": ""}, CANDLE, CANDLE | {"volume": None}]
+    for form in (map(pack, messages), [pack(frame_of(messages))]):
+        found = [(row.get("event_id"), row.get("size")) for row in rows(list(form), fast=True)]
+        assert found == [("7", None), (None, None), (None, 1), (None, 1)]
+
+
+def test_a_trades_id_still_drops_a_trade_that_comes_twice_and_an_events_id_does_not():
+    found = rows([TRADE | {"id": 7}, TRADE | {"id": 7}, EVENT | {"id": 7}, EVENT | {"id": 7}])
+    assert found == [TRADE, *[EVENT | {"event_id": "7"}] * 2]
+
+
+def test_a_trade_with_a_key_of_candles_means_what_it_did():
+    assert rows([AT | {"close": 10.5, "volume": 3}]) == [TRADE]
+
+
+@PACKS
+def test_a_column_named_as_one_of_our_keys_takes_that_keys_value_unless_it_has_its_own(pack):
+    messages = [CANDLE | {"volume": 5}, EVENT | {"volume": 6, "price": 7}, TRADE | {"volume": 8}]
+    for form in (map(pack, messages), [pack(frame_of(messages))]):
+        found = rows(list(form), own=("volume", "price"), fast=True)
+        assert [(row["f_volume"], row.get("f_price")) for row in found] == [(5, None), (6, 7), (8, 10.5)]
+        assert [row.get("size") for row in found] == [5, None, 3]
+    apart = [CANDLE | {"volume": 5, "f_volume": value} for value in (9, None)]
+    for form in (map(pack, apart), [pack(frame_of(apart))]):
+        found = rows(list(form), own=("volume",), fast=True)
+        assert [(row["size"], row.get("f_volume")) for row in found] == [(5, 9), (5, None)]
+
+
+@pytest.mark.parametrize(
+    "name", ["volume", "f_volume", "ts", "kind", "id", "side", "codes", "own0", "P/E, 1y", "é 名", "class"]
+)
+def test_a_column_of_any_name_travels_apart_from_ours(name):
+    [batch] = batches(MESSAGES, decoder_for())
+    values = batch.columns.pop("f_mood")
+    values[-1] = math.inf
+    batch.columns[f"f_{name}"] = values
+    expected = [{f"f_{name}" if key == "f_mood" else key: x for key, x in row.items()} for row in ROWS]
+    expected[-1][f"f_{name}"] = math.inf
+    for messages in encodings(batch):
+        assert rows(messages, own=(name,), fast=True) == expected
+
+
+def test_a_frames_other_keys_are_named_once_and_its_rows_are_used():
+    decoder = decoder_for(own=())
+    frame = frame_of([TRADE | {"mood": 1, "id": 5}])
+    assert rows([frame, frame], decoder) == [TRADE] * 2
+    [note] = decoder.reader.assumptions
+    assert "'id', 'mood'." in note and "features.columns" in note
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (frame_of([AT | {"kind": "candle", "close": 1}]), "each candle needs an `end`"),
+        (frame_of([AT | {"kind": "candle", "price": 1, "end": NOW}]), "each candle needs a `close`"),
+        (frame_of([TRADE | {"mood": "sad"}]), "`mood` must hold numbers"),
+        (frame_of([TRADE]) | {"mood": [1, 2]}, "`mood` has 2 values for 1"),
+        (frame_of([EVENT]) | {"id": ["a", "b"]}, "`id` has 2 values for 1"),
+        (frame_of([EVENT | {"id": "x" * 201}]), "length <= 200"),
+        (frame_of([EVENT]) | {"side": b"\x02"}, "only -1, 0 and 1"),
+        (frame_of([TRADE]) | {"side": b"\x80"}, "only -1, 0 and 1"),
+    ],
+)
+def test_a_bad_frame_says_why(frame, cause):
+    [batch] = batches([msgpack.packb(frame)], decoder_for())
+    assert not len(batch) and batch.unread[0].reason == "bad_frame" and cause in batch.unread[0].detail
