@@ -18,14 +18,14 @@ import pyarrow as pa
 from firsttouch.connectors.storage.disk import OutputError, explain_os_errors, sync
 from firsttouch.connectors.storage.formats import FORMATS, conform, with_nulls
 from firsttouch.connectors.storage.many_symbols import SYMBOLS_FILE, read_symbols
-from firsttouch.connectors.storage.older_runs import from_version_1
+from firsttouch.connectors.storage.older_runs import with_later_counts, with_todays_keys
 from firsttouch.connectors.storage.older_tables import with_later_columns
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import ConfigError, nearest
 from firsttouch.engine.tables import TABLES, TIME, schemas
 
 FORMAT = "firsttouch.run"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 RUN_FILE = "run.json"
 STAGING_FOLDER = ".firsttouch-staging"
@@ -71,6 +71,8 @@ def read_run(folder: Folder) -> dict[str, Any]:
     run = read_run_file(folder)
     if "symbols_file" in run:
         run["symbols"] = read_symbols(_current(Path(folder), SYMBOLS_FILE), run["symbols_file"])
+        if _is_older(run):
+            run["symbols"] = with_later_counts(run["symbols"])
     return run
 
 
@@ -94,9 +96,9 @@ def read_run_file(folder: Folder) -> dict[str, Any]:
         )
     try:
         tables = msgspec.convert(run["tables"], dict[str, _TableEntry])
-        names = [name for name in TABLES if name != "positions" or not _is_version_1(run)]
+        names = [name for name in TABLES if name != "positions" or run["format_version"] > 1]
         _ = FORMATS[run["out_format"]], [TYPES[kind] for t in names for kind in tables[t].columns.values()]
-        return from_version_1(run) if _is_version_1(run) else run
+        return with_todays_keys(run) if _is_older(run) else run
     except (KeyError, TypeError, AttributeError, ConfigError, msgspec.ValidationError) as error:
         raise NoRunError(f"{path}: damaged: {error}") from None
 
@@ -124,7 +126,8 @@ def read_chunks(folder: Path, run: dict[str, Any], name: str, columns: Sequence[
         return
     schema, config = table_schema(run, name), Config.from_dict(run["config"])
     for chunk in _stored_chunks(folder, run, name, stored):
-        yield with_later_columns(conform(chunk, schema), config).select(columns)
+        whole = with_later_columns(conform(chunk, schema), config)
+        yield pa.table({column: (chunk if column in stored else whole)[column] for column in columns})
 
 
 def _stored_chunks(
@@ -145,7 +148,7 @@ def _stored_chunks(
 
 def table_schema(run: dict[str, Any], name: str) -> pa.Schema:
     """The columns that a table is read with. Those of an older folder include the ones added since."""
-    if not _is_version_1(run):
+    if not _is_older(run):
         return stored_schema(run, name)
     stored = run["tables"][name]["columns"] if name in run["tables"] else ()
     return schemas([column.removeprefix("f_") for column in stored if column.startswith("f_")])[name]
@@ -176,8 +179,8 @@ def finish_commit(folder: Path) -> None:
     ready.rmdir()
 
 
-def _is_version_1(run: dict[str, Any]) -> bool:
-    return bool(run["format_version"] == 1)
+def _is_older(run: dict[str, Any]) -> bool:
+    return bool(run["format_version"] < FORMAT_VERSION)
 
 
 def _current(folder: Path, name: str) -> Path:

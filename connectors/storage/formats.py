@@ -19,7 +19,7 @@ CHUNK_ROWS = 32_768
 
 _CSV_BLOCK_BYTES = 16 * 2**20
 _JSON_ROWS = 4_096
-_REPETITIVE = ["symbol", "barrier", "fill_kind", "reason", "file", "side", "label", "meta_label"]
+_REPETITIVE = ["symbol", "barrier", "fill_kind", "model", "reason", "file", "side", "label", "meta_label"]
 
 
 class TableFile(Protocol):
@@ -67,7 +67,7 @@ class CsvFile:
     def __init__(self, file: BinaryIO, schema: pa.Schema) -> None:
         self._file = file
         if file.tell() == 0:
-            file.write(",".join(schema.names).encode() + b"\n")
+            file.write(",".join(map(text_cells.to_csv_heading, schema.names)).encode() + b"\n")
 
     def write(self, rows: pa.Table) -> None:
         cells = pa.table([text_cells.to_csv_cells(column) for column in rows.columns], rows.column_names)

@@ -1,7 +1,9 @@
-"""Brings the run.json of an output folder of version 1 to today's keys."""
+"""Brings the run.json of an output folder of an earlier version to today's keys."""
 
+from copy import deepcopy
 from typing import Any
 
+from firsttouch.connectors.storage.run_counts import describe_symbols
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.models.evaluation import Evaluation
 from firsttouch.engine.models.gate import Gate
@@ -9,11 +11,31 @@ from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.engine.operators.orders import FILL_KINDS
 
 
-def from_version_1(run: dict[str, Any]) -> dict[str, Any]:
-    """It read only trades, filled at the print and kept no positions. Its gate counts as shut.
+def with_todays_keys(run: dict[str, Any]) -> dict[str, Any]:
+    """`format_version` and `tables` stay, since they describe the files."""
+    if run["format_version"] == 1:
+        run = _from_version_1(run)
+    run["config"] = Config.from_dict(run.get("config", {})).to_dict()
+    if "counts" in run:
+        run["counts"] = _blank_counts() | run["counts"]
+    if "symbols" in run:
+        run["symbols"] = with_later_counts(run["symbols"])
+    return run
 
-    `format_version` and `tables` stay, since they describe the files.
-    """
+
+def with_later_counts(symbols: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """What an earlier release did not count, it did not meet."""
+    blank = _blank_counts()
+    del blank["unreadable"]
+    return {symbol: deepcopy(blank) | counts for symbol, counts in symbols.items()}
+
+
+def _blank_counts() -> dict[str, Any]:
+    return dict(describe_symbols({}, {})["counts"])
+
+
+def _from_version_1(run: dict[str, Any]) -> dict[str, Any]:
+    """It read only trades, filled at the print and kept no positions. Its gate counts as shut."""
     config = Config.from_dict(run.get("config", {}) | {"fills": {"kind": "print"}})
     run["config"] = config.to_dict()
     if "symbols" not in run:
@@ -24,25 +46,20 @@ def from_version_1(run: dict[str, Any]) -> dict[str, Any]:
         for symbol, one in run["symbols"].items()
     }
     for symbol, one in run["symbols"].items():
-        one |= _later_counts(one) | {
+        one |= _all_barriers(one) | {
             **dict.fromkeys(("first_ts", "last_ts", "last_break")),
             "position": 0.0,
             "gate": Gate().status()._asdict() if one["gate"] else None,
             "evaluation": _evaluation(one["evaluation"], costs[symbol]),
         }
-    run["counts"] |= _later_counts(run["counts"])
+    run["counts"] |= _all_barriers(run["counts"])
     run["this_run"]["added"]["positions"] = 0
     run["evaluation"] = _evaluation(run["evaluation"], sum(costs.values()))
     return run
 
 
-def _later_counts(counts: dict[str, Any]) -> dict[str, Any]:
-    return {
-        **dict.fromkeys(("quotes", "outside_session", "pauses", "breaks"), 0),
-        "rejected_quotes": {},
-        "rejected_other": {},
-        "barriers": dict.fromkeys(BARRIERS, 0) | counts["barriers"] if counts["barriers"] else {},
-    }
+def _all_barriers(counts: dict[str, Any]) -> dict[str, Any]:
+    return {"barriers": dict.fromkeys(BARRIERS, 0) | counts["barriers"] if counts["barriers"] else {}}
 
 
 def _evaluation(stored: dict[str, Any], costs: float) -> dict[str, Any]:

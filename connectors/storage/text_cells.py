@@ -23,6 +23,11 @@ def to_csv_cells(column: pa.ChunkedArray) -> Any:
     return column
 
 
+def to_csv_heading(name: str) -> str:
+    """A user's feature may have any name. It starts with `f_`, and so never like a formula."""
+    return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'
+
+
 def csv_cell_type(kind: pa.DataType) -> pa.DataType:
     return pa.string() if kind in (TIME, pa.binary()) else kind
 

@@ -43,7 +43,7 @@ def test_the_folder_holds_the_result(tmp_path, out_format):
     for name in TABLES:
         assert_same_table(read_table(tmp_path, name), result.table(name))
     run = read_run(tmp_path)
-    assert (run["version"], run["format_version"]) == (ft.__version__, 2)
+    assert (run["version"], run["format_version"]) == (ft.__version__, 3)
     assert ft.Config.from_dict(run["config"]).to_dict() == result.config.to_dict()
     assert run["evaluation"]["labels"] == run["counts"]["labels"] == len(result.labels)
     assert str(tmp_path) not in json.dumps(run)

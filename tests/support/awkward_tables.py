@@ -10,6 +10,9 @@ from firsttouch.engine.tables import TIME, schemas
 
 SCHEMAS = schemas(["return_1"])
 
+AWKWARD_NAMES = ["a", "A", "a.b", "a,=1+1", 'say "hi"', "back\\slash", " padded ", "é 名", "f_a", "0", "<b>"]
+"""For features."""
+
 TEXTS = [
     "=A1",
     "NA",

@@ -16,7 +16,7 @@ from firsttouch.connectors.storage.folder import FORMAT_VERSION
 from firsttouch.connectors.storage.older_tables import with_later_columns
 from firsttouch.connectors.storage.output import OutputError, OutputWriter, read_run, read_table
 from firsttouch.engine.tables import TABLES, schemas
-from support.awkward_tables import SCHEMAS, assert_same_table, awkward_table, write_awkward_run
+from support.awkward_tables import AWKWARD_NAMES, SCHEMAS, assert_same_table, awkward_table, write_awkward_run
 from support.tapes import brisk_config, rough_tape
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "output"
@@ -64,6 +64,32 @@ def test_labels_from_before_fills_get_what_the_engine_gives_at_the_print(path, h
     added += ["adjustment", "exit_adjustment"]
     older = formats.conform(labels[:half].drop_columns([*added, "net_ret"]), labels.schema)
     assert_same_table(with_later_columns(pa.concat_tables([older, labels[half:]]), result.config), labels)
+
+
+def test_rows_from_before_given_events_get_what_the_engine_gives_for_its_own():
+    config = brisk_config("tick", "ticks", "3 bars") | {"symbols": {"B": {"meta": {"model": "none"}}}}
+    result = ft.replay(rough_tape(0), config)
+    assert set(result.table("labels")["model"].to_pylist()) == {"logistic", None}
+    for name in ("signals", "labels", "open"):
+        rows = result.table(name)
+        added = {"event_ts", "event_id", "model", "ambiguous"}.intersection(rows.column_names)
+        older = formats.conform(rows[1:].drop_columns(list(added)), rows.schema)
+        assert_same_table(with_later_columns(pa.concat_tables([rows[:1], older]), result.config), rows)
+
+
+@every_format
+def test_a_feature_may_have_any_name(tmp_path, out_format):
+    tables = schemas(AWKWARD_NAMES)
+    for _ in range(2):
+        with OutputWriter(tmp_path, out_format, tables, continuing=True) as out:
+            if out.earlier:
+                out.keep_earlier_rows()
+            out.write("labels", labels := awkward_table("labels", schema=tables["labels"]))
+            out.commit({})
+    assert_same_table(read_table(tmp_path, "labels"), pa.concat_tables([labels, labels]))
+    assert read_table(tmp_path, "labels", ["f_a"]).column_names == ["f_a"]
+    if out_format == "csv":
+        assert list(pd.read_csv(tmp_path / "labels.csv", nrows=0)) == labels.column_names
 
 
 def test_no_text_in_a_csv_starts_like_a_formula(tmp_path):
