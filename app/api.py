@@ -20,10 +20,12 @@ from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import ConfigError, nearest
 from firsttouch.engine.step import Step
 from firsttouch.engine.tables import TABLES, to_frame
+from firsttouch.notebook import summary_html
 from firsttouch.summary import summarise
 
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
 
 
 class Result:
@@ -114,8 +116,17 @@ class Result:
         """The text that `firsttouch replay` closes with."""
         return summarise(self.run, self.config, self)
 
+    def plot(self, symbol: str | None = None, *, start: Any = None, end: Any = None) -> "Figure":
+        """A plotly figure of one symbol's price, with its signals and their ends. By default, the first's."""
+        from firsttouch.plotting import plot
+
+        return plot(self, symbol, start, end)
+
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.run, self.summary())
 
 
 def replay(
