@@ -5,7 +5,6 @@ import gzip
 import re
 import shutil
 from contextlib import nullcontext
-from copy import deepcopy
 
 import msgpack
 import pandas as pd
@@ -30,6 +29,7 @@ from support.first_release import (
     assert_as_uninterrupted,
     by_symbol,
     held_ticks,
+    renamed,
     send_held,
     ticks,
 )
@@ -108,15 +108,6 @@ def test_the_stored_app_has_commits_after_its_snapshot_on_each_partition():
         records = [msgpack.unpackb(value, strict_map_key=False) for *_, value in messages]
         offsets = {record["type"]: record["position"]["offset"] for record in records if "position" in record}
         assert 0 < offsets["snapshot"] < offsets["progress"]
-
-
-def renamed(app, topics):
-    """The stored topics under this app's name, so that tests can share a broker."""
-    app.topic = f"{app.name}-ticks"
-    topics = {name.replace(APP, app.name): partitions for name, partitions in deepcopy(topics).items()}
-    definition = topics[f"{app.name}.meta"][0][0]
-    definition[3] = msgpack.packb(msgpack.unpackb(definition[3]) | {"topic": app.topic})
-    return topics
 
 
 def test_a_kafka_app_whose_worker_was_killed_is_exported_and_goes_on(app, tmp_path):

@@ -11,7 +11,9 @@ from firsttouch.connectors.wire.decoded import DecodedBatch, split_at_rejects
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.ticks import (
     ADJUSTMENT,
+    CANDLE,
     COLUMNS,
+    EVENT,
     MAX_SYMBOLS,
     NO_SYMBOL,
     QUOTE,
@@ -20,7 +22,13 @@ from firsttouch.engine.ticks import (
     Reject,
 )
 
-_SHOWN = {TRADE: ("price", "size", "side"), QUOTE: QUOTE.optional, ADJUSTMENT: ("ratio",)}
+_SHOWN = {
+    TRADE.name: ("price", "size", "side"),
+    QUOTE.name: QUOTE.optional,
+    ADJUSTMENT.name: ("ratio",),
+    CANDLE.name: ("price", "size"),
+    EVENT.name: ("event_id",),
+}
 """The values that a stray's reject holds."""
 
 
@@ -136,6 +144,8 @@ class Admission:
                     "when given the same --config. Publish to a new topic and run a new --app, or "
                     "pass --reject-strays to send such ticks to the rejects topic and go on"
                 )
-            names = _SHOWN.get(ROW_KINDS[columns["kind"][row]], ())
-            values = {name: columns[name][row].item() for name in names}
+            kind = ROW_KINDS[columns["kind"][row]]
+            values = {name: columns[name].item(row) for name in _SHOWN.get(kind.name, ())}
+            if kind is EVENT:
+                values["event_ts"] = int(batch.ts[row])
             yield row, Reject(reason, place, symbol, ts=int(batch.ts[row]), detail=detail, **values)

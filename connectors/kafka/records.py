@@ -15,7 +15,7 @@ from firsttouch.engine.errors import SnapshotError
 
 VERSION = 2
 
-ROW_FORMAT = 2
+ROW_FORMAT = 3
 """Raise it when the same ticks and settings give rows of other bytes: a new column, or another model."""
 
 _PART_BYTES = 512 * 1024

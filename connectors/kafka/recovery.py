@@ -86,9 +86,9 @@ async def recover(
         snapshot, difference = await asyncio.to_thread(pipeline.snapshot), None
     else:
         snapshot, difference = await _redo_older_rows(app, stored, pipeline, ticks)
-    if difference:
+    if difference and difference.sent_ahead.rows:
         snapshot = replace(snapshot, sent_ahead=difference.sent_ahead)
-    else:
+    elif not difference:
         cause = (
             f"partition {partition}: offsets {stored.snapshot.position.offset} to {committed.offset} gave "
             "other rows than were committed for them"

@@ -3,7 +3,7 @@
 import asyncio
 import heapq
 from collections.abc import Callable
-from itertools import repeat
+from itertools import groupby, repeat
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -12,8 +12,11 @@ from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.lean_records import KafkaRecord
 from firsttouch.connectors.kafka.reading import KafkaRecords, PartitionReader, open_partition
 from firsttouch.connectors.kafka.topics import partition_counts, require_topics
-from firsttouch.connectors.wire.rows import decode_row
+from firsttouch.connectors.storage.older_tables import with_later_columns
+from firsttouch.connectors.wire.rows import decode_row, rows_to_table
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import InputError
+from firsttouch.engine.tables import schemas, to_rows
 
 Show = Callable[[list[dict[str, Any]]], None]
 
@@ -34,6 +37,11 @@ async def tail(
         require_topics([app.topics.table(table)], await partition_counts(admin))
     partitions = [TopicPartition(app.topics.table(table), number) for number in range(app.stored.partitions)]
 
+    config = Config.from_dict(app.settings.config)
+
+    def show_whole(rows: list[dict[str, Any]]) -> None:
+        show(_with_todays_columns(rows, table, config))
+
     def wanted(records: KafkaRecords) -> KafkaRecords:
         return records if symbol is None else [r for r in records if r.key == symbol.encode(errors="replace")]
 
@@ -43,7 +51,7 @@ async def tail(
             if last is not None:
                 return end, await _last(reader, start, end, last, wanted)
             async for records in reader.read(start, end):
-                show([row_of(record, where) for record in wanted(records)])
+                show_whole([row_of(record, where) for record in wanted(records)])
             return end, []
 
     async def later(where: TopicPartition, start: int) -> None:
@@ -51,7 +59,7 @@ async def tail(
             reader.seek(start)
             while True:
                 if records := wanted(await reader.poll(1)):
-                    show([row_of(record, where) for record in records])
+                    show_whole([row_of(record, where) for record in records])
                 await asyncio.sleep(0)
 
     found = await asyncio.gather(*map(earlier, partitions))
@@ -59,9 +67,20 @@ async def tail(
         # Workers' clocks order the partitions; within one, only its offsets do.
         placed = (zip(records, repeat(where)) for where, (_, records) in zip(partitions, found, strict=True))
         merged = list(heapq.merge(*placed, key=lambda pair: pair[0].timestamp))
-        show([row_of(record, where) for record, where in merged[-last:]])
+        show_whole([row_of(record, where) for record, where in merged[-last:]])
     if follow:
         await asyncio.gather(*(later(where, end) for where, (end, _) in zip(partitions, found, strict=True)))
+
+
+def _with_todays_columns(rows: list[dict[str, Any]], table: str, config: Config) -> list[dict[str, Any]]:
+    """Rows of an earlier release get the columns that came later, as in `export`."""
+    whole = []
+    for names, neighbours in groupby(rows, tuple):
+        alike = list(neighbours)
+        schema = schemas([name.removeprefix("f_") for name in names if name.startswith("f_")])[table]
+        is_older = set(names) < set(schema.names)
+        whole += to_rows(with_later_columns(rows_to_table(alike, schema), config)) if is_older else alike
+    return whole
 
 
 async def _last(

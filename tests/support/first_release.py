@@ -4,8 +4,10 @@
 """
 
 import json
+from copy import deepcopy
 from pathlib import Path
 
+import msgpack
 import pandas as pd
 
 import firsttouch as ft
@@ -53,6 +55,15 @@ def alpaca_messages():
             quote = {"T": "q", "bp": 99.0, "bs": 1, "ap": 101.0, "as": 1}
             messages += [stamp | quote, stamp | quote | {"S": "ONLY_QUOTED"}]
     return [json.dumps(message).encode() for message in messages]
+
+
+def renamed(app, topics):
+    """The stored topics under this app's name, so that tests can share a broker."""
+    app.topic = f"{app.name}-ticks"
+    topics = {name.replace(APP, app.name): partitions for name, partitions in deepcopy(topics).items()}
+    definition = topics[f"{app.name}.meta"][0][0]
+    definition[3] = msgpack.packb(msgpack.unpackb(definition[3]) | {"topic": app.topic})
+    return topics
 
 
 def by_symbol(folder, name, without=()):

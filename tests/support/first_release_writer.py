@@ -43,18 +43,20 @@ def make_ticks():
     return ticks
 
 
-def write_replays(command, ticks, scratch, formats=("parquet", "csv", "jsonl")):
+def write_replays(
+    command, ticks, scratch, formats=("parquet", "csv", "jsonl"), folder=FOLDER, settings=SETTINGS
+):
     ticks[:STOPPED_AT].to_parquet(scratch / "day-one.parquet")
     for out_format in formats:
-        stored = ["--out", FOLDER / out_format / "out", "--state", FOLDER / out_format / "state"]
-        replay = [command, "replay", "day-one.parquet", "--out-format", out_format, *stored, *SETTINGS]
+        stored = ["--out", folder / out_format / "out", "--state", folder / out_format / "state"]
+        replay = [command, "replay", "day-one.parquet", "--out-format", out_format, *stored, *settings]
         subprocess.run(replay, cwd=scratch, check=True)
 
 
-def write_app(command, ticks, scratch, broker):
+def write_app(command, ticks, scratch, broker, folder=FOLDER, settings=SETTINGS):
     """A worker stops cleanly, with a snapshot. The next one commits more ticks and is killed without one."""
     where = ["--brokers", broker.address, "--topic", TOPIC]
-    run = [command, "run", *where, "--app", APP, "--metrics-port", "0", *SETTINGS]
+    run = [command, "run", *where, "--app", APP, "--metrics-port", "0", *settings]
 
     def publish(part, *options):
         part.to_parquet(path := scratch / "part.parquet")
@@ -63,7 +65,7 @@ def write_app(command, ticks, scratch, broker):
     publish(ticks[:SNAPSHOT_AT], "--partitions", str(PARTITIONS))
     subprocess.run([*run, "--until-end"], check=True)
     publish(ticks[SNAPSHOT_AT:STOPPED_AT], "--format", "msgpack")
-    commit_and_kill(run, broker, PARTITIONS, "topics")
+    commit_and_kill(run, broker, PARTITIONS, "topics", folder)
 
 
 def write_alpaca_app(command, broker):
@@ -90,7 +92,7 @@ def write_held_app(command, broker):
     commit_and_kill(run, broker, 1, "held-topics")
 
 
-def commit_and_kill(run, broker, partitions, name):
+def commit_and_kill(run, broker, partitions, name, folder=FOLDER):
     ends = {record.partition: record.offset + 1 for record in broker.consume(TOPIC)}
     assert len(ends) == partitions
     with subprocess.Popen([*run, "--snapshot-interval", "1h"]) as worker:
@@ -100,10 +102,10 @@ def commit_and_kill(run, broker, partitions, name):
             worker.kill()
 
     # The group's offsets are left out: they are only for lag tools.
-    topics = [TOPIC, *(f"{APP}.{name}" for name in ("bars", "signals", "labels", "rejects", "state"))]
-    dumps = {topic: dump_topic(broker, topic, partitions) for topic in topics}
+    topics = [name for name in broker.admin(lambda client: client.list_topics()) if name.startswith(APP)]
+    dumps = {topic: dump_topic(broker, topic, partitions) for topic in sorted(topics)}
     dumps[f"{APP}.meta"] = dump_topic(broker, f"{APP}.meta", 1)
-    (FOLDER / f"{name}.msgpack.gz").write_bytes(gzip.compress(msgpack.packb(dumps)))
+    (folder / f"{name}.msgpack.gz").write_bytes(gzip.compress(msgpack.packb(dumps)))
 
 
 if __name__ == "__main__":
