@@ -8,9 +8,6 @@ COLUMNS_BY_KEY = [
 ]
 """For each kind of row."""
 
-NO_VOLUME = 1.0
-"""What a candle counts as if it gives no volume."""
-
 _OUR_KEYS = {"symbol", "kind", "codes", "schema_version"}.union(*COLUMNS_BY_KEY)
 
 

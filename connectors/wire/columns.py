@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import CANDLE_CODE, TRADE_CODE, lacking
-from firsttouch.connectors.sources.written_keys import COLUMNS_BY_KEY, NO_VOLUME, own_key
+from firsttouch.connectors.sources.written_keys import COLUMNS_BY_KEY, own_key
 from firsttouch.engine.ticks import (
     CANDLE,
     COLUMNS,
@@ -52,9 +52,10 @@ VALUE_TYPES: dict[ValueType, Any] = {
 KEYS = {key: column._replace(name=key) for columns in COLUMNS_BY_KEY for key, column in columns.items()}
 """What each key holds, in any kind of row. An event's `side` comes last, so 0 there differs from none."""
 
-_VOLUME = CANDLE.written_as["size"]
+VOLUME, NO_VOLUME = CANDLE.written_as["size"], 1.0
+"""As in a file, a candle with no such key counts as 1, and one where it is null or NaN as 0."""
 NEEDED_KEYS = [
-    [key for key, column in columns.items() if column.name in kind.required and key != _VOLUME]
+    [key for key, column in columns.items() if column.name in kind.required and key != VOLUME]
     for kind, columns in zip(ROW_KINDS, COLUMNS_BY_KEY, strict=True)
 ]
 """For each kind of row."""
@@ -91,7 +92,7 @@ class UnknownKind(ValueError):
 
 def is_absent(values: NDArray[Any], column: Column) -> NDArray[np.bool_]:
     absent: NDArray[np.bool_] = (
-        np.isnan(values) if column.absent != column.absent else np.equal(values, np.array(column.absent))
+        np.isnan(values) if column.absent != column.absent else values == column.absent
     )
     return absent
 
@@ -102,8 +103,8 @@ def texts(values: Iterable[str | int | None]) -> NDArray[np.object_]:
 
 
 def codes_in(kinds: NDArray[np.int8]) -> list[int]:
-    codes: list[int] = np.flatnonzero(np.bincount(kinds)).tolist()
-    return codes
+    packed = kinds.astype(np.int8, copy=False).tobytes()
+    return [code for code in KIND_CODES.values() if code in packed]
 
 
 def to_columns(by_key: Mapping[str, NDArray[Any]], kinds: NDArray[np.int8]) -> Columns:
@@ -121,7 +122,7 @@ def to_columns(by_key: Mapping[str, NDArray[Any]], kinds: NDArray[np.int8]) -> C
                 is_given = rows & ~is_absent(by_key[key], KEYS[key]) if column.is_sign else rows
                 np.copyto(columns[column.name], by_key[key], where=is_given)
         if code == CANDLE_CODE:
-            columns["size"][rows & np.isnan(columns["size"])] = NO_VOLUME
+            columns["size"][rows & np.isnan(columns["size"])] = 0.0
     for name, values in by_key.items():
         if name.startswith(OWN):
             columns[name] = np.where(lacking(name, kinds), np.nan, values)
@@ -135,14 +136,14 @@ def to_keys(batch: TickBatch) -> dict[str, tuple[NDArray[Any], NDArray[np.bool_]
     """
     kinds = batch.column("kind")
     found: dict[str, tuple[NDArray[Any], NDArray[np.bool_]]] = {}
-    for code in codes_in(kinds):
+    for code in (present := codes_in(kinds)):
         rows, required = kinds == code, ROW_KINDS[code].required
         for key, column in COLUMNS_BY_KEY[code].items():
             if column.name not in batch.columns and column.name not in required:
                 continue
             values = batch.column(column.name).astype(column.dtype, copy=False)
             is_given = rows if column.name in required else rows & ~is_absent(values, column)
-            if not rows.all():
+            if len(present) > 1:
                 others, are_given = found.get(key) or (np.array(KEYS[key].absent, column.dtype), False)
                 values, is_given = np.where(rows, values, others), is_given | are_given
             found[key] = values, is_given

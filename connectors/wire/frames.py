@@ -1,7 +1,7 @@
 """Many ticks a message, as a map of columns."""
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
+from itertools import chain
 from types import GenericAlias
 from typing import Annotated, Any, NamedTuple
 
@@ -9,16 +9,18 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import CLOCK_CODE, EVENT_CODE, TRADE_CODE
+from firsttouch.connectors.sources.batches import CANDLE_CODE, CLOCK_CODE, EVENT_CODE, TRADE_CODE
 from firsttouch.connectors.sources.written_keys import COLUMNS_BY_KEY
 from firsttouch.connectors.wire.columns import (
     ALLOWED_KEYS,
     KEYS,
     KIND_CODES,
     NEEDED_KEYS,
+    NO_VOLUME,
     SURELY_NANOSECONDS,
     TICKS_VERSION,
     VALUE_TYPES,
+    VOLUME,
     OwnColumn,
     SymbolOrNone,
     UnknownKind,
@@ -45,8 +47,13 @@ MAX_FRAME_TICKS = 100_000
 
 _CODE = np.dtype("<i4")
 _OF_TRADES = COLUMNS_BY_KEY[TRADE_CODE]
-_DTYPES = {key: column.dtype for key, column in KEYS.items()}
-_SIGNS = [key for key, column in KEYS.items() if column.is_sign]
+_ONLY_TRADES = [TRADE_CODE]
+_SIZES = [(key, column.dtype.itemsize) for key, column in KEYS.items()]
+_SIGNS, _SIGNS_OF_TRADES = (
+    {key: np.array([-1, 0, 1, one.absent], np.int8).tobytes() for key, one in keys.items() if one.is_sign}
+    for keys in (KEYS, _OF_TRADES)
+)
+"""The bytes that each column of signs may hold. msgspec checks arrays, but not packed values."""
 
 
 def _field(key: Column) -> tuple[Any, ...]:
@@ -64,7 +71,6 @@ _FIELDS = [
 ]
 _SYMBOL = (SymbolOrNone | list[SymbolOrNone], NO_SYMBOL)
 _FrameMessage = message_type("FrameMessage", _SYMBOL, _FIELDS)
-_given_values = attrgetter(*KEYS)
 
 
 class _Decoders(NamedTuple):
@@ -107,7 +113,8 @@ class CheckedFrame(NamedTuple):
 
 def read_frame(value: bytes, encoding: Encoding, own: Sequence[OwnColumn] = ()) -> CheckedFrame:
     """Raises one of `UNDECODABLE`, with the cause, unless the message is a frame whose columns fit."""
-    decoders, others = _DECODERS[encoding], dict[str, msgspec.Raw]()
+    decoders = _DECODERS[encoding]
+    others: dict[str, msgspec.Raw] = {}
     try:
         message = decoders.only_our_keys(value)
     except msgspec.ValidationError:
@@ -118,8 +125,12 @@ def read_frame(value: bytes, encoding: Encoding, own: Sequence[OwnColumn] = ()) 
         raise ValueError(f"a frame may hold {MAX_FRAME_TICKS:,} ticks, and this one has {rows:,}")
 
     kinds = b"" if message.kind is None else _packed_kinds(message.kind, rows)
-    present = [code for code in KIND_CODES.values() if code in kinds] if kinds else [TRADE_CODE]
+    present = [code for code in KIND_CODES.values() if code in kinds] if kinds else _ONLY_TRADES
     columns = _our_columns(message, rows, present, states_kinds=bool(kinds))
+    symbols, codes = _symbols(message, rows, kinds)
+    if not (kinds or own or others) and ALLOWED_KEYS[TRADE_CODE].issuperset(columns):
+        return CheckedFrame(rows, symbols, codes, columns, ())
+
     unused = set(columns).difference(*[ALLOWED_KEYS[code] for code in present])
     for column in own:
         unused.discard(column.shared_key or "")
@@ -132,34 +143,35 @@ def read_frame(value: bytes, encoding: Encoding, own: Sequence[OwnColumn] = ()) 
                 columns[column.name] = _packed(values, column.key, np.dtype("<f8"), np.nan, rows)
         elif (key := column.shared_key) and key in columns:
             columns[column.name] = columns[key]
-    if present != [TRADE_CODE]:
+    if present != _ONLY_TRADES:
         columns["kind"] = kinds
-    return CheckedFrame(rows, *_symbols(message, rows, kinds), columns, [*sorted(unused), *others])
+    if CANDLE_CODE in present and VOLUME not in columns:
+        columns[VOLUME] = np.full(rows, NO_VOLUME, "<f8").tobytes()
+    return CheckedFrame(rows, symbols, codes, columns, sorted([*unused, *others]))
 
 
 def _our_columns(message: Any, rows: int, present: list[int], *, states_kinds: bool) -> dict[str, Any]:
+    columns = {}
+    for key, size in _SIZES:
+        if (values := getattr(message, key)) is None:
+            continue
+        if type(values) is bytes and len(values) == rows * size:
+            columns[key] = values
+        elif states_kinds or key not in TRADE.required or type(values) is bytes or None not in values:
+            columns[key] = _packed(values, key, KEYS[key].dtype, KEYS[key].absent, rows)
     for code in present:
         for key in NEEDED_KEYS[code]:
-            values = getattr(message, key)
-            if values is None or (not states_kinds and isinstance(values, list) and None in values):
+            if key not in columns:
                 raise ValueError(f"each {ROW_KINDS[code].name} needs {'an' if key == 'end' else 'a'} `{key}`")
-    columns = {
-        key: _packed(values, key, _DTYPES[key], KEYS[key].absent, rows)
-        for key, values in zip(KEYS, _given_values(message), strict=True)
-        if values is not None
-    }
     may_be_early = message.schema_version is not None or not rows
     if not may_be_early and np.frombuffer(columns["ts"], "<i8").max() < SURELY_NANOSECONDS:
         raise ValueError(
             "`ts` must be in nanoseconds, and these would all lie before March 1973. If they do, state "
             "`schema_version`"
         )
-    # msgspec checks arrays, but not packed values.
-    for key in _SIGNS:
-        if key in columns:
-            absent = (KEYS if EVENT_CODE in present else _OF_TRADES)[key].absent
-            if columns[key].translate(None, b"\xff\x00\x01" + bytes([absent % 256])):
-                raise ValueError(" and ".join(f"`{one}`" for one in _SIGNS) + " hold only -1, 0 and 1")
+    for key, allowed in (_SIGNS if EVENT_CODE in present else _SIGNS_OF_TRADES).items():
+        if key in columns and columns[key].translate(None, allowed):
+            raise ValueError(" and ".join(f"`{one}`" for one in _SIGNS) + " hold only -1, 0 and 1")
     return columns
 
 
@@ -240,7 +252,7 @@ def frames_to_batch(frames: Sequence[CheckedFrame], place: Callable[[int], Place
                 codes[row : row + frame.rows] = np.array(new)[frame.codes]
             row += frame.rows
 
-    keys = dict.fromkeys(key for frame in frames for key in frame.columns)
+    keys = dict.fromkeys(chain.from_iterable([frame.columns for frame in frames]))
     if "kind" in keys:
         by_key = {key: _joined(frames, key, KEYS.get(key) or column_named(key)) for key in keys}
         columns = to_columns(by_key, by_key["kind"])
@@ -275,13 +287,13 @@ def encode_frame(batch: TickBatch) -> bytes:
     message: dict[str, Any] = {"ts": None, "symbol": symbol}
     present = codes_in(kinds)
     for key, (values, is_given) in to_keys(batch).items():
-        if key in _SIGNS and EVENT_CODE not in present:
+        if key in _SIGNS and len(present) > 1 and EVENT_CODE not in present:
             # Only an event's side can be left out.
             values = np.where(is_given, values, np.int8(_OF_TRADES[key].absent))
-        if is_given.any():
+        if is_given[0] or is_given.any():
             message[key] = values.tolist() if values.dtype.hasobject else values.tobytes()
     if codes is not None:
         message["codes"] = codes.astype(_CODE, copy=False).tobytes()
-    if present != [TRADE_CODE]:
+    if present != _ONLY_TRADES:
         message["kind"] = ROW_KINDS[present[0]].name if len(present) == 1 else kinds.astype(np.int8).tobytes()
     return msgspec.msgpack.encode(message | {"schema_version": TICKS_VERSION})

@@ -18,9 +18,11 @@ from firsttouch.connectors.wire.columns import (
     KEYS,
     KIND_CODES,
     NEEDED_KEYS,
+    NO_VOLUME,
     SURELY_NANOSECONDS,
     TICKS_VERSION,
     VALUE_TYPES,
+    VOLUME,
     Columns,
     KindName,
     OwnColumn,
@@ -67,7 +69,8 @@ _TRADE_FIELDS = list(map(_trade_field, _OF_PLAIN_TRADE))
 _NEVER_NULL = {name for name, _, *default in _TRADE_FIELDS if default != [None]}
 _ROW_FIELDS = [
     _TRADE_FIELDS[0],
-    *((key, VALUE_TYPES[column.holds] | None, None) for key, column in KEYS.items() if key != "ts"),
+    # A volume of null differs from none, so it is left to the reader.
+    *((key, float if key == VOLUME else VALUE_TYPES[KEYS[key].holds] | None, None) for key in list(KEYS)[1:]),
     ("kind", KindName | None, None),
 ]
 
@@ -133,7 +136,10 @@ class SingleTicks:
         else:
             kinds = _array([_KIND_CODES[tick.kind] for tick in ticks], np.dtype("i1"))
             keys = {key: KEYS[key] for code in codes_in(kinds) for key in COLUMNS_BY_KEY[code]}
-            columns = to_columns(_arrays(ticks, keys.values(), {"ts"}) | self._own_arrays(ticks), kinds)
+            by_key = _arrays(ticks, keys.values(), {"ts"})
+            if VOLUME in keys:
+                by_key.setdefault(VOLUME, np.full(len(ticks), NO_VOLUME))
+            columns = to_columns(by_key | self._own_arrays(ticks), kinds)
         names = [tick.symbol for tick in ticks]
         numbers = {symbol: code for code, symbol in enumerate(dict.fromkeys(names))}
         codes = _array([numbers[name] for name in names], _CODE) if len(numbers) > 1 else None
@@ -164,7 +170,7 @@ def _arrays(ticks: Sequence[Any], keys: Iterable[Column], never_null: set[str]) 
         if key.name not in never_null:
             if values[0] is None and values.count(None) == len(values):
                 continue
-            absent = key.absent
+            absent = NO_VOLUME if key.name == VOLUME else key.absent
             values = [absent if value is None else value for value in values]
         arrays[key.name] = texts(values) if key.holds is ValueType.TEXT else _array(values, key.dtype)
     return arrays

@@ -112,11 +112,16 @@ def test_times_before_1973_survive():
 
 
 @PACKS
-def test_an_events_id_is_text_and_a_candle_without_volume_counts_as_one(pack):
-    messages = [EVENT | {"id": 7}, EVENT | {"id": ""}, CANDLE, CANDLE | {"volume": None}]
+def test_an_events_id_is_text(pack):
+    messages = [EVENT | {"id": 7}, EVENT | {"id": ""}, EVENT | {"id": "NA"}]
     for form in (map(pack, messages), [pack(frame_of(messages))]):
-        found = [(row.get("event_id"), row.get("size")) for row in rows(list(form), fast=True)]
-        assert found == [("7", None), (None, None), (None, 1), (None, 1)]
+        assert [row.get("event_id") for row in rows(list(form), fast=True)] == ["7", None, "NA"]
+
+
+@pytest.mark.parametrize("form", [lambda message: message, lambda message: frame_of([message])])
+def test_a_candle_counts_as_one_without_a_volume_and_as_nothing_with_a_blank_one(form):
+    messages = [CANDLE, CANDLE | {"volume": None}, CANDLE | {"volume": math.nan}, CANDLE | {"volume": 5}]
+    assert [row["size"] for row in rows([msgpack.packb(form(one)) for one in messages])] == [1, 0, 0, 5]
 
 
 def test_a_trades_id_still_drops_a_trade_that_comes_twice_and_an_events_id_does_not():

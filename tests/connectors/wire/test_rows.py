@@ -8,8 +8,9 @@ import pytest
 from firsttouch.connectors.wire.rejects import encode_rejects
 from firsttouch.connectors.wire.rows import decode_row, encode_rows, rows_to_table
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.tables import REJECTS, TIME, rejects_table, to_rows
+from firsttouch.engine.tables import REJECTS, TIME, rejects_table, schemas, to_rows
 from firsttouch.engine.ticks import Place, Reject
+from support.awkward_tables import AWKWARD_NAMES, assert_same_table, awkward_table
 
 FLOATS = [0.1 + 0.2, 5e-324, 1.7976931348623157e308, -0.0, 3.0, math.nan, math.inf, -math.inf]
 TABLE = pa.table(
@@ -79,3 +80,10 @@ def test_a_feature_that_came_later_is_nan_in_earlier_rows():
 def test_a_row_from_a_later_release_or_another_program_is_refused(message, cause):
     with pytest.raises(InputError, match=cause):
         decode_row(message)
+
+
+@pytest.mark.parametrize("encoding", ["msgpack", "json"])
+def test_a_feature_may_have_any_name(encoding):
+    labels = awkward_table("labels", schema=schemas(AWKWARD_NAMES)["labels"])
+    rows = list(map(decode_row, encode_rows(labels, encoding)))
+    assert_same_table(rows_to_table(rows, labels.schema), labels)
