@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.engine.tables import to_frame
 from firsttouch.results import ResultReader, ResultSource, chosen_symbols
@@ -62,7 +63,10 @@ def training_set(
         raise ConfigError(f"oldest_weight = {oldest_weight!r}: expected a number above -1 and at most 1")
     results = ResultReader(source)
     labels = _of_symbols(to_frame(results.table("labels")), symbols)
-    labels = labels.sort_values(["entry_ts", "symbol", "entry_seq", "signal_ts"]).set_index("id")
+    # Given events can share their entry, and then go by their own times and the order in which they came.
+    order = ["entry_ts", "symbol", "entry_seq", "event_ts", "signal_ts"]
+    labels = labels.assign(id_length=labels["id"].str.len()).sort_values([*order, "id_length", "id"])
+    labels = labels.drop(columns="id_length").set_index("id")
     unresolved = to_frame(results.table("open", ["symbol", "entry_seq", "entry_price", "adjustment"]))
 
     attribution = np.empty(len(labels))
@@ -71,10 +75,14 @@ def training_set(
         attribution[rows] = return_attribution(labels.iloc[rows], own_unresolved, net=y == "meta_label")
     labels, attribution = labels[kept := labels["barrier"] != "break"], attribution[kept]
     decay = time_decay(labels["uniqueness"].to_numpy(), oldest_weight)
-    # A feature that only other symbols have is all NaN here.
-    features = labels.filter(regex="^f_").dropna(axis="columns", how="all")
+    features = labels.filter(regex="^f_").rename(columns=lambda name: name.removeprefix("f_"))
+    # A feature that only other symbols have is all NaN here. The user's own may be so too, and stay.
+    config = Config.from_dict(results.run["config"])
+    own = {
+        name for symbol in labels["symbol"].unique() for name in config.for_symbol(symbol).features.columns
+    }
     return TrainingSet(
-        X=features.rename(columns=lambda name: name.removeprefix("f_")),
+        X=features.loc[:, features.notna().any() | features.columns.isin(own)],
         y=labels[y].copy(),
         weights=labels[["uniqueness"]].assign(attribution=attribution, decay=decay),
         spans=pd.DataFrame({"start": labels["entry_ts"], "end": labels["resolved_ts"]}),

@@ -27,6 +27,10 @@ def return_attribution(labels: pd.DataFrame, unresolved: pd.DataFrame, *, net: b
     so_far = np.concatenate([[0.0], np.cumsum(shares)])
     at_exit, at_entry = (so_far[np.searchsorted(changes, labels[seq])] for seq in ("exit_seq", "entry_seq"))
     returns = at_exit - at_entry
+    # Within one candle, each bet exits at its own barrier's level.
+    last_move = np.searchsorted(changes, exits)
+    beyond = np.log(prices[len(entries) :] / prices[first][last_move])
+    returns += beyond / np.append(1, np.maximum(entered - left, 1))[last_move]
     if net:
         paid = (labels["ret"] - labels["net_ret"]) * labels["uniqueness"]
         returns = labels["side"].to_numpy() * returns - paid.to_numpy()
