@@ -1,6 +1,6 @@
 """The engine: ticks in, and the bars, signals and labels that they complete out."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -11,17 +11,18 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import FirsttouchError, SnapshotError
 from firsttouch.engine.kernel import loop
-from firsttouch.engine.kernel.input import Chunker
+from firsttouch.engine.kernel.input import Chunker, event_id_of
 from firsttouch.engine.kernel.jit import compile_now, run_loop
 from firsttouch.engine.kernel.memory import Memory
-from firsttouch.engine.kernel.output import Collector
+from firsttouch.engine.kernel.output import Collector, Source
 from firsttouch.engine.kernel.records import SIGNALS, Chunk
+from firsttouch.engine.kernel.rejects import waiting_as_rejects
 from firsttouch.engine.models.runner import ModelRunner
 from firsttouch.engine.snapshot import schedules, state
 from firsttouch.engine.snapshot.format import read, require_fit, write
 from firsttouch.engine.status import SymbolStatus, symbol_status, warnings
 from firsttouch.engine.step import OutputRecords, Step, build_table
-from firsttouch.engine.ticks import Place, Reject, Row, TickBatch, nowhere
+from firsttouch.engine.ticks import Reject, Row, TickBatch
 
 AnyEngine = TypeVar("AnyEngine", bound="Engine")
 
@@ -47,13 +48,14 @@ class Engine:
     def process(self, ticks: TickBatch | Row) -> Step:
         self._require_uninterrupted()
         if isinstance(ticks, Row):
-            return self._run([(0, self._chunker.single(ticks))], nowhere, ())
-        return self._run(self._chunker.chunks(ticks), ticks.place, ticks.unread)
+            return self._run([(0, self._chunker.single(ticks))], Source(event_ids=event_id_of(ticks)), ())
+        source = Source(ticks.place, ticks.columns.get("event_id"))
+        return self._run(self._chunker.chunks(ticks), source, ticks.unread)
 
     def _run(
         self,
         chunks: Iterable[tuple[int, Chunk]],
-        place: Callable[[int], Place],
+        source: Source,
         unread: Sequence[Reject],
     ) -> Step:
         memory, cursor = self._memory, self._memory.cursor
@@ -70,15 +72,14 @@ class Engine:
                     position = cursor["position"]
                     memory.extend_schedule(chunk.indexes[chunk.codes[position]], int(chunk.ts[position]))
                     continue
-                self._collector.collect(rows, rejects, place)
+                self._collector.collect(rows, rejects, source)
                 if need == loop.NEEDS_DECISION:
                     self._models.decide(int(cursor["candidate"]))
                 elif cursor["symbol"] >= 0:
                     memory.grow_for(int(cursor["symbol"]))
-        self._collector.collect(rows, rejects, place)
+        self._collector.collect(rows, rejects, source)
         self._collector.collect_positions(rows)
-        if cursor["has_undecided_rows"]:
-            self._collector.note_places(place)
+        self._collector.note_places(source.place)
         self._interrupted = False
         return Step(self.schemas, rows, rejects)
 
@@ -88,7 +89,8 @@ class Engine:
         symbols = self._memory.symbols
         counts = symbols["counts"]
         seen = symbols["screen"]["ticks_seen"] + symbols["quote"]["rows"] + symbols["adjustments"]["count"]
-        seen += counts["outside_session"] + (counts["rejected_quotes"] + counts["rejected_other"]).sum(axis=1)
+        seen += counts["outside_session"] + symbols["waiting_events"]["transient"]["count"]
+        seen += (counts["rejected_quotes"] + counts["rejected_other"] + counts["rejected_events"]).sum(axis=1)
         return sorted(self._memory.names[: len(seen)][seen > 0])
 
     @property
@@ -114,6 +116,16 @@ class Engine:
         rows = np.concatenate([np.zeros(0, np.int64), *each])
         pieces = [self._collector.signal_rows("open", rows, np.full(len(rows), -1))] if each else []
         return build_table(self.schemas["open"], pieces)
+
+    def waiting_events(self) -> list[Reject]:
+        """The given events that wait for their entry price, as the rejects that they are if none comes."""
+        memory = self._memory
+        waiting = np.flatnonzero(memory.symbols["waiting_events"]["transient"]["count"]).tolist()
+        return [
+            one
+            for index in sorted(waiting, key=memory.names.__getitem__)
+            for one in waiting_as_rejects(memory, index)
+        ]
 
     def status(self) -> dict[str, SymbolStatus]:
         return symbol_status(self._memory, self._models, self.symbols)

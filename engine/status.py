@@ -33,7 +33,8 @@ class SymbolStatus:
     signals = labels + open. `rejected` is by reason and `labels` by barrier. `gate` is None without a model.
     `quotes` are the quote rows used, apart from those that became ticks, and `rejected_other` counts clock
     rows and adjustments. `pauses` are gaps of hours that are long for the symbol. Labels that a break ended
-    are in no evaluation.
+    are in no evaluation. A given event counts among `events` once it has an entry price, so those that are
+    `without_target` or `without_side` are in `rejected_events` too. `candles` are among the ticks used.
     """
 
     ticks: int
@@ -43,6 +44,10 @@ class SymbolStatus:
     quotes: int
     rejected_quotes: dict[str, int]
     rejected_other: dict[str, int]
+    rejected_events: dict[str, int]
+    waiting_events: int
+    candles: int
+    wild_candle_prices: int
     outside_session: int
     pauses: int
     breaks: int
@@ -87,7 +92,13 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
         "signals": results["labels"].sum(axis=1) + still_open,
         "labels": results["labels"],
         "open": still_open,
-        **{name: counts[name] for name in ("rejected_other", "outside_session", "pauses", "breaks")},
+        **{
+            name: counts[name]
+            for name in ("rejected_other", "rejected_events", "outside_session", "pauses", "breaks")
+        },
+        "waiting_events": records["waiting_events"]["transient"]["count"],
+        "candles": records["candle"]["count"],
+        "wild_candle_prices": records["candle"]["wild_prices"],
         "last_break": records["adjustments"]["last_break"],
         "position": records["position"]["value"],
         "fill_kinds": results["fill_kinds"],
@@ -107,7 +118,7 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
         fills = FillTotals(kinds, labels * values.pop("cost"), *values.pop("sums"))
         values["evaluation"] = Evaluation(Bets(labels, *values["evaluation"]), model_totals, fills)
         values["labels"] = dict(zip(BARRIERS, values["labels"], strict=True))
-        for counts_of in ("rejected", "rejected_quotes", "rejected_other"):
+        for counts_of in ("rejected", "rejected_quotes", "rejected_other", "rejected_events"):
             values[counts_of] = {name: n for name, n in zip(REASONS, values[counts_of], strict=True) if n}
         statuses[symbol] = SymbolStatus(**values)
     return statuses

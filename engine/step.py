@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # Columns that are no field of their record itself, with the path to the field that holds them.
 _PATHS = {
     **{name: (part, name) for part in ("ending", "outcome") for name in SIGNAL.dtype[part].names or ()},
+    "event_ts": ("event", "ts"),
     "entry_fill": ("entry_order", "price"),
     "entry_spread": ("entry_order", "spread"),
     "exit_fill": ("exit_order", "price"),
@@ -39,6 +41,7 @@ class OutputRecords(NamedTuple):
     symbols: NDArray[np.object_]
     records: Records
     features: NDArray[np.float64] | None = None
+    texts: Mapping[str, NDArray[np.object_]] = MappingProxyType({})
 
 
 class Step:
@@ -110,9 +113,7 @@ def build_table(schema: pa.Schema, pieces: Sequence[OutputRecords]) -> pa.Table:
     if pieces[0].features is not None:
         features = np.concatenate([piece.features for piece in pieces if piece.features is not None]).T.copy()
         columns |= zip(schema.names[len(schema) - len(features) :], features, strict=True)
-        nulls = pa.nulls(len(records), pa.string())
-        columns |= {"event_ts": records["entry_ts"].copy(), "event_id": nulls, "model": nulls}
-        columns["ambiguous"] = np.zeros(len(records), bool)
+        columns |= {name: _text_column(name, pieces) for name in tables.SIGNAL_TEXTS}
         seqs = pa.array(records["entry_seq"]).cast(pa.string())
         if (repeats := records["repeat"]).any():
             numbered = pc.binary_join_element_wise(seqs, pa.array(repeats).cast(pa.string()), ".")
@@ -126,3 +127,12 @@ def build_table(schema: pa.Schema, pieces: Sequence[OutputRecords]) -> pa.Table:
             values = np.ascontiguousarray(values, bool if kind == pa.bool_() else None)
             columns[name] = pa.array(_WORDS[name]).take(values) if name in _WORDS else values
     return pa.Table.from_arrays([columns[name] for name in schema.names], schema=schema)
+
+
+def _text_column(name: str, pieces: Sequence[OutputRecords]) -> pa.Array:
+    if not any(name in piece.texts for piece in pieces):
+        return pa.nulls(sum(len(piece.records) for piece in pieces), pa.string())
+    parts = [
+        piece.texts[name] if name in piece.texts else np.empty(len(piece.records), object) for piece in pieces
+    ]
+    return pa.array(np.concatenate(parts), pa.string())

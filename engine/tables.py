@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 STREAMED_TABLES = ("bars", "signals", "labels", "rejects", "positions")
 TABLES = ("bars", "signals", "labels", "open", "rejects", "positions")
+SIGNAL_TEXTS = ("event_id", "model")
+"""A signal's columns that are text of its own."""
 
 TIME = pa.timestamp("ns", "UTC")
 

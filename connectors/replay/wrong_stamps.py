@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firsttouch.engine.kernel.output import BLAME
+from firsttouch.engine.kernel.rejects import BLAME
 
 _MOST_KEPT = 1000
 _MOST_NAMED = 3

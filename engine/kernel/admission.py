@@ -3,12 +3,32 @@
 import math
 
 from firsttouch.engine.config.durations import ALWAYS
-from firsttouch.engine.kernel import stages
+from firsttouch.engine.kernel import given_events, stages
 from firsttouch.engine.kernel.records import Arrays
-from firsttouch.engine.operators import adjustments, clocks, gaps, market, primaries, quotes, screen, sessions
+from firsttouch.engine.operators import (
+    adjustments,
+    candles,
+    clocks,
+    fills,
+    gaps,
+    market,
+    own_columns,
+    primaries,
+    quotes,
+    screen,
+    sessions,
+)
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.record import Record, Records
-from firsttouch.engine.operators.tick_queue import ADJUSTMENT_ROW, BREAK_ROW, CLOCK_ROW, NO_SEQ, QUOTE_ROW
+from firsttouch.engine.operators.tick_queue import (
+    ADJUSTMENT_ROW,
+    BREAK_ROW,
+    CANDLE_ROW,
+    CLOCK_ROW,
+    EVENT_ROW,
+    NO_SEQ,
+    QUOTE_ROW,
+)
 
 NOBODY = -1
 
@@ -21,6 +41,9 @@ def admit(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> None
     if row.kind == CLOCK_ROW:
         _admit_clock_row(arrays, symbol, row)
         return
+    if row.kind == EVENT_ROW:
+        given_events.admit(arrays, symbol, row, hours)
+        return
     if row.kind in (ADJUSTMENT_ROW, BREAK_ROW):
         verdict = _add_adjustment(symbol, row)
     else:
@@ -28,7 +51,7 @@ def admit(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> None
         if schedule != sessions.NO_SCHEDULE and clocks.is_in_range(row.ts):
             if not sessions.is_known(arrays.schedules[schedule], row.ts):
                 verdict = screen.BEYOND_CALENDAR
-            elif not sessions.admits(symbol, hours, row.ts, row.size):
+            elif not sessions.admits(symbol, hours, _session_ts(hours, row), row.size):
                 symbol.counts.outside_session += 1
                 return
         if row.kind == QUOTE_ROW and not quotes.make_mid_tick(symbol, held, row):
@@ -47,8 +70,16 @@ def admit(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> None
 
 
 @hot
+def _session_ts(hours: Records, row: Record) -> int:
+    return candles.time_within(hours, row, row.ts) if row.kind == CANDLE_ROW else int(row.ts)
+
+
+@hot
 def _hold(arrays: Arrays, symbol: Record, held: Records, hours: Records, tick: Record) -> int:
     """Puts a tick in the queue, or gives the reason not to."""
+    if tick.kind == CANDLE_ROW and tick.ts < symbol.passed.ts <= tick.end:
+        # Time was held back by a candle's length, and this candle is longer than those before.
+        symbol.passed.ts = ALWAYS
     verdict, queue = screen.judge_new(symbol, tick), symbol.queue
     if verdict == screen.USE and symbol.membership.transient.market >= 0:
         group = arrays.markets[symbol.membership.transient.market]
@@ -58,8 +89,9 @@ def _hold(arrays: Arrays, symbol: Record, held: Records, hours: Records, tick: R
             symbol.passed.group_ts = min(tick.ts, market.latest_ts(group, arrays.symbols))
     if verdict == screen.USE:
         if queue.doubts_clock_row:
-            _settle_doubt(arrays, symbol, tick.ts)
+            _settle_doubt(arrays, symbol, candles.complete_ts(tick))
         held[queue.held] = tick
+        own_columns.hold(arrays.own_values, arrays.cursor[0].symbol, queue.held)
         queue.held += 1
     return verdict
 
@@ -85,7 +117,7 @@ def _admit_clock_row(arrays: Arrays, symbol: Record, row: Record) -> None:
         clocks.believe_clock_row(symbol, row.ts)
     if believed != ALWAYS:
         passing = cursor.passing
-        passing.due, passing.by_group = True, False
+        passing.due, passing.is_implied = True, False
         passing.ts, passing.known_ts = believed - symbol.clock.params.max_lateness, believed
 
 
@@ -135,7 +167,7 @@ def reject(arrays: Arrays, symbol: Record, row: Record, reason: int) -> None:
     out = arrays.rejects[cursor.rejects]
     cursor.rejects += 1
     out.symbol, out.input_row, out.reason = cursor.symbol, cursor.input_row, reason
-    out.row = row
+    out.row, out.signal = row, fills.NO_ROW
     out.suspect.symbol = NOBODY
     if row.seq < 0:
         counts = symbol.counts.rejected_quotes if row.kind == QUOTE_ROW else symbol.counts.rejected_other

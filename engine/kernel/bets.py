@@ -2,23 +2,31 @@
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from firsttouch.engine.kernel import records
 from firsttouch.engine.kernel.records import PRIMARY_LABELS, SIGNALS, Arrays
 from firsttouch.engine.operators import (
     barriers,
+    candles,
     cusum,
     features,
     fills,
     heaps,
     history,
     labels,
+    market,
     orders,
+    own_columns,
     primaries,
+    screen,
     sessions,
     signals,
 )
 from firsttouch.engine.operators.compiled import compiled, hot, python_and_compiled
 from firsttouch.engine.operators.record import Record, Records
+from firsttouch.engine.ticks import NO_SIGN
 
 Point = tuple[int, int, float, float]
 """A used tick's seq, time, price and adjustment factor."""
@@ -38,40 +46,60 @@ def last_used(symbol: Record) -> Point:
 
 
 @hot
+def show_market(arrays: Arrays, symbol: Record, ts: int) -> None:
+    if symbol.membership.transient.market >= 0:
+        market.show_to_member(symbol.membership, arrays.markets[symbol.membership.transient.market], ts)
+
+
+@hot
 def detect_event(arrays: Arrays, symbol: Record, hours: Records, entry: Point, before_break: bool) -> None:
     """If the latest bar is an event that may become a signal, makes it the cursor's candidate."""
-    cursor, params, sigma = arrays.cursor[0], symbol.params, symbol.volatility.value
+    cursor = arrays.cursor[0]
     add_update(cursor, arrays.updates, symbol, records.BAR_CLOSED, fills.NO_ROW)
-    if not cusum.fires(symbol.cusum, history.log_return(symbol.history, arrays.past, 0), sigma):
+    if not cusum.fires(
+        symbol.cusum, history.log_return(symbol.history, arrays.past, 0), symbol.volatility.value
+    ):
         return
     symbol.counts.events += 1
-    target = params.fixed_target if params.fixed_target > 0 else sigma
-    too_late = before_break or sessions.leaves_no_time(symbol.session, hours, entry[1], symbol.clock.known_ts)
-    if too_late or not target > params.min_target:
-        symbol.counts.without_target += 1
-        return
-    side, confidence = primaries.decide(symbol, arrays.past, target)
-    if side == 0 and symbol.primary.params.number != primaries.IN_PYTHON:
-        symbol.counts.without_side += 1
-        return
-
-    cursor.free -= 1
-    cursor.candidate = row = arrays.free[cursor.free]
-    cursor.candidate_update = cursor.updates
-    add_update(cursor, arrays.updates, symbol, records.SIGNAL_MADE, row)
-    signal = arrays.signals[row]
-    signal.transient.symbol = cursor.symbol
-    signal.transient.hit_rate_at_prints = symbol.results.hit_rate_at_prints
+    row = take_row(cursor, arrays.free, arrays.signals, arrays.features)
+    signal, verdict = arrays.signals[row], screen.NO_TIME_LEFT
     signal.entry_seq, signal.entry_ts, signal.entry_price, signal.adjustment = entry
-    signals.begin(signal, symbol.last_signal)
-    signal.signal_ts, signal.target = symbol.clock.known_ts, target
-    signal.side, signal.confidence = side, confidence
-    signal.volatile = features.is_volatile(symbol, arrays.past)
-    signal.spread = fills.quoted_spread(symbol, signal.signal_ts)
-    values = arrays.features[row]
-    for column in range(len(values)):
-        values[column] = math.nan
+    signals.set_own_event(signal)
+    if not (before_break or sessions.leaves_no_time(symbol.session, hours, entry[1], symbol.clock.known_ts)):
+        verdict = propose(arrays, symbol, hours, row, entry[1])
+    if verdict != screen.USE:
+        _drop(cursor, arrays.free, symbol, row, verdict)
+
+
+@compiled
+def take_row(
+    cursor: Record, free: NDArray[np.int64], all_signals: Records, values: NDArray[np.float64]
+) -> int:
+    cursor.free -= 1
+    row = free[cursor.free]
+    all_signals[row].transient.symbol = cursor.symbol
+    for column in range(values.shape[1]):
+        values[row, column] = math.nan
+    return int(row)
+
+
+@hot
+def propose(arrays: Arrays, symbol: Record, hours: Records, row: int, ts: int) -> int:
+    """Makes an event at `ts`, whose entry is set, the cursor's candidate. Gives USE, or the reason not to."""
+    cursor, own_values = arrays.cursor[0], arrays.own_values
+    verdict = _set_target_and_side(symbol, arrays.past, arrays.signals[row])
+    if verdict != screen.USE:
+        return verdict
+    cursor.candidate, cursor.candidate_update = row, cursor.updates
+    add_update(cursor, arrays.updates, symbol, records.SIGNAL_MADE, row)
+    signal, values = arrays.signals[row], arrays.features[row]
+    _describe(symbol, arrays.past, hours, signal, ts)
     _compute_features(symbol, arrays.feature_plans, arrays.past, signal, values, needs_side=False)
+    if own_values.shape[2]:
+        _fill_own_columns(
+            symbol, arrays.feature_plans, own_values[cursor.symbol, own_columns.LAST_KNOWN], values
+        )
+    return screen.USE
 
 
 @hot
@@ -89,19 +117,74 @@ def enter(arrays: Arrays, symbol: Record, hours: Records) -> None:
         barriers.enter(symbol, tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals, copy, hours)
 
     if signal.side == 0:
-        symbol.counts.without_side += 1
         arrays.updates[cursor.candidate_update].what = records.SIGNAL_DROPPED
-        arrays.free[cursor.free] = row
-        cursor.free += 1
+        if signal.event.is_given:
+            reject_event(cursor, arrays.rejects, symbol, row, screen.NO_SIDE)
+        else:
+            _drop(cursor, arrays.free, symbol, row, screen.NO_SIDE)
         return
     _compute_features(
         symbol, arrays.feature_plans, arrays.past, signal, arrays.features[row], needs_side=True
     )
     tracker = symbol.trackers[SIGNALS]
-    barriers.enter(symbol, tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals, row, hours)
     fills.place_entry(symbol, arrays.signals, row)
+    barriers.enter(symbol, tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals, row, hours)
     if signal.entry_order.status == orders.FILLED:
         add_update(cursor, arrays.updates, symbol, records.ENTRY_FILLED, row)
+
+
+@compiled
+def reject_event(cursor: Record, rejects: Records, symbol: Record, row: int, reason: int) -> None:
+    """For a given event. Its row is freed when Python has collected the reject."""
+    out = rejects[cursor.rejects]
+    cursor.rejects += 1
+    out.symbol, out.input_row, out.reason, out.signal = cursor.symbol, cursor.input_row, reason, row
+    symbol.counts.rejected_events[reason] += 1
+    if reason == screen.NO_TARGET or reason == screen.NO_SIDE or reason == screen.NO_TIME_LEFT:
+        _count_dropped(symbol.counts, reason)
+
+
+@compiled
+def _drop(cursor: Record, free: NDArray[np.int64], symbol: Record, row: int, reason: int) -> None:
+    free[cursor.free] = row
+    cursor.free += 1
+    _count_dropped(symbol.counts, reason)
+
+
+@compiled
+def _count_dropped(counts: Record, reason: int) -> None:
+    counts.without_side += reason == screen.NO_SIDE
+    counts.without_target += reason != screen.NO_SIDE
+
+
+@compiled
+def _set_target_and_side(symbol: Record, past: Records, signal: Record) -> int:
+    """A primary that runs in Python is asked later, and leaves the side at 0 here."""
+    params, event = symbol.params, signal.event
+    signal.target = params.fixed_target if params.fixed_target > 0 else symbol.volatility.value
+    if not math.isnan(event.target):
+        signal.target = event.target
+    if not signal.target > params.min_target:
+        return screen.NO_TARGET
+    if event.side != NO_SIGN:
+        signal.side, signal.confidence = int(event.side > 0) - int(event.side < 0), 1.0
+        return screen.USE if signal.side else screen.NO_SIDE
+    signal.side, signal.confidence = primaries.decide(symbol, past, signal.target)
+    return (
+        screen.USE if signal.side or symbol.primary.params.number == primaries.IN_PYTHON else screen.NO_SIDE
+    )
+
+
+@compiled
+def _describe(symbol: Record, past: Records, hours: Records, signal: Record, ts: int) -> None:
+    signals.begin(signal, symbol.last_signal)
+    signal.signal_ts = symbol.clock.known_ts
+    signal.transient.horizon_from = (
+        candles.first_in_session(hours, ts, symbol.candle.end) if symbol.candle.is_last else ts
+    )
+    signal.transient.hit_rate_at_prints = symbol.results.hit_rate_at_prints
+    signal.volatile = features.is_volatile(symbol, past)
+    signal.spread = fills.quoted_spread(symbol, signal.signal_ts)
 
 
 @hot
@@ -132,7 +215,7 @@ def end_all(arrays: Arrays, symbol: Record, barrier: int, ts: int, sampled: bool
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
         slots = barriers.slots_of(tracker, arrays.slots)
-        barriers.mark_deadlines(tracker, slots, arrays.signals, ts + (barrier == barriers.CLOSE))
+        barriers.mark_deadlines(tracker, slots, ts + (barrier == barriers.CLOSE))
         barriers.mark_all(tracker, slots, barrier)
     end_marked(arrays, symbol, last_used(symbol), sampled)
     fill_orders(arrays, symbol, ts, fills.AT_CLOSE if barrier == barriers.CLOSE else fills.AT_BREAK, 0.0)
@@ -166,8 +249,14 @@ def _end_marked(
         ending = signal.ending
         ending.barrier = barriers.VERTICAL if at_deadline else slot.outcome
         ending.resolved_ts = symbol.clock.known_ts
-        exit_at = previous if at_deadline else last_used(symbol)
-        ending.exit_seq, ending.exit_ts, ending.exit_price, ending.exit_adjustment = exit_at
+        ending.exit_seq, ending.exit_ts, price, ending.exit_adjustment = (
+            previous if at_deadline else last_used(symbol)
+        )
+        # A touch has set its own price, which may lie within a candle.
+        if ending.barrier >= barriers.VERTICAL:
+            ending.exit_price = price
+        # How recently it was brought up to date must not show in a snapshot.
+        signal.best_price = math.nan
         labels.end(signal, tracker, concurrent)
         if number == SIGNALS:
             labels.count_at_prints(ending, symbol.results)
@@ -206,6 +295,15 @@ def _compute_features(
 ) -> None:
     for position in range(symbol.params.plan_start, symbol.params.plan_stop):
         plan = plans[position]
-        if plan.needs_side == needs_side:
+        if plan.needs_side == needs_side and plan.number != records.OWN_COLUMN:
             value = features.compute(plan.number, symbol, past, signal, plan.window)
             values[plan.column] = value if math.isfinite(value) else 0.0
+
+
+@compiled
+def _fill_own_columns(symbol: Record, plans: Records, last_known: Records, values: Records) -> None:
+    """A value that the event itself gave comes first."""
+    for position in range(symbol.params.plan_start, symbol.params.plan_stop):
+        plan = plans[position]
+        if plan.number == records.OWN_COLUMN and math.isnan(values[plan.column]):
+            values[plan.column] = last_known[plan.window]

@@ -17,11 +17,13 @@ from firsttouch.engine.operators import (
     clocks,
     fills,
     market,
+    own_columns,
     primaries,
     quotes,
     screen,
     sessions,
     tick_queue,
+    waiting_events,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import copy_back, local_copy
@@ -41,26 +43,32 @@ def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
     if symbol.passed.ts > symbol.clock.ts or symbol.quote.adjustment != symbol.adjustments.factor:
         for_any = ALWAYS
     for_ticks, for_quotes = fills.idle_until(symbol, arrays.signals)
-    limits.until = min(for_any, for_ticks, symbol.threshold.ends_at)
-    tracker = symbol.trackers[SIGNALS]
-    slots = barriers.slots_of(tracker, arrays.slots)
-    next_exit = fills.note_quotes_at_deadlines(symbol, tracker, slots, arrays.signals, ALWAYS)
-    limits.quotes_until = min(for_any, for_quotes, next_exit) if symbol.clock.started else ALWAYS
+    # An event waits for the first tick after its own time.
+    after_event = min(waiting_events.next_ts(symbol.waiting_events, arrays.signals), NEVER - 1) + 1
+    limits.until = min(for_any, for_ticks, symbol.threshold.ends_at, after_event)
+    limits.quotes_until = ALWAYS
+    if symbol.clock.started and symbol.quote.seen:
+        tracker = symbol.trackers[SIGNALS]
+        slots = barriers.slots_of(tracker, arrays.slots)
+        next_exit = fills.note_quotes_at_deadlines(symbol, tracker, slots, arrays.signals, ALWAYS)
+        limits.quotes_until = min(for_any, for_quotes, next_exit)
     # A time bar's first tick decides where it ends.
     opens_time_bar = symbol.bar.params.style == bars.TIME and not symbol.bar.ticks
     if screen.checks_every_tick(symbol) or opens_time_bar or not symbol.threshold.seeded:
         limits.until = ALWAYS
+    next_deadline = NEVER
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
         upper, lower, until = barriers.nearest(
             tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals
         )
         limits.upper, limits.lower = min(limits.upper, upper), max(limits.lower, lower)
-        limits.until = min(limits.until, until)
+        next_deadline = min(next_deadline, until)
+    limits.until = min(limits.until, next_deadline)
     if symbol.membership.transient.market >= 0:
         group, due = (
             arrays.markets[symbol.membership.transient.market],
-            due_ts(symbol, arrays.slots, arrays.signals),
+            _due_ts(symbol, for_quotes, next_deadline),
         )
         limits.due = due if due <= tick_queue.earliest_ts(symbol.queue, held) else NEVER
         market.wake_for(group, arrays.symbols, symbol)
@@ -71,33 +79,41 @@ def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
 @compiled
 def due_ts(symbol: Record, slots: Records, signals: Records) -> int:
     """The first time that would, with no tick, end a time bar, a session or a bet, or fill an order."""
-    if not symbol.clock.started:
-        return NEVER
-    due = min(symbol.threshold.ends_at, symbol.session.ends_at)
-    if symbol.quote.seen:
-        due = min(due, fills.idle_until(symbol, signals)[1])
+    next_deadline = NEVER
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
-        due = min(due, barriers.nearest(tracker, barriers.slots_of(tracker, slots), signals)[2])
-    return int(due)
+        next_deadline = min(
+            next_deadline, barriers.nearest(tracker, barriers.slots_of(tracker, slots), signals)[2]
+        )
+    return _due_ts(symbol, fills.idle_until(symbol, signals)[1], next_deadline)
+
+
+@hot
+def _due_ts(symbol: Record, next_fill_at_quote: int, next_deadline: int) -> int:
+    due = min(symbol.threshold.ends_at, symbol.session.ends_at, next_deadline)
+    return (
+        NEVER if not symbol.clock.started else int(min(due, next_fill_at_quote) if symbol.quote.seen else due)
+    )
 
 
 @compiled
-def run(symbols: Records, ticks: Chunk, start: int) -> int:
+def run(symbols: Records, own_values: own_columns.Values, ticks: Chunk, start: int) -> int:
     """Takes ticks from `start` on, and returns the position of the first that needs the full path."""
     # Passing constants gives LLVM a copy of each loop to strip of what the commonest input does not need.
     if len(ticks.indexes) != 1 or ticks.indexes[0] < 0:
         if ticks.required_only:
-            return _run_interleaved(symbols, ticks, start, required_only=True)
-        return _run_interleaved(symbols, ticks, start, required_only=False)
+            return _run_interleaved(symbols, own_values, ticks, start, required_only=True)
+        return _run_interleaved(symbols, own_values, ticks, start, required_only=False)
     symbol = symbols[ticks.indexes[0]]
     if ticks.required_only and symbol.bar.params.style == bars.PLAIN:
-        return _run_one_symbol(symbol, ticks, start, simplest=True)
-    return _run_one_symbol(symbol, ticks, start, simplest=False)
+        return _run_one_symbol(symbol, own_values, ticks, start, simplest=True)
+    return _run_one_symbol(symbol, own_values, ticks, start, simplest=False)
 
 
 @hot
-def _run_interleaved(symbols: Records, ticks: Chunk, start: int, required_only: bool) -> int:
+def _run_interleaved(
+    symbols: Records, own_values: own_columns.Values, ticks: Chunk, start: int, required_only: bool
+) -> int:
     position, end = np.uint64(start), np.uint64(len(ticks.ts))
     while position < end:
         index = ticks.indexes[np.uint32(ticks.codes[position])]
@@ -107,12 +123,16 @@ def _run_interleaved(symbols: Records, ticks: Chunk, start: int, required_only: 
         _begin_if_empty(one.bar, one.screen, ticks, position)
         if not _take(one, one.limits, one.clock, one.screen, one.bar, ticks, position, required_only):
             break
+        if not required_only:
+            _use_own_columns(own_values, index, ticks, position)
         position += np.uint64(1)
     return int(np.int64(position))
 
 
 @hot
-def _run_one_symbol(symbol: Record, ticks: Chunk, start: int, simplest: bool) -> int:
+def _run_one_symbol(
+    symbol: Record, own_values: own_columns.Values, ticks: Chunk, start: int, simplest: bool
+) -> int:
     """Works on copies, which stay in registers. `simplest` means no optional columns, and plain bars."""
     limits, clock = local_copy(symbol.limits), local_copy(symbol.clock)
     own_screen, bar = local_copy(symbol.screen), local_copy(symbol.bar)
@@ -127,11 +147,19 @@ def _run_one_symbol(symbol: Record, ticks: Chunk, start: int, simplest: bool) ->
             _begin_if_empty(bar, own_screen, ticks, position)
         if not _take(symbol, limits, clock, own_screen, bar, ticks, position, simplest):
             break
+        if not simplest:
+            _use_own_columns(own_values, ticks.indexes[0], ticks, position)
         position += np.uint64(1)
     copy_back(clock, symbol.clock)
     copy_back(own_screen, symbol.screen)
     copy_back(bar, symbol.bar)
     return int(np.int64(position))
+
+
+@hot
+def _use_own_columns(own_values: own_columns.Values, index: int, ticks: Chunk, position: np.uint64) -> None:
+    if len(ticks.own_values) and ticks.kind[position] != tick_queue.QUOTE_ROW:
+        own_columns.use(own_values, index, ticks.own_values, int(np.int64(position)))
 
 
 @hot
@@ -161,6 +189,7 @@ def _take(
         if ticks.kind[position] != tick_queue.QUOTE_ROW:
             if ticks.kind[position] or (quotes.is_given(bid, ask) and not in_order):
                 return False
+        # A mid cannot open a bar here, since `_begin_if_empty` finds no price in its row.
         elif quote.params.mid_is_tick and in_order and bar.ticks:
             price, size = quotes.mid_with(quote, bid, ask), 1.0
         elif in_order & (quote.params.mid_is_tick == 0) & (clock.ts <= ts) & (ts < limits.quotes_until):

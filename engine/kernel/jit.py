@@ -10,7 +10,7 @@ from pkgutil import iter_modules
 from firsttouch.engine import operators, ticks
 from firsttouch.engine.config import durations
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.kernel import admission, bets, fast_path, loop, records, stages
+from firsttouch.engine.kernel import admission, bets, fast_path, given_events, loop, records, stages
 from firsttouch.engine.kernel.input import empty_chunk
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import Arrays, Chunk
@@ -19,7 +19,7 @@ from firsttouch.engine.operators.compiled import entry_point
 
 
 def _hash_of_sources() -> int:
-    modules = [durations, ticks, records, loop, admission, stages, bets, fast_path]
+    modules = [durations, ticks, records, loop, admission, stages, bets, given_events, fast_path]
     modules += [import_module(f"{operators.__name__}.{one.name}") for one in iter_modules(operators.__path__)]
     return int.from_bytes(hashlib.sha256("".join(map(inspect.getsource, modules)).encode()).digest()[:7])
 

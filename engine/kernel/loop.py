@@ -3,15 +3,28 @@
 It allocates nothing. When it needs Python it returns the reason, and the next call goes on from the cursor.
 """
 
-from firsttouch.engine.config.durations import NEVER
-from firsttouch.engine.kernel import admission, bets, fast_path, stages
+from firsttouch.engine.config.durations import ALWAYS, NEVER
+from firsttouch.engine.kernel import admission, bets, fast_path, given_events, stages
 from firsttouch.engine.kernel.records import EVERY_SYMBOL, Arrays, Chunk
-from firsttouch.engine.operators import barriers, clocks, market, screen, sessions, tick_queue, volatility
+from firsttouch.engine.operators import (
+    barriers,
+    candles,
+    clocks,
+    market,
+    own_columns,
+    screen,
+    sessions,
+    tick_queue,
+    volatility,
+    waiting_events,
+)
 from firsttouch.engine.operators.compiled import compiled, generated, hot, inlined
 from firsttouch.engine.operators.record import Record, Records
 from firsttouch.engine.ticks import NUMERIC_COLUMNS
 
 DONE, NEEDS_MEMORY, NEEDS_SYMBOL, NEEDS_SCHEDULE, NEEDS_DECISION = range(5)
+# Steps beside the screen's verdicts.
+_PASS_TIME, _START_EVENT = screen.REWIND - 1, screen.REWIND - 2
 
 _copy_columns = hot(
     generated("ticks, position, row", [f"row.{name} = ticks.{name}[position]" for name in NUMERIC_COLUMNS])
@@ -35,7 +48,7 @@ def run(arrays: Arrays, ticks: Chunk) -> int:
             cursor.unreached -= 1
             continue
         if not cursor.skips_fast_path:
-            cursor.position = fast_path.run(arrays.symbols, ticks, cursor.position)
+            cursor.position = fast_path.run(arrays.symbols, arrays.own_values, ticks, cursor.position)
         if cursor.position >= len(ticks.ts):
             return DONE
         need = _read_row(arrays, ticks)
@@ -59,6 +72,7 @@ def _read_row(arrays: Arrays, ticks: Chunk) -> int:
         return NEEDS_SCHEDULE
     else:
         cursor.symbol, cursor.has_row = index, True
+        own_columns.read(arrays.own_values, index, ticks.own_values, cursor.position)
     cursor.input_row = row.transient.input_row = cursor.chunk_start + cursor.position
     cursor.position += 1
     return DONE
@@ -66,7 +80,8 @@ def _read_row(arrays: Arrays, ticks: Chunk) -> int:
 
 @hot
 def _lacks_schedule(symbol: Record, schedules: Records, row: Record) -> bool:
-    if symbol.session.params.schedule == sessions.NO_SCHEDULE or row.kind > tick_queue.QUOTE_ROW:
+    needs_none = row.kind in (tick_queue.CLOCK_ROW, tick_queue.ADJUSTMENT_ROW, tick_queue.BREAK_ROW)
+    if symbol.session.params.schedule == sessions.NO_SCHEDULE or needs_none:
         return False
     schedule = schedules[symbol.session.params.schedule]
     return sessions.is_known(schedule, row.ts) and not schedule.covers_from <= row.ts < schedule.covers_until
@@ -83,12 +98,12 @@ def _visit_next_member(cursor: Record, symbols: Records, markets: Records) -> No
         market.wake_for(markets[visit.market], symbols, member)
     else:
         cursor.symbol = visit.next - 1
-        passing.due, passing.by_group, passing.ts, passing.known_ts = True, True, ts, visit.known_ts
+        passing.due, passing.is_implied, passing.ts, passing.known_ts = True, True, ts, visit.known_ts
 
 
 @inlined
 def _finish_symbol(arrays: Arrays, symbol: Record) -> int:
-    """Takes the cursor's row, and uses or rejects the symbol's held ticks as far as the screen can tell."""
+    """Takes the cursor's row, and then the symbol's held ticks and waiting events, as far as can be told."""
     cursor, queue = arrays.cursor[0], symbol.queue
     held, hours = arrays.held[cursor.symbol], sessions.hours_of(symbol, arrays.schedules, arrays.intervals)
     while True:
@@ -97,46 +112,80 @@ def _finish_symbol(arrays: Arrays, symbol: Record) -> int:
         if not _prepare_memory(arrays, symbol):
             return NEEDS_MEMORY
         if cursor.has_row:
-            cursor.has_row = False
+            cursor.has_row, cursor.events_due_ts = False, ALWAYS
             admission.admit(arrays, symbol, held, hours)
             continue
-        if cursor.passing.due:
-            cursor.passing.due, is_tick = False, False
-            if not _may_pass_time(arrays, symbol, held):
-                continue
+        step = _next_step(arrays, symbol, held, hours)
+        if step == screen.WAIT:
+            break
+        if step == screen.USE or step == _PASS_TIME:
+            stages.advance(arrays, symbol, held, hours, step == screen.USE)
+        elif step == _START_EVENT:
+            given_events.start_next(arrays, symbol, hours)
+        elif step == screen.REWIND:
+            _rewind(arrays, symbol, held[0].ts, hours)
         else:
-            verdict = screen.judge_oldest(symbol, held, hours) if queue.held else screen.WAIT
-            if verdict == screen.WAIT:
-                break
-            if verdict == screen.REWIND:
-                _rewind(arrays, symbol, held[0].ts, hours)
-                continue
-            if verdict != screen.USE:
-                admission.reject(arrays, symbol, held[0], verdict)
-                tick_queue.drop_oldest(queue, held)
-                continue
-            is_tick = True
-        stages.advance(arrays, symbol, held, hours, is_tick)
-        if is_tick:
+            admission.reject(arrays, symbol, held[0], step)
+            if step == screen.SPIKE and symbol.waiting_events.transient.count:
+                # Only now is it known at which price the events behind it enter.
+                clocks.know_newest(symbol, held, hours)
+        if step >= screen.USE:
             tick_queue.drop_oldest(queue, held)
+            if queue.held:
+                own_columns.drop_oldest(arrays.own_values, cursor.symbol, queue.held)
         if cursor.candidate >= 0 and symbol.params.asks_python:
             return NEEDS_DECISION
 
     undecided = queue.held > 0 or queue.doubts_clock_row > 0 or tick_queue.first_tick_is_alone(symbol)
     symbol.transient.has_undecided_rows = undecided
     cursor.has_undecided_rows |= undecided
+    cursor.events_due_ts = ALWAYS
     fast_path.set_limits(arrays, symbol, held)
     return DONE
 
 
 @hot
-def _may_pass_time(arrays: Arrays, symbol: Record, held: Records) -> bool:
-    """Time never passes a held tick. A group moves it only when that ends something."""
-    passing = arrays.cursor[0].passing
+def _next_step(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> int:
+    """The screen's verdict on the oldest held tick, unless time must pass or an event start before it."""
+    cursor, passing, candle = arrays.cursor[0], arrays.cursor[0].passing, symbol.candle
+    if passing.due:
+        passing.due = False
+        # A candle comes only at its end, so those stamped within a candle's length may still come.
+        passing.ts -= candle.longest if candle.is_last else 0
+        if _may_pass_time(passing, symbol, held, arrays.slots, arrays.signals):
+            return _PASS_TIME
+    verdict = screen.judge_oldest(symbol, held, hours) if symbol.queue.held else screen.WAIT
+    if symbol.queue.held and verdict != screen.USE:
+        return verdict
+
+    passing.is_implied = True
+    ts = waiting_events.next_ts(symbol.waiting_events, arrays.signals)
+    if ts != NEVER and given_events.is_due(cursor, symbol, held, ts):
+        passing.ts = passing.known_ts = ts
+        is_in_candle = candle.is_last > 0 and ts <= candles.last_moment(symbol)
+        if not is_in_candle and _may_pass_time(passing, symbol, held, arrays.slots, arrays.signals):
+            return _PASS_TIME
+        return _START_EVENT
+    ends_at = symbol.threshold.ends_at
+    if verdict == screen.USE and ends_at != NEVER and candles.has_duration(held[0]):
+        # A time bar that lacks its last candle ends before the next one, whose open is then its fill.
+        start = held[0].ts - int(candles.is_stamped_at_close(held[0]))
+        passing.ts, passing.known_ts = (
+            min(start, ends_at + sessions.AUCTION_WINDOW * int(len(hours) > 0)),
+            ends_at,
+        )
+        if start >= ends_at and _may_pass_time(passing, symbol, held, arrays.slots, arrays.signals):
+            return _PASS_TIME
+    return verdict
+
+
+@compiled
+def _may_pass_time(passing: Record, symbol: Record, held: Records, slots: Records, signals: Records) -> bool:
+    """Time never passes a held tick. Time that is only implied passes only when that ends something."""
     passing.ts = min(passing.ts, tick_queue.earliest_ts(symbol.queue, held))
     if not symbol.clock.started or passing.ts <= clocks.now(symbol):
         return False
-    return not passing.by_group or fast_path.due_ts(symbol, arrays.slots, arrays.signals) <= passing.ts
+    return not passing.is_implied or fast_path.due_ts(symbol, slots, signals) <= passing.ts
 
 
 @compiled
@@ -147,7 +196,7 @@ def _rewind(arrays: Arrays, symbol: Record, ts: int, hours: Records) -> None:
     if tick_queue.first_tick_is_alone(symbol):
         admission.reject(arrays, symbol, symbol.queue.first, screen.FUTURE)
         symbol.clock.started, symbol.screen.price, symbol.jump.late_ticks = False, 0.0, 0
-        symbol.session.ends_at = NEVER
+        symbol.session.ends_at, symbol.candle.is_last = NEVER, False
     else:
         stages.rewind(arrays, symbol, clocks.time_to_rewind_to(symbol, ts), hours)
 

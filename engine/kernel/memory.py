@@ -11,12 +11,14 @@ from firsttouch.engine.config.durations import ALWAYS, NEVER, parse_duration
 from firsttouch.engine.kernel import records
 from firsttouch.engine.kernel.bets import most_updates
 from firsttouch.engine.kernel.templates import Templates
+from firsttouch.engine.kernel.texts import SignalTexts
 from firsttouch.engine.operators import (
     barriers,
     fills,
     history,
     market,
     orders,
+    own_columns,
     positions,
     sessions,
     tick_queue,
@@ -28,7 +30,7 @@ from firsttouch.engine.operators.signals import SIGNAL
 from firsttouch.engine.ticks import Place
 
 OUTPUT_ROWS = 4096
-FIRST_SLOTS = 16
+FIRST_SLOTS = 8
 
 
 class Memory:
@@ -42,12 +44,14 @@ class Memory:
         self.markets: dict[str, int] = {}
         self.places: dict[int, dict[int, Place]] = {}
         """Where the rows that may yet be rejected came from, by symbol index and seq."""
+        self.texts = SignalTexts()
         self._taken = {"symbols": 0, "markets": 0, "past": 0, "slots": 0}
         self.arrays = records.Arrays(
             cursor=records.CURSOR.zeros(1),
             symbols=records.SYMBOL.zeros(0),
             by_name=np.zeros(0, np.int64),
             held=np.zeros((0, tick_queue.CAPACITY), tick_queue.ROW.dtype),
+            own_values=np.zeros((0, own_columns.ROWS, len(self.templates.own_columns))),
             markets=market.MARKET.zeros(0),
             schedules=sessions.SCHEDULE.zeros(len(self.templates.schedules)),
             intervals=trading_time.INTERVAL.zeros(0),
@@ -89,7 +93,8 @@ class Memory:
 
         self._take("symbols", len(added))
         self.cursor["symbols"] = len(self.indexes)
-        self.arrays = self.arrays._replace(held=_grown(self.arrays.held, len(self.indexes)))
+        self._grow(len(self.indexes), "held", "own_values")
+        self.arrays.own_values[first : len(self.indexes), own_columns.LAST_KNOWN] = np.nan
         self.names = _grown(self.names, len(self.indexes))
         self.names[first : len(self.indexes)] = added
         new = self.symbols[first:]
@@ -133,7 +138,7 @@ class Memory:
             if barriers.needs_more_slots(tracker):
                 self.set_open_rows(tracker, self.open_rows(tracker))
         if (needed := OUTPUT_ROWS // 2 + most_updates(symbol)) > len(self.arrays.updates):
-            self.arrays = self.arrays._replace(updates=_grown(self.arrays.updates, needed))
+            self._grow(needed, "updates")
         # Rows are freed only when outputs are collected, so few free rows would mean collecting too often.
         if self.cursor["free"] <= len(self.arrays.free) // 2 + len(records.TRACKERS):
             self._add_signal_rows(max(len(self.arrays.free), OUTPUT_ROWS // 4))
@@ -191,12 +196,29 @@ class Memory:
             return
         waiting = [*rows[~running | (signals["entry_order"]["status"] != orders.FILLED)], fills.NO_ROW]
         self.arrays.signals["transient"]["next_waiting"][waiting[:-1]] = waiting[1:]
-        symbol["fills"]["transient"] = (waiting[0], len(waiting) - 1, (~running).sum())
+        symbol["fills"]["transient"] = (waiting[0], waiting[max(len(waiting) - 2, 0)], (~running).sum())
         sized = signals[running & (signals["bet_size"] > 0)]
         symbol["position"]["transient"] = (
             positions.units_of(sized["side"] * sized["bet_size"]).sum(),
             len(sized),
         )
+
+    def waiting_event_rows(self, index: int) -> NDArray[np.int64]:
+        """In time order."""
+        own, following = (
+            self.symbols[index]["waiting_events"]["transient"],
+            self.arrays.signals["transient"]["next_waiting"],
+        )
+        rows = [own["first"]] if own["count"] else []
+        while len(rows) < own["count"]:
+            rows.append(following[rows[-1]])
+        return np.array(rows, np.int64)
+
+    def set_waiting_event_rows(self, index: int, rows: NDArray[np.int64]) -> None:
+        """There must be some."""
+        own = self.arrays.signals["transient"]
+        own["symbol"][rows], own["awaits_price"][rows], own["next_waiting"][rows[:-1]] = index, True, rows[1:]
+        self.symbols[index]["waiting_events"]["transient"] = (rows[0], rows[-1], len(rows))
 
     def take_signal_rows(self, count: int) -> NDArray[np.int64]:
         if count > self.cursor["free"]:
@@ -207,13 +229,12 @@ class Memory:
     def release_signal_rows(self, rows: NDArray[np.int64]) -> None:
         self.arrays.free[self.cursor["free"] :][: len(rows)] = rows
         self.cursor["free"] += len(rows)
+        self.texts.clear(rows)
 
     def _add_signal_rows(self, count: int) -> None:
         before = len(self.arrays.free)
-        names = ("signals", "features", "free")
-        self.arrays = self.arrays._replace(
-            **{name: _grown(getattr(self.arrays, name), before + count) for name in names}
-        )
+        self._grow(before + count, "signals", "features", "free")
+        self.texts.grow(len(self.arrays.free))
         self.release_signal_rows(np.arange(before, len(self.arrays.free)))
 
     def _take_for_each(self, array: str, regions: Records) -> None:
@@ -225,8 +246,13 @@ class Memory:
         """Claims rows at the end of a shared array. Outgrown rows stay unused, which at most doubles it."""
         start = self._taken[array]
         self._taken[array] += count
-        self.arrays = self.arrays._replace(**{array: _grown(getattr(self.arrays, array), start + count)})
+        self._grow(start + count, array)
         return start
+
+    def _grow(self, length: int, *arrays: str) -> None:
+        self.arrays = self.arrays._replace(
+            **{name: _grown(getattr(self.arrays, name), length) for name in arrays}
+        )
 
 
 def _ring_rows(ring: Record, count: int) -> NDArray[np.int64]:

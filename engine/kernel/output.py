@@ -1,24 +1,26 @@
 """Empties the loop's outputs into a step, and has the models see them on the way."""
 
-import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.engine.kernel import records
-from firsttouch.engine.kernel.admission import NOBODY
 from firsttouch.engine.kernel.memory import Memory
-from firsttouch.engine.operators import positions, screen
+from firsttouch.engine.kernel.rejects import collect_rejects
+from firsttouch.engine.operators import positions
 from firsttouch.engine.operators.record import Records, concatenate, take
 from firsttouch.engine.operators.tick_queue import undecided_rows
 from firsttouch.engine.step import OutputRecords
-from firsttouch.engine.ticks import COLUMNS, NUMERIC_COLUMNS, Place, Reject
+from firsttouch.engine.ticks import Place, Reject, nowhere
 
-BLAME = "late only because "
-"""Starts the detail of a reject that is blamed on another row's stamp."""
-_REASONS = list(screen.REASONS.items())
-_REJECT_VALUES = [name for name in Reject._fields if name == "seq" or name in NUMERIC_COLUMNS]
+
+class Source(NamedTuple):
+    """What the rows in hand have beside their numbers."""
+
+    place: Callable[[int], Place] = nowhere
+    event_ids: NDArray[np.object_] | None = None
 
 
 class Collector:
@@ -28,10 +30,9 @@ class Collector:
         self._memory = memory
         self._run_models = run_models
         self._position_changes: list[Records] = []
+        self._waiting_events: list[NDArray[np.int64]] = []
 
-    def collect(
-        self, rows: list[OutputRecords], rejects: list[tuple[int, Reject]], place: Callable[[int], Place]
-    ) -> None:
+    def collect(self, rows: list[OutputRecords], rejects: list[tuple[int, Reject]], source: Source) -> None:
         memory = self._memory
         arrays, cursor = memory.arrays, memory.cursor
         if count := cursor["bars"]:
@@ -39,9 +40,9 @@ class Collector:
             rows.append(OutputRecords("bars", bars["input_row"], memory.names[bars["symbol"]], bars))
             cursor["bars"] = 0
         if cursor["updates"]:
-            self._collect_updates(rows)
+            self._collect_updates(rows, source)
         if count := cursor["rejects"]:
-            rejects += self._rejects(arrays.rejects[:count], place)
+            rejects += collect_rejects(memory, arrays.rejects[:count], source.place)
             cursor["rejects"] = 0
 
     def collect_positions(self, rows: list[OutputRecords]) -> None:
@@ -60,6 +61,10 @@ class Collector:
 
     def note_places(self, place: Callable[[int], Place]) -> None:
         """Keeps the place of each row that may be rejected after its batch is gone."""
+        if self._waiting_events:
+            self._note_events_places(place)
+        if not self._memory.cursor["has_undecided_rows"]:
+            return
         symbols, places = self._memory.symbols, self._memory.places
         for index in np.flatnonzero(symbols["transient"]["has_undecided_rows"]).tolist():
             known = places.get(index, {})
@@ -75,9 +80,21 @@ class Collector:
         memory = self._memory
         signals = take(memory.arrays.signals, rows)
         symbols = memory.names[signals["transient"]["symbol"]]
-        return OutputRecords(table, input_rows, symbols, signals, memory.arrays.features[rows])
+        return OutputRecords(
+            table, input_rows, symbols, signals, memory.arrays.features[rows], memory.texts.shown(rows)
+        )
 
-    def _collect_updates(self, rows: list[OutputRecords]) -> None:
+    def _note_events_places(self, place: Callable[[int], Place]) -> None:
+        rows, self._waiting_events = np.unique(np.concatenate(self._waiting_events)), []
+        own = self._memory.arrays.signals["transient"][rows]
+        for row, input_row in zip(
+            rows[own["awaits_price"] > 0].tolist(),
+            own["input_row"][own["awaits_price"] > 0].tolist(),
+            strict=True,
+        ):
+            self._memory.texts.set("place", row, place(input_row))
+
+    def _collect_updates(self, rows: list[OutputRecords], source: Source) -> None:
         arrays, cursor = self._memory.arrays, self._memory.cursor
         # A candidate has no side yet, so its update and those after it stay for the next time.
         total = int(cursor["updates"])
@@ -91,6 +108,14 @@ class Collector:
         if not len(updates):
             return
         what, signals = updates["what"], updates["signal"]
+        if (came := what == records.EVENT_CAME).any():
+            self._waiting_events.append(
+                signals[came][arrays.signals["transient"]["awaits_price"][signals[came]] > 0]
+            )
+            if source.event_ids is not None:
+                self._memory.texts.set(
+                    "event_id", signals[came], source.event_ids[updates["input_row"][came]]
+                )
         for table, wanted in (("signals", records.SIGNAL_MADE), ("labels", records.LABELLED)):
             if (chosen := what == wanted).any():
                 rows.append(self.signal_rows(table, signals[chosen], updates["input_row"][chosen]))
@@ -113,30 +138,3 @@ class Collector:
         changes["bets"] = bets
         changes["units"] = bets * positions.units_of(signals["side"][rows] * signals["bet_size"][rows])
         self._position_changes.append(changes)
-
-    def _rejects(self, rejected: Records, place: Callable[[int], Place]) -> list[tuple[int, Reject]]:
-        """Each with the input row that made it known."""
-        memory, ticks = self._memory, rejected["row"]
-        verdicts = rejected[["symbol", "input_row", "reason", "suspect"]].tolist()
-        own_rows = ticks["transient"]["input_row"].tolist()
-        rejects = []
-        for (index, known_at, reason, suspect), row, given in zip(
-            verdicts, own_rows, ticks[_REJECT_VALUES].tolist(), strict=True
-        ):
-            values = dict(zip(_REJECT_VALUES, given, strict=True))
-            where = memory.places.get(index, {}).get(values["seq"]) or place(row)
-            if values["seq"] < 0:
-                values["seq"] = values["price"] = values["size"] = values["side"] = None
-            if values["ts"] == COLUMNS["ts"].absent:
-                values["ts"] = None
-            for optional in ("bid", "ask", "ratio"):
-                values[optional] = None if math.isnan(values[optional]) else values[optional]
-            name, detail = _REASONS[reason]
-            if suspect[0] != NOBODY:
-                detail = self._blame(*suspect)
-            rejects.append((known_at, Reject(name, where, memory.names[index], detail=detail, **values)))
-        return rejects
-
-    def _blame(self, index: int, seq: int, ts: int) -> str:
-        row = "a clock row" if seq < 0 else f"tick {seq} of {self._memory.names[index]}"
-        return f"{BLAME}{row} was stamped {np.datetime64(ts, 'ns')}Z, which may be the wrong stamp"

@@ -10,6 +10,7 @@ from firsttouch.engine.operators import (
     adjustments,
     barriers,
     bars,
+    candles,
     clocks,
     cusum,
     fills,
@@ -26,6 +27,7 @@ from firsttouch.engine.operators import (
     thresholds,
     tick_queue,
     volatility,
+    waiting_events,
 )
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Records, RecordType, unstored
 from firsttouch.engine.ticks import NUMERIC_COLUMNS
@@ -77,7 +79,10 @@ SYMBOL = RecordType(
         breaks=Field(INT, default=0),
         rejected_other=Field(INT, tuple(screen.REASONS), default=0),
         rejected_quotes=Field(INT, tuple(screen.REASONS), default=0),
+        rejected_events=Field(INT, tuple(screen.REASONS), default=0),
     ),
+    candle=Field(candles.CANDLE, default=0),
+    waiting_events=waiting_events.WAITING_EVENTS,
     gaps=Field(gaps.GAPS, default=0),
     jump=Field(clocks.JUMP, default=0),
     passed=Field(clocks.PASSED, default=0),
@@ -94,7 +99,9 @@ SYMBOL = RecordType(
     queue=tick_queue.QUEUE,
 )
 
-# A feature to compute: its position in the registry, and its column in `Arrays.features`.
+# A feature to compute: its position in the registry, and its column in `Arrays.features`. For one of the
+# user's own columns the number is OWN_COLUMN, and the window is its position in `Arrays.own_values`.
+OWN_COLUMN = -1
 FEATURE_PLAN = RecordType(number=INT, window=INT, column=INT, needs_side=INT)
 
 # In all outputs, `input_row` is the position in its batch of the tick that made the row known.
@@ -118,13 +125,21 @@ CLOSED_BAR = RecordType(
     volatility=FLOAT,
     adjustment=FLOAT,
 )
-# For a late tick, `suspect` is the earlier row whose stamp may be the wrong one.
+# For a late tick, `suspect` is the earlier row whose stamp may be the wrong one. A given event is in
+# its `signal` row, and not in `row`.
 REJECTED_ROW = RecordType(
-    symbol=INT, input_row=INT, reason=INT, row=tick_queue.ROW, suspect=RecordType(symbol=INT, seq=INT, ts=INT)
+    symbol=INT,
+    input_row=INT,
+    reason=INT,
+    signal=INT,
+    row=tick_queue.ROW,
+    suspect=RecordType(symbol=INT, seq=INT, ts=INT),
 )
 
 # What the models and the position must hear of, in the order in which it became known.
-BAR_CLOSED, SIGNAL_MADE, SIGNAL_DROPPED, ENTRY_FILLED, BET_ENDED, LABELLED, PRIMARY_LABELLED = range(7)
+BAR_CLOSED, EVENT_CAME, SIGNAL_MADE, SIGNAL_DROPPED, ENTRY_FILLED, BET_ENDED, LABELLED, PRIMARY_LABELLED = (
+    range(8)
+)
 UPDATE = RecordType(
     what=INT,
     symbol=INT,
@@ -153,7 +168,9 @@ CURSOR = RecordType(
     row=tick_queue.ROW,
     has_row=INT,
     # Time that is to pass for the symbol with no tick of its own.
-    passing=RecordType(due=INT, by_group=INT, ts=INT, known_ts=INT),
+    passing=RecordType(due=INT, is_implied=INT, ts=INT, known_ts=INT),
+    # The time of the event in hand, if that need not wait for a later row.
+    events_due_ts=INT,
     # The members of its group for which the tick of `source` has yet to let time pass.
     visit=RecordType(next=INT, stop=INT, market=INT, source=INT, ts=INT, known_ts=INT),
     # The number of symbols, and how many of them a clock row for every symbol has yet to reach.
@@ -178,6 +195,7 @@ class Arrays(NamedTuple):
     symbols: Records
     by_name: NDArray[np.int64]
     held: Records
+    own_values: NDArray[np.float64]
     markets: Records
     schedules: Records
     intervals: Records
@@ -199,11 +217,14 @@ EVERY_SYMBOL = -2
 if TYPE_CHECKING:
     Chunk = Any
 else:
-    Chunk = namedtuple("Chunk", ["indexes", "codes", *NUMERIC_COLUMNS, "required_only", "has_quotes"])
+    Chunk = namedtuple(
+        "Chunk", ["indexes", "codes", *NUMERIC_COLUMNS, "own_values", "required_only", "has_quotes"]
+    )
 """Ticks for the loop, with an array for every input column.
 
 `indexes[codes[i]]` is the position of row i's symbol in `Arrays.symbols`, -1 if it has none yet,
 or EVERY_SYMBOL.
+`own_values` has a column for each of the user's own, or no rows if the input gave none of them.
 `required_only` says that the input gave none of the optional columns, and `has_quotes` that it gave a kind,
 a bid or an ask.
 """

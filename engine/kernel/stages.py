@@ -7,12 +7,14 @@ from firsttouch.engine.operators import (
     adjustments,
     barriers,
     bars,
+    candles,
     clocks,
     fills,
     gaps,
     history,
     labels,
     market,
+    own_columns,
     primaries,
     quotes,
     screen,
@@ -23,6 +25,8 @@ from firsttouch.engine.operators import (
 )
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.record import Record, Records
+from firsttouch.engine.operators.signals import NO_END
+from firsttouch.engine.operators.tick_queue import CANDLE_ROW, QUOTE_ROW
 
 
 @hot
@@ -36,13 +40,15 @@ def use_quote(arrays: Arrays, symbol: Record, row: Record) -> None:
 def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_tick: bool) -> None:
     """Uses the oldest held tick. If not `is_tick`, lets time pass as the cursor says."""
     cursor, tick, bar = arrays.cursor[0], held[0], symbol.bar
+    is_candle = is_tick and tick.kind == CANDLE_ROW
     if is_tick:
         ts = _begin_tick(arrays, symbol, held, hours)
-        market_ts = sessions.within_interval(hours, ts)
+        session_ts = candles.time_within(hours, tick, ts) if is_candle else ts
+        market_ts = sessions.within_interval(hours, session_ts)
     else:
-        ts = cursor.passing.ts
+        ts = session_ts = cursor.passing.ts
         market_ts = sessions.awaiting_auction(hours, ts)
-        clocks.pass_time(symbol, ts, cursor.passing.known_ts, cursor.passing.by_group > 0)
+        clocks.pass_time(symbol, ts, cursor.passing.known_ts, cursor.passing.is_implied > 0)
     previous = bets.last_used(symbol)
 
     # 1. A time bar ended at the previous tick. Its event is judged before this tick changes anything.
@@ -53,7 +59,7 @@ def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_ti
         bets.end_marked(arrays, symbol, previous, sampled=True)
         bets.fill_orders(arrays, symbol, ts, fills.NO_TRADE, 0.0)
         entry = (tick.seq, ts, tick.price, symbol.adjustments.factor) if enters_here else previous
-        _show_market(arrays, symbol, entry[1])
+        bets.show_market(arrays, symbol, entry[1])
         before_break = is_tick and not enters_here and adjustments.follows_break(symbol, tick)
         bets.detect_event(arrays, symbol, hours, entry, before_break)
 
@@ -67,16 +73,22 @@ def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_ti
             arrays.signals[cursor.candidate].adjustment = symbol.adjustments.factor
 
     # 3. The tick joins its bar, and may touch barriers and fill the bar.
-    direction = _join_bar(arrays, symbol, tick, ts, hours) if is_tick else 0.0
+    direction = _join_bar(arrays, symbol, tick, ts, session_ts, hours) if is_tick else 0.0
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
         slots = barriers.slots_of(tracker, arrays.slots)
-        barriers.mark_deadlines(tracker, slots, arrays.signals, ts)
+        barriers.mark_deadlines(tracker, slots, ts)
         if is_tick and tracker.params.on_ticks:
-            barriers.mark_touched(tracker, slots, arrays.signals, tick.price)
-    is_full = (
-        is_tick and bar.params.style != bars.TIME and bars.reaches((bar.flow, bar.counterflow, bar.threshold))
-    )
+            barriers.mark_touched(symbol, tracker, slots, arrays.signals, _prices_of(symbol))
+        if is_candle and tracker.params.on_ticks:
+            barriers.mark_expired(tracker, slots, candles.last_moment(symbol), barriers.VERTICAL)
+    if bar.params.style == bars.TIME:
+        ends_with_candle = (
+            is_candle and symbol.candle.has_duration > 0 and tick.end >= symbol.threshold.ends_at
+        )
+        is_full = ends_with_candle and not time_bar_ended
+    else:
+        is_full = is_tick and bars.reaches((bar.flow, bar.counterflow, bar.threshold))
     if is_full:
         _close_bar(arrays, symbol, hours)
 
@@ -96,17 +108,20 @@ def rewind(arrays: Arrays, symbol: Record, ts: int, hours: Records) -> None:
     """Takes the clock back from a wrong stamp, and with it the bars, deadlines and orders that it set."""
     clocks.rewind(symbol, ts)
     symbol.bar.start_ts, symbol.threshold.ends_at = min(symbol.bar.start_ts, ts), NEVER
-    symbol.session.ends_at = NEVER
+    symbol.session.ends_at, symbol.candle.end = NEVER, min(symbol.candle.end, ts)
     for bars_ago in range(min(symbol.history.bars, symbol.history.params.keep)):
         bar = history.ago(symbol.history, arrays.past, bars_ago)
         bar.ts = min(bar.ts, ts)
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
         latest_deadline = barriers.deadline_from(tracker, hours, ts, symbol.history.bars)
-        for slot in barriers.slots_of(tracker, arrays.slots)[: tracker.transient.used]:
+        slots = barriers.slots_of(tracker, arrays.slots)
+        barriers.prepare_rebuild(tracker, slots, arrays.signals)
+        for slot in slots[: tracker.transient.used]:
             if slot.outcome == barriers.OPEN:
                 signal = arrays.signals[slot.signal]
-                signal.deadline = min(signal.deadline, latest_deadline)
+                if signal.event.end == NO_END:
+                    signal.deadline = min(signal.deadline, latest_deadline)
                 fills.rewind(symbol.fills, signal, ts)
     row = symbol.fills.transient.first
     while row != fills.NO_ROW:
@@ -157,27 +172,39 @@ def _move_group(cursor: Record, symbols: Records, markets: Records, ts: int, was
 
 
 @hot
-def _join_bar(arrays: Arrays, symbol: Record, tick: Record, ts: int, hours: Records) -> float:
+def _join_bar(
+    arrays: Arrays, symbol: Record, tick: Record, ts: int, session_ts: int, hours: Records
+) -> float:
     """Gives the tick's sign."""
     bar, wait = symbol.bar, trading_time.between(hours, symbol.clock.ts, ts)
-    _show_market(arrays, symbol, ts)
+    bets.show_market(arrays, symbol, ts)
     if len(hours):
-        sessions.enter(symbol.session, hours, ts)
-    if bar.ticks == 0:
-        bars.begin(bar, tick.seq, ts, tick.price)
+        sessions.enter(symbol.session, hours, session_ts)
+    symbol.candle.is_last = False
+    if tick.kind == CANDLE_ROW:
+        candles.take(symbol, tick)
     direction = screen.direction(symbol.screen, tick.price, tick.side)
-    bars.add(bar, tick.price, tick.size, direction, bars.measure_with(bar, tick.price, tick.size, direction))
     screen.accept(symbol.screen, tick.seq, tick.price, screen.counted_move(symbol, tick.price))
     symbol.clock.ts = ts
+    opening, high, low = _prices_of(symbol)
+    if bar.ticks == 0:
+        bars.begin(bar, tick.seq, ts, opening)
+    bars.add(bar, tick.price, tick.size, direction, bars.measure_with(bar, tick.price, tick.size, direction))
+    bars.widen(bar, high, low)
     primaries.set_external_side(symbol.primary, tick.primary_side)
-    thresholds.review(symbol.threshold, bar, hours, ts, wait, bars.weight_of(bar, tick.price, tick.size))
+    if tick.kind != QUOTE_ROW:
+        index = arrays.cursor[0].symbol
+        own_columns.use(arrays.own_values, index, arrays.own_values[index], 0)
+    weight = bars.weight_of(bar, tick.price, tick.size)
+    thresholds.review(symbol.threshold, bar, hours, session_ts, wait, weight)
     return direction
 
 
 @hot
-def _show_market(arrays: Arrays, symbol: Record, ts: int) -> None:
-    if symbol.membership.transient.market >= 0:
-        market.show_to_member(symbol.membership, arrays.markets[symbol.membership.transient.market], ts)
+def _prices_of(symbol: Record) -> barriers.Prices:
+    """Of the tick in hand."""
+    candle, price = symbol.candle.transient, symbol.screen.price
+    return (candle.open, candle.high, candle.low) if symbol.candle.is_last else (price, price, price)
 
 
 @hot
@@ -195,8 +222,7 @@ def _close_bar(arrays: Arrays, symbol: Record, hours: Records) -> None:
     for number in range(params.trackers):
         tracker = symbol.trackers[number]
         labels.sample_uniqueness(tracker)
-        slots = barriers.slots_of(tracker, arrays.slots)
-        barriers.mark_at_close(tracker, slots, arrays.signals, ts, close, symbol.history.bars)
+        barriers.mark_at_close(symbol, tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals)
 
     out = arrays.bars[cursor.bars]
     cursor.bars += 1
@@ -238,7 +264,11 @@ def _adjust(arrays: Arrays, symbol: Record, tick: Record, ts: int, sampled: bool
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
         barriers.rescale(
-            tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals, symbol.adjustments.factor
+            tracker,
+            barriers.slots_of(tracker, arrays.slots),
+            arrays.signals,
+            ratio,
+            symbol.adjustments.factor,
         )
 
 

@@ -39,10 +39,22 @@ class Templates:
         cases = [(config, False), *((config.for_symbol(name), config.is_grouped(name)) for name in named)]
         self._numbers = {name: number for number, name in enumerate(named, 1)}
         self._features = [
-            (*settings.features.use, *(MARKET_FEATURES * grouped), *settings.features.custom)
+            tuple(
+                dict.fromkeys(
+                    [
+                        *settings.features.use,
+                        *(MARKET_FEATURES * grouped),
+                        *settings.features.custom,
+                        *settings.features.columns,
+                    ]
+                )
+            )
             for settings, grouped in cases
         ]
         self.feature_names = tuple(dict.fromkeys(name for names in self._features for name in names))
+        self.own_columns = tuple(
+            dict.fromkeys(name for settings, _ in cases for name in settings.features.columns)
+        )
 
         markets = dict.fromkeys(settings.session.market for settings, _ in cases)
         self.schedules = [
@@ -56,7 +68,8 @@ class Templates:
         plans: list[tuple[int, ...]] = []
         for symbol, (settings, _), names in zip(self.symbols, cases, self._features, strict=True):
             own = [self._plan(name, settings) for name in names if name not in settings.features.custom]
-            _configure(symbol, settings, longest_window=max((window for _, window, *_ in own), default=0))
+            windows = [window for number, window, *_ in own if number != records.OWN_COLUMN]
+            _configure(symbol, settings, longest_window=max(windows, default=0))
             schedule = numbers[market] if (market := settings.session.market) else sessions.NO_SCHEDULE
             sessions.configure(symbol["session"], schedule, flat_at_close=settings.session.flat_at_close)
             symbol["params"]["plan_start"], symbol["params"]["plan_stop"] = len(plans), len(plans) + len(own)
@@ -71,6 +84,8 @@ class Templates:
         return {name: self.feature_names.index(name) for name in self._features[self.number(symbol)]}
 
     def _plan(self, name: str, settings: Settings) -> tuple[int, ...]:
+        if name in settings.features.columns:
+            return records.OWN_COLUMN, self.own_columns.index(name), self.feature_names.index(name), False
         feature, window = parse_feature(name)
         if feature.window_setting:
             window = feature.window_setting(settings.features)

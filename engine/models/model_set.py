@@ -22,6 +22,7 @@ class ModelSet:
     def __init__(self, symbol: str, settings: Settings, columns: dict[str, int], own: UserObjects) -> None:
         self.symbol = symbol
         self.columns = columns
+        self.model_name = settings.meta.model
         self.history = settings.features.history
         self.own_primary = own.objects.get(("primary.kind", settings.primary.kind))
         self.own_features = {
@@ -29,7 +30,9 @@ class ModelSet:
             for name, source in settings.features.custom.items()
         }
         # The features that are known when the primary is asked.
-        self.before_side = [name for name in columns if not _needs_side(name)]
+        self.before_side = [
+            name for name in columns if name in settings.features.columns or not _needs_side(name)
+        ]
         self.online = self.meta = None
         if self.own_primary is None and not (primary := PRIMARIES[settings.primary.kind]).decide:
             if not primary.learns:

@@ -43,7 +43,7 @@ class ModelRunner:
         arrays, sets = self._memory.arrays, self._sets
         updates = take(updates, np.flatnonzero(np.isin(updates["what"], _HEARD)))
         signals = _facts(arrays.signals, updates["signal"][updates["what"] != BAR_CLOSED])
-        scored, predictions = [], []
+        scored, predictions, names = [], [], []
         for what, index, row, mark in _rows(
             *(updates[name] for name in ("what", "symbol", "signal", "mark"))
         ):
@@ -64,6 +64,7 @@ class ModelRunner:
                 prediction = models.meta.predict(key, features, side, bool(volatile), target, spread)
                 predictions.append(prediction[: len(_PREDICTED)])
                 scored.append(row)
+                names.append(models.model_name)
             elif what == ENTRY_FILLED and models.meta:
                 models.meta.gate.fill_entry(key, entry_fill)
             elif what == LABELLED and models.meta and barrier == BREAK:
@@ -72,6 +73,7 @@ class ModelRunner:
                 models.meta.learn(key, won, uniqueness, ret, net_ret, target, spread)
         if scored:
             rows = np.array(scored)
+            self._memory.texts.set("model", rows, names)
             for name, column in zip(_PREDICTED, np.array(predictions).T, strict=True):
                 arrays.signals[name][rows] = column
 
@@ -96,12 +98,14 @@ class ModelRunner:
             models.add_own_features(event)
             for name in models.own_features:
                 values[models.columns[name]] = features[name]
-            if models.own_primary:
+            if models.own_primary and not signal["side"]:
                 signal["side"], signal["confidence"] = models.ask_own_primary(event)
         if models.online:
             inputs = [features[name] for name in models.before_side]
             decision = models.online.decide(int(signal["key"]), inputs, bool(signal["volatile"]))
-            signal["side"], signal["confidence"] = decision
+            # It learns also from events that came with a side.
+            if not signal["side"]:
+                signal["side"], signal["confidence"] = decision
 
     def status(self, index: int) -> tuple[GateStatus | None, ModelTotals]:
         if (models := self._sets.get(index)) and models.meta:

@@ -1,26 +1,37 @@
-"""Tracks one symbol's open barriers, and finds those that a tick touches or outlives.
+"""Tracks one symbol's open barriers, and finds those that a tick or a candle touches or outlives.
 
-Signals take slots in entry order, which is also the order of their deadlines. Two heaps give the nearest
-upper and lower level, so the work for a tick does not grow with the number of open signals.
+Signals take slots in entry order. Heaps give the nearest upper level, lower level and deadline, so the work
+for a tick does not grow with the number of open signals. A signal that has ended stays in a heap until it
+comes to the top.
 """
 
 import math
 
 from firsttouch.engine.config.durations import NEVER, parse_span, sessions_in
 from firsttouch.engine.config.settings import Barriers
-from firsttouch.engine.operators import heaps, trading_time
-from firsttouch.engine.operators.compiled import compiled, hot, inlined, python_and_compiled
+from firsttouch.engine.operators import heaps, levels, trading_time, trailing
+from firsttouch.engine.operators.compiled import compiled, entry_point, hot, inlined, python_and_compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
-from firsttouch.engine.operators.signals import UNIQUENESS_SUM
+from firsttouch.engine.operators.signals import NO_END, UNIQUENESS_SUM, leaves_at_deadline
 
 BARRIERS = ("profit_take", "stop_loss", "vertical", "close", "break")
 # A slot's outcome: a position in BARRIERS, the vertical barrier reached before this tick, or none yet.
 PROFIT_TAKE, STOP_LOSS, VERTICAL, CLOSE, BREAK, EXPIRED_EARLIER, OPEN = range(len(BARRIERS) + 2)
 SIGN, ZERO, BAND = range(3)
-# The heaps. Lower levels are negated, so that the nearest is the least. ENDED sorts by entry order.
-UPPER, LOWER, ENDED = range(3)
+# Lower levels are negated, so that the nearest is the least. DEADLINES has those that are times, UNQUOTED the
+# exits at those times that have no quote noted yet, and ENDED sorts by entry order.
+HEAPS = UPPER, LOWER, DEADLINES, UNQUOTED, ENDED = range(5)
 
-SLOT = RecordType(signal=INT, outcome=INT, keys=Field(FLOAT, 3), items=Field(INT, 3))
+Prices = tuple[float, float, float]
+"""A candle's open, high and low. For a tick, all three are its price."""
+
+SLOT = RecordType(
+    signal=INT,
+    outcome=INT,
+    keys=Field(INT, len(HEAPS)),
+    items=Field(INT, len(HEAPS)),
+    nodes=trailing.NODES,
+)
 
 TRACKER = RecordType(
     params=unstored(
@@ -30,18 +41,18 @@ TRACKER = RecordType(
         horizon_ns=INT,
         horizon_sessions=INT,
         on_ticks=INT,
+        trails=INT,
         vertical_label=INT,
     ),
-    # Among the slots used, none before `oldest` is open, and none before `quoted` needs a quote noted.
+    # No slot before `oldest` is open with a deadline in bars.
     transient=unstored(
         start=INT,
         capacity=INT,
         used=INT,
         oldest=INT,
-        quoted=INT,
         open=INT,
         needs_rebuild=INT,
-        heap_sizes=Field(INT, 3),
+        heap_sizes=Field(INT, len(HEAPS)),
     ),
     uniqueness=UNIQUENESS_SUM,
 )
@@ -55,6 +66,7 @@ def configure(tracker: Record, settings: Barriers, *, sided: bool, has_session: 
         *parse_span(settings.horizon),
         sessions_in(settings.horizon) if has_session else 0,
         settings.path == "ticks",
+        settings.trailing and sided,
         {"sign": SIGN, "zero": ZERO, "band": BAND}[settings.vertical_label],
     )
 
@@ -81,19 +93,44 @@ def enter(
     signal.profit_price = signal.entry_price * (1 + signal.side * profit) if profit > 0 else math.nan
     signal.stop_price = signal.entry_price * (1 - signal.side * loss) if loss > 0 else math.nan
     _set_levels(tracker, signal, symbol.adjustments.factor)
-    signal.deadline = deadline_from(tracker, hours, signal.entry_ts, symbol.history.bars)
+    entry_now = signal.entry_price * (symbol.adjustments.factor / signal.adjustment)
+    signal.best_price = entry_now if params.trails else math.nan
+    signal.deadline = signal.event.end
+    if signal.deadline == NO_END:
+        signal.deadline = deadline_from(tracker, hours, signal.transient.horizon_from, symbol.history.bars)
     signal.uniqueness_at_entry = tracker.uniqueness
+    if params.trails and not tracker.transient.used:
+        trailing.clear(slots)
     _take_slot(tracker, slots, signal, row)
     tracker.transient.open += 1
-    tracker.transient.needs_rebuild = tracker.transient.used == tracker.transient.capacity
+    if tracker.transient.used == tracker.transient.capacity:
+        prepare_rebuild(tracker, slots, signals)
+
+
+@compiled
+def prepare_rebuild(tracker: Record, slots: Records, signals: Records) -> None:
+    """From here until `rebuild`, the signals hold all that counts, and may be changed or given new slots."""
+    _save_best_prices(tracker, slots, signals)
+    tracker.transient.needs_rebuild = True
+
+
+@entry_point
+def prepare_snapshot(symbols: Records, number: int, all_slots: Records, signals: Records) -> None:
+    """Has the signals of each symbol's tracker with this number hold all that counts."""
+    for symbol in symbols:
+        tracker = symbol.trackers[number]
+        _save_best_prices(tracker, slots_of(tracker, all_slots), signals)
 
 
 @compiled
 def rebuild(tracker: Record, slots: Records, signals: Records) -> None:
     """Closes the gaps that resolved signals have left in the slots, and builds the heaps anew."""
     own, used = tracker.transient, tracker.transient.used
-    own.used = own.oldest = own.quoted = own.needs_rebuild = 0
-    own.heap_sizes[UPPER] = own.heap_sizes[LOWER] = 0
+    own.used = own.oldest = own.needs_rebuild = 0
+    for heap in range(ENDED):
+        own.heap_sizes[heap] = 0
+    if tracker.params.trails:
+        trailing.clear(slots)
     for position in range(used):
         if slots[position].outcome == OPEN:
             _take_slot(tracker, slots, signals[slots[position].signal], slots[position].signal)
@@ -108,91 +145,143 @@ def deadline_from(tracker: Record, hours: Records, ts: int, bars: int) -> int:
 
 
 @compiled
-def rescale(tracker: Record, slots: Records, signals: Records, factor: float) -> None:
-    """Moves the open signals' levels to the prices of this adjustment factor."""
+def rescale(tracker: Record, slots: Records, signals: Records, ratio: float, factor: float) -> None:
+    """Moves the open signals' levels by an adjustment's ratio, to the prices of the new factor."""
+    prepare_rebuild(tracker, slots, signals)
     for position in range(tracker.transient.used):
         if slots[position].outcome == OPEN:
-            _set_levels(tracker, signals[slots[position].signal], factor)
+            signal = signals[slots[position].signal]
+            signal.best_price *= ratio
+            _set_levels(tracker, signal, factor)
     rebuild(tracker, slots, signals)
-    tracker.transient.needs_rebuild = tracker.transient.used == tracker.transient.capacity
 
 
 @hot
-def mark_deadlines(tracker: Record, slots: Records, signals: Records, ts: int) -> None:
+def mark_deadlines(tracker: Record, slots: Records, ts: int) -> None:
     """On the tick path, marks the signals whose deadline is before `ts`. A tick then cannot touch them."""
-    if expires_between_ticks(tracker):
-        _mark_expired(tracker, slots, signals, ts - 1)
+    if tracker.params.on_ticks and heaps.least_key(tracker, slots, DEADLINES) < ts:
+        mark_expired(tracker, slots, ts - 1, EXPIRED_EARLIER)
+
+
+@compiled
+def mark_expired(tracker: Record, slots: Records, ts: int, outcome: int) -> None:
+    """Marks the signals whose deadline is a time up to `ts`."""
+    while heaps.least_key(tracker, slots, DEADLINES) <= ts:
+        _mark(tracker, slots, heaps.pop(tracker, slots, DEADLINES), outcome)
 
 
 @compiled
 def mark_all(tracker: Record, slots: Records, barrier: int) -> None:
     for position in range(tracker.transient.used):
-        if slots[position].outcome == OPEN:
-            slots[position].outcome = barrier
-            heaps.push(tracker, slots, ENDED, float(position), position)
+        _mark(tracker, slots, position, barrier)
 
 
 @compiled
-def mark_at_close(
-    tracker: Record, slots: Records, signals: Records, ts: int, price: float, bars: int
-) -> None:
-    """Marks the signals that end with the symbol's bar number `bars`."""
+def mark_at_close(symbol: Record, tracker: Record, slots: Records, signals: Records) -> None:
+    """Marks the signals that end with the symbol's latest bar."""
+    own, close = tracker.transient, symbol.screen.price
     if not tracker.params.on_ticks:
-        mark_touched(tracker, slots, signals, price)
-    if not expires_between_ticks(tracker):
-        _mark_expired(tracker, slots, signals, bars if tracker.params.horizon_bars else ts)
+        mark_touched(symbol, tracker, slots, signals, (close, close, close))
+        mark_expired(tracker, slots, symbol.clock.ts, VERTICAL)
+    while tracker.params.horizon_bars and own.oldest < own.used:
+        slot = slots[own.oldest]
+        if slot.outcome == OPEN and signals[slot.signal].event.end == NO_END:
+            if signals[slot.signal].deadline > symbol.history.bars:
+                break
+            _mark(tracker, slots, own.oldest, VERTICAL)
+        own.oldest += 1
 
 
 @compiled
 def nearest(tracker: Record, slots: Records, signals: Records) -> tuple[float, float, int]:
-    """The lowest upper level, the highest lower level, and the first time at which a tick ends a signal."""
-    own = tracker.transient
-    if own.open == 0 or not tracker.params.on_ticks:
+    """The prices between which, and the time before which, a tick changes nothing here."""
+    if tracker.transient.open == 0 or not tracker.params.on_ticks:
         return math.inf, -math.inf, NEVER
-    for heap in (UPPER, LOWER):
-        while slots[slots[0].items[heap]].outcome != OPEN:
+    for heap in (UPPER, LOWER, DEADLINES):
+        while tracker.transient.heap_sizes[heap] and slots[slots[0].items[heap]].outcome != OPEN:
             heaps.pop(tracker, slots, heap)
-    while slots[own.oldest].outcome != OPEN:
-        own.oldest += 1
-    until = signals[slots[own.oldest].signal].deadline + 1 if tracker.params.horizon_ns else NEVER
-    return slots[0].keys[UPPER], -slots[0].keys[LOWER], until
+    upper = signals[slots[slots[0].items[UPPER]].signal].upper
+    lower = signals[slots[slots[0].items[LOWER]].signal].lower
+    if tracker.params.trails:
+        trailing_upper, trailing_lower = trailing.quiet_range(slots)
+        upper, lower = min(upper, trailing_upper), max(lower, trailing_lower)
+    return upper, lower, min(heaps.least_key(tracker, slots, DEADLINES), NEVER - 1) + 1
 
 
 @compiled
-def expires_between_ticks(tracker: Record) -> bool:
-    return bool(tracker.params.horizon_ns > 0 and tracker.params.on_ticks > 0)
-
-
-@compiled
-def mark_touched(tracker: Record, slots: Records, signals: Records, price: float) -> None:
-    for heap, direction in ((UPPER, 1), (LOWER, -1)):
-        while tracker.transient.heap_sizes[heap] and slots[0].keys[heap] <= direction * price:
+def mark_touched(symbol: Record, tracker: Record, slots: Records, signals: Records, prices: Prices) -> None:
+    """A candle is tested against the stops as they stood before it, since its high may follow its low."""
+    _, high, low = prices
+    if not tracker.transient.open:
+        return
+    if tracker.params.trails:
+        for side in (1, -1):
+            while True:
+                position, best_price = trailing.pop_reached(slots, side, low if side > 0 else high)
+                if position == trailing.NO_SLOT:
+                    break
+                if slots[position].outcome == OPEN:
+                    _move_stop(tracker, signals[slots[position].signal], best_price)
+                    _touch(symbol, tracker, slots, signals, position, prices)
+        trailing.see_prices(slots, high, low)
+    for heap, reached in ((UPPER, levels.as_key(high)), (LOWER, -levels.as_key(low))):
+        while heaps.least_key(tracker, slots, heap) <= reached:
             position = heaps.pop(tracker, slots, heap)
             if slots[position].outcome == OPEN:
-                with_side = signals[slots[position].signal].side == direction
-                slots[position].outcome = PROFIT_TAKE if with_side else STOP_LOSS
-                heaps.push(tracker, slots, ENDED, float(position), position)
+                _touch(symbol, tracker, slots, signals, position, prices)
 
 
 @compiled
-def _mark_expired(tracker: Record, slots: Records, signals: Records, reached: int) -> None:
-    """Marks the signals whose deadline is at most `reached`."""
-    while tracker.transient.oldest < tracker.transient.used:
-        position = tracker.transient.oldest
-        if slots[position].outcome == OPEN:
-            if signals[slots[position].signal].deadline > reached:
-                break
-            slots[position].outcome = EXPIRED_EARLIER if expires_between_ticks(tracker) else VERTICAL
-            heaps.push(tracker, slots, ENDED, float(position), position)
-        tracker.transient.oldest += 1
+def _touch(
+    symbol: Record, tracker: Record, slots: Records, signals: Records, position: int, prices: Prices
+) -> None:
+    """Marks a signal that the prices reach. It ends at the level, or at the open if that is beyond it."""
+    signal = signals[slots[position].signal]
+    opening, high, low = prices
+    if not signal.lower < opening < signal.upper:
+        won, price = (opening >= signal.upper) == (signal.side > 0), opening
+    else:
+        signal.ending.ambiguous = high >= signal.upper and low <= signal.lower
+        won = not signal.ending.ambiguous and (high >= signal.upper) == (signal.side > 0)
+        price = (signal.profit_price if won else signal.stop_price) * (
+            symbol.adjustments.factor / signal.adjustment
+        )
+        if tracker.params.trails and not won:
+            price = signal.best_price * (1 - signal.side * (tracker.params.stop_loss * signal.target))
+    signal.ending.exit_price = price
+    _mark(tracker, slots, position, PROFIT_TAKE if won else STOP_LOSS)
+
+
+@compiled
+def _mark(tracker: Record, slots: Records, position: int, outcome: int) -> None:
+    if slots[position].outcome == OPEN:
+        slots[position].outcome = outcome
+        heaps.push(tracker, slots, ENDED, position, position)
 
 
 @compiled
 def _set_levels(tracker: Record, signal: Record, factor: float) -> None:
     profit, loss = tracker.params.profit_take * signal.target, tracker.params.stop_loss * signal.target
     entry = signal.entry_price * (factor / signal.adjustment)
-    signal.upper = _first_touch(entry, profit if signal.side > 0 else loss, 1.0)
-    signal.lower = _first_touch(entry, loss if signal.side > 0 else profit, -1.0)
+    signal.upper = levels.first_touch(entry, profit if signal.side > 0 else loss, 1.0)
+    signal.lower = levels.first_touch(entry, loss if signal.side > 0 else profit, -1.0)
+
+
+@compiled
+def _save_best_prices(tracker: Record, slots: Records, signals: Records) -> None:
+    if tracker.params.trails and tracker.transient.open and not tracker.transient.needs_rebuild:
+        trailing.flush(slots)
+        for position in range(tracker.transient.used):
+            if slots[position].outcome == OPEN:
+                signal = signals[slots[position].signal]
+                signal.best_price = trailing.best_price_of(slots, position, signal.side)
+
+
+@compiled
+def _move_stop(tracker: Record, signal: Record, best_price: float) -> None:
+    signal.best_price = best_price
+    stop = levels.first_touch(best_price, tracker.params.stop_loss * signal.target, float(-signal.side))
+    signal.upper, signal.lower = (signal.upper, stop) if signal.side > 0 else (stop, signal.lower)
 
 
 @compiled
@@ -200,26 +289,12 @@ def _take_slot(tracker: Record, slots: Records, signal: Record, row: int) -> Non
     position = tracker.transient.used
     tracker.transient.used += 1
     slots[position].signal, slots[position].outcome = row, OPEN
-    heaps.push(tracker, slots, UPPER, signal.upper, position)
-    heaps.push(tracker, slots, LOWER, -signal.lower, position)
-
-
-@compiled
-def _first_touch(entry: float, gain: float, direction: float) -> float:
-    """The nearest price whose gain, as floats compute it, is at least `gain`.
-
-    entry x (1 + gain) can be a few floats off, and on a price grid ticks land right there.
-    """
-    level = entry * (1 + direction * gain)
-    if gain == 0 or not 0 < level < math.inf:
-        return direction * math.inf
-    margin = direction * 2e-15 * max(entry, level)
-    short, beyond = level - margin, level + margin
-    while True:
-        middle = (short + beyond) / 2
-        if not min(short, beyond) < middle < max(short, beyond):
-            return beyond
-        if direction * (middle / entry - 1) >= gain:
-            beyond = middle
-        else:
-            short = middle
+    heaps.push(tracker, slots, UPPER, levels.as_key(signal.upper), position)
+    heaps.push(tracker, slots, LOWER, -levels.as_key(signal.lower), position)
+    if tracker.params.horizon_bars == 0 or signal.event.end != NO_END:
+        heaps.push(tracker, slots, DEADLINES, signal.deadline, position)
+        if tracker.params.on_ticks and not signal.exit_order.has_quote:
+            heaps.push(tracker, slots, UNQUOTED, leaves_at_deadline(signal), position)
+    if tracker.params.trails:
+        loss = tracker.params.stop_loss * signal.target
+        trailing.add(slots, position, signal.side, loss, signal.best_price)

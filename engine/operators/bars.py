@@ -86,6 +86,11 @@ def add(bar: Record, price: float, size: float, direction: float, measure: Measu
     bar.buy_volume += choose(direction > 0, size, 0.0)
 
 
+@hot
+def widen(bar: Record, high: float, low: float) -> None:
+    bar.high, bar.low = max(bar.high, high), min(bar.low, low)
+
+
 @compiled
 def clear(bar: Record) -> None:
     bar.ticks = 0

@@ -6,7 +6,7 @@ symbol must be confirmed first, and if a nearer one does make ticks late, the cl
 
 from firsttouch.engine.config.durations import ALWAYS, HOUR, SECOND, parse_duration
 from firsttouch.engine.config.settings import Ticks
-from firsttouch.engine.operators import gaps
+from firsttouch.engine.operators import candles, gaps
 from firsttouch.engine.operators.compiled import compiled, hot, python_and_compiled
 from firsttouch.engine.operators.record import INT, Field, Record, Records, RecordType, unstored
 
@@ -37,9 +37,10 @@ JUMP = RecordType(
 )
 
 PASSED = RecordType(
-    # How far a clock row or the group has moved the symbol's time.
+    # How far the symbol's time has moved with no tick. Unless a clock row said so, it is only implied: by
+    # the group's ticks, or by an event.
     ts=Field(INT, default=ALWAYS),
-    by_group=INT,
+    is_implied=Field(INT, stored_as="by_group"),
     # The last clock row's stamp, and the gap before it.
     row_ts=Field(INT, default=ALWAYS),
     row_gap=INT,
@@ -94,10 +95,10 @@ def is_in_range(ts: int) -> bool:
 
 @compiled
 def is_late(symbol: Record, ts: int) -> bool:
-    """A group has its own rule for members that lag, so the time that it has passed makes no tick late."""
+    """Time that is only implied makes no tick late. A group has its own rule for members that lag."""
     clock = symbol.clock
     return bool(
-        clock.started and would_be_late(clock, ts, clock.ts if symbol.passed.by_group else now(symbol))
+        clock.started and would_be_late(clock, ts, clock.ts if symbol.passed.is_implied else now(symbol))
     )
 
 
@@ -159,8 +160,8 @@ def note_jump(symbol: Record, hours: Records, seq: int, ts: int) -> None:
 @compiled
 def time_of_tick(symbol: Record, ts: int) -> int:
     """The time at which a tick with this stamp is used: never before the clock's."""
-    if symbol.passed.by_group and would_be_late(symbol.clock, ts, symbol.passed.ts):
-        # The member lags its group. It keeps its own time, but what it sets off is known no earlier.
+    if symbol.passed.is_implied and would_be_late(symbol.clock, ts, symbol.passed.ts):
+        # The tick lags its group or an event. It keeps its own time, but is known no earlier.
         symbol.passed.ts = ALWAYS
     symbol.jump.late_ticks = 0
     return max(ts, now(symbol))
@@ -170,16 +171,23 @@ def time_of_tick(symbol: Record, ts: int) -> int:
 def update_known_ts(symbol: Record, held: Records, hours: Records) -> None:
     """Before the oldest held tick is used: moves `known_ts` to the newest of the ticks that confirmed it."""
     clock, count = symbol.clock, symbol.queue.held
-    latest = max(clock.known_ts, now(symbol), held[0].ts)
+    latest = max(clock.known_ts, now(symbol), candles.complete_ts(held[0]))
     for position in range(1, count - 1):
         # A stamp far ahead may be wrong, so it counts only if the next one agrees with it.
         ts = held[position].ts
         agreed = not would_be_late(clock, held[position + 1].ts, ts)
         if agreed or not gaps.is_far_ahead(symbol, hours, latest, ts):
-            latest = max(latest, ts)
-    if count > 1 and not gaps.doubts_newest(symbol, held, hours):
-        latest = max(latest, held[count - 1].ts)
+            latest = max(latest, candles.complete_ts(held[position]))
     clock.known_ts = latest
+    if count > 1:
+        know_newest(symbol, held, hours)
+
+
+@compiled
+def know_newest(symbol: Record, held: Records, hours: Records) -> None:
+    """Moves `known_ts` to the newest held tick, unless its stamp is in doubt."""
+    if not gaps.doubts_newest(symbol, held, hours):
+        symbol.clock.known_ts = max(symbol.clock.known_ts, candles.complete_ts(held[symbol.queue.held - 1]))
 
 
 @compiled
@@ -199,13 +207,13 @@ def believe_clock_row(symbol: Record, ts: int) -> None:
 
 
 @compiled
-def pass_time(symbol: Record, ts: int, known_ts: int, by_group: bool) -> None:
+def pass_time(symbol: Record, ts: int, known_ts: int, is_implied: bool) -> None:
     """Moves time on for a symbol that has had no tick."""
     jump = symbol.jump
-    if not by_group:
+    if not is_implied:
         jump.from_ts, jump.gaps_before = symbol.clock.ts, symbol.gaps
         jump.seq, jump.by_tick, jump.to_ts = symbol.screen.seq, False, known_ts
-    symbol.passed.ts, symbol.passed.by_group = ts, by_group
+    symbol.passed.ts, symbol.passed.is_implied = ts, is_implied
     symbol.clock.known_ts = max(symbol.clock.known_ts, known_ts)
 
 

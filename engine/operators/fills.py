@@ -7,9 +7,10 @@ import math
 
 from firsttouch.engine.config.durations import ALWAYS, NEVER, parse_duration
 from firsttouch.engine.config.settings import Fills
-from firsttouch.engine.operators import barriers, orders, quotes
+from firsttouch.engine.operators import barriers, heaps, orders, quotes
 from firsttouch.engine.operators.compiled import compiled
 from firsttouch.engine.operators.record import INT, Record, Records, RecordType, unstored
+from firsttouch.engine.operators.signals import leaves_at_deadline
 
 NO_ROW = -1
 # In usual price changes.
@@ -20,15 +21,15 @@ NO_TRADE, LAST_TICK, AT_CLOSE, AT_BREAK = range(4)
 
 FILLS = RecordType(
     params=unstored(kind=INT, latency=INT),
-    # The list's first row and length, and the number of its bets that the barriers have ended.
-    transient=unstored(first=INT, waiting=INT, ended=INT),
+    # The list's first and last row, and the number of its bets that the barriers have ended.
+    transient=unstored(first=INT, last=INT, ended=INT),
 )
 
 
 def configure(fills: Record, settings: Fills) -> None:
     kind = orders.FILL_KINDS.index("quotes" if settings.kind == "auto" else settings.kind)
     fills["params"] = (kind, parse_duration(settings.latency))
-    fills["transient"]["first"] = NO_ROW
+    fills["transient"]["first"] = fills["transient"]["last"] = NO_ROW
 
 
 @compiled
@@ -57,10 +58,13 @@ def mark_price(symbol: Record) -> float:
 @compiled
 def place_entry(symbol: Record, signals: Records, row: int) -> None:
     signal = signals[row]
-    _set_times(symbol.fills, signal.entry_order, signal.signal_ts, symbol.screen.ticks_seen - 1)
+    # A tick that confirmed the signal cannot fill it. One that only showed that its time had come can.
+    is_by_time = signal.event.is_given or symbol.candle.is_last
+    after_seq = symbol.screen.seq if is_by_time else symbol.screen.ticks_seen - 1
+    _set_times(symbol.fills, signal.entry_order, signal.signal_ts, after_seq)
     orders.release(signal.entry_order, symbol.fills.params.kind, signal.entry_price, signal.adjustment)
     if signal.entry_order.status != orders.FILLED:
-        _insert(symbol.fills, signals, row, NO_ROW)
+        _insert(symbol.fills, signals, row, symbol.fills.transient.last)
 
 
 @compiled
@@ -69,7 +73,7 @@ def place_exit(symbol: Record, signals: Records, row: int, at_deadline: bool, ea
     signal, fills = signals[row], symbol.fills
     order = signal.exit_order
     if at_deadline:
-        _set_times(fills, order, _leaves_at_deadline(signal), signal.ending.exit_seq)
+        _set_times(fills, order, leaves_at_deadline(signal), signal.ending.exit_seq)
     else:
         leaves_ts = symbol.clock.known_ts
         if symbol.session.ends_at != NEVER:
@@ -99,7 +103,14 @@ def advance(symbol: Record, signal: Record, ts: int, offer: int, sign: float) ->
         orders.release(
             order, symbol.fills.params.kind, signal.ending.exit_price, signal.ending.exit_adjustment
         )
-    _advance_order(symbol, order, -signal.side, ts, offer, sign)
+    if not symbol.candle.is_last or offer > LAST_TICK:
+        _advance_order(symbol, order, -signal.side, ts, offer, sign)
+        return
+    orders.see_time(order, -signal.side, symbol, ts)
+    if entry.trade_seq > signal.ending.exit_seq:
+        orders.see_price(order, symbol, entry.price, entry.adjustment)
+    else:
+        orders.see_price(order, symbol, signal.ending.exit_price, signal.ending.exit_adjustment)
 
 
 @compiled
@@ -116,8 +127,10 @@ def _advance_order(symbol: Record, order: Record, direction: int, ts: int, offer
         orders.fill_now(order, direction, symbol, quote, ts)
         return
     orders.see_time(order, direction, symbol, ts)
-    if offer == LAST_TICK:
+    if offer == LAST_TICK and not symbol.candle.is_last:
         orders.see_trade(order, direction, symbol, sign)
+    elif offer == LAST_TICK and symbol.screen.seq > order.after_seq and symbol.candle.end > order.arrives_ts:
+        orders.see_price(order, symbol, symbol.candle.transient.open, symbol.adjustments.factor)
 
 
 @compiled
@@ -132,7 +145,8 @@ def remove(fills: Record, signals: Records, row: int, previous_row: int) -> None
         fills.transient.first = signals[row].transient.next_waiting
     else:
         signals[previous_row].transient.next_waiting = signals[row].transient.next_waiting
-    fills.transient.waiting -= 1
+    if fills.transient.last == row:
+        fills.transient.last = previous_row
 
 
 @compiled
@@ -144,31 +158,28 @@ def note_quotes_at_deadlines(
     An exit leaves at its deadline, but only the next tick ends its bet, and by then the quote has changed.
     Returns when the next such exit arrives.
     """
-    if not _notes_quotes(symbol, tracker):
-        return NEVER
-    own = tracker.transient
-    while own.quoted < own.used:
-        signal = signals[slots[own.quoted].signal]
-        if slots[own.quoted].outcome == barriers.OPEN and not signal.exit_order.has_quote:
-            arrives_ts = _leaves_at_deadline(signal) + symbol.fills.params.latency
+    while symbol.fills.params.kind == orders.AT_QUOTES and tracker.transient.heap_sizes[barriers.UNQUOTED]:
+        slot = slots[slots[0].items[barriers.UNQUOTED]]
+        if slot.outcome == barriers.OPEN:
+            signal = signals[slot.signal]
+            arrives_ts = leaves_at_deadline(signal) + symbol.fills.params.latency
             if arrives_ts >= ts:
                 return int(arrives_ts)
             orders.note_quote(signal.exit_order, -signal.side, symbol, symbol.quote, arrives_ts)
-        own.quoted += 1
+        heaps.pop(tracker, slots, barriers.UNQUOTED)
     return NEVER
 
 
 @compiled
 def forget_quotes_from(symbol: Record, tracker: Record, slots: Records, signals: Records, ts: int) -> None:
     """A quote that goes back to `ts` is nearer to the exits that arrive from then on than what they noted."""
-    own = tracker.transient
-    while own.quoted > 0:
-        signal = signals[slots[own.quoted - 1].signal]
-        if slots[own.quoted - 1].outcome == barriers.OPEN:
-            if _leaves_at_deadline(signal) + symbol.fills.params.latency < ts:
-                return
-            orders.forget_quote(signal.exit_order)
-        own.quoted -= 1
+    for position in range(tracker.transient.used):
+        signal = signals[slots[position].signal]
+        if slots[position].outcome == barriers.OPEN and signal.exit_order.has_quote:
+            leaves_ts = leaves_at_deadline(signal)
+            if leaves_ts + symbol.fills.params.latency >= ts:
+                orders.forget_quote(signal.exit_order)
+                heaps.push(tracker, slots, barriers.UNQUOTED, leaves_ts, position)
 
 
 @compiled
@@ -176,7 +187,7 @@ def idle_until(symbol: Record, signals: Records) -> tuple[int, int]:
     """The times before which a tick, and a quote, can fill none of the waiting orders."""
     for_ticks = for_quotes = NEVER
     row = symbol.fills.transient.first
-    while row != NO_ROW:
+    while row != NO_ROW and (symbol.quote.seen or for_ticks != ALWAYS):
         signal = signals[row]
         order = signal.exit_order if signal.entry_order.status == orders.FILLED else signal.entry_order
         for_ticks = min(for_ticks, order.arrives_ts if symbol.clock.ts > order.leaves_ts else ALWAYS)
@@ -192,16 +203,6 @@ def rewind(fills: Record, signal: Record, ts: int) -> None:
     for order in (signal.entry_order, signal.exit_order):
         order.leaves_ts, order.filled_ts = min(order.leaves_ts, ts), min(order.filled_ts, ts)
         order.arrives_ts = min(order.arrives_ts, ts + fills.params.latency)
-
-
-@compiled
-def _notes_quotes(symbol: Record, tracker: Record) -> bool:
-    return bool(symbol.fills.params.kind == orders.AT_QUOTES and barriers.expires_between_ticks(tracker))
-
-
-@compiled
-def _leaves_at_deadline(signal: Record) -> int:
-    return int(max(signal.deadline, signal.entry_order.leaves_ts))
 
 
 @compiled
@@ -225,4 +226,5 @@ def _insert(fills: Record, signals: Records, row: int, previous_row: int) -> Non
         fills.transient.first = row
     else:
         signals[previous_row].transient.next_waiting = row
-    fills.transient.waiting += 1
+    if following == NO_ROW:
+        fills.transient.last = row

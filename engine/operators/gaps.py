@@ -67,7 +67,10 @@ def longest_gap(symbol: Record) -> float:
     """The longest time between two ticks that needs no confirmation."""
     total, weight = _gaps_now(symbol)
     params = symbol.clock.params
-    least = FAR_AHEAD if weight < WEIGHT_TO_WARM_UP else max(params.routine_gap, params.max_lateness)
+    least = max(params.routine_gap, params.max_lateness)
+    # Holding candles after each night would put their signals minutes after they were complete.
+    if weight < WEIGHT_TO_WARM_UP or symbol.candle.is_last:
+        least = max(FAR_AHEAD, 2 * symbol.candle.longest)
     return max(float(least), FAR_GAPS * total / weight if weight > 0 else 0.0)
 
 

@@ -1,11 +1,12 @@
 """Min-heaps of slot numbers, stored in a tracker's slots: entry i of each heap lies in slot i."""
 
-from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.config.durations import NEVER
+from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.record import Record, Records
 
 
 @compiled
-def push(tracker: Record, slots: Records, heap: int, key: float, item: int) -> None:
+def push(tracker: Record, slots: Records, heap: int, key: int, item: int) -> None:
     position = tracker.transient.heap_sizes[heap]
     tracker.transient.heap_sizes[heap] += 1
     while position > 0:
@@ -41,3 +42,8 @@ def pop(tracker: Record, slots: Records, heap: int) -> int:
         position = child
     slots[position].keys[heap], slots[position].items[heap] = key, item
     return int(least)
+
+
+@hot
+def least_key(tracker: Record, slots: Records, heap: int) -> int:
+    return int(slots[0].keys[heap]) if tracker.transient.heap_sizes[heap] else NEVER

@@ -101,7 +101,7 @@ def forget_passed_time(market: Record, symbols: Records) -> None:
     for index in range(market.transient.first, market.transient.first + market.transient.members):
         member = symbols[index]
         member.limits.until = ALWAYS
-        if member.passed.by_group:
+        if member.passed.is_implied:
             member.passed.ts, member.clock.known_ts = ALWAYS, member.clock.ts
 
 

@@ -95,6 +95,18 @@ def see_trade(order: Record, direction: int, symbol: Record, sign: float) -> Non
 
 
 @compiled
+def see_price(order: Record, symbol: Record, price: float, factor: float) -> None:
+    """Gives the order its price in a candle, which a usable quote at its arrival comes before."""
+    if order.status not in (AWAITS_QUOTE, AWAITS_TRADE):
+        return
+    if math.isnan(order.trade_price):
+        order.trade_price, order.trade_seq, order.adjustment = price, symbol.screen.seq, factor
+        order.filled_ts = max(symbol.clock.known_ts, order.leaves_ts)
+    if order.status == AWAITS_TRADE or not symbol.quote.seen:
+        _fill(order, AT_TRADES, order.trade_price, order.filled_ts)
+
+
+@compiled
 def fill_now(order: Record, direction: int, symbol: Record, quote: Record, ts: int) -> None:
     """Fills an order that still waits, at this quote if that was usable at `ts`, else at the last price."""
     if order.status not in (AWAITS_QUOTE, AWAITS_TRADE):

@@ -4,7 +4,7 @@ import math
 
 from firsttouch.engine.config.durations import HOUR
 from firsttouch.engine.config.settings import Ticks
-from firsttouch.engine.operators import adjustments, clocks, gaps
+from firsttouch.engine.operators import adjustments, candles, clocks, gaps
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import choose
 from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
@@ -23,6 +23,15 @@ REASONS = {
     "bad_ratio": "an adjustment's ratio is missing, or outside 1e-6 to 1e6",
     "late_adjustment": "an adjustment must come before its symbol's first tick at or after its time",
     "too_many_adjustments": "the symbol already has 16 adjustments that no tick has reached",
+    "repeated_candle": "has the stamp of the candle before it",
+    "unexpected_event": 'the app finds its own events: to label given ones, set events.kind = "given"',
+    "bad_target": "an event's target is not a return above zero",
+    "bad_end": "the end is not after the event's or the candle's time, or is too far after it",
+    "too_many_events": "the symbol already has 10,000 events that wait for a price",
+    "before_first_price": "the event is earlier than its symbol's first price",
+    "no_target": "there is no volatility yet, or the target is not above barriers.min_target",
+    "no_side": "the event's side is 0, or it has none and the primary gave it none",
+    "no_time_left": "with session.flat_at_close, the event came as its session closed",
 }
 # A verdict is a reason to reject, by its position in REASONS, or USE, WAIT or REWIND.
 (
@@ -38,6 +47,15 @@ REASONS = {
     BAD_RATIO,
     LATE_ADJUSTMENT,
     TOO_MANY_ADJUSTMENTS,
+    REPEATED_CANDLE,
+    UNEXPECTED_EVENT,
+    BAD_TARGET,
+    BAD_END,
+    TOO_MANY_EVENTS,
+    BEFORE_FIRST_PRICE,
+    NO_TARGET,
+    NO_SIDE,
+    NO_TIME_LEFT,
 ) = range(len(REASONS))
 USE, WAIT, REWIND = -1, -2, -3
 
@@ -78,7 +96,11 @@ def configure(screen: Record, settings: Ticks) -> None:
 def checks_every_tick(symbol: Record) -> bool:
     """Whether ticks need the full screen, whatever `is_routine` says."""
     return bool(
-        symbol.queue.held or symbol.queue.doubts_clock_row or symbol.jump.late_ticks or _is_warming_up(symbol)
+        symbol.queue.held
+        or symbol.queue.doubts_clock_row
+        or symbol.jump.late_ticks
+        or _is_warming_up(symbol)
+        or symbol.candle.is_last
     )
 
 
@@ -125,6 +147,8 @@ def judge_new(symbol: Record, tick: Record) -> int:
         return BAD_SIZE
     if not clocks.is_in_range(tick.ts):
         return BAD_TIME
+    if candles.has_bad_end(tick):
+        return BAD_END
     return LATE if _is_simply_late(symbol, tick) else USE
 
 
@@ -136,6 +160,8 @@ def judge_oldest(symbol: Record, held: Records, hours: Records) -> int:
         return USE
     if clocks.is_late(symbol, tick.ts):
         return _judge_late(symbol, held)
+    if candles.repeats_last(symbol, tick):
+        return REPEATED_CANDLE
     price = _comparable_price(symbol, tick)
     # A tick from after an adjustment that still has the old price may have the wrong stamp.
     is_unadjusted = adjustments.is_not_shown(tick.price / price, symbol.screen.price, tick.price)

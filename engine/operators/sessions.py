@@ -97,5 +97,11 @@ def leaves_no_time(session: Record, hours: Records, entry_ts: int, ts: int) -> b
 
 
 @compiled
+def is_closing(session: Record, ts: int) -> bool:
+    """Whether `ts` is at or past a close that has yet to end the running bets."""
+    return bool(session.ends_at != NEVER and ts >= session.close)
+
+
+@compiled
 def _is_in_auction_window(hours: Records, position: int, ts: int) -> bool:
     return bool(position == hours[position].last and ts < hours[position].close + AUCTION_WINDOW)

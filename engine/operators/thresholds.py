@@ -118,8 +118,8 @@ def review(threshold: Record, bar: Record, hours: Records, ts: int, wait: int, w
 
 @compiled
 def rescale(threshold: Record, bar: Record, size_ratio: float) -> None:
-    """A threshold in shares follows a split, unless the config fixed it."""
-    if bar.params.per_size and threshold.params.mode != FIXED:
+    """A threshold in shares follows a split, also one that the config fixed."""
+    if bar.params.per_size:
         bar.threshold *= size_ratio
         threshold.at_open *= size_ratio
         threshold.expected_flow *= size_ratio

@@ -3,9 +3,10 @@
 from firsttouch.engine.config.durations import NEVER
 from firsttouch.engine.operators.compiled import hot, python_and_compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
-from firsttouch.engine.ticks import ADJUSTMENT, BREAK, CLOCK, NUMERIC_COLUMNS, QUOTE, ROW_KINDS
+from firsttouch.engine.ticks import ADJUSTMENT, BREAK, CANDLE, CLOCK, EVENT, NUMERIC_COLUMNS, QUOTE, ROW_KINDS
 
 QUOTE_ROW, CLOCK_ROW, ADJUSTMENT_ROW, BREAK_ROW = map(ROW_KINDS.index, (QUOTE, CLOCK, ADJUSTMENT, BREAK))
+CANDLE_ROW, EVENT_ROW = map(ROW_KINDS.index, (CANDLE, EVENT))
 NO_SEQ = -1
 """A row that is no tick has this seq, or a lower one."""
 # More than the screen ever needs to judge the oldest.

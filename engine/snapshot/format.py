@@ -31,7 +31,11 @@ MALFORMED = (
 
 
 class Contents(msgspec.Struct):
-    """The body of a snapshot at the current version. `places` and `models` are by symbol."""
+    """The body of a snapshot at the current version. `places` and `models` are by symbol.
+
+    `features`, among the tables, and `texts` have a row for each signal and then for each waiting event.
+    `own_values` has, for each symbol, a row for each held tick and then one of the last known values.
+    """
 
     config: dict[str, Any]
     symbols: list[str]
@@ -40,6 +44,9 @@ class Contents(msgspec.Struct):
     places: dict[str, dict[int, Place]]
     models: dict[str, dict[str, Any]]
     schedules: list[StoredSchedule] = []
+    texts: dict[str, list[str | None]] = {}
+    event_places: list[Place] = []
+    own_values: StoredTable = {}
 
 
 def write(contents: Contents) -> bytes:

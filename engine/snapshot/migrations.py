@@ -10,10 +10,11 @@ from typing import Any
 from firsttouch.engine.snapshot.from_version_1 import from_version_1
 from firsttouch.engine.snapshot.from_version_2 import from_version_2
 from firsttouch.engine.snapshot.from_version_3 import from_version_3
+from firsttouch.engine.snapshot.from_version_4 import from_version_4
 
 Body = dict[str, Any]
 
-MIGRATIONS: list[Callable[[Body], Body]] = [from_version_1, from_version_2, from_version_3]
+MIGRATIONS: list[Callable[[Body], Body]] = [from_version_1, from_version_2, from_version_3, from_version_4]
 VERSION = len(MIGRATIONS) + 1
 
 

@@ -10,17 +10,19 @@ from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import SIGNALS, SYMBOL, TRACKERS
 from firsttouch.engine.models.runner import ModelRunner
-from firsttouch.engine.operators import clocks, orders, sessions
+from firsttouch.engine.operators import barriers, clocks, orders, own_columns, sessions
 from firsttouch.engine.operators.adjustments import MOST_PENDING
 from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.engine.operators.history import PAST_BAR
 from firsttouch.engine.operators.market import MARKET
 from firsttouch.engine.operators.record import Record, Records, RecordType, as_words, take
-from firsttouch.engine.operators.signals import SIGNAL
+from firsttouch.engine.operators.signals import EVENT, SIGNAL
 from firsttouch.engine.operators.tick_queue import CAPACITY, ROW, undecided_rows
+from firsttouch.engine.operators.waiting_events import MOST_WAITING
 from firsttouch.engine.snapshot import schedules
 from firsttouch.engine.snapshot.columns import StoredColumn, StoredTable, rows_by_owner, to_records, to_table
 from firsttouch.engine.snapshot.format import MALFORMED, Contents
+from firsttouch.engine.tables import SIGNAL_TEXTS
 from firsttouch.engine.ticks import Place
 
 
@@ -41,14 +43,18 @@ def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> C
             ROW, [arrays.held[index, : memory.symbols[index]["queue"]["held"]] for index in indexes]
         ),
     }
-    for number, name in enumerate(TRACKERS):
-        rows = [memory.unlabelled_rows(index, number) for index in indexes]
-        tables[name] = to_table(SIGNAL, [take(arrays.signals, own) for own in rows])
-        if number == SIGNALS:
-            values = arrays.features[np.concatenate([np.zeros(0, np.int64), *rows])].T
-            tables["features"] = dict(
-                zip(memory.templates.feature_names, map(StoredColumn.of, values), strict=True)
-            )
+    if memory.symbols["trackers"]["params"]["trails"].any():
+        barriers.prepare_snapshot(memory.symbols, SIGNALS, arrays.slots, arrays.signals)
+    rows = {
+        name: [memory.unlabelled_rows(index, number) for index in indexes]
+        for number, name in enumerate(TRACKERS)
+    }
+    tables |= {name: to_table(SIGNAL, [take(arrays.signals, own) for own in rows[name]]) for name in TRACKERS}
+    waiting = [memory.waiting_event_rows(index) for index in indexes]
+    tables["waiting_events"] = to_table(EVENT, [arrays.signals["event"][own] for own in waiting])
+    described = _joined([*rows["signals"], *waiting])
+    tables["features"] = _named(memory.templates.feature_names, arrays.features[described])
+    own_values = [arrays.own_values[index, _own_value_rows(memory, index)] for index in indexes]
 
     places = {
         name: {
@@ -59,7 +65,16 @@ def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> C
     }
     states = {name: models.to_state(index) for name, index in zip(names, indexes, strict=True)}
     return Contents(
-        config.to_dict(), names, group_names, tables, places, states, schedules.save(memory, indexes)
+        config.to_dict(),
+        names,
+        group_names,
+        tables,
+        places,
+        states,
+        schedules.save(memory, indexes),
+        texts={name: memory.texts.get(name, described) for name in SIGNAL_TEXTS},
+        event_places=memory.texts.get("place", _joined(waiting)),
+        own_values=_named(memory.templates.own_columns, np.concatenate(own_values)) if indexes else {},
     )
 
 
@@ -82,22 +97,60 @@ def load(contents: Contents, memory: Memory, models: ModelRunner) -> None:
         ):
             raise ValueError("a group names a member that it does not have")
         schedules.load(contents.schedules, memory, indexes)
-        kinds = {"bars": PAST_BAR, "held_ticks": ROW} | dict.fromkeys(TRACKERS, SIGNAL)
+        kinds = {"bars": PAST_BAR, "held_ticks": ROW, "waiting_events": EVENT} | dict.fromkeys(
+            TRACKERS, SIGNAL
+        )
         records = {name: to_records(kind, tables[name]) for name, kind in kinds.items()}
         rows = {name: rows_by_owner(tables[name], len(names)) for name in kinds}
-        features = {name: column.to_array() for name, column in tables["features"].items()}
 
+    signal_rows, event_rows = [], []
     for owner, (name, index) in enumerate(zip(names, indexes, strict=True)):
         own = {table: records[table][rows[table][owner]] for table in kinds}
         with _damage_at(name):
             _load_ticks(memory, index, own["held_ticks"], contents.places[name])
             _load_bars(memory, index, own["bars"])
             opened = [_load_signals(memory, index, n, own[table]) for n, table in enumerate(TRACKERS)]
-            for feature, column in memory.templates.features_of(name).items() if len(opened[SIGNALS]) else ():
-                memory.arrays.features[opened[SIGNALS], column] = features[feature][rows["signals"][owner]]
+            signal_rows.append(opened[SIGNALS])
+            event_rows.append(_load_waiting_events(memory, index, own["waiting_events"]))
             models.load_state(
                 index, contents.models[name], *(own[table]["key"].tolist() for table in TRACKERS)
             )
+    with _damage_at("its features"):
+        _load_features_and_texts(contents, memory, _joined(signal_rows), _joined(event_rows))
+        _load_own_values(contents.own_values, memory, indexes)
+
+
+def _joined(rows: Iterable[NDArray[np.int64]]) -> NDArray[np.int64]:
+    return np.concatenate([np.zeros(0, np.int64), *rows])
+
+
+def _named(names: Iterable[str], values: NDArray[np.float64]) -> StoredTable:
+    return dict(zip(names, map(StoredColumn.of, values.T), strict=True))
+
+
+def _own_value_rows(memory: Memory, index: int) -> list[int]:
+    return [*range(memory.symbols[index]["queue"]["held"]), own_columns.LAST_KNOWN]
+
+
+def _load_features_and_texts(
+    contents: Contents, memory: Memory, signals: NDArray[np.int64], events: NDArray[np.int64]
+) -> None:
+    rows, stored = _joined([signals, events]), contents.tables["features"]
+    owners = {memory.names[index] for index in memory.arrays.signals["transient"]["symbol"][rows].tolist()}
+    for name, column in {pair for owner in owners for pair in memory.templates.features_of(owner).items()}:
+        memory.arrays.features[rows, column] = stored[name].to_array().reshape(len(rows))
+    for name in SIGNAL_TEXTS:
+        if any(texts := contents.texts.get(name, ())):
+            memory.texts.set(name, rows, np.array(texts, object).reshape(len(rows)))
+    for row, place in zip(events.tolist(), contents.event_places, strict=True):
+        memory.texts.set("place", row, place)
+
+
+def _load_own_values(stored: StoredTable, memory: Memory, indexes: list[int]) -> None:
+    places = [(index, row) for index in indexes for row in _own_value_rows(memory, index)] if stored else []
+    for column, name in enumerate(memory.templates.own_columns):
+        if name in stored:
+            memory.arrays.own_values[*np.array(places).T, column] = stored[name].to_array()
 
 
 @contextmanager
@@ -173,3 +226,16 @@ def _check_orders(signals: Records) -> None:
         raise ValueError("an order or a barrier is out of range")
     if not (np.abs(signals["side"] * signals["bet_size"]) <= 1).all():
         raise ValueError("a side or a size is out of range")
+
+
+def _load_waiting_events(memory: Memory, index: int, events: Records) -> NDArray[np.int64]:
+    """Returns their rows in memory."""
+    rows = memory.take_signal_rows(len(events))
+    if len(events):
+        times = events["ts"].tolist()
+        if len(events) > MOST_WAITING or times != sorted(times) or not all(map(clocks.is_in_range, times)):
+            raise ValueError("its waiting events are too many, or out of order")
+        memory.arrays.signals["event"][rows] = events
+        memory.arrays.features[rows] = np.nan
+        memory.set_waiting_event_rows(index, rows)
+    return rows

@@ -1,0 +1,115 @@
+"""Ready-made bars as input. A candle is a tick at its close that also has an open, a high, a low and an end.
+
+The symbol's clock runs on candles' stamps, and `known_ts` on their ends.
+"""
+
+import math
+
+from firsttouch.engine.config.durations import DAY
+from firsttouch.engine.operators import trading_time
+from firsttouch.engine.operators.compiled import compiled, hot
+from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
+from firsttouch.engine.operators.tick_queue import CANDLE_ROW
+
+LONGEST_CANDLE = 370 * DAY
+# An open, high or low is wild beyond both: this log return, and this many usual moves from close to close.
+WILD_RETURN, WILD_MOVES = 0.25, 20
+
+CANDLE = RecordType(
+    # The prices of the candle in hand, less any wild ones.
+    transient=unstored(open=FLOAT, high=FLOAT, low=FLOAT),
+    # Whether the last used tick was a candle; and if so, whether more than a close, and when it was complete.
+    is_last=INT,
+    has_duration=INT,
+    end=INT,
+    # The longest time from a stamp to its end so far.
+    longest=INT,
+    count=INT,
+    wild_prices=INT,
+)
+
+
+@hot
+def complete_ts(tick: Record) -> int:
+    return int(tick.end if tick.kind == CANDLE_ROW else tick.ts)
+
+
+@compiled
+def has_duration(tick: Record) -> bool:
+    """Whether it stands for a stretch of time. A close alone, stamped at the close, is a moment."""
+    has_range = not (
+        math.isnan(tick.candle_open) and math.isnan(tick.candle_high) and math.isnan(tick.candle_low)
+    )
+    return bool(tick.kind == CANDLE_ROW and (tick.end > tick.ts or has_range))
+
+
+@compiled
+def is_stamped_at_close(tick: Record) -> bool:
+    """Then nothing says when it began."""
+    return bool(tick.end == tick.ts and has_duration(tick))
+
+
+@compiled
+def has_bad_end(tick: Record) -> bool:
+    return bool(tick.kind == CANDLE_ROW and not tick.ts <= tick.end <= tick.ts + LONGEST_CANDLE)
+
+
+@compiled
+def repeats_last(symbol: Record, tick: Record) -> bool:
+    return bool(
+        symbol.candle.is_last
+        and tick.ts == symbol.clock.ts
+        and tick.kind == CANDLE_ROW
+        and tick.end > tick.ts
+    )
+
+
+@compiled
+def last_moment(symbol: Record) -> int:
+    """The latest time that lies within the last used candle."""
+    return int(max(symbol.clock.ts, symbol.candle.end - 1))
+
+
+@compiled
+def time_within(hours: Records, tick: Record, ts: int) -> int:
+    """The time that decides which session and which time bar a candle with the stamp `ts` belongs to."""
+    return ts - 1 if is_stamped_at_close(tick) else first_in_session(hours, ts, tick.end)
+
+
+@compiled
+def first_in_session(hours: Records, ts: int, end: int) -> int:
+    """The open, if the market is closed at `ts` and opens before `end`, as in a daily candle. Else `ts`."""
+    if not len(hours):
+        return ts
+    position = trading_time.position_of(hours, ts)
+    position += int(ts >= hours[position].close)
+    return int(hours[position].open) if position < len(hours) and ts < hours[position].open < end else ts
+
+
+@compiled
+def take(symbol: Record, tick: Record) -> None:
+    """Before the screen accepts it, so that the last price is still the close before."""
+    candle, close = symbol.candle, tick.price
+    candle.is_last, candle.has_duration, candle.end = True, has_duration(tick), tick.end
+    candle.longest = max(candle.longest, tick.end - tick.ts)
+    candle.count += 1
+    opening = _unless_wild(symbol, tick.candle_open, close)
+    high, low = _unless_wild(symbol, tick.candle_high, close), _unless_wild(symbol, tick.candle_low, close)
+    high, low = high if high > close else close, low if low < close else close
+    if math.isnan(opening):
+        opening = min(max(symbol.screen.price, low), high)
+    prices = candle.transient
+    prices.open, prices.high, prices.low = opening, max(high, opening), min(low, opening)
+
+
+@compiled
+def _unless_wild(symbol: Record, price: float, close: float) -> float:
+    """NaN for one that is missing, or far off both its own close and the one before."""
+    if math.isnan(price):
+        return price
+    before = symbol.screen.price
+    limit = max(WILD_RETURN, WILD_MOVES * symbol.screen.usual_move / before)
+    if price > 0 and min(abs(math.log(price / close)), abs(math.log(price / before))) <= limit:
+        return price
+    symbol.candle.wild_prices += 1
+    return math.nan
