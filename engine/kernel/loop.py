@@ -126,7 +126,8 @@ def _finish_symbol(arrays: Arrays, symbol: Record) -> int:
             _rewind(arrays, symbol, held[0].ts, hours)
         else:
             admission.reject(arrays, symbol, held[0], step)
-            if step == screen.SPIKE and symbol.waiting_events.transient.count:
+            next_event_ts = waiting_events.next_ts(symbol.waiting_events, arrays.signals)
+            if step == screen.SPIKE and held[0].ts <= next_event_ts < NEVER:
                 # Only now is it known at which price the events behind it enter.
                 clocks.know_newest(symbol, held, hours)
         if step >= screen.USE:

@@ -12,10 +12,20 @@ from firsttouch.engine.kernel import memory
 from firsttouch.engine.step import Step
 from firsttouch.engine.ticks import Quote
 from firsttouch.replay_data import planted
-from support.tapes import BAR_KINDS, CASES, TABLES, brisk_config, market_time_cases, rough_tape, with_quotes
+from support.tapes import (
+    BAR_KINDS,
+    CASES,
+    TABLES,
+    brisk_config,
+    market_time_cases,
+    own_input_cases,
+    rough_tape,
+    with_quotes,
+)
 
 GROUP = {"groups": {"both": {"symbols": ["A", "B"], "interval": "20s"}}}
 MARKET_TIME = market_time_cases()
+READY_MADE = MARKET_TIME | own_input_cases()
 OWN = {
     "features": {"range": lambda event: event.bars["high"].max() / event.bars["low"].min()},
     "primary": lambda event: int(np.sign(event.features["return_5"])),
@@ -46,13 +56,14 @@ def every_case():
         "fills at the print": ({"fills": {"kind": "print"}, "meta": {"gate": False}}, {}),
         "mid": ({"ticks": {"price": "mid"}, "meta": {"gate": False}}, {}),
         "own code": ({}, OWN),
+        "trailing": ({"barriers": {"trailing": True, "stop_loss": 3}, "events": {"kind": "every_bar"}}, {}),
     }
     for number, (name, (sections, own)) in enumerate(variants.items()):
         for kind, marks in (("dollar", ()), ("time", pytest.mark.slow)):
             yield pytest.param(
                 number, brisk_config(kind, "ticks", "40s", **sections), own, id=f"{name}-{kind}", marks=marks
             )
-    for name, (config, _) in MARKET_TIME.items():
+    for name, (config, _) in READY_MADE.items():
         yield pytest.param(
             name, config, {}, id=name, marks=pytest.mark.slow if name.endswith("dollar") else ()
         )
@@ -63,8 +74,8 @@ cases = pytest.mark.parametrize(("seed", "config", "own"), sorted(every_case(), 
 
 def tape(seed):
     """A third each: no quotes, quote rows, and quote rows with some on trades and some out of order."""
-    if seed in MARKET_TIME:
-        ticks = MARKET_TIME[seed][1]
+    if seed in READY_MADE:
+        ticks = READY_MADE[seed][1]
         absent = {"kind": "trade", "bid": np.nan, "ask": np.nan, "primary_side": np.nan}
         return ticks.assign(**{name: value for name, value in absent.items() if name not in ticks})
     ticks, random = rough_tape(seed), np.random.default_rng(seed)
@@ -82,7 +93,7 @@ def tape(seed):
 
 
 def chance(seed):
-    return np.random.default_rng(len(seed) if seed in MARKET_TIME else seed)
+    return np.random.default_rng(len(seed) if seed in READY_MADE else seed)
 
 
 def single(row):
@@ -92,17 +103,25 @@ def single(row):
         return ft.Adjustment(row.ts, row.symbol, row.ratio)
     if row.kind == "break":
         return pd.DataFrame([row])
+    mood = getattr(row, "mood", np.nan)
+    columns = None if np.isnan(mood) else {"mood": mood}
+    if row.kind == "event":
+        given = [None if pd.isna(value) else value for value in (row.side, row.target, row.end)]
+        return ft.GivenEvent(row.ts, row.symbol, *given, row.id, columns)
+    if row.kind == "candle":
+        prices = row.open, row.high, row.low, row.close
+        return ft.Candle(row.ts, row.symbol, *prices, row.volume, row.end, columns=columns)
     if row.kind == "quote":
         return Quote(row.ts.value, row.symbol, row.bid, row.ask)
     primary_side = None if np.isnan(row.primary_side) else row.primary_side
-    return ft.Tick(row.ts, row.symbol, row.price, row.size, row.side, primary_side, row.bid, row.ask)
+    return ft.Tick(row.ts, row.symbol, row.price, row.size, row.side, primary_side, row.bid, row.ask, columns)
 
 
 def pieces(ticks, seed, count):
     """Random cuts, and a stretch of single ticks around an off-market print."""
     random = chance(seed)
-    prices = ticks.dropna(subset="price")
-    wild = prices.groupby("symbol").price.diff().abs().nlargest(5).index[4]
+    prices = ticks["price" if "price" in ticks else "close"].dropna()
+    wild = prices.groupby(ticks.symbol).diff().abs().nlargest(5).index[4]
     cuts = sorted({0, 1, 2, len(ticks), *random.integers(len(ticks), size=count), *range(wild, wild + 8)})
     return [ticks.iloc[start:stop] for start, stop in itertools.pairwise(cuts)]
 
@@ -159,9 +178,9 @@ def test_a_snapshot_and_restore_changes_nothing(seed, config, own):
 def test_the_fast_path_changes_nothing(seed, config, own):
     mixed = tape(seed)
     # The fast path has a loop for one symbol and one for many, each with and without optional columns.
-    bare = mixed.loc[mixed.kind == "trade", ["ts", "symbol", "price", "size"]]
+    bare = mixed[mixed.kind == "trade"].filter(["ts", "symbol", "price", "size"])
     choices = [mixed, bare, mixed[mixed.symbol == "A"], bare[bare.symbol == "A"]]
-    ticks = mixed if seed in MARKET_TIME else choices[(seed + len(str(config))) % 4]
+    ticks = mixed if seed in READY_MADE else choices[(seed + len(str(config))) % 4]
     fast, full = ft.Engine(config, **own), ft.Engine(config, **own)
     full._memory.cursor["skips_fast_path"] = True
     assert_identical([fast.process(ticks)], fast, full.process(ticks), full)
@@ -189,8 +208,11 @@ def test_nothing_vanishes(seed, config, own):
     for symbol, status in engine.status().items():
         bars, rejects = (table[table.symbol == symbol] for table in (step.bars, step.rejects))
         quotes_rejected = sum(status.rejected_quotes.values())
-        assert rejects.seq.isna().sum() == quotes_rejected + sum(status.rejected_other.values())
-        rejects, rows = rejects.dropna(subset="seq"), ticks[ticks.kind.isin(["trade", "quote"])]
+        events_rejected = sum(status.rejected_events.values())
+        assert rejects.seq.isna().sum() == quotes_rejected + events_rejected + sum(
+            status.rejected_other.values()
+        )
+        rejects, rows = rejects.dropna(subset="seq"), ticks[ticks.kind.isin(["trade", "quote", "candle"])]
         assert (
             rows.symbol == symbol
         ).sum() == status.ticks + status.quotes + quotes_rejected + status.outside_session
@@ -199,6 +221,10 @@ def test_nothing_vanishes(seed, config, own):
         assert status.events == status.without_target + status.without_side + status.signals
     still_open = engine.open_signals()["id"].to_pylist()
     assert sorted([*step.labels.id, *still_open]) == sorted(set(step.signals.id)) == sorted(step.signals.id)
+    if "id" in ticks:
+        waiting = [reject.event_id for reject in engine.waiting_events()]
+        ended = [*step.signals.event_id, *step.rejects.event_id.dropna(), *waiting]
+        assert sorted(ended) == sorted(ticks.id.dropna())
 
 
 @pytest.mark.parametrize("name", [name for name in MARKET_TIME if not name.startswith("wrong")])

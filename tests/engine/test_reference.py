@@ -6,6 +6,7 @@ import pytest
 
 import firsttouch as ft
 from support import reference, reference_fills, reference_screen
+from support.comparing import assert_same
 from support.tapes import (
     CASES,
     SESSION,
@@ -14,12 +15,13 @@ from support.tapes import (
     in_sessions,
     rough_tape,
     with_clock_rows,
+    with_events,
     with_quiet_spells,
     with_quotes,
     with_splits,
 )
 
-SIGNAL = ["entry_seq", "entry_ts", "entry_price", "signal_ts", "side", "target", "adjustment"]
+SIGNAL = ["event_ts", "entry_seq", "entry_ts", "entry_price", "signal_ts", "side", "target", "adjustment"]
 EXIT = [
     "exit_seq",
     "exit_ts",
@@ -36,16 +38,6 @@ FILLS = ["exit_order_ts", "fill_kind", "net_ret"]
 FILL_PRICES = ["entry_fill", "exit_fill", "entry_spread", "exit_spread"]
 
 
-def assert_same(actual, expected, columns):
-    assert len(actual) == len(expected)
-    for name in columns if len(actual) else ():
-        ours, theirs = actual[name], np.array([row[name] for row in expected])
-        if ours.dtype.kind == "f":
-            np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-15, err_msg=name)
-        else:
-            assert (ours.astype("int64") if name.endswith("ts") else ours).tolist() == theirs.tolist(), name
-
-
 def of(symbol, table):
     return table[table.symbol == symbol]
 
@@ -54,8 +46,9 @@ def assert_agrees(ticks, config, least_labels=20):
     engine = ft.Engine(config)
     step = engine.process(ticks)
     pending = 0
-    rows = ticks.reindex(columns={"kind": 0, "bid": 0, "ask": 0} | dict.fromkeys(ticks)).fillna({"side": 0})
+    rows = ticks.reindex(columns={"kind": 0, "bid": 0, "ask": 0} | dict.fromkeys(ticks))
     rows["kind"] = ticks.get("kind", "trade")
+    rows["side"] = rows.side.where(rows.kind == "event", rows.side.fillna(0))
     is_adjusted = "ratio" in rows
     for symbol in sorted(set(rows.symbol) - {""}):
         own = rows[rows.symbol.isin([symbol, ""])]
@@ -65,7 +58,7 @@ def assert_agrees(ticks, config, least_labels=20):
         used, quotes = moments[moments.is_tick], own[own.kind == "quote"]
         pending += held
         assert_same(
-            of(symbol, step.rejects).fillna({"seq": -1}),
+            of(symbol, step.rejects[step.rejects.event_ts.isna()]).fillna({"seq": -1}),
             rejects.fillna(-1).to_dict("records"),
             ["seq", "reason"],
         )
@@ -81,13 +74,13 @@ def assert_agrees(ticks, config, least_labels=20):
         bars = reference.make_bars(used, ends, settings)
         assert_same(ours["bars"], bars.to_dict("records"), bars.columns)
 
-        signals = reference.label(moments, ends, closed, bars, settings)
+        signals = reference.label(moments, ends, closed, bars, settings, own)
         reference_fills.add_fills(signals, moments, quotes, settings)
         labels = [row for row in signals if "net_ret" in row]
         if settings.fills.kind == "print":
             labels.sort(key=lambda row: row["removed"])
         else:
-            ours["labels"] = ours["labels"].sort_values(["entry_seq", "id"])
+            ours["labels"] = ours["signals"][["id"]].merge(ours["labels"])
         assert_same(ours["signals"], signals, SIGNAL)
         assert_same(ours["labels"], labels, SIGNAL + EXIT + FILLS + FILL_PRICES * (not is_adjusted))
         still_open = as_unsplit(of(symbol, engine.open_signals().to_pandas()))
@@ -213,6 +206,34 @@ def test_sessions(kind, path, horizon, sections, flat, clock_rows):
     assert ("close" in set(assert_agrees(tape, config).labels.barrier)) == flat
 
 
+@pytest.mark.parametrize("quotes", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("kind", "path", "horizon"), TIME_AND_DOLLAR)
+def test_given_events(kind, path, horizon, quotes):
+    seed = CASES.index((kind, path, horizon))
+    tape = rough_tape(seed, faults=False)
+    tape = with_events(with_quotes(tape, seed) if quotes else tape, seed)
+    config = brisk_config(kind, path, horizon, events={"kind": "given"}, meta={"gate": False})
+    assert assert_agrees(tape, config).labels.id.str.contains(".", regex=False).any()
+
+
+@pytest.mark.parametrize("profit_take", [0, 3])
+@pytest.mark.parametrize(("kind", "path", "horizon"), TIME_AND_DOLLAR)
+@pytest.mark.slow
+def test_trailing_stops(kind, path, horizon, profit_take):
+    tape = rough_tape(CASES.index((kind, path, horizon)))
+    barriers = {"trailing": True, "profit_take": profit_take}
+    config = brisk_config(kind, path, horizon, barriers=barriers, events={"kind": "every_bar"})
+    labels = assert_agrees(with_splits(tape) if profit_take else tape, config).labels
+    assert ((labels.barrier == "stop_loss") & (labels.label == 1)).any()
+
+
+def test_hundreds_of_trailing_stops_at_once():
+    barriers = {"trailing": True, "profit_take": 0, "stop_loss": 5, "horizon": "1h"}
+    config = brisk_config("dollar", "ticks", "40s", barriers=barriers, events={"kind": "given"})
+    labels = assert_agrees(with_events(rough_tape(1, symbols="A", faults=False), 1, share=0.5), config).labels
+    assert labels.uniqueness.min() < 0.01
+
+
 @pytest.fixture(scope="module")
 def equities(real_data):
     return pd.read_parquet(real_data / "us_equities.parquet").assign(side=0)
@@ -235,6 +256,14 @@ def test_real_ticks_at_default_settings(equities):
 @pytest.mark.slow
 def test_real_ticks_with_fixed_thresholds(equities, config):
     assert_agrees(equities[equities.symbol == "IBM"], config)
+
+
+@pytest.mark.parametrize("trailing", [False, True])
+@pytest.mark.slow
+def test_given_events_on_real_ticks(equities, trailing):
+    ticks = equities[equities.symbol == "IBM"].assign(symbol="IBM").reset_index(drop=True)
+    config = {"events": {"kind": "given"}, "barriers": {"horizon": "20min", "trailing": trailing}}
+    assert_agrees(with_events(ticks.assign(ts=ticks.ts.dt.as_unit("ns")), 0, share=0.01), config, 500)
 
 
 def lean_quotes(real_data, symbol):

@@ -117,24 +117,44 @@ def side_of(closes, settings):
     return -int(np.sign(window[-1] - mean)) if on_band else 0
 
 
-def label(moments, ends, closed, bars, config):
+def entries(moments, ends, closed, bars, config, rows):
+    """For each event: the last bar, the moment that adds it, its entry, its time, and what it gave itself."""
+    is_tick, ts = moments.is_tick.to_numpy(), moments.ts.to_numpy()
+    if config.events.kind != "given":
+        for bar in events(bars, config.events):
+            added = closed[bar]
+            entry = added if config.barriers.path == "ticks" and is_tick[added] else ends[bar]
+            yield bar, added, entry, ts[entry], {}
+        return
+    last_tick = np.maximum.accumulate(np.arange(len(ts)) * is_tick)
+    for added in np.flatnonzero(moments.event >= 0):
+        given = rows.iloc[moments.event[added]].reindex(["side", "target", "end"]).dropna().to_dict()
+        yield np.searchsorted(closed, added, "right") - 1, added, last_tick[added], ts[added], given
+
+
+def label(moments, ends, closed, bars, config, input_rows=None):
     """All signals in entry order, up to their barriers. Those that are still running have none."""
     rule, hours, on_ticks = config.barriers, hours_of(config.session), config.barriers.path == "ticks"
     names = "ts", "market_ts", "price", "known", "seq", "is_tick", "factor"
     ts, market_ts, price, known, seq, is_tick, factor = (moments[name].to_numpy() for name in names)
     count, last_tick = len(ts), np.maximum.accumulate(np.arange(len(ts)) * is_tick)
-    closes, bar_times, horizon_bars = bars.close.to_numpy(), bars.ts.to_numpy(), _bars_in(rule.horizon)
+    closes, bar_times = bars.close.to_numpy(), bars.ts.to_numpy()
     rows = []
-    for bar in events(bars, config.events):
-        target, added = bars.volatility[bar] if rule.target == "volatility" else rule.target, closed[bar]
-        entry = added if on_ticks and is_tick[added] else ends[bar]
+    for bar, added, entry, event_ts, given in entries(moments, ends, closed, bars, config, input_rows):
+        target = bars.volatility.get(bar, np.nan) if rule.target == "volatility" else rule.target
+        target, side = given.get("target", target), given.get("side")
         close = hours.close(hours.day(ts[entry])) if config.session.flat_at_close else None
         if close and known[added] >= close:
             continue
-        if not (target > rule.min_target and (side := side_of(closes[: bar + 1], config.primary))):
+        if not target > rule.min_target:
+            continue
+        if not (side := side_of(closes[: bar + 1], config.primary) if side is None else int(side)):
             continue
         # Where the vertical barrier stands and which moment shows it, if the data go that far.
-        deadline = None if horizon_bars else hours.after(ts[entry], rule.horizon)
+        horizon_bars = 0 if "end" in given else _bars_in(rule.horizon)
+        deadline = given["end"].value if "end" in given else None
+        if not (horizon_bars or deadline):
+            deadline = hours.after(event_ts, rule.horizon)
         if horizon_bars or not on_ticks:
             last_bar = bar + horizon_bars if horizon_bars else np.searchsorted(bar_times, deadline)
             end, shown = (ends[last_bar], closed[last_bar]) if last_bar < len(ends) else (count, count)
@@ -147,18 +167,29 @@ def label(moments, ends, closed, bars, config):
             is_later = end >= over or shown > over or (shown == over and on_ticks and (deadline or 0) > close)
             if over < count and is_later:
                 end, shown, barrier = last_tick[over - 1], over, "close"
-        path = np.arange(entry + 1, min(end + 1, count))
-        path = path[is_tick[path]] if on_ticks else path[np.isin(path, ends[closed <= shown])]
+        path = np.arange(entry, min(end + 1, count))
+        path = (
+            path[is_tick[path]][1:]
+            if on_ticks
+            else path[np.isin(path, ends[(added < closed) & (closed <= shown)])]
+        )
         gain = side * (price[path] / price[entry] - 1)
         won = (gain >= rule.profit_take * target) & (rule.profit_take > 0)
-        lost = (gain <= -rule.stop_loss * target) & (rule.stop_loss > 0)
+        best = side * np.maximum.accumulate(side * np.append(price[entry], price[path]))[:-1]
+        from_best = side * (price[path] / best - 1) if rule.trailing else gain
+        lost = (from_best <= -rule.stop_loss * target) & (rule.stop_loss > 0)
         if (won | lost).any():
             first = (won | lost).argmax()
             end, barrier = path[first], "profit_take" if won[first] else "stop_loss"
             shown = end if on_ticks else closed[np.searchsorted(ends, end)]
         row = {"entry_seq": seq[entry], "entry_ts": ts[entry], "entry_price": price[entry], "side": side}
         row |= {"signal_ts": known[added], "target": target, "barrier": barrier, "adjustment": factor[entry]}
-        row |= {"added": added, "removed": shown}
+        row |= {
+            "event_ts": event_ts,
+            "is_given": config.events.kind == "given",
+            "added": added,
+            "removed": shown,
+        }
         if close and over < count:
             row |= {"close": close, "over": over}
         if barrier == "vertical" and on_ticks and not horizon_bars:
@@ -166,7 +197,7 @@ def label(moments, ends, closed, bars, config):
         if barrier:
             ret = side * (price[end] / price[entry] - 1)
             counts = {"sign": True, "zero": False, "band": abs(ret) > target}[rule.vertical_label]
-            value = {"profit_take": 1, "stop_loss": -1}.get(barrier, int(np.sign(ret)) * counts)
+            value = int(np.sign(ret)) * (counts or barrier in ("profit_take", "stop_loss"))
             row |= {"exit_seq": seq[end], "exit_ts": ts[end], "exit_price": price[end], "ret": ret}
             row |= {"exit_adjustment": factor[end], "resolved_ts": known[shown], "label": value}
             row["exit_order_ts"] = min(known[shown], close or known[shown])

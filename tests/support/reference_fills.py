@@ -58,9 +58,8 @@ def add_fills(signals, used, quotes, config):
         if market.kind == "print":
             entry, leave = Fill(row["entry_price"], "print", 0, 0), Fill(row["exit_price"], "print", 0, 0)
         else:
-            if not (
-                entry := market.fill(side, row["signal_ts"] + market.latency, known_seq[row["added"]], row)
-            ):
+            after = row["entry_seq"] if row["is_given"] else known_seq[row["added"]]
+            if not (entry := market.fill(side, row["signal_ts"] + market.latency, after, row)):
                 continue
             after = row["exit_seq"] if "deadline" in row else known_seq[row["removed"]]
             if not (

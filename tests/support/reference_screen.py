@@ -12,14 +12,28 @@ import pandas as pd
 from support.reference_sessions import SECOND, hours_of
 
 WEEK = 7 * 86_400 * SECOND
-COLUMNS = ["is_tick", "seq", "ts", "market_ts", "known", "known_seq", "price", "size", "side", "factor"]
+COLUMNS = [
+    "is_tick",
+    "seq",
+    "ts",
+    "market_ts",
+    "known",
+    "known_seq",
+    "price",
+    "size",
+    "side",
+    "factor",
+    "event",
+]
 
 
 def screen(rows, settings):
     """The moments of one symbol, its rejects, and the number of ticks still held.
 
-    A moment is a used tick, with the time and seq at which it was let through, or time that a clock row let
-    pass. Prices and sizes are as they would be with no adjustment.
+    A moment is a used tick, with the time and seq at which it was let through, time that a clock row let
+    pass, or a given event, whose position among the rows is its `event`.
+
+    Prices and sizes are as they would be with no adjustment.
     """
     rows = rows if "kind" in rows else rows.assign(kind="trade")
     ts = rows.ts.to_numpy("datetime64[ns]").view("i8")
@@ -28,9 +42,11 @@ def screen(rows, settings):
         factor[ts >= ts[position]] *= rows.ratio.iloc[position]
     one = Screen(settings)
     columns = rows.kind, ts, rows.price / factor, rows["size"] * factor, rows.side, factor
-    for kind, *values in zip(*(column.tolist() for column in columns), strict=True):
+    for position, (kind, *values) in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
         if kind == "trade":
             one.take_tick(*values)
+        elif kind == "event":
+            one.take_event(values[0], position)
         elif kind == "clock" and one.clock is not None:
             one.take_clock_row(values[0])
         one.judge_held()
@@ -47,7 +63,7 @@ class Screen:
         self.hours, self.filters = hours_of(settings.session), settings.ticks.spike_filter
         self.lateness = pd.Timedelta(settings.ticks.max_lateness).value
         self.routine = max(self.lateness, SECOND)
-        self.moments, self.rejects, self.held = [], [], []
+        self.moments, self.rejects, self.held, self.events = [], [], [], []
         self.clock = self.price = self.seq = self.factor = self.doubted_row = None
         self.seen = self.known = self.passed = self.row_ts = self.row_gap = self.volume = self.used = 0
         self.first_moves, self.usual_move = [], 0.0
@@ -65,6 +81,18 @@ class Screen:
         else:
             self.settle_doubt(ts)
             self.held.append((seq, ts, price, size, side, factor))
+
+    def take_event(self, ts, position):
+        """Events must come in time order, and after the first tick."""
+        self.events.append((ts, position))
+        if not (self.held or self.is_far_ahead(self.clock, ts)):
+            self.start_events(before=ts + 1)
+
+    def start_events(self, before):
+        while self.events and self.events[0][0] < before:
+            ts, position = self.events.pop(0)
+            self.known = max(self.known, ts)
+            self.note(False, ts, 0.0, 0, position)
 
     def take_clock_row(self, ts):
         believed = self.settle_doubt(ts)
@@ -142,8 +170,11 @@ class Screen:
     def judge_held(self):
         while self.held and (verdict := "use" if self.clock is None else self.verdict()) != "wait":
             if verdict == "use":
+                self.start_events(before=self.held[0][1])
                 self.use(*self.held[0])
             else:
+                if verdict == "spike" and self.events and self.events[0][0] >= self.held[0][1]:
+                    self.known = self.held[-1][1]
                 self.rejects.append((self.held[0][0], verdict))
             self.held.pop(0)
 
@@ -170,6 +201,8 @@ class Screen:
         self.volume, self.used = self.volume + size, self.used + 1
         self.note(True, ts, size, side)
 
-    def note(self, is_tick, ts, size, side):
-        times = ts, self.hours.market_time(ts, is_tick), self.known
-        self.moments.append((is_tick, self.seq, *times, self.seen - 1, self.price, size, side, self.factor))
+    def note(self, is_tick, ts, size, side, event=-1):
+        times, known_seq = (ts, self.hours.market_time(ts, is_tick), self.known), self.seen - 1
+        self.moments.append(
+            (is_tick, self.seq, *times, known_seq, self.price, size, side, self.factor, event)
+        )

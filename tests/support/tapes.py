@@ -134,6 +134,57 @@ def with_clock_rows(tape, seed):
     return _with_rows(tape, places, stamps, kind="clock", symbol="")
 
 
+def with_events(tape, seed, share=0.1):
+    """Adds events in time order: some on a tick's stamp, some several between two ticks, some in long gaps."""
+    random, ts = np.random.default_rng(seed), _steady_times(tape)
+    near = random.integers(30, len(tape) - 1, int(share * len(tape)))
+    near = np.concatenate([near, near[::7], np.argsort(np.diff(ts))[-3:]])
+    stamps = np.sort(
+        ts[near] + ((ts[near + 1] - ts[near]) * random.choice([0, 0.3, 0.9], len(near))).astype(int)
+    )
+
+    def sometimes(values):
+        return np.where(random.random(len(near)) < 0.5, values, np.nan)
+
+    return _with_rows(
+        tape,
+        np.searchsorted(ts, stamps, "right") - 0.5,
+        stamps,
+        kind="event",
+        symbol=random.choice(sorted(set(tape.symbol) - {""}), len(near)),
+        side=sometimes(random.choice([-1, 1, 0], len(near), p=[0.48, 0.48, 0.04])),
+        target=sometimes(random.uniform(0.0002, 0.002, len(near))),
+        end=pd.to_datetime(stamps, utc=True)
+        + pd.to_timedelta(sometimes(random.integers(1, 90, len(near))), "s"),
+        id=[f"e{number}" for number in range(len(near))],
+        mood=sometimes(random.normal(size=len(near))),
+    )
+
+
+def rough_candles(seed, count=600, symbols="AB", stamp="open"):
+    """Minute candles in order of their ends, with missing minutes, nights, and opens that gap."""
+    random, parts = np.random.default_rng(seed), []
+    for symbol in symbols:
+        minutes = np.cumsum(1 + (random.random(count) < 0.1) + 900 * (random.random(count) < 0.005))
+        moves = random.integers(-3, 4, (count, 6))
+        moves[:, 0] *= random.choice([0, 1, 5], count, p=[0.6, 0.3, 0.1])
+        path = (10_000 + moves.cumsum().reshape(count, 6)) / 100
+        end = pd.to_datetime(START + (minutes + 1) * 60 * SECOND, utc=True)
+        prices = {"open": path[:, 0], "high": path.max(axis=1), "low": path.min(axis=1), "close": path[:, -1]}
+        times = {"ts": end - pd.Timedelta(minutes=int(stamp == "open")), "end": end}
+        volume = random.geometric(0.2, count) * 1.0
+        parts.append(pd.DataFrame({**times, "symbol": symbol, "kind": "candle", **prices, "volume": volume}))
+    return pd.concat(parts).sort_values("end", kind="stable").reset_index(drop=True)
+
+
+def candles_with_events(candles, seed):
+    """Candles come at their ends, so an event comes before the candle that holds it."""
+    tape = with_events(candles.assign(stamp=candles.ts, ts=candles.end), seed, share=0.2)
+    is_event = tape.kind == "event"
+    tape["end"] = tape.end.where(~is_event, tape.ts + 10 * (tape.end - tape.ts))
+    return tape.assign(ts=tape.ts.where(is_event, tape.stamp)).drop(columns="stamp")
+
+
 def with_splits(tape, ratios=(0.5, 4.0, 0.25), stated=True):
     """Splits each symbol at the tape's longest gaps. With `stated`, adjustment rows say so."""
     ts = _steady_times(tape)
@@ -214,6 +265,44 @@ def market_time_cases(count=3000):
         for name, (sections, tape) in tapes.items()
         for kind in ("dollar", "time")
     }
+
+
+def own_input_cases():
+    """By name, a config and a tape with given events, the user's own column, or candles."""
+    group = {"groups": {"both": {"symbols": ["A", "B"], "interval": "20s"}}}
+    given = {"events": {"kind": "given"}, "features": {"columns": ["mood"]}}
+    trailing = {"barriers": {"trailing": True, "stop_loss": 3}}
+    rough = with_quotes(rough_tape(5), 5)
+    rough["mood"] = rough.price.where(np.arange(len(rough)) % 9 == 0)
+    events = with_events(rough, 5)
+    # Some come long ahead of their time, and some late.
+    moved = np.random.default_rng(0).choice([0, 600, 3, -3, -60], len(events), p=[0.8, *[0.05] * 4])
+    events["ts"] += pd.to_timedelta(moved * (events.kind == "event"), "s")
+    days = in_sessions(rough_tape(6, faults=False))
+    candles = rough_candles(7)
+    candles["mood"] = candles.volume.where(candles.volume > 5)
+    of_candles = {"barriers": {"horizon": "10min"}, "volatility": {"lookback": "2 bars"}}
+    tapes = {
+        "own column": ({"features": given["features"]}, rough),
+        "events": (given, events),
+        "events with an online primary": (given | {"primary": {"kind": "online"}}, events),
+        "events in a group": (given | group | trailing, with_clock_rows(with_splits(events), 5)),
+        "events in sessions": (given | {"session": SESSION | {"flat_at_close": True}}, with_events(days, 6)),
+        "candles": (merged(of_candles, features=given["features"], **trailing), candles),
+        "candles and events": (of_candles | given, candles_with_events(candles, 7)),
+        "candles stamped at the close": (
+            of_candles | given,
+            candles_with_events(rough_candles(8, stamp="close"), 8),
+        ),
+    }
+    cases = {}
+    for (name, (sections, tape)), kind in itertools.product(tapes.items(), ("dollar", "time")):
+        bars = {"threshold": "3min" if kind == "time" else 1000} if "candles" in name else {}
+        cases[f"{name}-{kind}"] = (
+            brisk_config(kind, "ticks", "40s", meta={"gate": False}, bars=bars, **sections),
+            tape,
+        )
+    return cases
 
 
 def joined(steps, table):

@@ -22,7 +22,7 @@ def test_an_unknown_primary_fails_loudly():
 
 
 def test_a_single_tick_can_give_every_column_of_a_trade_but_a_candles_open():
-    assert {*ft.Tick._fields, "candle_open"} == {"symbol", *TRADE.required, *TRADE.optional}
+    assert {*ft.Tick._fields, "candle_open"} == {"symbol", "columns", *TRADE.required, *TRADE.optional}
     assert {name for kind in ROW_KINDS for name in (*kind.required, *kind.optional)} <= set(COLUMNS)
 
 
