@@ -115,7 +115,7 @@ def test_clock_rows_within_a_long_candle_neither_make_it_late_nor_end_its_bets()
 
 
 def test_daily_candles_belong_to_their_days_session():
-    days = [number for number in range(12) if (FIRST + number * DAY).dayofweek < 5]
+    days = [number for number in range(12) if (FIRST + number * DAY).day_of_week < 5]
     rows = [event(0, side=1), *(candle(number, length=DAY) for number in days)]
     step, engine = run(*rows, session={"calendar": "XNYS"}, barriers={"horizon": "5d"})
     assert engine.outside_session == 0
