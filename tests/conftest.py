@@ -48,3 +48,18 @@ def app(broker, tmp_path):
 
     with App(broker, tmp_path) as fresh:
         yield fresh
+
+
+@pytest.fixture(scope="module")
+def _running_cluster(kafka_installed, tmp_path_factory):
+    from support.broker import ThreeBrokers
+
+    with ThreeBrokers(tmp_path_factory.mktemp("cluster")) as running:
+        yield running
+
+
+@pytest.fixture
+def three_brokers(_running_cluster):
+    """A healthy cluster, shared by a file's tests. A test may leave its nodes hung or dead."""
+    _running_cluster.heal()
+    return _running_cluster
