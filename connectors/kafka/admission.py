@@ -71,9 +71,7 @@ class Admission:
         ):
             self._known |= joining
             return [run]
-        return split_at_rejects(
-            run, self._refused(run, miskeyed, owners, reject_strays=reject_strays), replacing=True
-        )
+        return split_at_rejects(run, self._refused(run, miskeyed, owners, reject_strays=reject_strays))
 
     @property
     def _room(self) -> int:

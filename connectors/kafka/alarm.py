@@ -39,6 +39,8 @@ class RejectAlarm:
         sound = Counter({reason: stats.skipped[reason] for reason in ("already_seen", "outside_session")})
         skipped = stats.skipped - sound
         outcomes = Counter({**stats.rejected, _USED: stats.used + sound.total(), _SKIPPED: skipped.total()})
+        # A tombstone holds no tick that could have been lost.
+        del outcomes["empty_message"]
         if self._before is None:
             self._before = outcomes
         recent = outcomes - self._before

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 from zlib import crc32
@@ -13,6 +14,7 @@ from firsttouch.connectors.kafka.admission import Admission
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.own_code import stored_config
 from firsttouch.connectors.kafka.reading import KafkaRecords
+from firsttouch.connectors.kafka.record_batches import ParsedRecord
 from firsttouch.connectors.kafka.records import AppSettings, PartitionSnapshot, Position
 from firsttouch.connectors.kafka.sending import KeyAndValue
 from firsttouch.connectors.kafka.sent_ahead import SentAheadFilter
@@ -22,7 +24,7 @@ from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.connectors.wire.decoded import DecodedBatch
 from firsttouch.connectors.wire.decoder import Decoder
-from firsttouch.connectors.wire.rejects import encode_rejects
+from firsttouch.connectors.wire.rejects import MAX_REJECT_BYTES, encode_rejects, within_limit
 from firsttouch.connectors.wire.rows import encode_rows, rows_to_table
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.status import SymbolStatus
@@ -67,6 +69,8 @@ class Pipeline:
         self._drained = snapshot.position
         self._last = snapshot.position.last
         self._steps: list[Step] = []
+        self._reject_offsets: list[int | None] = []
+        """For each reject in the steps, the message that made it known."""
         self._added_rows: dict[str, list[dict[str, Any]]] = {}
 
     @classmethod
@@ -87,7 +91,8 @@ class Pipeline:
     def decode(self, records: KafkaRecords) -> list[DecodedBatch]:
         partition = self.partition
         values = [record.value for record in records]
-        return self._decoder.decode(values, lambda n: Place(None, None, partition, records[n].offset))
+        runs = self._decoder.decode(values, lambda n: Place(None, None, partition, records[n].offset))
+        return [_with_record_rejects(run, records) if run.batch.unread else run for run in runs]
 
     def names_to_claim(self, runs: Sequence[DecodedBatch], records: KafkaRecords) -> list[str]:
         return self._admission.names_to_claim(runs, records)
@@ -119,6 +124,10 @@ class Pipeline:
         for reject in batch.unread:
             self.unread[reject.reason] += 1
             self.backlog += len(reject.payload or b"")
+        if step.count("rejects"):
+            self._reject_offsets += [reject.place.offset for reject in batch.unread]
+            known_at = step.input_rows("rejects")[len(batch.unread) :]
+            self._reject_offsets += [batch.place(row).offset for row in known_at.tolist()]
         if rows := sum(map(step.count, STREAMED_TABLES)):
             self.backlog += rows * _ROW_BYTES
             self._steps.append(step)
@@ -144,7 +153,7 @@ class Pipeline:
             self._added_rows.setdefault(name, []).extend(rows)
             self.backlog += len(rows) * _ROW_BYTES
 
-    def drain(self, max_reject_bytes: int = 10**6) -> PipelineOutput:
+    def drain(self, max_reject_bytes: int = MAX_REJECT_BYTES) -> PipelineOutput:
         """The rows since the last call. A reject is shortened to fit in `max_reject_bytes` bytes."""
         rows, digest = dict(self._drained.rows), self._drained.digest
         messages: dict[str, list[KeyAndValue]] = {}
@@ -168,10 +177,15 @@ class Pipeline:
         """The tables that have new rows."""
         step = Step.join(self._steps or [Step(self.engine.schemas)])
         tables = {name: step.table(name) for name in STREAMED_TABLES if step.count(name)}
+        if self._reject_offsets:
+            # The engine lists a batch's unread messages first. The order must not depend on the polls.
+            tables["rejects"] = tables["rejects"].take(
+                np.argsort(np.array(self._reject_offsets), stable=True)
+            )
         for name, rows in self._added_rows.items():
             added = rows_to_table(rows, self.engine.schemas[name])
-            tables[name] = pa.concat_tables([added, step.table(name)])
-        self._steps, self._added_rows, self.backlog = [], {}, 0
+            tables[name] = pa.concat_tables([added, tables[name]]) if name in tables else added
+        self._steps, self._reject_offsets, self._added_rows, self.backlog = [], [], {}, 0
         return tables
 
     def snapshot(self) -> PartitionSnapshot:
@@ -187,3 +201,12 @@ class Pipeline:
             skipped=dict(self.skipped),
             sent_ahead=self.sent_ahead.to_state(),
         )
+
+
+def _with_record_rejects(run: DecodedBatch, records: KafkaRecords) -> DecodedBatch:
+    """The decoder sees a record that could not be unpacked as empty. This puts in the real cause."""
+    causes = {one.offset: one.reject for one in records if isinstance(one, ParsedRecord) and one.reject}
+    unread = run.batch.unread
+    if causes:
+        unread = [causes.get(one.place.offset or 0, one)._replace(place=one.place) for one in unread]
+    return run._replace(batch=replace(run.batch, unread=list(map(within_limit, unread))))

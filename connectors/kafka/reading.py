@@ -1,35 +1,41 @@
 """Reads the committed messages of one partition, from a known offset."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from bisect import bisect_left
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
-from typing import Any
+from operator import attrgetter
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS, Cluster
-from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.lean_records import KafkaRecord, lean
+from firsttouch.connectors.kafka.fetching import Fetched, fetch
 from firsttouch.connectors.kafka.poll_size import PollSizer
+from firsttouch.connectors.kafka.record_batches import KafkaRecord, Unpacked
 
 KafkaRecords = list[KafkaRecord]
 
-FETCH_BYTES = 2 * 2**20
+_POLL_BYTES = 4 * 2**20
+"""A poll unpacks no further batch once it has this many plain bytes."""
+
+_offset_of = attrgetter("offset")
 
 
 class PartitionReader:
-    """A consumer that is assigned to one partition, and knows its position in it."""
+    """Reads one partition, and knows its position in it."""
 
     def __init__(self, consumer: AIOKafkaConsumer, where: TopicPartition) -> None:
         self.where = where
         self.position = 0
         """The next offset to read. It passes transaction markers and aborted messages too."""
+        self.end: int | None = None
+        """The partition's end as of the last fetch."""
         self._consumer = consumer
-        self._last_answer: Any = None
+        self._committed_end = 0
+        self._fetching: asyncio.Task[Fetched] | None = None
+        self._fetched: Iterator[Unpacked] = iter(())
+        self._unpacked = Unpacked([], 0, 0)
         self._silence = 0.0
-        consumer.assign([where])
-        consumer.seek(where, 0)
-        consumer.pause(where)
 
     async def bounds(self) -> tuple[int, int]:
         """The first offset that retention has kept, and the offset at which committed messages end."""
@@ -39,39 +45,60 @@ class PartitionReader:
         return start[self.where], end[self.where]
 
     @property
-    def end(self) -> int | None:
-        """The partition's end as of the last fetch."""
-        end: int | None = self._consumer.highwater(self.where)
-        return end
-
-    @property
     def has_more(self) -> bool:
         """Whether committed messages are known to be waiting."""
-        return bool((self._consumer.last_stable_offset(self.where) or 0) > self.position)
+        return self._committed_end > self.position
 
     def seek(self, offset: int) -> None:
-        self.position = offset
-        self._consumer.seek(self.where, offset)
-        self._consumer.resume(self.where)
+        self.stop_fetching()
+        self.position, self._fetched, self._unpacked = offset, iter(()), Unpacked([], offset, 0)
+
+    def stop_fetching(self) -> None:
+        if self._fetching:
+            self._fetching.cancel()
+            self._fetching = None
 
     async def poll(self, seconds: float, limit: int | None = None) -> KafkaRecords:
-        try:
-            fetched = await self._consumer.getmany(timeout_ms=seconds * 1000, max_records=limit)
-        except UnicodeDecodeError:
-            raise LiveError(
-                f"topic {self.where.topic}, partition {self.where.partition}: a message at or after offset "
-                f"{self.position} has a header whose name is not UTF-8. Kafka's protocol forbids that, and "
-                "aiokafka cannot read past it. Mend the producer, and send the ticks to a new topic"
-            ) from None
-        self.position = await self._consumer.position(self.where)
-        # aiokafka hides a broker that is gone behind empty polls.
-        answer = self._consumer.last_poll_timestamp(self.where)
-        self._silence = self._silence + seconds if answer == self._last_answer and not fetched else 0
-        self._last_answer = answer
-        if self._silence > DEADLINE_SECONDS:
-            raise TimeoutError
-        records: KafkaRecords = fetched.get(self.where, [])
-        return records
+        """Waits up to `seconds` if nothing has been fetched. Call `seek` before the first poll."""
+        if (records := self._take(limit)) is not None:
+            return records
+        self._fetching = self._fetching or self._fetch(self.position)
+        if not self._fetching.done():
+            await asyncio.wait([self._fetching], timeout=seconds)
+        if not self._fetching.done():
+            self._silence += seconds
+            if self._silence > DEADLINE_SECONDS:
+                raise TimeoutError
+            return []
+        done, self._fetching, self._silence = self._fetching, None, 0
+        self._fetched, next_offset, self.end, self._committed_end = done.result()
+        if next_offset < self._committed_end:
+            self._fetching = self._fetch(next_offset)
+        return self._take(limit) or []
+
+    def _fetch(self, offset: int) -> asyncio.Task[Fetched]:
+        return asyncio.create_task(fetch(self._consumer._client, self.where, offset))
+
+    def _take(self, limit: int | None) -> KafkaRecords | None:
+        """The next records of the last fetch, or None if nothing of it is left."""
+        taken: KafkaRecords = []
+        size = self._unpacked.size if self._unpacked.records else 0
+        while True:
+            records = self._unpacked.records
+            # A fetch begins with a whole batch, which may begin before the position.
+            first = bisect_left(records, self.position, key=_offset_of)
+            stop = len(records) if limit is None else first + limit - len(taken)
+            taken += records[first:stop]
+            if stop < len(records):
+                self.position = records[stop].offset
+                return taken
+            self.position = max(self.position, self._unpacked.next_offset)
+            self._unpacked = Unpacked([], self.position, 0)
+            if size >= _POLL_BYTES or len(taken) == limit:
+                return taken
+            if (unpacked := next(self._fetched, None)) is None:
+                return taken if size else None
+            self._unpacked, size = unpacked, size + unpacked.size
 
     async def read(
         self, start: int, end: int, poll_sizer: PollSizer | None = None
@@ -85,15 +112,17 @@ class PartitionReader:
             if records:
                 yield records
             await asyncio.sleep(0)
-        self._consumer.pause(self.where)
+        self.stop_fetching()
 
 
 @asynccontextmanager
 async def open_partition(cluster: Cluster, topic: str, partition: int) -> AsyncIterator[PartitionReader]:
-    async with cluster.consumer(
-        key_deserializer=lean, fetch_max_wait_ms=200, max_partition_fetch_bytes=FETCH_BYTES
-    ) as consumer:
-        yield PartitionReader(consumer, TopicPartition(topic, partition))
+    async with cluster.consumer() as consumer:
+        reader = PartitionReader(consumer, TopicPartition(topic, partition))
+        try:
+            yield reader
+        finally:
+            reader.stop_fetching()
 
 
 async def written_ends(cluster: Cluster, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, int]:

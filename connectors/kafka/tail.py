@@ -9,8 +9,8 @@ from typing import Any
 from aiokafka import TopicPartition
 
 from firsttouch.connectors.kafka.app import LiveApp
-from firsttouch.connectors.kafka.lean_records import KafkaRecord
 from firsttouch.connectors.kafka.reading import KafkaRecords, PartitionReader, open_partition
+from firsttouch.connectors.kafka.record_batches import KafkaRecord
 from firsttouch.connectors.kafka.topics import partition_counts, require_topics
 from firsttouch.connectors.wire.rows import decode_row
 from firsttouch.engine.errors import InputError

@@ -62,7 +62,8 @@ class MessageMapper:
                 if message and len(message) > MAX_RECORDS:
                     found = _within_record_limit(found)
             except UnreadableMessage as error:
-                found = [(error, {})]
+                # A copy, since its traceback would hold every message until the next garbage collection.
+                found = [(UnreadableMessage(error.reason, error.detail), {})]
             for classification, record in found:
                 if type(classification) is Layout:
                     group = groups.get(id(classification)) or groups.setdefault(

@@ -1,12 +1,13 @@
-"""Decoded ticks, in batches that are split so that every reject keeps its place in the stream."""
+"""Decoded ticks, with the message that each came in."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from firsttouch.connectors.sources.batches import SourceBatch, join
 from firsttouch.connectors.wire.frames import symbols_in_use
 from firsttouch.engine.ticks import Reject, TickBatch
 
@@ -14,8 +15,8 @@ from firsttouch.engine.ticks import Reject, TickBatch
 class DecodedBatch(NamedTuple):
     """The ticks of some consecutive messages.
 
-    The batch's `unread` all arrived before its ticks, because that is the order in which the engine lists
-    them. `messages()` gives the number of the message that each row came in.
+    `messages()` gives the number of the message that each row came in. The batch's `unread` may have come
+    anywhere among its ticks.
     """
 
     batch: TickBatch
@@ -27,10 +28,21 @@ def no_ticks(unread: Sequence[Reject] = ()) -> DecodedBatch:
     return DecodedBatch(batch, lambda: np.empty(0, np.intp))
 
 
-def split_at_rejects(
-    decoded: DecodedBatch, rejects: Iterable[tuple[int, Reject]], *, replacing: bool
-) -> Iterator[DecodedBatch]:
-    """Splits a batch at each (row, reject). The reject comes before that row, or with `replacing` instead."""
+def merged(parts: Sequence[DecodedBatch]) -> DecodedBatch:
+    """One batch, with its rows in the order of their messages."""
+    if len(parts) == 1:
+        return parts[0]
+    shared = [field.name for field in fields(TickBatch)]
+    batch = join([SourceBatch(**{name: getattr(part.batch, name) for name in shared}) for part in parts])
+    if len(with_rows := [part for part in parts if len(part.batch)]) <= 1:
+        return (with_rows[0] if with_rows else no_ticks())._replace(batch=batch)
+    messages = np.concatenate([part.messages() for part in with_rows])
+    order = np.argsort(messages, stable=True)
+    return DecodedBatch(batch.take(order), lambda: messages[order])
+
+
+def split_at_rejects(decoded: DecodedBatch, rejects: Iterable[tuple[int, Reject]]) -> Iterator[DecodedBatch]:
+    """Splits a batch at each (row, reject). The reject takes that row's place."""
     messages = decoded.messages()
     start, unread, skipped = 0, list(decoded.batch.unread), decoded.batch.skipped
 
@@ -46,5 +58,5 @@ def split_at_rejects(
             yield piece(row)
             unread, skipped = [], {}
         unread.append(reject)
-        start = row + replacing
+        start = row + 1
     yield piece(len(decoded.batch))

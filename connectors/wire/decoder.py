@@ -1,9 +1,9 @@
 """Turns a partition's messages into ticks: our own formats here, all others through the vendors' reader."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.wire import frames, single
 from firsttouch.connectors.wire.columns import KIND_CODES, SURELY_NANOSECONDS, TICKS_VERSION, UnknownKind
-from firsttouch.connectors.wire.decoded import DecodedBatch, no_ticks, split_at_rejects
+from firsttouch.connectors.wire.decoded import DecodedBatch, merged, no_ticks
 from firsttouch.connectors.wire.encodings import UNDECODABLE, encoding_of, later_version
 from firsttouch.connectors.wire.frames import CheckedFrame
 from firsttouch.connectors.wire.single import TickMessage
@@ -66,22 +66,27 @@ class Decoder:
     def decode(self, values: Sequence[bytes | None], place: Places) -> list[DecodedBatch]:
         if self._takes_ticks_as_sent and (decoded := _all_single_ticks(values, place)):
             return [decoded]
-        batches: list[DecodedBatch] = []
-        first = 0
-        for kind, neighbours in groupby(map(self._classify, values), type):
-            items: list[Any] = list(neighbours)
-            numbers = range(first, first + len(items))
-            first = numbers.stop
+        # Each format is decoded in one go, since a batch for every stretch between junk would be slow.
+        batches, others = (
+            _plain_trades(values, place) if self._takes_ticks_as_sent else ([], range(len(values)))
+        )
+        by_format = defaultdict[type, dict[int, Any]](dict)
+        for number in others:
+            item = self._classify(values[number])
+            by_format[type(item)][number] = item
+        for kind, found in by_format.items():
+            numbers, items = list(found), list(found.values())
             if kind is TickMessage:
                 batches.append(_from_single_ticks(items, numbers, place))
             elif kind is CheckedFrame:
                 batches.append(_from_frames(items, numbers, place))
             elif kind is Reject:
-                pairs = zip(items, numbers, strict=True)
-                batches.append(no_ticks([r._replace(place=place(n), payload=values[n]) for r, n in pairs]))
+                batches.append(
+                    no_ticks([r._replace(place=place(n), payload=values[n]) for n, r in found.items()])
+                )
             else:
-                batches.extend(self._from_vendors(values[numbers.start : numbers.stop], numbers, place))
-        return batches
+                batches.append(self._from_vendors([values[n] for n in numbers], numbers, place))
+        return [merged(batches)]
 
     def _classify(self, value: bytes | None) -> Any:
         """A `TickMessage`, a `CheckedFrame`, a `Reject`, or None for a message that is left to the reader."""
@@ -105,22 +110,18 @@ class Decoder:
             return _reject_if_ours(value, error, reads_kind=self._reads_kind)
 
     def _from_vendors(
-        self, values: Sequence[bytes | None], numbers: range, place: Places
-    ) -> Iterator[DecodedBatch]:
+        self, values: Sequence[bytes | None], numbers: list[int], place: Places
+    ) -> DecodedBatch:
         places = [place(number) for number in numbers]
-        number_at = dict(zip(places, numbers, strict=True))
+        index_at = {where: index for index, where in enumerate(places)}
         batch = self.reader.read(values, places.__getitem__)
-        messages = np.array([number_at[batch.place(row)] for row in range(len(batch))], np.intp)
-        sources = [number_at[reject.place] for reject in batch.unread]
+        messages = np.array([numbers[index_at[batch.place(row)]] for row in range(len(batch))], np.intp)
         # The reader keeps only the start of a long message. Restore it: it is cut to fit when sent.
         unread = [
-            reject._replace(payload=values[number - numbers.start]) if reject.payload else reject
-            for reject, number in zip(batch.unread, sources, strict=True)
+            reject._replace(payload=values[index_at[reject.place]]) if reject.payload else reject
+            for reject in batch.unread
         ]
-        decoded = DecodedBatch(replace(batch, unread=()), lambda: messages)
-        return split_at_rejects(
-            decoded, zip(np.searchsorted(messages, sources).tolist(), unread, strict=True), replacing=False
-        )
+        return DecodedBatch(replace(batch, unread=unread), lambda: messages)
 
 
 def _all_single_ticks(values: Sequence[bytes | None], place: Places) -> DecodedBatch | None:
@@ -139,16 +140,37 @@ def _all_single_ticks(values: Sequence[bytes | None], place: Places) -> DecodedB
     return DecodedBatch(batch, lambda: np.arange(len(batch)))
 
 
-def _from_single_ticks(ticks: list[Any], numbers: range, place: Places) -> DecodedBatch:
+def _plain_trades(values: Sequence[bytes | None], place: Places) -> tuple[list[DecodedBatch], Sequence[int]]:
+    """The fast path among other messages: the batch of plain trades, and the numbers of the others."""
+    is_msgpack = any(encoding_of(value or b"") == "msgpack" for value in values[:16])
+    decoded = map(single.TRADE_DECODERS["msgpack" if is_msgpack else "json"], values)
+    ticks: list[Any] = []
+    others: list[int] = []
+    while len(ticks) + len(others) < len(values):
+        if len(others) > 16 + 4 * len(ticks):
+            others += range(len(ticks) + len(others), len(values))
+            break
+        try:
+            ticks.extend(decoded)
+        except (*UNDECODABLE, TypeError):
+            others.append(len(ticks) + len(others))
+    if ticks:
+        trades = _from_single_ticks(ticks, np.delete(np.arange(len(values)), others).tolist(), place)
+        if trades.batch.ts.min() >= SURELY_NANOSECONDS and all(map(single.is_clean, trades.batch.symbols)):
+            return [trades], others
+    return [], range(len(values))
+
+
+def _from_single_ticks(ticks: list[Any], numbers: list[int], place: Places) -> DecodedBatch:
     batch = single.ticks_to_batch(ticks, lambda row: place(numbers[row]))
-    return DecodedBatch(batch, lambda: np.arange(numbers.start, numbers.stop))
+    return DecodedBatch(batch, lambda: np.array(numbers, np.intp))
 
 
-def _from_frames(neighbours: list[CheckedFrame], numbers: range, place: Places) -> DecodedBatch:
-    sizes = [frame.rows for frame in neighbours]
+def _from_frames(checked: list[CheckedFrame], numbers: list[int], place: Places) -> DecodedBatch:
+    sizes = [frame.rows for frame in checked]
     ends = np.cumsum(sizes)
-    batch = frames.frames_to_batch(neighbours, lambda row: place(numbers[ends.searchsorted(row, "right")]))
-    return DecodedBatch(batch, lambda: np.repeat(np.arange(numbers.start, numbers.stop), sizes))
+    batch = frames.frames_to_batch(checked, lambda row: place(numbers[ends.searchsorted(row, "right")]))
+    return DecodedBatch(batch, lambda: np.repeat(np.array(numbers, np.intp), sizes))
 
 
 def _reject_if_ours(value: bytes, error: Exception, *, reads_kind: bool) -> Reject | None:

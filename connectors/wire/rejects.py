@@ -4,8 +4,25 @@ import pyarrow as pa
 
 from firsttouch.connectors.wire.encodings import Encoding
 from firsttouch.connectors.wire.rows import encode_rows
+from firsttouch.engine.ticks import Reject
+
+MAX_REJECT_BYTES = 10**6
 
 _KEY_AND_FRAMING = 64
+_CUT_SHORT = " (cut short: the message has "
+
+
+def cut_short(detail: str | None, size: int) -> str:
+    """The detail of a reject that holds only the start of a message of `size` bytes."""
+    return detail if detail and _CUT_SHORT in detail else f"{(detail or '')[:200]}{_CUT_SHORT}{size:,} bytes)"
+
+
+def within_limit(reject: Reject) -> Reject:
+    """Drops what could never be sent, so that it is not held and copied until the commit."""
+    if reject.payload is None or len(reject.payload) <= MAX_REJECT_BYTES:
+        return reject
+    detail = cut_short(reject.detail, len(reject.payload))
+    return reject._replace(detail=detail, payload=reject.payload[:MAX_REJECT_BYTES])
 
 
 def encode_rejects(table: pa.Table, encoding: Encoding, limit: int) -> list[bytes]:
@@ -29,9 +46,7 @@ def _shortened(reject: pa.Table, encoding: Encoding, space: int) -> bytes:
         return encode_rows(changed, encoding)[0]
 
     payload = reject["payload"][0].as_py() or b""
-    detail = (
-        f"{(reject['detail'][0].as_py() or '')[:200]} (cut short: the message has {len(payload):,} bytes)"
-    )
+    detail = cut_short(reject["detail"][0].as_py(), len(payload))
     spare = max(0, space - len(with_values(detail=detail, raw=None, payload=b"")) - 8)
     # Base64 takes four bytes for three.
     return with_values(

@@ -1,13 +1,9 @@
 """Each refusal names its cause and a way out, and the way out works."""
 
-import asyncio
-
 import pandas as pd
 import pytest
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.admin import NewPartitions, RecordsToDelete
-from aiokafka.producer import message_accumulator
-from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from firsttouch.connectors.storage.output import read_run, read_table
 from support.broker import free_port
@@ -79,24 +75,6 @@ def test_a_worker_can_wait_for_its_topic(app):
     worker.wait_for("waiting: no topic")
     app.broker.create_topic(app.topic)
     assert worker.wait() == 0 and "ready at offset 0" in worker.output
-
-
-def test_a_header_that_breaks_the_protocol(app, monkeypatch):
-    class NotText(str):
-        def encode(self, *_):
-            return b"\xff"
-
-    async def send():
-        async with AIOKafkaProducer(bootstrap_servers=app.broker.address) as producer:
-            batch = producer.create_batch()
-            batch.append(key=None, value=b"{}", timestamp=None, headers=[(NotText("x"), b"")])
-            await (await producer.send_batch(batch, app.topic, partition=0))
-
-    app.broker.create_topic(app.topic)
-    with monkeypatch.context() as patched:
-        patched.setattr(message_accumulator, "DefaultRecordBatchBuilder", _DefaultRecordBatchBuilderPy)
-        asyncio.run(send())
-    assert "has a header whose name is not UTF-8" in app.refusal()
 
 
 def test_a_changed_partition_count_stops_a_running_worker_and_a_new_one(app):

@@ -35,7 +35,7 @@ def batches_of(messages, sizes=None, **options):
 
 
 def decoded(messages, sizes=None, **options):
-    """Ticks and rejects as one list, in the order in which the engine takes them."""
+    """Ticks and rejects as one list, in the order of their messages."""
     found = []
     for batch, _ in batches_of(messages, sizes, **options):
         found += [(reject.place.offset, reject.reason, reject.payload) for reject in batch.unread]
@@ -44,7 +44,7 @@ def decoded(messages, sizes=None, **options):
             primary_side = batch.column("primary_side")[row]
             numbers = repr(float(batch.price[row])), float(batch.size[row]), side, primary_side
             found.append((batch.place(row).offset, batch.ts[row], batch.symbols[code], *numbers))
-    return found
+    return sorted(found, key=lambda row: row[0])
 
 
 @pytest.mark.parametrize("pack", [msgpack.packb, as_json])
@@ -164,9 +164,9 @@ def test_damaged_messages_never_raise_and_read_alike_however_they_fall_into_poll
 
     at_once = decoded(messages)
     assert at_once == decoded(messages, lambda: 1) == decoded(messages, lambda: chance.randint(1, 9))
-    offsets = [row[0] for row in at_once]
-    assert offsets == sorted(offsets) and {len(row) for row in at_once} == {3, 7}
+    assert {len(row) for row in at_once} == {3, 7}
     engine = Engine(Config())
     for one in batches_of(messages):
         engine.process(one.batch)
-        assert one.messages().tolist() == [one.batch.place(row).offset for row in range(len(one.batch))]
+        offsets = [one.batch.place(row).offset for row in range(len(one.batch))]
+        assert one.messages().tolist() == offsets == sorted(offsets)

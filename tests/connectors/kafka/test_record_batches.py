@@ -1,0 +1,96 @@
+"""Unpacking what a fetch returned. No broker takes part in these."""
+
+import random
+import tracemalloc
+
+import cramjam
+import pytest
+from aiokafka.errors import CorruptRecordException
+from aiokafka.record.legacy_records import LegacyRecordBatchBuilder
+from aiokafka.record.memory_records import MemoryRecords
+
+from firsttouch.connectors.kafka import decompression
+from firsttouch.connectors.kafka.record_batches import committed_records, whole_batches
+from support.raw_batches import CODECS, raw_batch
+
+
+def unpacked(*batches):
+    return [record for piece in committed_records(batches, []) for record in piece.records]
+
+
+def outcomes(records):
+    return [(r.offset, r.reject.reason if getattr(r, "reject", None) else r.value) for r in records]
+
+
+@pytest.mark.parametrize("compression", CODECS)
+@pytest.mark.parametrize("count", [3, 2500], ids=["small", "large"])
+def test_records_are_those_that_aiokafka_reads(compression, count):
+    values = [None, b"", *(b"%d" % number * 300 for number in range(count))]
+    batch = raw_batch(values, compression, offset=7, headers={2: "é".encode()})
+    ours, theirs = (
+        [(r.offset, r.timestamp, r.key, r.value) for r in records]
+        for records in (unpacked(batch), MemoryRecords(batch).next_batch())
+    )
+    assert ours == theirs and [value for *_, value in ours] == values
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compression", CODECS)
+def test_a_huge_record_is_a_reject_and_is_never_held_whole(compression):
+    batch = raw_batch([b"before", b"x" * 24 * 2**20, b"after"], compression)
+    if compression != "bare snappy":  # Tracing would slow its million steps tenfold.
+        tracemalloc.start()
+    pieces = list(committed_records([batch], []))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    records = [record for piece in pieces for record in piece.records]
+    assert outcomes(records) == [(0, b"before"), (1, "too_large"), (2, b"after")]
+    assert (
+        records[1].reject.payload.startswith(b"xxx")
+        and "the message has 25,165,8" in records[1].reject.detail
+    )
+    assert peak < 10 * 2**20 and max(piece.size for piece in pieces) < 3 * 2**20
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_snappy_read_in_pieces_is_snappy_read_whole(seed, monkeypatch):
+    monkeypatch.setattr(decompression, "_LARGEST_WHOLE_BLOCK", 0)
+    chance = random.Random(seed)
+    words = [chance.randbytes(chance.choice([1, 3, 9, 70, 300, 70_000])) for _ in range(12)]
+    plain = b"".join(word * chance.choice([1, 2, 5]) for word in chance.choices(words, k=200))
+    compressed = memoryview(bytes(cramjam.snappy.compress_raw(plain)))
+    assert b"".join(decompression.chunks(2, compressed)) == plain
+
+
+@pytest.mark.parametrize("compression", CODECS)
+def test_a_header_name_that_is_not_utf8_rejects_only_its_record(compression):
+    records = unpacked(raw_batch([b"a", b"b", b"c"], compression, headers={0: b"fine", 1: b"\xff"}))
+    assert outcomes(records) == [(0, b"a"), (1, "bad_header"), (2, b"c")]
+    assert records[1].reject.payload == b"b"
+
+
+@pytest.mark.parametrize("compression", CODECS)
+def test_a_batch_that_is_cut_short_ends_in_one_reject(compression):
+    values = [b"%d" % number for number in range(50)]
+    damaged = raw_batch(values, compression, change=lambda data: data[: len(data) // 2])
+    *whole, (offset, reason), following = outcomes(unpacked(damaged, raw_batch([b"next"], offset=50)))
+    assert whole == list(enumerate(values))[:offset]
+    assert (reason, following) == ("unreadable_message", (50, b"next"))
+
+
+def test_a_wrong_checksum_is_an_error_since_another_fetch_may_be_whole():
+    with pytest.raises(CorruptRecordException):
+        unpacked(raw_batch([b"abc"]).replace(b"abc", b"abd"))
+
+
+def test_a_fetch_may_end_inside_a_batch():
+    first, second = raw_batch([b"a"]), raw_batch([b"b"], offset=1)
+    assert all(whole_batches(first + second[:cut]) == [first] for cut in range(len(second)))
+
+
+def test_messages_in_the_format_before_kafka_0_11_are_read():
+    builder = LegacyRecordBatchBuilder(magic=1, compression_type=0, batch_size=1000)
+    for offset in range(2):
+        builder.append(offset, 0, None, b"old")
+    assert outcomes(unpacked(*whole_batches(bytes(builder.build())))) == [(0, b"old"), (1, b"old")]
