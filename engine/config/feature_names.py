@@ -38,8 +38,9 @@ def parse_feature(name: str) -> tuple[Feature, int]:
 
 
 def built_in_feature(name: str) -> Feature | None:
-    """None for any other name, such as one of the user's own."""
+    """None for any name that one of the user's own features may have."""
     try:
-        return parse_feature(name)[0]
+        feature = parse_feature(name)[0]
     except ValueError:
         return None
+    return feature if feature.reserved else None

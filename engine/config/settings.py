@@ -306,6 +306,12 @@ class Features(Section):
     history: Count = Field(default=100, ge=1, le=LONGEST_WINDOW)
     """Bars shown to your own features and primary."""
 
+    @model_validator(mode="after")
+    def _names_have_one_meaning(self) -> Self:
+        if both := sorted(self.custom.keys() & self.use):
+            raise ValueError(f"use: {both[0]} is also one of your own features; rename yours")
+        return self
+
 
 class Meta(Section):
     """The meta-model, which decides whether to bet and how much."""

@@ -63,6 +63,7 @@ def detect_event(arrays: Arrays, symbol: Record, hours: Records, entry: Point, b
     signal.transient.symbol = cursor.symbol
     signal.transient.hit_rate_at_prints = symbol.results.hit_rate_at_prints
     signal.entry_seq, signal.entry_ts, signal.entry_price, signal.adjustment = entry
+    signal.transient.into_day = sessions.into_day(hours, signal.entry_ts)
     signals.begin(signal, symbol.last_signal)
     signal.signal_ts, signal.target = symbol.clock.known_ts, target
     signal.side, signal.confidence = side, confidence

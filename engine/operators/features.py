@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from firsttouch.engine.config.settings import Features
 
 REGIME_WINDOW = 20
+# Price impact is in basis points for a million dollars. As a plain ratio it is too small for scikit-learn's
+# trees, which take values within 1e-7 as equal.
+BPS_PER_MILLION = 1e10
 
 Compute = Callable[[Record, Records, Record, int], float]
 """Takes the symbol, the array of past bars, the signal and the window."""
@@ -37,6 +40,11 @@ class Feature(NamedTuple):
     """It is computed after the primary has chosen the side, so no primary sees it."""
     of_market: bool = False
     """Every member of a group gets it, and no other symbol."""
+    reserved: bool = True
+    """If not, the user's own feature may have its name, and models treat it as one of those.
+
+    A new feature must not be reserved, since a stored config may already use its name.
+    """
 
 
 FEATURES: dict[str, Feature] = {}
@@ -121,6 +129,63 @@ def _fracdiff(symbol: Record, past: Records, signal: Record, window: int) -> flo
     return total
 
 
+@feature("roll_spread", least_window=3, reserved=False)
+def _roll_spread(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    pairs = min(window, symbol.history.bars - 1) - 1
+    if pairs < 2:
+        return math.nan
+    products = laters = earliers = 0.0
+    for bars_ago in range(pairs):
+        later = history.log_return(symbol.history, past, bars_ago)
+        earlier = history.log_return(symbol.history, past, bars_ago + 1)
+        products, laters, earliers = products + later * earlier, laters + later, earliers + earlier
+    covariance = (products - laters * earliers / pairs) / (pairs - 1)
+    return 2 * math.sqrt(-covariance) if covariance < 0 else 0.0
+
+
+@feature("quoted_spread", reserved=False)
+def _quoted_spread(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(signal.spread)
+
+
+@feature("kyle_lambda", least_window=1, reserved=False)
+def _kyle_lambda(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    products = squares = 0.0
+    for bars_ago in range(min(window, symbol.history.bars - 1)):
+        bar = history.ago(symbol.history, past, bars_ago)
+        flow = (2 * bar.buy_volume - bar.volume) * _dollars_per_unit(symbol, bar)
+        products += flow * history.log_return(symbol.history, past, bars_ago)
+        squares += flow * flow
+    return BPS_PER_MILLION * products / squares if squares > 0 else math.nan
+
+
+@feature("amihud_lambda", least_window=1, reserved=False)
+def _amihud_lambda(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    total, traded = 0.0, 0
+    for bars_ago in range(min(window, symbol.history.bars - 1)):
+        bar = history.ago(symbol.history, past, bars_ago)
+        dollars = bar.volume * _dollars_per_unit(symbol, bar)
+        if dollars > 0:
+            total += abs(history.log_return(symbol.history, past, bars_ago)) / dollars
+            traded += 1
+    return BPS_PER_MILLION * total / traded if traded else math.nan
+
+
+@feature("vpin", least_window=1, reserved=False)
+def _vpin(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    imbalance = volume = 0.0
+    for bars_ago in range(min(window, symbol.history.bars)):
+        bar = history.ago(symbol.history, past, bars_ago)
+        imbalance += abs(2 * bar.buy_volume - bar.volume)
+        volume += bar.volume
+    return imbalance / volume if volume > 0 else math.nan
+
+
+@feature("time_of_day", reserved=False)
+def _time_of_day(symbol: Record, past: Records, signal: Record, window: int) -> float:
+    return float(signal.transient.into_day / (3600 * SECOND))
+
+
 @feature("side", needs_side=True)
 def _side(symbol: Record, past: Records, signal: Record, window: int) -> float:
     return float(signal.side)
@@ -161,15 +226,30 @@ def _market_coverage(symbol: Record, past: Records, signal: Record, window: int)
     return float(symbol.membership.known.coverage)
 
 
-compute = switch([one.compute for one in FEATURES.values()], "symbol, past, signal, window", "feature")
-"""Computes the feature with this position in FEATURES. Register features above this line."""
+# Register features above this line.
+_by_number = switch([one.compute for one in FEATURES.values()], "symbol, past, signal, window", "feature")
+
+
+@compiled
+def compute(number: int, symbol: Record, past: Records, signal: Record, window: int) -> float:
+    """Computes the feature with this position in FEATURES. Those that read bars all have a window."""
+    if window > 0 and symbol.history.bars == 0:
+        return math.nan
+    return float(_by_number(number, symbol, past, signal, window))
 
 
 @compiled
 def is_volatile(symbol: Record, past: Records) -> bool:
     """Whether recent bars moved more than the symbol's bars usually do."""
     window = min(REGIME_WINDOW, symbol.history.bars - 1)
-    return bool(_path_length(symbol.history, past, window) > window * symbol.volatility.long_run_move)
+    usual = window * symbol.volatility.long_run_move
+    return bool(window > 0 and _path_length(symbol.history, past, window) > usual)
+
+
+@compiled
+def _dollars_per_unit(symbol: Record, bar: Record) -> float:
+    """What a size of 1 is worth at the bar's close."""
+    return float(symbol.params.dollars_per_size + symbol.params.dollars_per_value * bar.close)
 
 
 @compiled

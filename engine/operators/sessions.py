@@ -1,6 +1,6 @@
 """Which rows lie in a session, and when it is over. `hours` is as in `trading_time`."""
 
-from firsttouch.engine.config.durations import NEVER, SECOND
+from firsttouch.engine.config.durations import DAY, NEVER, SECOND
 from firsttouch.engine.operators.compiled import compiled, hot, inlined
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 from firsttouch.engine.operators.trading_time import position_of
@@ -86,6 +86,12 @@ def enter(session: Record, hours: Records, ts: int) -> None:
     session.interval_close = interval.close
     if session.params.flat_at_close:
         session.ends_at, session.close = hours[interval.last].ends_at, hours[interval.last].close
+
+
+@compiled
+def into_day(hours: Records, ts: int) -> int:
+    """The time since the session opened, or with no session since midnight UTC."""
+    return int(ts - hours[hours[position_of(hours, ts)].first].open) if len(hours) else ts % DAY
 
 
 @compiled

@@ -25,7 +25,7 @@ ENDING = RecordType(
 LAST_SIGNAL = RecordType(key=INT, repeat=INT, entry_seq=INT)
 
 SIGNAL = RecordType(
-    transient=unstored(symbol=INT, next_waiting=INT, hit_rate_at_prints=FLOAT),
+    transient=unstored(symbol=INT, next_waiting=INT, hit_rate_at_prints=FLOAT, into_day=INT),
     # Rises from each of a symbol's signals to the next. `repeat` counts earlier ones with this `entry_seq`.
     key=INT,
     repeat=Field(INT, default=0),
