@@ -7,18 +7,27 @@ used to choose a setting.
 import argparse
 from collections import defaultdict
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 import pandas as pd
 from measuring import print_table
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
 import firsttouch as ft
 from firsttouch.replay_data import planted
 
 MODELS = ("logistic", "forest", "adaptive")
 FIRST_SEED = 1000
+MICROSTRUCTURE = (
+    "roll_spread_20",
+    "quoted_spread",
+    "kyle_lambda_20",
+    "amihud_lambda_20",
+    "vpin_20",
+    "time_of_day",
+)
 
 
 def labels_of(ticks: pd.DataFrame | Path, model: str = "logistic", **sections: dict) -> pd.DataFrame:
@@ -31,6 +40,12 @@ def second_half(labels: pd.DataFrame) -> pd.DataFrame:
 
 def auc(labels: pd.DataFrame, column: str = "probability") -> float:
     return roc_auc_score(labels["meta_label"], labels[column])
+
+
+def gain(labels: pd.DataFrame) -> float:
+    """How much lower the raw score's log-loss is than the running base rate's, in millinats."""
+    won = labels["meta_label"]
+    return 1000 * (log_loss(won, labels["base_rate"]) - log_loss(won, labels["score"]))
 
 
 def calibration_error(labels: pd.DataFrame) -> float:
@@ -58,6 +73,7 @@ def measure(seed: int) -> dict[tuple[str, str], float]:
     for model in MODELS:
         labels = labels_of(noise, model)
         found["noise: AUC of `score`, all signals", model] = auc(labels, "score")
+        found["noise: log-loss gain of `score`, all signals", model] = gain(labels)
         found["noise: distance of `probability` from `base_rate`", model] = (
             (labels["probability"] - labels["base_rate"]).abs().mean()
         )
@@ -84,7 +100,7 @@ def measure(seed: int) -> dict[tuple[str, str], float]:
 
 
 def spread(values: list[float]) -> str:
-    digits = 0 if max(values) > 2 else 3
+    digits = 0 if min(values) > 2 else 1 if min(values) < 0 else 3
     return f"{np.mean(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
@@ -93,20 +109,49 @@ def on_real_ticks(path: Path) -> None:
     for model in MODELS:
         for symbol, labels in labels_of(path, model).groupby("symbol"):
             start = symbol, f"{len(labels):,}", f"{labels['meta_label'].mean():.3f}"
-            rows[start].append(f"{auc(labels, 'score'):.3f}, {(labels['bet_size'] > 0).mean():.0%}")
+            rows[start].append(
+                f"{auc(labels, 'score'):.3f}, {gain(labels):+.1f}, {(labels['bet_size'] > 0).mean():.0%}"
+            )
     header = [
         "symbol",
         "labels",
         "primary's precision",
-        *(f"`{model}`: AUC of `score`, sized" for model in MODELS),
+        *(f"`{model}`: AUC, gain, sized" for model in MODELS),
     ]
     print_table(header, [[*start, *cells] for start, cells in rows.items()])
+
+
+def with_microstructure(path: Path, quotes: Path | None) -> None:
+    """The default model with and without the opt-in features, which are the only difference."""
+    rows = []
+    for primary in ("bollinger", "long", "crossover"):
+        cells = defaultdict(list)
+        for added in ((), MICROSTRUCTURE):
+            config = {"primary": {"kind": primary}, "features": {"use": [*ft.Config().features.use, *added]}}
+            for symbol, labels in ft.replay(path, config, quotes=quotes).labels.groupby("symbol"):
+                start = f"`{primary}`", symbol, f"{len(labels):,}"
+                cells[start].append(f"{auc(labels, 'score'):.3f}, {gain(labels):+.1f}")
+        rows += [[*start, *figures] for start, figures in cells.items()]
+    print_table(["primary", "symbol", "labels", "default features: AUC, gain", "with all six"], rows)
+
+
+def costs() -> None:
+    """What each model adds to a run, with its calibration and gate. The best of five rounds."""
+    ticks, seconds = planted.paces(FIRST_SEED), defaultdict(list)
+    for _ in range(5):
+        for model in ("none", *MODELS):
+            engine, start = ft.Engine({"meta": {"model": model}}), process_time()
+            labels = engine.process(ticks).count("labels")
+            seconds[model].append(process_time() - start)
+    cells = [f"{(min(seconds[model]) - min(seconds['none'])) / labels * 1e6:.0f}" for model in MODELS]
+    print_table(["", *MODELS], [["microseconds a label", *cells]])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--real", type=Path, help="a file of real ticks")
+    parser.add_argument("--quotes", type=Path, help="their quotes, for the table of microstructure features")
     arguments = parser.parse_args()
     cells = defaultdict(lambda: defaultdict(list))
     for seed in range(FIRST_SEED, FIRST_SEED + arguments.seeds):
@@ -118,8 +163,10 @@ def main() -> None:
         for name, row in cells.items()
     ]
     print_table([f"{arguments.seeds} seeds", *columns], rows)
+    costs()
     if arguments.real:
         on_real_ticks(arguments.real)
+        with_microstructure(arguments.real, arguments.quotes)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,19 @@
-"""Blends the logistic model and the forest, weighted to whichever has lately done better in this regime."""
+"""The logistic models, one more that can follow a curve in each input, and the forest, in one blend."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from firsttouch.engine.models.forest import Forest
-from firsttouch.engine.models.logistic import Logistic
+from firsttouch.engine.models.learner import Learner
+from firsttouch.engine.models.logistic import MEMBERS, Logistic, Member
 
-KEEP = 1 - 1 / 300
-BLEND_STEEPNESS = 2.0
+CURVED = Member(prior=0.01, bump_prior=0.05, forgetting=0.0002, log_prior=-2.0)
+FOREST = Member(log_prior=-2.0)
+
+# In snapshots up to version 4, an open signal's inputs start with this many numbers of an older blend.
+_OLDER_PREFIX = 4
 
 
 class _AdaptiveState(msgspec.Struct):
@@ -18,39 +21,43 @@ class _AdaptiveState(msgspec.Struct):
 
     logistic: Any
     forest: Any
-    leads: tuple[float, float]
 
 
-class Adaptive:
+class Adaptive(Learner):
     """The `adaptive` meta-model."""
 
-    def __init__(self, names: Sequence[str], seed: int) -> None:
-        self._logistic = Logistic(names)
+    def __init__(self, names: Sequence[str], seed: int = 0) -> None:
+        super().__init__(names)
+        self.seed = seed
+        self._blend = Logistic(names, (*MEMBERS, CURVED), outsider=FOREST)
         self._forest = Forest(names, seed)
-        # When calm and when volatile: how much less squared error the forest's scores at entry have had.
-        self._leads = [0.0, 0.0]
 
-    def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
-        linear, linear_inputs = self._logistic.predict(features, side, volatile)
-        trees, tree_inputs = self._forest.predict(features, side, volatile)
-        share = (1 + math.tanh(BLEND_STEEPNESS * self._leads[volatile] / 2)) / 2
-        inputs = [float(volatile), linear, trees, float(len(linear_inputs)), *linear_inputs, *tree_inputs]
-        return linear + share * (trees - linear), inputs
+    def predict(
+        self, features: list[float], side: int, volatile: bool, *, observe: bool = True
+    ) -> tuple[float, list[float]]:
+        trees, tree_inputs = self._forest.predict(features, side, volatile, observe=observe)
+        score, inputs = self._blend.predict(features, side, volatile, observe=observe, outsider=trees)
+        return score, inputs + tree_inputs
 
     def learn(self, inputs: list[float], won: bool, weight: float) -> None:
-        volatile, linear, trees, length, *member_inputs = inputs
-        regime = bool(volatile)
-        self._leads[regime] = KEEP * self._leads[regime] + weight * ((won - linear) ** 2 - (won - trees) ** 2)
-        self._logistic.learn(member_inputs[: int(length)], won, weight)
-        self._forest.learn(member_inputs[int(length) :], won, weight)
+        own, tree_inputs = inputs[: -self._forest.width], inputs[-self._forest.width :]
+        if len(own) == _OLDER_PREFIX + self._blend.linear:
+            own = own[_OLDER_PREFIX:]
+        self._blend.learn(own, won, weight)
+        self._forest.learn(tree_inputs, won, weight)
 
     def to_state(self) -> Any:
-        return _AdaptiveState(
-            self._logistic.to_state(), self._forest.to_state(), (self._leads[0], self._leads[1])
-        )
+        return _AdaptiveState(self._blend.to_state(), self._forest.to_state())
 
     def load_state(self, state: Any) -> None:
         stored = msgspec.convert(state, _AdaptiveState)
-        self._logistic.load_state(stored.logistic)
+        self._blend.load_state(stored.logistic)
         self._forest.load_state(stored.forest)
-        self._leads = list(stored.leads)
+        if "leads" in state:
+            self._blend.give_outsider_share(_older_forest_lead(state))
+
+
+def _older_forest_lead(state: Any) -> float:
+    """The log-odds of the forest's share in the older blend, which had one lead for each regime."""
+    calm, volatile = msgspec.convert(state["leads"], tuple[float, float])
+    return calm + volatile

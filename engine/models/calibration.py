@@ -6,8 +6,8 @@ import msgspec
 
 SLOW_KEEP, FAST_KEEP = 1 - 1 / 2000, 1 - 1 / 500
 NEVER_CERTAIN = 0.005
-INTERCEPT_DAMPING, SLOPE_DAMPING = 5.0, 1.0
-KNOTS, MISS_PRIOR, MISS_KEEP = 10, 50.0, 1 - 1 / 300
+INTERCEPT_DAMPING, SLOPE_DAMPING = 25.0, 5.0
+KNOTS, MISS_PRIOR, MISS_KEEP = 10, 100.0, 1 - 1 / 1000
 # In nats: the lead at which the curve and the base rate weigh the same.
 EVEN_LEAD = 1.0
 

@@ -4,6 +4,7 @@ Trees are replaced in turn, so none outlives a fixed number of examples and the 
 state is just those examples: a restore trains the same trees again, on whichever river is installed.
 """
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from random import Random
@@ -13,7 +14,10 @@ import msgspec
 import numpy as np
 from river import tree
 
-from firsttouch.engine.models.scorer import Orientation
+from firsttouch.engine.models.calibration import Mean
+from firsttouch.engine.models.learner import Learner
+from firsttouch.engine.models.logistic_steps import LARGEST, SCALER_MEMORY
+from firsttouch.engine.models.scorer import orientation
 
 TREES = 8
 LIFETIME = 4000
@@ -25,6 +29,7 @@ class _ForestState(msgspec.Struct):
 
     learned: int
     examples: bytes
+    centres: dict[int, Mean] | None = None
 
 
 class _Tree:
@@ -42,28 +47,45 @@ class _Tree:
         self.age = 0
 
     def predict(self, inputs: list[float]) -> float:
-        chances = self._tree.predict_proba_one({key: inputs[key] for key in self._inputs})
+        chances = self._tree.predict_proba_one(self._known(inputs))
         return float(chances.get(True, 0.0)) if chances else 0.5
 
     def learn(self, inputs: list[float], won: bool, weight: float) -> None:
         self.age += 1
         if self._random.random() < 0.5:
-            self._tree.learn_one({key: inputs[key] for key in self._inputs}, won, w=2 * weight)
+            self._tree.learn_one(self._known(inputs), won, w=2 * weight)
+
+    def _known(self, inputs: list[float]) -> dict[Any, float]:
+        """river takes an absent key as missing, and sends it down the busier branch. NaN equals nothing."""
+        return {key: value for key in self._inputs if (value := inputs[key]) == value}
 
 
-class Forest:
+class Forest(Learner):
     """The `forest` meta-model."""
 
-    def __init__(self, names: Sequence[str], seed: int) -> None:
-        self._orient = Orientation(names)
-        self._width = self._orient.plain + self._orient.signed + 1
-        self._seed = seed
+    def __init__(self, names: Sequence[str], seed: int = 0) -> None:
+        super().__init__(names)
+        self.seed = seed
+        self._plain, self._signed = orientation(names)
+        self._centres = {position: Mean() for position, neutral in self._signed if neutral is None}
+        self.width = len(self._plain) + len(self._signed) + 1
         self._learned = 0
         self._examples: deque[bytes] = deque(maxlen=LIFETIME)
         self._trees = [self._new_tree(position) for position in range(TREES)]
 
-    def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
-        inputs = [*self._orient(features, side), float(volatile)]
+    def predict(
+        self, features: list[float], side: int, volatile: bool, *, observe: bool = True
+    ) -> tuple[float, list[float]]:
+        values = [value if abs(value) <= LARGEST else math.nan for value in features]
+        for position, centre in self._centres.items():
+            if observe and not math.isnan(values[position]):
+                centre.add(values[position], 1 - 1 / SCALER_MEMORY)
+        inputs = [values[position] for position in self._plain]
+        for position, neutral in self._signed:
+            inputs.append(
+                side * (values[position] - (self._centres[position].value if neutral is None else neutral))
+            )
+        inputs.append(float(volatile))
         # A young tree knows little. The added vote for 0.5 keeps the first scores off 0 and 1.
         votes, voters = 2.5, 5.0
         for member in self._trees:
@@ -81,18 +103,25 @@ class Forest:
                 self._trees[position] = self._new_tree(position)
 
     def to_state(self) -> Any:
-        return _ForestState(self._learned, b"".join(self._examples))
+        return _ForestState(self._learned, b"".join(self._examples), self._centres)
 
     def load_state(self, state: Any) -> None:
         stored = msgspec.convert(state, _ForestState)
         examples = np.frombuffer(stored.examples, "<f8").reshape(
-            min(stored.learned, LIFETIME), self._width + 2
+            min(stored.learned, LIFETIME), self.width + 2
         )
-        if not (np.isfinite(examples).all() and (examples[:, -1] > 0).all()):
+        if np.isinf(examples).any() or not (examples[:, -1] > 0).all():
             raise ValueError("the forest's examples are out of range")
+        # An older state signed its examples about 0, so its centres leave 0 no faster than they are replaced.
+        centres = stored.centres or {key: Mean(0.0, len(examples)) for key in self._centres}
+        if centres.keys() != self._centres.keys() or not all(
+            abs(centre.value) <= LARGEST and centre.weight >= 0 for centre in centres.values()
+        ):
+            raise ValueError("the forest's centres are out of range")
+        self._centres = centres
         self._learned = stored.learned - len(examples)
         for *inputs, won, weight in examples.tolist():
             self.learn(inputs, bool(won), weight)
 
     def _new_tree(self, position: int) -> _Tree:
-        return _Tree(f"{self._seed} {position} {self._learned}", self._width)
+        return _Tree(f"{self.seed} {position} {self._learned}", self.width)

@@ -1,6 +1,7 @@
 """The user's own river classifier as the meta-model."""
 
 import inspect
+import math
 import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -67,16 +68,22 @@ class OwnModel:
     def _kind(self) -> str:
         return type(self._model).__name__
 
+    def _known(self, features: list[float]) -> dict[str, float]:
+        """river takes an absent key as missing. One NaN would spoil most of its models for good."""
+        return {
+            name: value for name, value in zip(self._names, features, strict=True) if math.isfinite(value)
+        }
+
     def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
         with reported_as_failure_of(self._what):
-            chances = self._model.predict_proba_one(dict(zip(self._names, features, strict=True)))
+            chances = self._model.predict_proba_one(self._known(features))
             score = float(chances.get(True, 0.0)) if any(chances.values()) else 0.5
             if not -1e-9 <= score <= 1 + 1e-9:
                 raise ValueError(f"it gave a probability of {score}")
         return min(max(score, 0.0), 1.0), features
 
     def learn(self, inputs: list[float], won: bool, weight: float) -> None:
-        features = dict(zip(self._names, inputs, strict=True))
+        features = self._known(inputs)
         with reported_as_failure_of(self._what):
             if self._takes_weights:
                 self._model.learn_one(features, won, w=weight)

@@ -7,7 +7,7 @@ from firsttouch.engine.config.feature_names import built_in_feature
 
 
 class Scorer(Protocol):
-    """A classifier that learns online."""
+    """A classifier that scores signals and may learn from their labels. A feature that is NaN is missing."""
 
     def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
         """The chance of a win, and the inputs to give `learn` when the label is known."""
@@ -20,26 +20,21 @@ class Scorer(Protocol):
     def load_state(self, state: Any) -> None: ...
 
 
-class Orientation:
-    """Turns "the price rose" into "the price moved the bet's way", which is what a win depends on.
+def orientation(names: Sequence[str]) -> tuple[list[int], list[tuple[int, float | None]]]:
+    """The positions of the plain inputs, and of the signed ones, each with its neutral value.
 
-    The user's own features may or may not have a direction, so they go in both plain and signed.
+    Signing turns "the price rose" into "the price moved the bet's way", which is what a win depends on. The
+    user's own features may or may not have a direction, so they go in both ways. Their neutral value is
+    None, which stands for their running mean.
     """
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self._plain: list[int] = []
-        self._signed: list[tuple[int, float]] = []
-        for position, name in enumerate(names):
-            feature = built_in_feature(name)
-            if feature and feature.neutral is not None:
-                self._signed.append((position, feature.neutral))
-                continue
-            self._plain.append(position)
-            if feature is None or feature.may_have_direction:
-                self._signed.append((position, 0.0))
-        self.plain, self.signed = len(self._plain), len(self._signed)
-
-    def __call__(self, features: list[float], side: int) -> list[float]:
-        """The plain inputs, then the signed ones."""
-        signed = [side * (features[position] - neutral) for position, neutral in self._signed]
-        return [features[position] for position in self._plain] + signed
+    plain: list[int] = []
+    signed: list[tuple[int, float | None]] = []
+    for position, name in enumerate(names):
+        feature = built_in_feature(name)
+        if feature and feature.neutral is not None:
+            signed.append((position, feature.neutral))
+            continue
+        plain.append(position)
+        if feature is None or feature.may_have_direction:
+            signed.append((position, None))
+    return plain, signed

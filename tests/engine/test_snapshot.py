@@ -48,7 +48,12 @@ def test_the_current_format_is_still_the_fixtures():
     ours, theirs = (snapshot.read(data)[0] for data in (ft.Engine.restore(stored).snapshot(), stored))
     for name, table in theirs.tables.items():
         assert {column: ours.tables[name][column] for column in table} == table
-    assert (ours.symbols, ours.places, ours.models) == (theirs.symbols, theirs.places, theirs.models)
+    assert (ours.symbols, ours.places) == (theirs.symbols, theirs.places)
+    # A learner turns an older state of its own into today's as it loads it.
+    for models in (*ours.models.values(), *theirs.models.values()):
+        for model in models.values():
+            del model["scorer"]
+    assert ours.models == theirs.models
 
 
 @pytest.mark.parametrize("version", range(1, snapshot.VERSION))
@@ -67,19 +72,21 @@ def test_a_migrated_snapshot_holds_what_this_release_makes_of_the_same_ticks(ver
                 begun = table["bar.ticks"].to_array() > 0
                 np.testing.assert_allclose(stored.to_array()[begun], ours.to_array()[begun], err_msg=column)
                 continue
-            # Before version 3 these were worked out in another way, and a published signal keeps them.
-            if version < 3 and column in ("probability", "bet_size", "trusted"):
+            # Before version 5 these came from other learners, and a published signal keeps them.
+            if version < 5 and column in ("score", "probability", "bet_size", "trusted"):
                 continue
             # A migrated state learns these from its last tick on.
             if version < 4 and column.startswith(("gaps.", "last_signal.", "results.hit_rate_at_prints")):
                 continue
-            # In version 3 the primary of C, the third symbol, saw the hit rate at fills.
-            rows = table.get("owner", migrated.tables["signals"]["owner"]).to_array() < (
-                2 if version == 3 else 3
+            # So did the sides of C, the third symbol.
+            theirs, mine = (
+                values.to_array()[owners.to_array() < (2 if version < 5 else 3)]
+                for values, owners in (
+                    (stored, table.get("owner", migrated.tables["signals"]["owner"])),
+                    (ours, made.tables[name].get("owner", made.tables["signals"]["owner"])),
+                )
             )
-            np.testing.assert_allclose(
-                stored.to_array()[rows], ours.to_array()[rows], rtol=1e-6, err_msg=column
-            )
+            np.testing.assert_allclose(theirs, mine, rtol=1e-6, err_msg=column)
 
 
 @pytest.mark.parametrize("version", range(1, 4))

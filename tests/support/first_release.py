@@ -31,7 +31,7 @@ CONFIG = {
 PLACE = ["file", "line", "partition", "offset", "detail"]
 """Where a reject was read, and how it was worded."""
 
-SIZING = ["probability", "bet_size", "trusted"]
+SIZING = ["score", "probability", "bet_size", "trusted"]
 """The first release worked these out in another way, so an uninterrupted replay is no measure of them."""
 
 

@@ -22,4 +22,11 @@ def test_a_model_saved_under_an_older_river_goes_on_with_what_it_learned(model):
     upgraded = engine.process(planted.spells(0, 8000)[CUT:]).signals
     stayed = pd.read_parquet(FOLDER / f"{model}-scores.parquet")
     assert upgraded.id.tolist() == stayed.id.tolist()
-    assert (upgraded.score - stayed.score).abs().max() < (1e-9 if model == "logistic" else 0.05)
+    # Today's learners take over its weights, and so start where it stood.
+    assert (
+        (upgraded.score - stayed.score)[:20].abs().mean()
+        < 0.04
+        < 0.2
+        < stayed.score[:20].sub(0.5).abs().mean()
+    )
+    assert upgraded.score.corr(stayed.score) > 0.95
