@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from firsttouch.streaming import Engine as Engine
     from firsttouch.training.dataset import TrainingSet as TrainingSet
     from firsttouch.training.dataset import training_set as training_set
+    from firsttouch.training.saving import save_model as save_model
     from firsttouch.training.splits import PurgedKFold as PurgedKFold
 
 # Names load on first use, so that the command line starts without numba or pandas.
@@ -53,6 +54,7 @@ _HOMES = {
     "read_run": "connectors.storage.folder",
     "read_table": "connectors.storage.folder",
     "replay": "api",
+    "save_model": "training.saving",
     "training_set": "training.dataset",
     "write_report": "report",
 }

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from firsttouch import curves
 from firsttouch.connectors.config_file import ConfigSource
+from firsttouch.connectors.fitted.loading import as_meta_model
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
 from firsttouch.connectors.replay.run import Replay, ReplayRequest
 from firsttouch.connectors.replay.runner import NewRows
@@ -157,7 +158,9 @@ def replay(
         options=ReadOptions.of(**read_options),
         forget=[forget] if isinstance(forget, str) else list(forget),
         config=config,
-        extensions=Extensions(model=model, primary=primary, features=features, allow_pickle=allow_pickle),
+        extensions=Extensions(
+            model=as_meta_model(model), primary=primary, features=features, allow_pickle=allow_pickle
+        ),
         out=None if out is None else Path(out).expanduser(),
         out_format=out_format,
         state=None if state is None else Path(state).expanduser(),

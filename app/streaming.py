@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from firsttouch.connectors.config_file import ConfigSource, load_config
+from firsttouch.connectors.fitted.loading import as_meta_model, with_model_files
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.sources.cells.epochs import plainly_not_nanoseconds
 from firsttouch.engine import engine
@@ -38,7 +39,8 @@ class Engine(engine.Engine):
         features: Mapping[str, OwnFeature] | None = None,
         allow_pickle: bool = False,
     ) -> None:
-        super().__init__(load_config(config), Extensions(model, primary, features, allow_pickle))
+        extensions = Extensions(as_meta_model(model), primary, features, allow_pickle)
+        super().__init__(*with_model_files(load_config(config), extensions))
 
     def process(self, ticks: Any) -> Step:
         """One `Tick`, `Quote`, `Clock` or `Adjustment`, or a table of rows, such as a DataFrame."""
@@ -67,8 +69,11 @@ class Engine(engine.Engine):
         allow_pickle: bool = False,
     ) -> Self:
         """Goes on from a snapshot. A config, if given, must fit the snapshot's."""
-        checked = None if config is None else load_config(config)
-        return super().restore(data, checked, Extensions(model, primary, features, allow_pickle))
+        extensions = Extensions(as_meta_model(model), primary, features, allow_pickle)
+        if config is None:
+            return super().restore(data, None, extensions)
+        loaded = with_model_files(load_config(config), extensions, lambda: cls.stored_config(data))
+        return super().restore(data, *loaded)
 
 
 def _nanoseconds(ts: object) -> int:

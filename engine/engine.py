@@ -35,7 +35,7 @@ class Engine:
 
     def _start(self, config: Config, extensions: Extensions, *, config_is_callers: bool = True) -> None:
         self.config = config
-        self._extensions, self._callers_config = extensions, config if config_is_callers else None
+        self.extensions, self._callers_config = extensions, config if config_is_callers else None
         self._memory = Memory(config)
         self._chunker = Chunker(self._memory)
         self._models = ModelRunner(self._memory, extensions.resolve(config, config_is_callers))
@@ -119,12 +119,19 @@ class Engine:
         return symbol_status(self._memory, self._models, self.symbols)
 
     def warnings(self) -> list[str]:
-        return warnings(self._memory)
+        return [*warnings(self._memory), *self._models.warnings()]
 
-    def snapshot(self, groups: Iterable[str] | None = None) -> bytes:
-        """The whole state, or that of some groups, as plain data."""
+    def snapshot(self, groups: Iterable[str] | None = None, *, with_fitted: bool = True) -> bytes:
+        """The whole state, or that of some groups, as plain data.
+
+        A caller that keeps the fitted models elsewhere can leave them out, and give them to `restore`.
+        """
         self._require_uninterrupted()
-        return write(state.save(self._memory, self._models, groups))
+        contents = state.save(self._memory, self._models, groups)
+        if with_fitted:
+            by_digest = {model.digest: model for model in self.extensions.fitted_for(self.config).values()}
+            contents.fitted = [by_digest[digest].data for digest in sorted(by_digest)]
+        return write(contents)
 
     @property
     def outruns_snapshot(self) -> bool:
@@ -158,7 +165,7 @@ class Engine:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles go through a snapshot, because parts of the engine are views of others."""
-        return _restored, (type(self), self.snapshot(), self._callers_config, self._extensions)
+        return _restored, (type(self), self.snapshot(), self._callers_config, self.extensions)
 
     def _require_uninterrupted(self) -> None:
         if self._interrupted:
@@ -169,6 +176,7 @@ class Engine:
 
 def _restored(kind: type[AnyEngine], data: bytes, config: Config | None, extensions: Extensions) -> AnyEngine:
     contents, stored = read(data)
+    extensions = extensions.holding(contents.fitted)
     wanted = extensions.declared_in(config.inheriting(stored) if config else stored)
     require_fit(contents, stored, wanted)
     engine = kind.__new__(kind)

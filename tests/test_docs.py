@@ -12,6 +12,7 @@ WITH_EXAMPLES = [
     "curves",
     "streaming",
     "training.dataset",
+    "training.saving",
     "training.splits",
     "connectors.sources.messages",
     "connectors.sources.options",

@@ -15,6 +15,7 @@ from firsttouch.compare.fractional import OrderTest
 from firsttouch.compare.labelling import LabelledTrial
 from firsttouch.compare.trials import BARS_ONLY, ConfigChanges, TicksInMemory, require_mostly_used, varied
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import fitted_settings
 from firsttouch.engine.errors import InputError
 from firsttouch.formatting import plural
 
@@ -49,6 +50,7 @@ def study(
     keep_bars: bool = False,
     on_stage: Callable[[str], object] = lambda stage: None,
 ) -> Study:
+    config = _without_fitted_models(config, ticks)
     baseline = _baseline_bars(ticks, config)
     config = _with_a_model(config, ticks)
 
@@ -110,6 +112,18 @@ def _baseline_bars(ticks: TicksInMemory, config: Config) -> list[TableArray]:
         ticks.notes.append(f"Left out, with fewer than {FEWEST_BARS} bars: {', '.join(few)}.")
     ticks.symbols = enough
     return [bars[symbol] for symbol in enough]
+
+
+def _without_fitted_models(config: Config, ticks: TicksInMemory) -> Config:
+    """A fitted model suits only the bars, labels and features that it was fitted on."""
+    if not (fitted := fitted_settings(config)):
+        return config
+    ticks.notes.append("The logistic meta-model was used in place of a fitted one, and is in the suggestion.")
+    values = config.to_dict()
+    for sections in (values, *values["symbols"].values()):
+        if sections.get("meta", {}).get("model") in fitted:
+            sections["meta"]["model"] = "logistic"
+    return Config.from_dict(values)
 
 
 def _with_a_model(config: Config, ticks: TicksInMemory) -> Config:

@@ -2,6 +2,7 @@
 
 from firsttouch.analysis.significance import Estimate
 from firsttouch.engine.config.durations import DAY, SECOND
+from firsttouch.engine.config.model_names import model_name
 from firsttouch.engine.config.settings import Settings
 from firsttouch.formatting import UNDEFINED, number, some_names
 from firsttouch.terminal import printable
@@ -41,7 +42,9 @@ def pipeline(settings: Settings) -> list[str]:
     trigger = f"{events.threshold:g}" if events.threshold else f"{events.multiple:g} x volatility"
     target = barriers.target if isinstance(barriers.target, str) else f"{barriers.target:.3%}"
     widths = f"+{barriers.profit_take:g} / -{barriers.stop_loss:g} x {target} on {barriers.path}"
-    model = "no meta-model" if settings.meta.model == "none" else f"{settings.meta.model} meta-model"
+    model = (
+        "no meta-model" if settings.meta.model == "none" else f"{model_name(settings.meta.model)} meta-model"
+    )
     return [
         f"{bars.kind.replace('_', ' ')} bars ({size})",
         f"CUSUM at {trigger}" if events.kind == "cusum" else "an event at every bar",

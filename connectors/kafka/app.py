@@ -10,6 +10,7 @@ from time import monotonic
 from typing import Any
 
 from firsttouch.connectors.config_file import load_config
+from firsttouch.connectors.fitted.loading import with_model_files
 from firsttouch.connectors.kafka.cluster import Cluster
 from firsttouch.connectors.kafka.errors import LiveError, NotAvailable
 from firsttouch.connectors.kafka.meta_topic import MetaTopic
@@ -27,9 +28,10 @@ from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.storage.state import read_state
 from firsttouch.connectors.wire.encodings import Encoding
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.extensions import settings_that_run_code
+from firsttouch.engine.config.extensions import Extensions, settings_that_run_code
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import SnapshotError, nearest
+from firsttouch.engine.models.fitted import FittedModel
 
 log = logging.getLogger("firsttouch")
 
@@ -71,6 +73,11 @@ class LiveApp:
     settings: AppSettings
     own_code: OwnCode = frozenset()
     """The settings that run code and were given on the command line. A stored config may use only these."""
+
+    @property
+    def extensions(self) -> Extensions:
+        """For its engines. The meta topic holds the fitted models, so the partitions' snapshots do not."""
+        return Extensions(fitted=self.meta_topic.fitted)
 
     @cached_property
     def warm(self) -> WarmStart | None:
@@ -136,13 +143,15 @@ async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest) -> Liv
             )
         await check_settings(admin, topics, [request.topic, *(n for n in topics.settings() if n in counts)])
         if topics.meta not in counts:
-            _first_settings(request, warm)  # Fail on bad settings before a topic is created.
+            _first_settings(request, warm, {})  # Fail on bad settings before a topic is created.
             await create_topic(admin, topics.meta, 1, request.replicas, topics.settings()[topics.meta])
         meta_topic = MetaTopic(cluster, topics.meta)
         await meta_topic.refresh()
         if meta_topic.app is None:
             await meta_topic.append(
-                AppDefinition(request.topic, partitions, _first_settings(request, warm), warm)
+                AppDefinition(
+                    request.topic, partitions, _first_settings(request, warm, meta_topic.fitted), warm
+                )
             )
         app = _continued(LiveApp(cluster, topics, meta_topic, *_stored(meta_topic)), request, warm)
         app.check_partitions(partitions)
@@ -173,15 +182,21 @@ def _warm_state(path: Path) -> WarmState:
     return WarmState(state.snapshot, state.seen.to_state(), state.symbols)
 
 
-def _first_settings(request: AppRequest, warm: WarmState | None) -> AppSettings:
+def _first_settings(
+    request: AppRequest, warm: WarmState | None, fitted: dict[str, FittedModel]
+) -> AppSettings:
+    """Adds the models that they name to `fitted`."""
     if warm is None:
-        engine = Engine(request.config_over(Config()))
+        engine = Engine(*with_model_files(request.config_over(Config()), Extensions()))
     else:
         try:
-            engine = Engine.restore(warm.engine, request.config_over(Engine.stored_config(warm.engine)))
+            stored = Engine.stored_config(warm.engine)
+            loaded = with_model_files(request.config_over(stored), Extensions(), lambda: stored)
+            engine = Engine.restore(warm.engine, *loaded)
         except SnapshotError as error:
             raise SnapshotError(f"{request.state}: {error}") from None
     engine.require_storable()
+    fitted.update(engine.extensions.fitted)
     return AppSettings(engine.config.to_dict(), request.read_options, request.encoding or "msgpack")
 
 
@@ -196,14 +211,15 @@ def _continued(app: LiveApp, request: AppRequest, warm: WarmState | None) -> Liv
     if warm and (not app.stored.warm or app.stored.warm.engine != warm.engine):
         log.warning("--state is not used: app %s began without this state, and goes on from its own", name)
     before = Config.from_dict(stored.config)
-    config = request.config_over(before)
+    config, extensions = with_model_files(request.config_over(before), app.extensions, lambda: before)
+    app.meta_topic.fitted.update(extensions.fitted)
     symbols = [*app.meta_topic.owners, *(app.stored.warm.symbols if app.stored.warm else ())]
     if differences := config.differences(before, symbols):
         raise LiveError(
             f"the config does not fit the state of app {name}: {'; '.join(differences[:10])}. Leave out "
             "--config and --set to go on as before, or run a new --app, which starts from the earliest tick"
         )
-    Engine(config).require_storable()
+    Engine(config, extensions).require_storable()
     settings = AppSettings(
         config.to_dict(), request.read_options or stored.read_options, request.encoding or stored.encoding
     )

@@ -63,7 +63,7 @@ async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool
     """Writes the folder, and returns the contents of its run.json."""
     config = stored_config(app.settings.config, app.own_code)
     totals = _ExportTotals()
-    totals.add(Engine(config))
+    totals.add(Engine(config, app.extensions))
     async with app.cluster.admin() as admin:
         topics = await partition_counts(admin)
     require_topics([app.topics.state], topics)
@@ -71,7 +71,7 @@ async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool
         await _add_partition(app, partition, totals, topics)
     if app.warm:
         # Symbols of the warm state that have had no live tick yet.
-        not_yet_live = Engine(config)
+        not_yet_live = Engine(config, app.extensions)
         app.warm.move_into(not_yet_live, SeenTicks(), app.warm.waiting(config, totals.status))
         totals.add(not_yet_live)
     tables = schemas(list(totals.features))
@@ -98,6 +98,8 @@ async def _add_partition(app: LiveApp, partition: int, totals: _ExportTotals, to
         totals.warnings.append(f"No worker has started on partition {partition} yet.")
         return
     require_topics(map(app.topics.table, stored.progress.ends), topics)
+    # The snapshot may name a fitted model that came after the app was opened.
+    await app.meta_topic.refresh()
     stopped_cleanly = stored.snapshot.position == stored.progress.position
     if app.stored.topic in topics:
         async with open_partition(app.cluster, app.stored.topic, partition) as ticks:

@@ -4,7 +4,7 @@ It has one partition and is only appended to. A worker writes, then reads up to 
 the same first claim on a symbol.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
 
 from firsttouch.connectors.kafka.cluster import Cluster
@@ -13,6 +13,7 @@ from firsttouch.connectors.kafka.records import (
     AppDefinition,
     AppSettings,
     Claim,
+    ModelFile,
     StateRecord,
     StateRecordReader,
     encode_record,
@@ -20,6 +21,8 @@ from firsttouch.connectors.kafka.records import (
 from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, send
 from firsttouch.connectors.kafka.topics import batch_limits
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import Extensions
+from firsttouch.engine.models.fitted import FittedModel
 
 
 class MetaTopic:
@@ -31,6 +34,9 @@ class MetaTopic:
         """The current settings: the latest that fitted all symbols claimed before they were written."""
         self.owners: dict[str, int] = {}
         """The partition of each symbol and group. An entry never changes."""
+        self.fitted: dict[str, FittedModel] = {}
+        """By digest. One that is added here is written with the first settings that name it."""
+        self._written_models: set[str] = set()
         self._cluster = cluster
         self._topic = topic
         self._reader = StateRecordReader(topic)
@@ -56,11 +62,21 @@ class MetaTopic:
             start, _ = await log.bounds()
 
             async def append(records: Iterable[StateRecord]) -> None:
+                records = self._with_models(records)
                 messages = [(None, value) for record in records for value in encode_record(record, limit)]
                 written = await send(producer, self._topic, 0, messages, limit)
                 await self._read(log, start, written.stop)
 
             yield append
+
+    def _with_models(self, records: Iterable[StateRecord]) -> Iterator[StateRecord]:
+        for record in records:
+            settings = record.settings if isinstance(record, AppDefinition) else record
+            if isinstance(settings, AppSettings):
+                named = Extensions(fitted=self.fitted).fitted_for(Config.from_dict(settings.config))
+                new = {one.digest: one for one in named.values() if one.digest not in self._written_models}
+                yield from (ModelFile(model.data) for model in new.values())
+            yield record
 
     async def _read(self, log: PartitionReader, start: int, end: int) -> None:
         async for messages in log.read(max(start, self._next_offset), end):
@@ -75,6 +91,10 @@ class MetaTopic:
             self.app, self.settings = record, record.settings
         elif isinstance(record, AppSettings) and self._fit(record):
             self.settings = record
+        elif isinstance(record, ModelFile):
+            for digest, model in Extensions().holding([record.data]).fitted.items():
+                self.fitted.setdefault(digest, model)
+                self._written_models.add(digest)
         elif isinstance(record, Claim):
             for name in record.names:
                 self.owners.setdefault(name, record.partition)

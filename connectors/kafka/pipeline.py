@@ -51,7 +51,7 @@ class Pipeline:
         self.partition = partition
         self.settings = snapshot.settings
         config = stored_config(self.settings.config, app.own_code)
-        self.engine = Engine.restore(snapshot.engine, config)
+        self.engine = Engine.restore(snapshot.engine, config, app.extensions)
         self.offset = snapshot.position.offset
         self.unread = Counter(snapshot.unread)
         self.skipped = Counter(snapshot.skipped)
@@ -77,7 +77,7 @@ class Pipeline:
     def empty(cls, app: LiveApp, partition: int, settings: AppSettings, offset: int) -> Self:
         config = stored_config(settings.config, app.own_code)
         reader = MessageReader(ReadOptions.of(**settings.read_options), config)
-        engine, seen = Engine(config).snapshot(), SeenTicks().to_state()
+        engine, seen = Engine(config, app.extensions).snapshot(with_fitted=False), SeenTicks().to_state()
         snapshot = PartitionSnapshot(
             Position(offset), settings, engine, reader.to_state(), seen, unread={}, skipped={}
         )
@@ -194,7 +194,7 @@ class Pipeline:
         return PartitionSnapshot(
             position=self._drained,
             settings=self.settings,
-            engine=self.engine.snapshot(),
+            engine=self.engine.snapshot(with_fitted=False),
             reader=self._decoder.reader.to_state(),
             seen=self._seen.to_state(),
             unread=dict(self.unread),

@@ -60,6 +60,12 @@ class Claim(StateRecord, tag="claim"):
     names: list[str]
 
 
+class ModelFile(StateRecord, tag="model"):
+    """A fitted model, as `ft.save_model` wrote it. It comes before any settings that name it."""
+
+    data: bytes
+
+
 class Position(msgspec.Struct):
     """How far a partition has come: the next input offset, and a count and digest of all rows so far.
 
@@ -128,7 +134,14 @@ class _Versioned(msgspec.Struct):
 
 
 _decode = msgspec.msgpack.Decoder(
-    AppSettings | AppDefinition | Claim | TakeoverMarker | Progress | PartitionSnapshot | RecordPart
+    AppSettings
+    | AppDefinition
+    | Claim
+    | ModelFile
+    | TakeoverMarker
+    | Progress
+    | PartitionSnapshot
+    | RecordPart
 ).decode
 _decode_version = msgspec.msgpack.Decoder(_Versioned).decode
 

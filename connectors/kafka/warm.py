@@ -31,13 +31,13 @@ class WarmStart:
         config = engine.config
         if self._loaded is None:
             self._loaded = (
-                Engine.restore(self._stored.engine, config),
+                Engine.restore(self._stored.engine, config, engine.extensions),
                 SeenTicks.from_state(self._stored.seen),
             )
             self._holding = {name: one for name, one in self._loaded[0].status().items() if one.position}
         groups = sorted({*map(config.group_of, symbols)})
         members = [symbol for group in groups for symbol in _members(config, group)]
-        engine.absorb(self._loaded[0].snapshot(groups))
+        engine.absorb(self._loaded[0].snapshot(groups, with_fitted=False))
         theirs = self._loaded[1].only(members)
         theirs.begin_input()
         seen.absorb(theirs)

@@ -63,5 +63,5 @@ class Job:
 
     def finish(self) -> JobFinalState:
         engine, seen = self._runner.engine, self._runner.seen
-        stored = (None, None) if seen is None else (engine.snapshot(), seen.to_state())
+        stored = (None, None) if seen is None else (engine.snapshot(with_fitted=False), seen.to_state())
         return JobFinalState(engine.status(), engine.open_signals(), engine.warnings(), *stored)

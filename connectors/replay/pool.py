@@ -96,7 +96,9 @@ class JobPool:
     def _start(self, number: int) -> JobSetup:
         config = self._engine.config
         symbols = [symbol for symbol in self._engine.symbols if self._job_of_symbol[symbol] == number]
-        snapshot = self._engine.snapshot(groups=set(map(config.group_of, symbols))) if symbols else None
+        snapshot = (
+            self._engine.snapshot(set(map(config.group_of, symbols)), with_fitted=False) if symbols else None
+        )
         seen = None if self._seen is None else self._seen.only([*symbols, NO_SYMBOL]).to_state()
         return JobSetup(config, self._extensions, snapshot, seen)
 

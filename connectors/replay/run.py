@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from firsttouch.connectors.config_file import ConfigSource
+from firsttouch.connectors.fitted.loading import with_model_files
 from firsttouch.connectors.replay.config_choice import choose_config, label_lone_quotes_at_mid
 from firsttouch.connectors.replay.pool import JobPool
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, RejectLimit, rows_judged
@@ -133,7 +134,7 @@ class Replay:
             )
             # A state keeps its setting: a day with quotes alone does not turn traded symbols into mids.
             if at_mid := [] if earlier else label_lone_quotes_at_mid(stream):
-                engine = Engine(stream.config, request.extensions)
+                engine = Engine(stream.config, engine.extensions)
             self.config, self.schemas = engine.config, engine.schemas
             self._outside_before = engine.outside_session
             storage.open_tables(self.schemas, stream.files)
@@ -189,8 +190,11 @@ class Replay:
         try:
             config = choose_config(request.config, request.assignments, self._remembered.options, earlier)
             if earlier is None:
-                return Engine(config or Config(), request.extensions)
-            return Engine.restore(earlier.snapshot, config, request.extensions)
+                return Engine(*with_model_files(config or Config(), request.extensions))
+            if config is None:
+                return Engine.restore(earlier.snapshot, None, request.extensions)
+            stored = partial(Engine.stored_config, earlier.snapshot)
+            return Engine.restore(earlier.snapshot, *with_model_files(config, request.extensions, stored))
         except SnapshotError as error:
             raise SnapshotError(f"{request.state}: {error}") from None
 
@@ -201,7 +205,7 @@ class Replay:
     def _runner(self, engine: Engine, seen: SeenTicks | None) -> EngineRunner | JobPool:
         if self._request.jobs == 1:
             return EngineRunner(engine, seen)
-        return JobPool(engine, seen, self._request.extensions, int(self._request.jobs))
+        return JobPool(engine, seen, engine.extensions, int(self._request.jobs))
 
     def _record_batch(self, processed: ProcessedBatch, progress: float) -> None:
         batch = processed.batch

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from firsttouch.engine.config.durations import parse_span, sessions_in
+from firsttouch.engine.config.model_names import model_identity
 from firsttouch.engine.config.settings import Group, Section, Session, Settings
 from firsttouch.engine.errors import ConfigError, nearest
 
@@ -180,6 +181,7 @@ def _meaning(value: object, settings: Settings) -> object:
     if isinstance(value, str):
         with suppress(ValueError):
             return parse_span(value), sessions_in(value) if settings.session.market else 0
+        return model_identity(value)
     return value
 
 

@@ -18,6 +18,7 @@ from firsttouch.engine.config.feature_names import (
     built_in_feature,
     parse_feature,
 )
+from firsttouch.engine.config.model_names import FILE, is_fitted
 from firsttouch.engine.errors import nearest
 from firsttouch.engine.operators.primaries import PRIMARIES
 
@@ -97,6 +98,16 @@ def _built_in_or_own(*built_in: str) -> AfterValidator:
         raise ValueError(f'expected {choices} or "module:name"; the nearest is "{nearest(value, built_in)}"')
 
     return AfterValidator(check)
+
+
+def _check_model(value: str) -> str:
+    if value in (*BUILT_IN_MODELS, FROM_PYTHON) or _IMPORT_PATH.fullmatch(value):
+        return value
+    if is_fitted(value) and value != FILE:
+        return value
+    choices = ", ".join(f'"{word}"' for word in BUILT_IN_MODELS)
+    near = FILE + value if re.search(r"[./\\]", value) else nearest(value, BUILT_IN_MODELS)
+    raise ValueError(f'expected {choices}, "{FILE}PATH" or "module:name"; the nearest is "{near}"')
 
 
 def _not_a_flag(value: object) -> object:
@@ -316,8 +327,8 @@ class Features(Section):
 class Meta(Section):
     """The meta-model, which decides whether to bet and how much."""
 
-    model: Annotated[str, _built_in_or_own(*BUILT_IN_MODELS)] = "logistic"
-    """logistic, forest, adaptive, none, or your river classifier as "module:name"."""
+    model: Annotated[str, AfterValidator(_check_model)] = "logistic"
+    """logistic, forest, adaptive, none, a saved model as "file:PATH", or a river one as "module:name"."""
     cost_bps: Number = Field(default=0.0, ge=0)
     """The cost of a round trip, in basis points, beyond the spread that fills pay. A win must beat it."""
     gate: bool = True

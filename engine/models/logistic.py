@@ -148,7 +148,7 @@ class Logistic(Learner):
             # That model scaled these after signing them, so its weights are for another deviation.
             plain = scaler[:, sources.index(sources[column])]
             if (variance := scaler[steps.VARIANCE, column]) > 0 <= plain[steps.VARIANCE]:
-                with_regime = column + np.count_nonzero(signings)
+                with_regime = column + int(np.count_nonzero(signings))
                 weights[[column, with_regime]] *= math.sqrt(plain[steps.VARIANCE] / variance)
             scaler[:, column] = plain
         if single.weights:

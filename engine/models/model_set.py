@@ -7,6 +7,8 @@ from firsttouch.engine.config.extensions import Event, UserObjects
 from firsttouch.engine.config.feature_names import built_in_feature
 from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.errors import ExtensionError
+from firsttouch.engine.models.fitted import BatchModel
+from firsttouch.engine.models.fitted_scorer import FittedScorer
 from firsttouch.engine.models.meta import MetaLabeller
 from firsttouch.engine.models.online_primary import OnlinePrimary
 from firsttouch.engine.models.own_model import OwnModel, reported_as_failure_of
@@ -30,13 +32,15 @@ class ModelSet:
         }
         # The features that are known when the primary is asked.
         self.before_side = [name for name in columns if not _needs_side(name)]
-        self.online = self.meta = None
+        self.online = self.meta = self.fitted = None
         if self.own_primary is None and not (primary := PRIMARIES[settings.primary.kind]).decide:
             if not primary.learns:
                 raise ValueError(f"the primary {settings.primary.kind} has no way to decide")
             self.online = OnlinePrimary(_built_in("logistic", self.before_side, settings.meta.seed))
         if (model := settings.meta.model) != "none":
-            scorer = (
+            if isinstance(found := own.objects.get(("meta.model", model)), BatchModel):
+                self.fitted = FittedScorer(found, model, list(columns), symbol)
+            scorer = self.fitted or (
                 OwnModel(
                     own.objects["meta.model", model],
                     list(columns),

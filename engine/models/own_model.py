@@ -53,7 +53,8 @@ class OwnModel:
             self._model = source(seed=seed) if takes_seed else source() if is_factory else deepcopy(source)
         if not (hasattr(self._model, "learn_one") and hasattr(self._model, "predict_proba_one")):
             raise ConfigError(
-                f"meta.model: {self._kind} is no river classifier: it needs learn_one and predict_proba_one"
+                f"meta.model: {self._kind} is no river classifier: it needs learn_one and predict_proba_one. "
+                'For a fitted batch classifier, use ft.save_model and "file:PATH"'
             )
         # Some models take any keyword and drop it, so only a parameter named w counts.
         last = (

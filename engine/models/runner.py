@@ -14,6 +14,7 @@ from firsttouch.engine.config.extensions import Event, UserObjects
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import BAR_CLOSED, ENTRY_FILLED, LABELLED, PRIMARY_LABELLED, SIGNAL_MADE
 from firsttouch.engine.models.evaluation import ModelTotals
+from firsttouch.engine.models.fitted_scorer import require_features
 from firsttouch.engine.models.gate import Gate, GateStatus
 from firsttouch.engine.models.model_set import ModelSet
 from firsttouch.engine.operators.barriers import BREAK
@@ -30,6 +31,7 @@ class ModelRunner:
         self._memory = memory
         self._own = own
         self._sets: dict[int, ModelSet] = {}
+        require_features(memory.config, own, memory.templates.features_of)
         # One set of each kind is built at once, so that a bad model shows, and river loads, before any tick.
         overrides = {name: memory.config.for_symbol(name) for name in memory.config.symbols}
         one_of_each = {(settings.meta, settings.primary.kind): name for name, settings in overrides.items()}
@@ -61,6 +63,8 @@ class ModelRunner:
             elif what == SIGNAL_MADE and models.meta:
                 values = arrays.features[row].tolist()
                 features = [values[column] for column in models.columns.values()]
+                if models.fitted:
+                    models.fitted.note_entry(int(arrays.signals["entry_ts"][row]))
                 prediction = models.meta.predict(key, features, side, bool(volatile), target, spread)
                 predictions.append(prediction[: len(_PREDICTED)])
                 scored.append(row)
@@ -108,6 +112,11 @@ class ModelRunner:
             return models.meta.gate.status(), ModelTotals.total([models.meta.totals])
         has_model = self._memory.config.for_symbol(self._memory.names[index]).meta.model != "none"
         return Gate().status() if has_model else None, ModelTotals()
+
+    def warnings(self) -> list[str]:
+        return sorted(
+            {one for models in self._sets.values() if models.fitted for one in models.fitted.warnings()}
+        )
 
     def require_storable(self) -> None:
         for models in self._trial_sets:

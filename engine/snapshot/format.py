@@ -40,6 +40,8 @@ class Contents(msgspec.Struct):
     places: dict[str, dict[int, Place]]
     models: dict[str, dict[str, Any]]
     schedules: list[StoredSchedule] = []
+    fitted: list[bytes] = []
+    """The file of each fitted model that the config names."""
 
 
 def write(contents: Contents) -> bytes:

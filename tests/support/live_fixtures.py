@@ -25,11 +25,12 @@ from firsttouch.connectors.wire.encodings import SCHEMA_VERSION
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
 from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.tables import schemas
 from support.live import as_messages, tape
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "live"
-NO_APP = SimpleNamespace(own_code=frozenset(), warm=None)
+NO_APP = SimpleNamespace(own_code=frozenset(), warm=None, extensions=Extensions())
 
 
 def new_pipeline(encoding="msgpack"):
