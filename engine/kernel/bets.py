@@ -182,6 +182,7 @@ def _describe(symbol: Record, past: Records, hours: Records, signal: Record, ts:
     signal.transient.horizon_from = (
         candles.first_in_session(hours, ts, symbol.candle.end) if symbol.candle.is_last else ts
     )
+    signal.transient.into_day = sessions.into_day(hours, ts)
     signal.transient.hit_rate_at_prints = symbol.results.hit_rate_at_prints
     signal.volatile = features.is_volatile(symbol, past)
     signal.spread = fills.quoted_spread(symbol, signal.signal_ts)

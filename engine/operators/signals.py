@@ -48,6 +48,7 @@ SIGNAL = RecordType(
         awaits_price=INT,
         # When a horizon in time starts.
         horizon_from=INT,
+        into_day=INT,
         hit_rate_at_prints=FLOAT,
     ),
     event=EVENT,

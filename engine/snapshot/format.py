@@ -47,6 +47,8 @@ class Contents(msgspec.Struct):
     texts: dict[str, list[str | None]] = {}
     event_places: list[Place] = []
     own_values: StoredTable = {}
+    fitted: list[bytes] = []
+    """The file of each fitted model that the config names."""
 
 
 def write(contents: Contents) -> bytes:

@@ -77,13 +77,17 @@ def _with_fills(rows, entry, side, ending):
     entry_fill = rows[entry + 1].open
     exit_fill, ret = price if last > entry else entry_fill, side * (price / rows[entry].close - 1)
     return {
-        **{
-            "entry_seq": entry,
-            "entry_ts": rows[entry].ts.value,
-            "entry_price": rows[entry].close,
-            "side": side,
-        },
-        **{"exit_seq": last, "exit_ts": rows[last].ts.value, "exit_price": price, "barrier": barrier},
-        **{"ambiguous": ambiguous, "ret": ret, "entry_fill": entry_fill, "exit_fill": exit_fill},
+        "entry_seq": entry,
+        "entry_ts": rows[entry].ts.value,
+        "entry_price": rows[entry].close,
+        "side": side,
+        "exit_seq": last,
+        "exit_ts": rows[last].ts.value,
+        "exit_price": price,
+        "barrier": barrier,
+        "ambiguous": ambiguous,
+        "ret": ret,
+        "entry_fill": entry_fill,
+        "exit_fill": exit_fill,
         "net_ret": side * (exit_fill / entry_fill - 1),
     }

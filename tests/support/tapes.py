@@ -135,7 +135,7 @@ def with_clock_rows(tape, seed):
 
 
 def with_events(tape, seed, share=0.1):
-    """Adds events in time order: some on a tick's stamp, some several between two ticks, some in long gaps."""
+    """Adds events in time order: on a tick's stamp, several between two ticks, and in long gaps."""
     random, ts = np.random.default_rng(seed), _steady_times(tape)
     near = random.integers(30, len(tape) - 1, int(share * len(tape)))
     near = np.concatenate([near, near[::7], np.argsort(np.diff(ts))[-3:]])
