@@ -18,7 +18,8 @@ from firsttouch.connectors.kafka import tasks
 from firsttouch.connectors.kafka.app import find_app
 from firsttouch.connectors.kafka.cluster import Cluster
 from firsttouch.connectors.kafka.reading import open_partition
-from firsttouch.connectors.kafka.recovery import read_stored, recover
+from firsttouch.connectors.kafka.recovery import recover
+from firsttouch.connectors.kafka.state_topic import read_stored
 from firsttouch.connectors.kafka.topics import AppTopics
 from support.live import BUSY, App
 
@@ -29,7 +30,7 @@ async def rebuild_seconds(app: App) -> float:
     found = await find_app(Cluster(app.broker.address), AppTopics(app.name))
     began = time.perf_counter()
     async with open_partition(found.cluster, app.topic, 0) as ticks:
-        await recover(found, await read_stored(found, 0), ticks)
+        await recover(found, await read_stored(found.cluster, found.topics, 0), ticks)
     return time.perf_counter() - began
 
 

@@ -37,9 +37,14 @@ _SECURITY = [
     _flag("tls_ca", Path | None, "FILE", "Connect with TLS, trusting this PEM file."),
     _flag("tls_cert", Path | None, "FILE", "A PEM client certificate."),
     _flag("tls_key", Path | None, "FILE", "Its key. A password for it goes in FIRSTTOUCH_TLS_KEY_PASSWORD."),
-    _flag("sasl", str | None, "MECHANISM", "Log in with PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."),
-    _flag("sasl_user", str | None, "NAME", "The user to log in as."),
+    _flag("sasl", str | None, "MECHANISM", "Log in with PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER."),
+    _flag("sasl_user", str | None, "NAME", "The user to log in as, or the OAuth client id."),
     _flag("sasl_password_file", Path | None, "FILE", "Holds the password. Or set FIRSTTOUCH_SASL_PASSWORD."),
+    _flag("sasl_token_url", str | None, "URL", "Gives OAuth tokens for that client id and password."),
+    _flag("sasl_scope", str | None, "SCOPE", "The scope to ask it for."),
+    _flag("sasl_token_function", str | None, "MODULE:FUNCTION", "Or your own function that gives a token."),
+    _flag("sasl_extensions", str | None, "NAME=VALUE,...", "Sent to the broker with the token."),
+    _flag("allow_cleartext_login", bool, None, "Send a password or token without TLS.", default=False),
 ]
 
 

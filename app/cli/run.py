@@ -59,6 +59,9 @@ def run(
         bool,
         typer.Option("--accept-drift", help="Go on if a recovery computes other rows than were committed."),
     ] = False,
+    accept_lost_rows: Annotated[
+        bool, typer.Option("--accept-lost-rows", help="Go on if an output topic was deleted with its rows.")
+    ] = False,
     verbose: Annotated[bool, typer.Option("--verbose", help="Also log the Kafka client's warnings.")] = False,
 ) -> None:
     """Turn a Kafka topic of ticks into bars, signals, labels and positions, exactly once.
@@ -83,6 +86,7 @@ def run(
         encoding=choice("--out-format", out_format, ("msgpack", "json")) if out_format else None,
         state=state,
         replicas=replicas,
+        accept_lost_rows=accept_lost_rows,
     )
     options = WorkerOptions(
         until_end=until_end,
@@ -93,6 +97,7 @@ def run(
         reject_strays=reject_strays,
         skip_deleted=skip_deleted,
         accept_drift=accept_drift,
+        accept_lost_rows=accept_lost_rows,
     )
     patience = seconds("--wait", wait)
 

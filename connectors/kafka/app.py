@@ -12,6 +12,7 @@ from typing import Any
 from firsttouch.connectors.config_file import load_config
 from firsttouch.connectors.fitted.loading import with_model_files
 from firsttouch.connectors.kafka.cluster import Cluster
+from firsttouch.connectors.kafka.deleted_topics import check_none_had_rows
 from firsttouch.connectors.kafka.errors import LiveError, NotAvailable
 from firsttouch.connectors.kafka.meta_topic import MetaTopic
 from firsttouch.connectors.kafka.own_code import OwnCode, stored_config
@@ -22,6 +23,7 @@ from firsttouch.connectors.kafka.topics import (
     check_settings,
     create_topic,
     partition_counts,
+    warn_of_few_replicas,
 )
 from firsttouch.connectors.kafka.warm import WarmStart
 from firsttouch.connectors.sources import ReadOptions
@@ -47,6 +49,7 @@ class AppRequest:
     encoding: Encoding | None = None
     state: Path | None = None
     replicas: int | None = None
+    accept_lost_rows: bool = False
 
     def config_over(self, stored: Config) -> Config:
         """The requested config. With no config file, that is the stored one with the assignments on top.
@@ -94,7 +97,10 @@ class LiveApp:
 
 async def find_app(cluster: Cluster, topics: AppTopics, config: Config | None = None) -> LiveApp:
     """Opens an app that has run before, without writing anything."""
-    await cluster.check()
+    return await cluster.retrying(lambda: _find(cluster, topics, config))
+
+
+async def _find(cluster: Cluster, topics: AppTopics, config: Config | None) -> LiveApp:
     async with cluster.admin() as admin:
         counts = await partition_counts(admin)
     meta_topic = MetaTopic(cluster, topics.meta)
@@ -113,10 +119,14 @@ async def find_app(cluster: Cluster, topics: AppTopics, config: Config | None = 
 
 async def open_app(cluster: Cluster, topics: AppTopics, request: AppRequest, wait: float = 0) -> LiveApp:
     """Opens or creates an app. Waits up to `wait` seconds for the broker and the input topic."""
+    if check_name("--topic", request.topic) in topics.settings():
+        raise LiveError(f"--topic {request.topic} is one of the app's own topics; choose another --app")
+    ReadOptions.of(**request.read_options)
+    warm = _warm_state(request.state) if request.state else None
     deadline, said = monotonic() + wait, None
     while True:
         try:
-            return await _open(cluster, topics, request)
+            return await cluster.retrying(lambda: _open(cluster, topics, request, warm))
         except NotAvailable as error:
             if monotonic() >= deadline:
                 raise
@@ -125,13 +135,8 @@ async def open_app(cluster: Cluster, topics: AppTopics, request: AppRequest, wai
             await asyncio.sleep(1)
 
 
-async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest) -> LiveApp:
+async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest, warm: WarmState | None) -> LiveApp:
     """Checks all that it can before the worker joins the group, as a failure then disturbs other workers."""
-    if check_name("--topic", request.topic) in topics.settings():
-        raise LiveError(f"--topic {request.topic} is one of the app's own topics; choose another --app")
-    ReadOptions.of(**request.read_options)
-    warm = _warm_state(request.state) if request.state else None
-    await cluster.check()
     async with cluster.admin() as admin:
         counts = await partition_counts(admin)
         if not (partitions := counts.get(request.topic)):
@@ -141,7 +146,10 @@ async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest) -> Liv
                 f"no topic {request.topic} on {cluster.brokers}, or no right to see it.{hint} "
                 f"`firsttouch publish --topic {request.topic}` creates it"
             )
-        await check_settings(admin, topics, [request.topic, *(n for n in topics.settings() if n in counts)])
+        existing = [request.topic, *(name for name in topics.settings() if name in counts)]
+        await check_settings(admin, topics, existing)
+        if not request.replicas:
+            await warn_of_few_replicas(admin, existing)
         if topics.meta not in counts:
             _first_settings(request, warm, {})  # Fail on bad settings before a topic is created.
             await create_topic(admin, topics.meta, 1, request.replicas, topics.settings()[topics.meta])
@@ -155,6 +163,8 @@ async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest) -> Liv
             )
         app = _continued(LiveApp(cluster, topics, meta_topic, *_stored(meta_topic)), request, warm)
         app.check_partitions(partitions)
+        if not request.accept_lost_rows:
+            await check_none_had_rows(cluster, topics, partitions, counts)
         for name in topics.partitioned:
             count = counts.get(name) or await create_topic(
                 admin, name, partitions, request.replicas, topics.settings()[name]
@@ -164,6 +174,9 @@ async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest) -> Liv
                     f"topic {name} needs a partition for each of the {partitions} in {request.topic}, and "
                     f"has {count}. Add partitions to it, or choose another --app"
                 )
+        # Where a setting was not allowed, the broker's default holds.
+        if created := [name for name in topics.settings() if name not in counts]:
+            await check_settings(admin, topics, created)
     if app.settings != meta_topic.settings:
         await meta_topic.append(app.settings)
     if app.settings != meta_topic.settings:

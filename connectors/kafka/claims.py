@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
+from firsttouch.connectors.kafka.cluster import Cluster
 from firsttouch.connectors.kafka.errors import TRANSIENT
 from firsttouch.connectors.kafka.meta_topic import MetaTopic
 from firsttouch.connectors.kafka.records import AppSettings, Claim
-from firsttouch.connectors.kafka.tasks import task_scope
 
 _KEEP_CONNECTED_SECONDS = 10
 
@@ -18,8 +18,9 @@ class ClaimWriter:
     When a market of many symbols opens, nearly every poll has new ones.
     """
 
-    def __init__(self, meta_topic: MetaTopic) -> None:
+    def __init__(self, cluster: Cluster, meta_topic: MetaTopic) -> None:
         self.owners = meta_topic.owners
+        self._cluster = cluster
         self._meta_topic = meta_topic
         self._waiting: dict[asyncio.Future[None], Claim] = {}
         self._wanted = asyncio.Event()
@@ -41,7 +42,7 @@ class ClaimWriter:
         while True:
             await self._wanted.wait()
             try:
-                async with task_scope(), self._meta_topic.writer() as append:
+                async with self._cluster.attempt(), self._meta_topic.writer() as append:
                     while self._wanted.is_set():
                         taken = dict(self._waiting)
                         await append(taken.values())

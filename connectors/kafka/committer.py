@@ -11,6 +11,7 @@ from aiokafka.protocol.admin import DeleteRecordsRequest
 
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS
+from firsttouch.connectors.kafka.deleted_topics import deleted_topic
 from firsttouch.connectors.kafka.errors import TRANSIENT, describe
 from firsttouch.connectors.kafka.pipeline import PipelineOutput
 from firsttouch.connectors.kafka.records import (
@@ -62,7 +63,10 @@ class Committer:
         sends = [self._send(app.topics.table(name), rows) for name, rows in output.messages.items()]
         *row_offsets, snapshot_offsets = await asyncio.gather(*sends, self._send_state(parts))
         # 2. The progress, which says where those rows end. The group's offset is only for lag tools.
-        self.ends |= {name: offsets.stop for name, offsets in zip(output.messages, row_offsets, strict=True)}
+        for name, written in zip(output.messages, row_offsets, strict=True):
+            if written.start < self.ends.get(name, 0):
+                raise deleted_topic(app.topics.table(name))
+            self.ends[name] = written.stop
         offsets = {TopicPartition(app.stored.topic, self._partition): output.position.offset}
         async with asyncio.timeout(DEADLINE_SECONDS):
             await asyncio.gather(

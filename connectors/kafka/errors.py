@@ -1,5 +1,7 @@
 """What goes wrong on Kafka, sorted by whether trying again can help."""
 
+import os
+
 from aiokafka import errors
 
 from firsttouch.engine.errors import FirsttouchError
@@ -11,6 +13,14 @@ class LiveError(FirsttouchError):
 
 class NotAvailable(LiveError):
     """No broker answers, or the input topic is missing. Waiting may help, if services start together."""
+
+
+class Unreachable(errors.KafkaConnectionError):  # type: ignore[misc]
+    """A broker or the token server cannot be used now. Its text is a whole message."""
+
+
+class Refused(Unreachable):
+    """One answers, but does not let us in. That ends a command at its start; a running worker tries again."""
 
 
 # A fenced aiokafka producer may fail one of its own assertions instead of raising a KafkaError.
@@ -26,6 +36,8 @@ _DENIED = (
 
 def describe(error: BaseException) -> str:
     """The root cause in a line."""
+    if isinstance(error, Unreachable):
+        return str(error.args[0])
     if isinstance(error, TimeoutError):
         return "the broker did not answer in time"
     if isinstance(error, errors.KafkaConnectionError) and "Unable to bootstrap" in str(error):
@@ -38,8 +50,21 @@ def describe(error: BaseException) -> str:
     return text if name in text else f"{name}: {text}".removesuffix(": ")
 
 
+def os_reason(error: OSError) -> str:
+    if isinstance(error, TimeoutError):
+        return "no answer"
+    return os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or str(error)
+
+
+def is_retriable(error: BaseException) -> bool:
+    """Whether a failover can have caused it, as opposed to a setting, a right or a local file."""
+    if type(error) is errors.KafkaError:
+        return error.__cause__ is None or is_retriable(error.__cause__)
+    return isinstance(error, TimeoutError) or (isinstance(error, errors.KafkaError) and error.retriable)
+
+
 def raise_if_denied(error: BaseException) -> None:
     if isinstance(error, _DENIED) or isinstance(error.__cause__, _DENIED):
         raise LiveError(
-            f"the broker denied access ({describe(error)}); docs/kafka.md lists the rights that an app needs"
+            f"the broker denied access ({describe(error)}); docs/kafka-security.md lists the rights needed"
         ) from None

@@ -6,7 +6,7 @@ Workers may go on meanwhile.
 
 import asyncio
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,13 +18,15 @@ from aiokafka.errors import OffsetOutOfRangeError
 
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS
+from firsttouch.connectors.kafka.deleted_topics import deleted_topic, emptied_tables
 from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.own_code import stored_config
 from firsttouch.connectors.kafka.pipeline import Pipeline
-from firsttouch.connectors.kafka.reading import open_partition, written_ends
+from firsttouch.connectors.kafka.reading import open_partition
 from firsttouch.connectors.kafka.records import Progress
-from firsttouch.connectors.kafka.recovery import StoredPartition, check_same_topic, read_stored, recover
+from firsttouch.connectors.kafka.recovery import check_same_topic, recover
 from firsttouch.connectors.kafka.sent_ahead import drift_warning
+from firsttouch.connectors.kafka.state_topic import StoredPartition, read_stored
 from firsttouch.connectors.kafka.tail import row_of
 from firsttouch.connectors.kafka.topics import partition_counts, require_topics
 from firsttouch.connectors.storage.older_tables import with_later_columns
@@ -61,6 +63,10 @@ class _ExportTotals:
 
 async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool = False) -> dict[str, Any]:
     """Writes the folder, and returns the contents of its run.json."""
+    return await app.cluster.retrying(lambda: _export(app, folder, out_format, overwrite=overwrite))
+
+
+async def _export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool) -> dict[str, Any]:
     config = stored_config(app.settings.config, app.own_code)
     totals = _ExportTotals()
     totals.add(Engine(config, app.extensions))
@@ -79,11 +85,15 @@ async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool
     with OutputWriter(folder, out_format, tables, overwrite=overwrite) as out:
         for partition, progress in totals.progress.items():
             for name in STREAMED_TABLES:
-                count = await _copy_rows(app, name, partition, progress, out, tables[name], config)
+                count, start = await _copy_rows(app, name, partition, progress, out, tables[name], config)
                 added[name] += count
                 if missing := progress.position.rows.get(name, 0) - count:
+                    rows = f"{missing:,} {name} of partition {partition}"
+                    # Retention moves a partition's start past every row that it deletes.
                     totals.warnings.append(
-                        f"Retention has deleted {missing:,} {name} of partition {partition}."
+                        f"Retention has deleted {rows}."
+                        if missing <= start
+                        else f"Topic {app.topics.table(name)} was deleted and made again, which lost {rows}."
                     )
         for signals in totals.open:
             out.write("open", rows_to_table(to_rows(signals), tables["open"]))
@@ -92,12 +102,16 @@ async def export(app: LiveApp, folder: Path, out_format: str, *, overwrite: bool
     return run
 
 
-async def _add_partition(app: LiveApp, partition: int, totals: _ExportTotals, topics: Container[str]) -> None:
+async def _add_partition(
+    app: LiveApp, partition: int, totals: _ExportTotals, topics: Mapping[str, int]
+) -> None:
     stored = await _read_stored(app, partition)
     if stored is None:
         totals.warnings.append(f"No worker has started on partition {partition} yet.")
         return
-    require_topics(map(app.topics.table, stored.progress.ends), topics)
+    for topic in map(app.topics.table, stored.progress.ends):
+        if topics.get(topic, 0) <= partition:
+            raise deleted_topic(topic)
     # The snapshot may name a fitted model that came after the app was opened.
     await app.meta_topic.refresh()
     stopped_cleanly = stored.snapshot.position == stored.progress.position
@@ -134,7 +148,7 @@ async def _read_stored(app: LiveApp, partition: int) -> StoredPartition | None:
     while monotonic() < deadline:
         async with open_partition(app.cluster, app.topics.state, partition) as state:
             with suppress(OffsetOutOfRangeError):
-                stored = await read_stored(app, partition)
+                stored = await read_stored(app.cluster, app.topics, partition)
                 if stored is not None or (await state.bounds())[0] == 0:
                     return stored
         await asyncio.sleep(0.05)
@@ -149,14 +163,16 @@ async def _copy_rows(
     out: OutputWriter,
     schema: pa.Schema,
     config: Config,
-) -> int:
+) -> tuple[int, int]:
+    """Gives the number of rows, and the first offset that the topic still has."""
     count, end = 0, progress.ends.get(name, 0)
     if not end:
         # An app of an earlier release may not have this topic yet.
-        return 0
+        return 0, 0
     async with open_partition(app.cluster, app.topics.table(name), partition) as reader:
-        if (await written_ends(app.cluster, [reader.where]))[reader.where] >= end:
-            async for records in reader.read((await reader.bounds())[0], end):
+        start, _ = await reader.bounds()
+        if not await emptied_tables(app.cluster, app.topics, partition, {name: end}):
+            async for records in reader.read(start, end):
                 rows = rows_to_table([row_of(record, reader.where) for record in records], schema)
                 out.write(name, with_later_columns(rows, config))
                 count += len(records)
@@ -164,7 +180,7 @@ async def _copy_rows(
         raise LiveError(
             f"partition {partition} of topic {reader.where.topic} has rows that the app did not write"
         )
-    return count
+    return count, start
 
 
 def _run_json(app: LiveApp, config: Config, totals: _ExportTotals, added: Counter[str]) -> dict[str, Any]:

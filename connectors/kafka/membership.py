@@ -12,7 +12,6 @@ from aiokafka.admin import AIOKafkaAdminClient
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS
 from firsttouch.connectors.kafka.errors import TRANSIENT, LiveError, describe, raise_if_denied
-from firsttouch.connectors.kafka.tasks import task_scope
 
 log = logging.getLogger("firsttouch")
 
@@ -41,7 +40,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         """Stays in the group until cancelled."""
         while True:
             try:
-                async with task_scope():
+                async with self._app.cluster.attempt():
                     await self._join_and_poll()
             except TRANSIENT as error:
                 raise_if_denied(error)

@@ -15,3 +15,4 @@ class WorkerOptions:
     reject_strays: bool = False
     skip_deleted: bool = False
     accept_drift: bool = False
+    accept_lost_rows: bool = False

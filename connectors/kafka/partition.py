@@ -6,10 +6,13 @@ from time import monotonic
 
 from aiokafka import TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
+from msgspec.structs import replace
 
 from firsttouch.connectors.kafka.app import LiveApp
 from firsttouch.connectors.kafka.claims import ClaimWriter
+from firsttouch.connectors.kafka.cluster import AdminClient
 from firsttouch.connectors.kafka.committer import Committer, open_committer
+from firsttouch.connectors.kafka.deleted_topics import deleted_topic, emptied_tables
 from firsttouch.connectors.kafka.errors import TRANSIENT, LiveError, describe, raise_if_denied
 from firsttouch.connectors.kafka.membership import Membership
 from firsttouch.connectors.kafka.monitor import PartitionMonitor
@@ -17,16 +20,10 @@ from firsttouch.connectors.kafka.older_rows import Rows
 from firsttouch.connectors.kafka.options import WorkerOptions
 from firsttouch.connectors.kafka.pipeline import Pipeline
 from firsttouch.connectors.kafka.reading import PartitionReader, open_partition, written_ends
-from firsttouch.connectors.kafka.recovery import (
-    check_same_topic,
-    deleted_input,
-    read_stored,
-    recover,
-    with_settings,
-)
+from firsttouch.connectors.kafka.recovery import check_same_topic, deleted_input, recover, with_settings
+from firsttouch.connectors.kafka.state_topic import StoredPartition, read_stored
 from firsttouch.connectors.kafka.stream import PartitionStream, SettingsChanged
-from firsttouch.connectors.kafka.tasks import task_scope
-from firsttouch.connectors.kafka.topics import batch_limits
+from firsttouch.connectors.kafka.topics import batch_limits, partition_counts
 from firsttouch.engine.tables import STREAMED_TABLES
 
 log = logging.getLogger("firsttouch")
@@ -58,7 +55,7 @@ class PartitionOwner:
     async def run(self) -> None:
         while True:
             try:
-                async with task_scope():
+                async with self._app.cluster.attempt():
                     await self._own()
             except SettingsChanged:
                 log.info("partition %d: changing to the settings that another worker stored", self.partition)
@@ -78,6 +75,7 @@ class PartitionOwner:
         app, settled = self._app, self._membership.settled
         async with app.cluster.admin() as admin:
             await self._membership.confirm(admin)
+            await self._check_topics_exist(admin)
             limits = await batch_limits(admin, app.topics.partitioned)
         began = monotonic()
         async with (
@@ -103,23 +101,25 @@ class PartitionOwner:
     async def _take_over(self, committer: Committer, ticks: PartitionReader) -> PartitionStream:
         app, options = self._app, self._options
         # 1. The last owner is fenced by now. Find out what it committed.
-        stored = await read_stored(app, self.partition, until=await committer.mark())
+        stored = await read_stored(app.cluster, app.topics, self.partition, until=await committer.mark())
         await app.meta_topic.refresh()
         settings = app.meta_topic.settings or app.settings
         # 2. Rebuild the state of that moment, under the settings of that moment.
-        drifted, unsent = False, Rows()
+        drifted, unsent, emptied = False, Rows(), list[str]()
         if stored is None:
             await self._check_nothing_was_written()
             pipeline = Pipeline.empty(app, self.partition, settings, (await ticks.bounds())[0])
         else:
             await check_same_topic(app, stored, ticks)
+            if emptied := await emptied_tables(app.cluster, app.topics, self.partition, stored.progress.ends):
+                stored = self._without_rows(stored, emptied)
             pipeline, drifted, unsent = await recover(app, stored, ticks, accept_drift=options.accept_drift)
             committer.ends = dict(stored.progress.ends)
             await self._claim_all(pipeline)
         # 3. Change to the app's latest settings. They are stored in a snapshot before they give any row.
         pipeline = await with_settings(app, pipeline, settings)
         pipeline.add_rows(unsent)
-        if drifted:
+        if drifted or "positions" in emptied:
             pipeline.state_positions(pipeline.engine.status())
         if (start := (await ticks.bounds())[0]) > pipeline.offset:
             if not options.skip_deleted:
@@ -131,11 +131,34 @@ class PartitionOwner:
             pipeline.offset = start
         self.monitor.restored(pipeline)
         snapshot_offset = None
-        if stored is not None and stored.snapshot.settings == settings:
+        # Stated positions follow from no input, so only a new snapshot can account for them.
+        if stored is not None and stored.snapshot.settings == settings and not emptied:
             snapshot_offset = stored.snapshot.position.offset
         return PartitionStream(
             pipeline, ticks, committer, self._claims, options, self.monitor, snapshot_offset
         )
+
+    async def _check_topics_exist(self, admin: AdminClient) -> None:
+        async def missing() -> list[str]:
+            counts = await partition_counts(admin)
+            return [name for name in self._app.topics.partitioned if counts.get(name, 0) <= self.partition]
+
+        if names := await self._app.cluster.confirmed(missing):
+            raise LiveError(
+                f"topic {names[0]} was deleted while the worker ran. Start it again: it makes a topic that "
+                "had no rows anew, and otherwise says how to go on"
+            )
+
+    def _without_rows(self, stored: StoredPartition, tables: list[str]) -> StoredPartition:
+        for topic in map(self._app.topics.table, tables):
+            if not self._options.accept_lost_rows:
+                raise deleted_topic(topic)
+            log.warning("partition %d: going on without the rows deleted with %s", self.partition, topic)
+        ends, snapshot_ends = (
+            {name: end for name, end in found.items() if name not in tables}
+            for found in (stored.progress.ends, stored.snapshot_ends)
+        )
+        return StoredPartition(stored.snapshot, replace(stored.progress, ends=ends), snapshot_ends)
 
     async def _claim_all(self, pipeline: Pipeline) -> None:
         """An earlier release may have passed over a symbol's messages that the recovery has now read."""

@@ -17,30 +17,15 @@ from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.older_rows import Comparison, Difference, OlderRows, Rows, older_readings
 from firsttouch.connectors.kafka.pipeline import Pipeline, PipelineOutput
 from firsttouch.connectors.kafka.poll_size import PollSizer
-from firsttouch.connectors.kafka.reading import PartitionReader, open_partition, written_ends
-from firsttouch.connectors.kafka.records import (
-    ROW_FORMAT,
-    AppSettings,
-    PartitionSnapshot,
-    Position,
-    Progress,
-    StateRecordReader,
-)
+from firsttouch.connectors.kafka.reading import PartitionReader, written_ends
+from firsttouch.connectors.kafka.records import ROW_FORMAT, AppSettings, PartitionSnapshot, Position
+from firsttouch.connectors.kafka.state_topic import StoredPartition
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.snapshot.published import as_published
 
 log = logging.getLogger("firsttouch")
 
 _REPLAY_BACKLOG = 4 * 2**20
-
-
-class StoredPartition(NamedTuple):
-    """A partition's last snapshot and last progress record, as read from the state topic."""
-
-    snapshot: PartitionSnapshot
-    progress: Progress
-    snapshot_ends: dict[str, int]
-    """The `ends` of the progress record that was committed with the snapshot."""
 
 
 class Recovered(NamedTuple):
@@ -50,24 +35,6 @@ class Recovered(NamedTuple):
     drifted: bool
     unsent: Rows
     """Rows of the committed input that an earlier release had yet to come to."""
-
-
-async def read_stored(app: LiveApp, partition: int, until: int | None = None) -> StoredPartition | None:
-    """The last snapshot and progress before the offset `until`, or before the partition's settled end."""
-    snapshot = None
-    stored: StoredPartition | None = None
-    records = StateRecordReader(app.topics.state)
-    async with open_partition(app.cluster, app.topics.state, partition) as state:
-        start, end = await state.bounds()
-        async for messages in state.read(start, end if until is None else until):
-            for message in messages:
-                record = records.read(message.value)
-                if isinstance(record, PartitionSnapshot):
-                    snapshot = record
-                elif isinstance(record, Progress) and snapshot is not None:
-                    ends = stored.snapshot_ends if stored and stored.snapshot is snapshot else record.ends
-                    stored = StoredPartition(snapshot, record, ends)
-    return stored
 
 
 async def recover(
@@ -167,12 +134,17 @@ async def with_settings(app: LiveApp, pipeline: Pipeline, settings: AppSettings)
 async def check_same_topic(app: LiveApp, stored: StoredPartition, ticks: PartitionReader) -> None:
     """A topic that was deleted and made again has other messages at the offsets that the state knows."""
     position = stored.progress.position
-    same = position.offset <= (await written_ends(app.cluster, [ticks.where]))[ticks.where]
-    if same and position.last and position.last[0] >= (await ticks.bounds())[0]:
+
+    async def differs() -> bool:
+        if position.offset > (await written_ends(app.cluster, [ticks.where]))[ticks.where]:
+            return True
+        if not position.last or position.last[0] < (await ticks.bounds())[0]:
+            return False
         offset, timestamp = position.last
         found = [record.timestamp async for records in ticks.read(offset, offset + 1) for record in records]
-        same = found == [timestamp]
-    if not same:
+        return found != [timestamp]
+
+    if await app.cluster.confirmed(differs):
         raise LiveError(
             f"partition {ticks.where.partition} of topic {ticks.where.topic} no longer has the messages that "
             f"the app read before offset {position.offset}: it was replaced or cut back. Run a new --app"

@@ -2,9 +2,9 @@
 
 import asyncio
 import heapq
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from itertools import groupby, repeat
-from typing import Any
+from typing import Any, TypeVar
 
 from aiokafka import TopicPartition
 
@@ -18,6 +18,7 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.tables import schemas, to_rows
 
+T = TypeVar("T")
 Show = Callable[[list[dict[str, Any]]], None]
 
 
@@ -33,10 +34,10 @@ async def tail(
     app: LiveApp, table: str, show: Show, *, last: int | None, follow: bool, symbol: str | None = None
 ) -> None:
     """Shows the `last` rows, or all with None, and then those that come."""
-    async with app.cluster.admin() as admin:
-        require_topics([app.topics.table(table)], await partition_counts(admin))
-    partitions = [TopicPartition(app.topics.table(table), number) for number in range(app.stored.partitions)]
-
+    topic = app.topics.table(table)
+    partitions = [TopicPartition(topic, number) for number in range(app.stored.partitions)]
+    # Where each partition goes on after a broker's failure, so that no row is shown twice.
+    next_offsets: dict[TopicPartition, int] = {}
     config = Config.from_dict(app.settings.config)
 
     def show_whole(rows: list[dict[str, Any]]) -> None:
@@ -45,31 +46,42 @@ async def tail(
     def wanted(records: KafkaRecords) -> KafkaRecords:
         return records if symbol is None else [r for r in records if r.key == symbol.encode(errors="replace")]
 
+    def show_next(records: KafkaRecords, where: TopicPartition) -> None:
+        if rows := [row_of(record, where) for record in wanted(records)]:
+            show_whole(rows)
+        if records:
+            next_offsets[where] = records[-1].offset + 1
+
     async def earlier(where: TopicPartition) -> tuple[int, KafkaRecords]:
         async with open_partition(app.cluster, *where) as reader:
             start, end = await reader.bounds()
             if last is not None:
                 return end, await _last(reader, start, end, last, wanted)
-            async for records in reader.read(start, end):
-                show_whole([row_of(record, where) for record in wanted(records)])
-            return end, []
+            async for records in reader.read(next_offsets.get(where, start), end):
+                show_next(records, where)
+            return max(end, next_offsets.get(where, 0)), []
 
-    async def later(where: TopicPartition, start: int) -> None:
+    async def later(where: TopicPartition) -> None:
         async with open_partition(app.cluster, *where) as reader:
-            reader.seek(start)
+            reader.seek(next_offsets[where])
             while True:
-                if records := wanted(await reader.poll(1)):
-                    show_whole([row_of(record, where) for record in records])
+                show_next(await reader.poll(1), where)
                 await asyncio.sleep(0)
 
-    found = await asyncio.gather(*map(earlier, partitions))
+    async def on_each_partition(read: Callable[[TopicPartition], Awaitable[T]]) -> list[T]:
+        async with app.cluster.admin() as admin:
+            require_topics([topic], await partition_counts(admin))
+        return await asyncio.gather(*map(read, partitions))
+
+    found = await app.cluster.retrying(lambda: on_each_partition(earlier))
     if last:
         # Workers' clocks order the partitions; within one, only its offsets do.
         placed = (zip(records, repeat(where)) for where, (_, records) in zip(partitions, found, strict=True))
         merged = list(heapq.merge(*placed, key=lambda pair: pair[0].timestamp))
         show_whole([row_of(record, where) for record, where in merged[-last:]])
     if follow:
-        await asyncio.gather(*(later(where, end) for where, (end, _) in zip(partitions, found, strict=True)))
+        next_offsets |= {where: end for where, (end, _) in zip(partitions, found, strict=True)}
+        await app.cluster.retrying(lambda: on_each_partition(later))
 
 
 def _with_todays_columns(rows: list[dict[str, Any]], table: str, config: Config) -> list[dict[str, Any]]:

@@ -43,7 +43,9 @@ def run(main: Coroutine[Any, Any, T]) -> T:
 
 def _create_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
     task = asyncio.Task(coroutine, loop=loop, **options)
-    if (tasks := _scope.get(None)) is not None:
+    # A task that is given a context belongs to that one's scope, not to the scope of its creator.
+    context = options.get("context")
+    if (tasks := _scope.get(None) if context is None else context.get(_scope)) is not None:
         tasks.add(task)
         task.add_done_callback(tasks.discard)
     return task

@@ -21,7 +21,7 @@ from firsttouch.connectors.kafka.monitor import PartitionMonitor
 from firsttouch.connectors.kafka.options import WorkerOptions
 from firsttouch.connectors.kafka.partition import PartitionOwner
 from firsttouch.connectors.kafka.reading import written_ends
-from firsttouch.connectors.kafka.tasks import CLOSE_SECONDS, cancel, task_scope
+from firsttouch.connectors.kafka.tasks import CLOSE_SECONDS, cancel
 from firsttouch.connectors.sources.messages import compile_readers
 from firsttouch.engine.tables import STREAMED_TABLES
 
@@ -41,7 +41,7 @@ class Worker:
         self._app = app
         self._options = options
         self._membership = Membership(app, options.session_timeout, self._wait_for_checkpoints, self._assign)
-        self._claims = ClaimWriter(app.meta_topic)
+        self._claims = ClaimWriter(app.cluster, app.meta_topic)
         self._owners: dict[PartitionOwner, asyncio.Task[None]] = {}
         self._released: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
@@ -138,7 +138,7 @@ class Worker:
     async def _input_ends(self) -> dict[TopicPartition, int]:
         stored = self._app.stored
         partitions = [TopicPartition(stored.topic, number) for number in range(stored.partitions)]
-        return await written_ends(self._app.cluster, partitions)
+        return await self._app.cluster.retrying(lambda: written_ends(self._app.cluster, partitions))
 
     async def _wait_for_ends(self, ends: dict[TopicPartition, int]) -> None:
         """Waits until all partitions are committed up to `ends`.
@@ -163,7 +163,8 @@ class Worker:
             await asyncio.sleep(0.3)
 
     async def _group_offsets(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
-        async with task_scope(), self._app.cluster.admin() as admin, asyncio.timeout(DEADLINE_SECONDS):
+        cluster = self._app.cluster
+        async with cluster.attempt(), cluster.admin() as admin, asyncio.timeout(DEADLINE_SECONDS):
             found = await admin.list_consumer_group_offsets(self._app.topics.app, partitions=partitions)
         return {where: committed.offset for where, committed in found.items()}
 

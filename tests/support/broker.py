@@ -63,6 +63,22 @@ class Kafka:
 
         self.admin(create)
 
+    def topics(self):
+        return self.admin(lambda client: client.list_topics())
+
+    def delete_topic(self, name):
+        self.admin(lambda client: client.delete_topics([name]))
+        deadline = time.monotonic() + 60
+        while name in self.topics():
+            assert time.monotonic() < deadline, f"{name} is still there"
+            time.sleep(0.05)
+
+    def own_settings(self, topic):
+        """Those that the topic was given, as opposed to the broker's defaults."""
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic)
+        (response,) = self.admin(lambda client: client.describe_configs([resource]))
+        return {key: value for key, value, _, source, *_ in response.resources[0][-1] if source == 1}
+
     def set_topic(self, name, configs):
         """Replaces all of the topic's own settings."""
         resource = ConfigResource(ConfigResourceType.TOPIC, name, configs)

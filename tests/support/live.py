@@ -147,6 +147,10 @@ class App:
         self.processes.append(Process(self._new_path(".log"), *self.run_arguments(*options), **how))
         return self.processes[-1]
 
+    def start_command(self, *arguments):
+        self.processes.append(Process(self._new_path(".log"), *arguments, *self.connection))
+        return self.processes[-1]
+
     def command(self, *arguments):
         return firsttouch(*arguments, *self.connection, "--app", self.name)
 

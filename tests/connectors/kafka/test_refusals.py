@@ -26,19 +26,10 @@ def side(event):
 """
 
 
-def topics(app):
-    return app.broker.admin(lambda client: client.list_topics())
-
-
 def delete_before(app, topic, offset):
     app.broker.admin(
         lambda client: client.delete_records({TopicPartition(topic, 0): RecordsToDelete(offset)})
     )
-
-
-def delete_topic(app, name):
-    app.broker.admin(lambda client: client.delete_topics([name]))
-    wait_until(lambda: name not in topics(app), "the deletion")
 
 
 def killed_after_its_last_snapshot(app, ticks, *options, **how):
@@ -67,7 +58,7 @@ def test_a_missing_input_topic_is_not_created_and_neither_is_anything_else(app):
     app.broker.create_topic(f"{app.topic}s")
     assert f"no topic {app.topic} on" in (message := app.refusal()) and f"nearest is {app.topic}s" in message
     assert f"no app {app.name} has run" in app.command("tail", "bars").err
-    assert [name for name in topics(app) if app.name in name] == [f"{app.topic}s"]
+    assert [name for name in app.broker.topics() if app.name in name] == [f"{app.topic}s"]
 
 
 def test_a_worker_can_wait_for_its_topic(app):
@@ -126,7 +117,7 @@ def test_a_new_app_starts_at_the_earliest_tick_that_is_left(app):
 def test_an_input_topic_that_was_deleted_and_filled_again(app, ticks):
     app.publish(tape(3000, symbols=["AAA"]))
     app.run()
-    delete_topic(app, app.topic)
+    app.broker.delete_topic(app.topic)
     assert read_run(app.export())["counts"]["ticks"] == 3000
     app.publish(tape(ticks, symbols=["AAA"], seed=1))
     assert "no longer has the messages that the app read before offset 3" in app.refusal()
@@ -136,7 +127,7 @@ def test_a_deleted_state_topic_does_not_make_the_rows_come_twice(app):
     app.publish(tape(3000))
     app.run()
     bars = app.rows("bars")
-    delete_topic(app, f"{app.name}.state")
+    app.broker.delete_topic(f"{app.name}.state")
     assert "has no state for them" in app.refusal()
     assert repr(app.rows("bars")) == repr(bars) != "[]"
 

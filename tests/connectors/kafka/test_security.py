@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from firsttouch.connectors.kafka import security
 from support.broker import Broker, free_port
 from support.command_line import firsttouch
 from support.live import BUSY, App, assert_same_results, tape
@@ -114,3 +115,12 @@ def test_each_other_mistake_names_the_option_to_look_at(secured, monkeypatch):
     assert "(--sasl)" in refusal(*at["SASL_PLAINTEXT"])
     monkeypatch.setenv("FIRSTTOUCH_SASL_PASSWORD", PASSWORD)
     assert "does not offer SCRAM-SHA-256 logins" in refusal(*at["SASL_PLAINTEXT"], *login)
+
+
+def test_no_password_is_sent_in_the_clear_to_a_broker_that_a_local_one_names(secured, monkeypatch):
+    # As through a tunnel. So that all stays on loopback, the advertised 127.0.0.1 plays the far broker.
+    monkeypatch.setattr(security, "is_loopback", lambda host: host == "localhost")
+    monkeypatch.setenv("FIRSTTOUCH_SASL_PASSWORD", PASSWORD)
+    tunnel = [option.replace("127.0.0.1", "localhost") for option in secured.ways["plain"]]
+    assert "would send the password to 127.0.0.1 in the clear" in refusal(*tunnel)
+    assert "no topic ticks" in refusal(*tunnel, "--allow-cleartext-login")
