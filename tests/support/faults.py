@@ -1,18 +1,19 @@
-"""A seeded run of faults against workers that are kept busy with a steady feed of ticks."""
+"""A seeded run of faults against workers and three brokers that are kept busy with a steady feed of ticks."""
 
-import asyncio
 import random
+import re
 import signal
 import threading
 import time
-from collections import Counter
-from contextlib import suppress
+from collections import Counter, defaultdict
 
 import msgpack
+import numpy as np
 import pandas as pd
-from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from confluent_kafka import Producer
 
+from support.broker import ThreeBrokers
+from support.live import BETTING, SHORT_SESSIONS, tape, with_market_time, with_quotes
 from support.workers import wait_until
 
 PARTITIONS = 3
@@ -25,6 +26,8 @@ COMMIT_STEPS = (
     "after_commit",
     "before_trim",
 )
+ROLES = ("leader", "group_coordinator", "transaction_coordinator")
+SLOW_FAULTS = ("rolling_restart", "kill_cluster")
 FAULTS = (
     "kill",
     *(f"kill {step}" for step in (*COMMIT_STEPS, "restore")),
@@ -35,45 +38,107 @@ FAULTS = (
     "leave",
     "join_during_restore",
     "leave_during_restore",
-    "kill_broker",
-    "restart_broker",
     "refuse_send",
+    *(f"{fault}_broker {role}" for fault in ("kill", "hang") for role in ROLES),
+    "kill_worker_and_coordinator",
+    *SLOW_FAULTS,
 )
 
-_OPTIONS = ["--session-timeout", "2s", "--snapshot-interval", "1.5s"]
+# Short timeouts, since most of a run is spent waiting for them.
+_OPTIONS = ["--session-timeout", "1s", "--snapshot-interval", "1.5s", "--wait", "3min"]
+_BROKER_OPTIONS = ["--set=broker.session.timeout.ms=2000", "--set=broker.heartbeat.interval.ms=300"]
+_DURABLE = {"retention.ms": "-1", "min.insync.replicas": "2"}
 # So small that every snapshot is several times the limit.
-_STATE_TOPIC = {"max.message.bytes": "2000", "retention.ms": "-1"}
+_STATE_TOPIC = _DURABLE | {"max.message.bytes": "2000"}
+_FEED_INTERVAL = 0.15
+_SECONDS_PER_FAULT = 6
+"""What the feed allows for. It slows down if a run takes longer."""
+
+
+def fault_tape(trades):
+    """Synthetic trades with every other kind of row among them, and the settings to run them with."""
+    ticks = with_market_time(with_quotes(tape(trades, symbols=["AAA", "BBB", "CCC", "DDD", "EEE"])))
+    # EEE's signals come from events in the input, and the others' from CUSUM.
+    events = ticks.query("symbol == 'EEE' and kind == 'trade'")[::40][["symbol"]]
+    sides = np.random.default_rng(0).choice([-1, 1], len(events))
+    events = events.assign(kind="event", ts=ticks["ts"].cummax(), side=sides)
+    ticks = pd.concat([ticks, events]).sort_index(kind="stable", ignore_index=True)
+    return ticks, (*BETTING, *SHORT_SESSIONS, "--set", "symbols.EEE.events.kind=given")
+
+
+def schedule(count, seed):
+    """Every kind in turn, shuffled. The slow ones are in every third round only."""
+    faults = []
+    for number in range(count):
+        faults += [fault for fault in FAULTS if fault not in SLOW_FAULTS or number % 3 == 0]
+    chooser = random.Random(seed)
+    return chooser.sample(faults[: max(count, len(FAULTS))], count)
+
+
+def fault_brokers(folder):
+    return ThreeBrokers(folder, *_BROKER_OPTIONS)
+
+
+def wait_for_progress(traps, wait):
+    """Until every partition has committed new input, as the workers note in the folder of their traps."""
+
+    def offsets():
+        files = [traps / f"committed-{partition}" for partition in range(PARTITIONS)]
+        return np.array([int(file.read_text()) if file.exists() else 0 for file in files])
+
+    # Twice, since the first step may be a commit that was already on its way.
+    for _ in range(2):
+        before = offsets()
+        wait(lambda before=before: all(offsets() > before), "progress on every partition")
 
 
 class Feed(threading.Thread):
-    """Sends the ticks in small frames. It slows down so as never to run dry, until told to finish."""
+    """Sends the ticks in small frames over about `seconds`, and the rest at once when told to finish.
 
-    def __init__(self, app, ticks):
+    librdkafka's idempotent producer carries them through the brokers' faults, each exactly once.
+    """
+
+    def __init__(self, app, ticks, seconds):
         super().__init__(daemon=True)
-        self.sent = 0
+        self.left = len(ticks)
         self.finishing = False
+        self.errors = []
         self._app = app
-        self._ticks = ticks.assign(ts=pd.to_datetime(ticks["ts"], utc=True).dt.as_unit("ns").astype("int64"))
-        self._partitions = {symbol: n % PARTITIONS for n, symbol in enumerate(sorted(set(ticks["symbol"])))}
+        self._per_turn = round(len(ticks) * _FEED_INTERVAL / seconds) + 1
+        ticks = ticks.assign(ts=pd.to_datetime(ticks["ts"], utc=True).dt.as_unit("ns").astype("int64"))
+        self._codes, self._symbols = pd.factorize(ticks["symbol"], sort=True)
+        self._columns = {name: ticks[name].to_numpy() for name in ticks.columns if name != "symbol"}
 
     def run(self):
-        asyncio.run(self._send())
-
-    async def _send(self):
-        async with AIOKafkaProducer(
-            bootstrap_servers=self._app.broker.address, enable_idempotence=True
-        ) as producer:
-            while left := len(self._ticks) - self.sent:
-                count = min(left, 10_000 if self.finishing else min(300, left // 1000 + 1))
-                for symbol, ticks in self._ticks[self.sent : self.sent + count].groupby(
-                    "symbol", observed=True
-                ):
-                    frame = msgpack.packb(ticks.to_dict("list") | {"symbol": symbol})
-                    await producer.send_and_wait(
-                        self._app.topic, frame, symbol.encode(), self._partitions[symbol]
-                    )
-                self.sent += count
-                await asyncio.sleep(0 if self.finishing else 0.08)
+        producer = Producer(
+            {
+                "bootstrap.servers": self._app.broker.address,
+                "enable.idempotence": True,
+                "message.timeout.ms": 0,
+                # So that it leaves a broker that hangs no later than the workers do.
+                "topic.metadata.refresh.interval.ms": 500,
+                "socket.timeout.ms": 1000,
+                "request.timeout.ms": 1000,
+                "reconnect.backoff.max.ms": 500,
+                "retry.backoff.max.ms": 200,
+                "log_level": 0,
+                "delivery.report.only.error": True,
+                "on_delivery": lambda error, _: self.errors.append(error),
+            }
+        )
+        while self.left:
+            start = len(self._codes) - self.left
+            count = min(self.left, 10_000 if self.finishing else min(self._per_turn, self.left // 200 + 1))
+            for code, symbol in enumerate(self._symbols):
+                if len(rows := start + np.flatnonzero(self._codes[start : start + count] == code)):
+                    frame = {name: column[rows].tolist() for name, column in self._columns.items()}
+                    value = msgpack.packb(frame | {"symbol": symbol})
+                    producer.produce(self._app.topic, value, symbol, partition=code % PARTITIONS)
+            self.left -= count
+            producer.poll(0)
+            time.sleep(0 if self.finishing else _FEED_INTERVAL)
+        if unsent := producer.flush(180):
+            self.errors.append(f"{unsent} frames were not delivered")
 
 
 class FaultRun:
@@ -81,37 +146,39 @@ class FaultRun:
 
     def __init__(self, app, ticks, seed, options=()):
         self.done = Counter()
+        self.pauses = defaultdict(list)
+        """For each fault that leaves a broker down, the seconds until all partitions committed without it."""
         self._app = app
-        self._broker = app.broker
+        self._ticks = ticks
+        self._brokers = app.broker
         self._random = random.Random(seed)
-        self._feed = Feed(app, ticks)
-        self._total = len(ticks)
         self._options = [*_OPTIONS, *options]
         self._traps = app.folder / "traps"
         self._workers = []
 
     def run(self, faults, report=lambda fault: None):
         self._traps.mkdir()
-        self._broker.create_topic(self._app.topic, PARTITIONS)
-        self._broker.create_topic(f"{self._app.name}.state", PARTITIONS, _STATE_TOPIC)
-        self._feed.start()
+        self._brokers.create_topic(self._app.topic, PARTITIONS, _DURABLE)
+        self._brokers.create_topic(f"{self._app.name}.state", PARTITIONS, _STATE_TOPIC)
+        self._feed = feed = Feed(self._app, self._ticks, _SECONDS_PER_FAULT * len(faults) + 30)
+        feed.start()
         self._keep_two()
         self._wait_for_progress()
-        for fault in faults:
-            name, *arguments = fault.split()
-            time.sleep(self._random.uniform(0, 0.5))
+        for self._fault in faults:
+            name, *arguments = self._fault.split()
+            time.sleep(self._random.uniform(0, 0.3))
             getattr(self, name)(*arguments)
-            self.done[fault] += 1
-            report(fault)
+            self.done[self._fault] += 1
+            report(self._fault)
             self._keep_two()
             # The other half of the faults strike while the last one is still being repaired.
             if self._random.random() < 0.5:
                 self._wait_for_progress()
-        assert self._feed.sent < self._total, "the ticks ran out before the faults"
+        self._brokers.heal()
         self._wait_for_progress()
-        self._feed.finishing = True
-        self._feed.join()
-        assert self._feed.sent == self._total
+        feed.finishing = True
+        feed.join()
+        assert not feed.left and not feed.errors, feed.errors
         self._app.run(*self._options)
         while self._workers:
             self.leave()
@@ -153,15 +220,37 @@ class FaultRun:
         self._workers.remove(restorer)
         assert restorer.stop() == 0, restorer.output
 
-    def kill_broker(self):
-        self._wait_for_all()
-        self._broker.kill()
-        self._broker.start()
+    def kill_broker(self, role):
+        (node := self._broker_in(role)).kill()
+        self._go_on_without(node)
 
-    def restart_broker(self):
+    def hang_broker(self, role):
+        (node := self._broker_in(role)).hang()
+        self._go_on_without(node)
+
+    def kill_worker_and_coordinator(self):
+        """The worker leaves a transaction open, which a new coordinator must then abort."""
+        self._brokers.heal()
+        victim = self._spring("after_rows.kill")
+        partition = int(re.search(r"after_rows.kill on partition (\d+)", victim.output)[1])
+        (node := self._brokers.transaction_coordinator(f"{self._app.name}.{partition}")).kill()
+        victim.kill()
+        self._workers.remove(victim)
+        self._keep_two()
+        self._go_on_without(node)
+
+    def rolling_restart(self):
+        for node in self._brokers.nodes:
+            self._brokers.heal()
+            node.stop()
+            self._go_on_without(node)
+
+    def kill_cluster(self):
+        self._brokers.heal()
         self._wait_for_all()
-        self._broker.stop()
-        self._broker.start()
+        for node in self._brokers.nodes:
+            node.kill()
+        self._brokers.heal()
 
     def refuse_send(self):
         def refusals():
@@ -169,9 +258,29 @@ class FaultRun:
 
         table, before = self._random.choice(["bars", "signals", "labels", "positions"]), refusals()
         topic = f"{self._app.name}.{table}"
-        self._broker.set_topic(topic, {"max.message.bytes": "100", "retention.ms": "-1"})
+        self._brokers.heal()
+        self._brokers.set_topic(topic, _DURABLE | {"max.message.bytes": "100"})
         self._wait(lambda: refusals() > before, "a refused send")
-        self._broker.set_topic(topic, {"retention.ms": "-1"})
+        self._brokers.set_topic(topic, _DURABLE)
+
+    def _broker_in(self, role):
+        """Two brokers must be left, so this first waits for the last one to be back in sync."""
+        self._brokers.heal()
+        self._wait_for_progress()
+        name, partition = self._app.name, self._random.randrange(PARTITIONS)
+        if role == "leader":
+            topic = self._random.choice([self._app.topic, f"{name}.state", f"{name}.bars"])
+            return self._brokers.leader(topic, partition)
+        if role == "group_coordinator":
+            return self._brokers.group_coordinator(name)
+        return self._brokers.transaction_coordinator(f"{name}.{partition}")
+
+    def _go_on_without(self, node):
+        """The node comes back while the next faults strike. One that hung still believes in its old roles."""
+        began = time.monotonic()
+        self._wait_for_progress()
+        self.pauses[self._fault].append(time.monotonic() - began)
+        node.resume() if node.running else node.launch()
 
     def _start(self):
         self._workers.append(self._app.start(*self._options, env={"TRAPS": str(self._traps)}))
@@ -201,34 +310,23 @@ class FaultRun:
         return next(worker for worker in self._workers if sprung.suffix == f".{worker.pid}")
 
     def _wait_for_all(self):
-        """A worker that starts while there is no broker rightly refuses to."""
+        """A worker that is only just starting may rightly exit if its connection is cut."""
         for worker in self._workers:
             worker.wait_for("partitions of this worker")
         self._wait_for_progress()
 
     def _wait_for_progress(self):
-        def offsets():
-            with suppress(KafkaError):
-                return self._broker.group_offsets(self._app.name)
-            return {}
-
-        # Twice, since the first step may be a commit that was already on its way.
-        for _ in range(2):
-            before = self._wait(offsets, "the group's offsets")
-            self._wait(
-                lambda before=before: (
-                    sum(now > before.get(n, 0) for n, now in offsets().items()) == PARTITIONS
-                ),
-                "progress on every partition",
-            )
+        wait_for_progress(self._traps, self._wait)
 
     def _wait(self, condition, what, springing=False):
         def checked():
             for worker in self._workers:
                 assert worker.code in (None, -signal.SIGKILL if springing else None), worker.output
+            assert not self._feed.errors, self._feed.errors
+            assert self._feed.left, "the ticks ran out before the faults"
             return condition()
 
         def logs():
             return "\n".join([what, *(f"--- {w.pid}\n{w.output[-3000:]}" for w in self._workers)])
 
-        return wait_until(checked, logs, every=0.15)
+        return wait_until(checked, logs, every=0.05)

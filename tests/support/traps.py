@@ -2,6 +2,7 @@
 
 A file STEP.ACTION in the folder $TRAPS arms one. The first worker to get there renames it to STEP.ACTION.PID,
 and then kills itself, freezes, lingers for a few seconds, or stalls until that file is removed.
+The file committed-N there has the input offset of partition N's last commit.
 """
 
 import asyncio
@@ -17,14 +18,21 @@ from firsttouch.connectors.kafka.committer import Committer
 TRAPS = Path(os.environ["TRAPS"])
 
 
-async def trap(step):
+async def trap(step, producer=None):
     for armed in [TRAPS / f"{step}.{action}" for action in ("kill", "freeze", "linger", "stall")]:
         try:
             sprung = armed.rename(f"{armed}.{os.getpid()}")
         except FileNotFoundError:
             continue
+        if producer:
+            print(
+                armed.name,
+                "on partition",
+                producer._txn_manager.transactional_id.rpartition(".")[2],
+                flush=True,
+            )
         if armed.suffix == ".linger":
-            await asyncio.sleep(4)
+            await asyncio.sleep(2)
         elif armed.suffix == ".stall":
             while sprung.exists():  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
@@ -56,7 +64,7 @@ async def _(send_batch, producer, batch, topic, *, partition):
 @around(AIOKafkaProducer, "send_offsets_to_transaction")
 async def _(send_offsets, producer, *arguments):
     if getattr(producer, "has_rows", False):
-        await trap("after_rows")
+        await trap("after_rows", producer)
     await send_offsets(producer, *arguments)
 
 
@@ -73,6 +81,13 @@ async def _(commit, producer):
     await trap("during_commit")
     await committing
     return await trap("after_commit")
+
+
+@around(Committer, "commit")
+async def _(commit, committer, output, *arguments):
+    await commit(committer, output, *arguments)
+    (note := TRAPS / f"note-{os.getpid()}").write_text(str(output.position.offset))
+    note.replace(TRAPS / f"committed-{committer._partition}")
 
 
 @around(Committer, "_trim")

@@ -5,38 +5,28 @@ import random
 import msgpack
 
 from firsttouch.connectors.storage.output import read_run, read_table
-from support.broker import Broker
-from support.faults import FaultRun
-from support.live import (
-    BETTING,
-    SHORT_SESSIONS,
-    App,
-    assert_same_results,
-    damage,
-    tape,
-    with_market_time,
-    with_quotes,
-)
+from support.faults import FAULTS, FaultRun, fault_brokers, fault_tape, schedule
+from support.live import BETTING, App, assert_same_results, damage, tape
 
 SHORT_RUN = [
-    "kill",
     "kill after_rows",
     "kill inside_snapshot",
     "kill during_commit",
-    "kill after_commit",
     "freeze before_commit",
     "join_during_restore",
     "leave_during_restore",
-    "kill_broker",
+    "kill_broker leader",
+    "hang_broker transaction_coordinator",
+    "kill_worker_and_coordinator",
+    "rolling_restart",
     "refuse_send",
 ]
 
 
-def test_no_row_is_lost_doubled_or_changed_by_crashes_zombies_and_a_failing_broker(kafka_installed, tmp_path):
-    ticks = with_market_time(with_quotes(tape(300_000, symbols=["AAA", "BBB", "CCC", "DDD", "EEE"])))
-    settings = (*BETTING, *SHORT_SESSIONS)
-    faults = random.Random(1).sample(SHORT_RUN, 10)
-    with Broker(tmp_path / "broker") as broker, App(broker, tmp_path) as app:
+def test_no_row_is_lost_doubled_or_changed_by_crashes_zombies_and_failing_brokers(kafka_installed, tmp_path):
+    ticks, settings = fault_tape(150_000)
+    faults = random.Random(1).sample(SHORT_RUN, len(SHORT_RUN))
+    with fault_brokers(tmp_path / "cluster") as brokers, App(brokers, tmp_path) as app:
         FaultRun(app, ticks, seed=1, options=settings).run(faults)
 
         replayed = app.replay(ticks, *settings)
@@ -46,8 +36,12 @@ def test_no_row_is_lost_doubled_or_changed_by_crashes_zombies_and_a_failing_brok
         assert run["counts"]["outside_session"] and run["counts"]["barriers"]["close"]
         assert set(read_table(replayed, "bars")["adjustment"].to_pylist()) == {1, 0.5}
         found = damage(app, replayed)
-        assert found.expected > 30_000 and (found.lost, found.doubled, found.changed) == (0, 0, 0)
+        assert found.expected > 15_000 and (found.lost, found.doubled, found.changed) == (0, 0, 0)
         assert_same_results(app.export(), replayed)
+
+
+def test_a_long_run_has_every_kind_of_fault():
+    assert len(faults := schedule(300, seed=0)) == 300 and min(map(faults.count, FAULTS)) >= 4
 
 
 def test_the_comparison_notices_rows_that_are_lost_doubled_or_changed(app):
