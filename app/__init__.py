@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from firsttouch.engine.ticks import GivenEvent as GivenEvent
     from firsttouch.engine.ticks import Quote as Quote
     from firsttouch.engine.ticks import Tick as Tick
+    from firsttouch.one_table import UnlabelledEvents as UnlabelledEvents
+    from firsttouch.one_table import bars as bars
+    from firsttouch.one_table import label as label
     from firsttouch.report import write_report as write_report
     from firsttouch.streaming import Engine as Engine
     from firsttouch.training.dataset import TrainingSet as TrainingSet
@@ -53,8 +56,11 @@ _HOMES = {
     "SnapshotError": "engine.errors",
     "Tick": "engine.ticks",
     "TrainingSet": "training.dataset",
+    "UnlabelledEvents": "one_table",
+    "bars": "one_table",
     "equity": "curves",
     "equity_stats": "curves",
+    "label": "one_table",
     "read_run": "connectors.storage.folder",
     "read_table": "connectors.storage.folder",
     "replay": "api",

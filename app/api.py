@@ -136,6 +136,7 @@ def replay(
     *,
     quotes: Any = None,
     adjustments: Any = None,
+    events: Any = None,
     model: Any = None,
     primary: Callable[..., Any] | None = None,
     features: Mapping[str, Callable[..., Any]] | None = None,
@@ -151,21 +152,22 @@ def replay(
 ) -> Result:
     """Runs ticks through the engine.
 
-    `ticks` is a file, folder or glob, a list of those, or a table in memory, and so are `quotes` and
-    `adjustments`. `config` is a dict, a TOML path or an ft.Config. `model`, `primary` and `features` are your
-    own, as for ft.Engine. The other keywords are the flags of `firsttouch replay`, those that say how ticks
-    are written (`source`, `tz`, ...) included.
+    `ticks` is a file, folder or glob, a list of those, or a table in memory, and so are `quotes`,
+    `adjustments` and `events`. `config` is a dict, a TOML path or an ft.Config. `model`, `primary` and
+    `features` are your own, as for ft.Engine. The other keywords are the flags of `firsttouch replay`, those
+    that say how ticks are written (`source`, `tz`, ...) included.
 
     >>> from firsttouch.replay_data import SAMPLE
     >>> result = replay(SAMPLE, {"barriers": {"horizon": "30min"}})
     >>> sorted(result.labels.barrier.unique())
     ['profit_take', 'stop_loss', 'vertical']
     """
-    _refuse_unknown(read_options)
+    refuse_unknown(read_options, replay.__kwdefaults__ or ())
     request = ReplayRequest(
         ticks=ticks,
         quotes=quotes,
         adjustments=adjustments,
+        events=events,
         options=ReadOptions.of(**read_options),
         forget=[forget] if isinstance(forget, str) else list(forget),
         config=config,
@@ -185,8 +187,9 @@ def replay(
     return Result(finished, rows)
 
 
-def _refuse_unknown(keywords: Mapping[str, Any]) -> None:
-    known = [*(replay.__kwdefaults__ or ()), *ReadOptions.__dataclass_fields__]
+def refuse_unknown(keywords: Mapping[str, Any], others: Iterable[str]) -> None:
+    """Of keywords that should be the reader's options. `others` are those that the function has itself."""
+    known = [*others, *ReadOptions.__dataclass_fields__]
     for name in keywords:
         if name in Config.model_fields:
             raise ConfigError(f"{name}: is a section of the config; pass config={{{name!r}: ...}}")

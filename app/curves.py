@@ -56,10 +56,14 @@ def equity_stats(
 
 
 def equity_by_symbol(rows: RunArrays, symbols: list[str], config: Config) -> list[Equity]:
-    tables = (by_symbol(table, len(symbols)) for table in rows)
+    tables = (
+        by_symbol(table, len(symbols)) for table in (rows.bars, rows.labels, rows.unresolved, rows.positions)
+    )
     return [
-        symbol_equity(bars, labels, unresolved, positions, config.for_symbol(symbol))
-        for symbol, bars, labels, unresolved, positions in zip(symbols, *tables, strict=True)
+        symbol_equity(bars, labels, unresolved, positions, config.for_symbol(symbol), of_candles=of_candles)
+        for symbol, of_candles, bars, labels, unresolved, positions in zip(
+            symbols, rows.of_candles, *tables, strict=True
+        )
     ]
 
 

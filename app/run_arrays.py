@@ -15,6 +15,8 @@ class RunArrays(NamedTuple):
     labels: TableArray
     unresolved: TableArray
     positions: TableArray
+    of_candles: list[bool]
+    """For each symbol, whether its input was candles."""
 
     @classmethod
     def read(cls, results: ResultReader, symbols: list[str], config: Config) -> Self:
@@ -28,4 +30,5 @@ class RunArrays(NamedTuple):
             adjusted_labels(rows_of("labels", LABEL_COLUMNS), bars, symbols, config),
             adjusted(rows_of("open", SIGNAL_COLUMNS)),
             rows_of("positions", ["symbol", "ts", "position"]),
+            [bool(results.run["symbols"].get(symbol, {}).get("candles")) for symbol in symbols],
         )

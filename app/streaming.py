@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +11,12 @@ from firsttouch.connectors.config_file import ConfigSource, load_config
 from firsttouch.connectors.fitted.loading import as_meta_model, with_model_files
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.sources.cells.epochs import plainly_not_nanoseconds
+from firsttouch.connectors.sources.written_keys import own_columns
 from firsttouch.engine import engine
 from firsttouch.engine.config.extensions import Extensions, OwnFeature, OwnPrimary
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.step import Step
-from firsttouch.engine.ticks import Row, Tick, TickBatch  # noqa: F401 (the example's)
+from firsttouch.engine.ticks import Candle, GivenEvent, Row, Tick, TickBatch  # noqa: F401 (the example's)
 
 
 class Engine(engine.Engine):
@@ -43,12 +45,14 @@ class Engine(engine.Engine):
         super().__init__(*with_model_files(load_config(config), extensions))
 
     def process(self, ticks: Any) -> Step:
-        """One `Tick`, `Quote`, `Clock` or `Adjustment`, or a table of rows, such as a DataFrame."""
+        """One row, such as a `Tick`, a `Candle` or a `GivenEvent`, or a table of rows, such as a frame."""
         if isinstance(ticks, Row):
+            if isinstance(ticks, Candle | GivenEvent) and not (ticks.end is None or type(ticks.end) is int):
+                ticks = ticks._replace(end=_nanoseconds(ticks.end))
             return super().process(
                 ticks if type(ticks.ts) is int else ticks._replace(ts=_nanoseconds(ticks.ts))
             )
-        batch = ticks if isinstance(ticks, TickBatch) else table_to_batch(ticks)
+        batch = ticks if isinstance(ticks, TickBatch) else table_to_batch(ticks, self._own_columns)
         # A replay would learn the unit from these first rows. Here that would make rows depend on the split.
         if not self._memory.indexes and len(batch) > 1 and plainly_not_nanoseconds(batch.ts):
             raise InputError(
@@ -56,6 +60,10 @@ class Engine(engine.Engine):
                 'Give datetimes, as pd.to_datetime(ts, unit="ms", utc=True) makes them, or nanoseconds'
             )
         return super().process(batch)
+
+    @cached_property
+    def _own_columns(self) -> tuple[str, ...]:
+        return tuple(own_columns(self.config))
 
     @classmethod
     def restore(  # type: ignore[override]

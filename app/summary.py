@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from firsttouch.analysis.arrays import by_symbol, counted, shown_barriers
-from firsttouch.analysis.diagnosis import Diagnosis, diagnose
+from firsttouch.analysis.diagnosis import EVENT_ADVICE, Diagnosis, diagnose
 from firsttouch.analysis.equity import together
 from firsttouch.analysis.equity_stats import stats_table
 from firsttouch.analysis.fills import MeanBet
@@ -30,6 +30,7 @@ NOTES_LISTED = 8
 BREAKS_LISTED = 2
 MANY_REJECTS = 0.01
 FEW_REJECTS = 10
+MANY_REJECTED_EVENTS = 0.25
 # Past this many rows, the equity curve would take more time and memory than a summary should.
 MOST_ROWS_TO_READ = 250_000
 
@@ -151,7 +152,9 @@ def _stages(run: JsonObject, config: Config) -> Iterator[str]:
         ticks.append(f"Besides, {plural(sum(unreadable.values()), 'row')} unreadable: {_reasons(unreadable)}")
     if other := counts["rejected_other"]:
         ticks.append(f"Besides, clock rows or adjustments were rejected: {_reasons(other)}")
-    yield from _paragraphs("Ticks", ticks)
+    if wild := counts["wild_candle_prices"]:
+        ticks.append(f"Ignored {plural(wild, 'wild price')} among the opens, highs and lows")
+    yield from _paragraphs("Candles" if counts["candles"] >= counts["used"] > 0 else "Ticks", ticks)
     if counts["quotes"] or counts["rejected_quotes"]:
         bad = counts["rejected_quotes"]
         why = f": {_reasons(bad)}" if bad else ""
@@ -159,14 +162,18 @@ def _stages(run: JsonObject, config: Config) -> Iterator[str]:
 
     kinds = {config.for_symbol(symbol).bars.kind for symbol in run["symbols"]}
     bars = plural(counts["bars"], f"{kinds.pop()} bar" if len(kinds) == 1 else "bar")
-    length = f", one for every {counts['used'] / counts['bars']:,.1f} ticks" if counts["bars"] else ""
+    noun = "candles" if counts["candles"] >= counts["used"] else "ticks"
+    length = f", one for every {counts['used'] / counts['bars']:,.1f} {noun}" if counts["bars"] else ""
     yield from _paragraphs("Bars", [bars + length])
 
-    dropped = {"with no side": counts["without_side"], "with no target": counts["without_target"]}
-    why = f" ({_reasons(dropped)})" if any(dropped.values()) else ""
-    yield from _paragraphs(
-        "Signals", [f"{counts['signals']:,} from {plural(counts['events'], 'event')}{why}"]
-    )
+    if config.events.kind == "given" or counts["rejected_events"]:
+        yield from _paragraphs("Events", _given_events(run))
+    if config.events.kind != "given":
+        dropped = {"with no side": counts["without_side"], "with no target": counts["without_target"]}
+        why = f" ({_reasons(dropped)})" if any(dropped.values()) else ""
+        yield from _paragraphs(
+            "Signals", [f"{counts['signals']:,} from {plural(counts['events'], 'event')}{why}"]
+        )
 
     labels = f"{counts['labels']:,}"
     if counts["labels"]:
@@ -174,7 +181,28 @@ def _stages(run: JsonObject, config: Config) -> Iterator[str]:
         shares = [f"{barriers[name] / total:.0%} {name}" for name in shown_barriers(barriers) if total]
         labels = f"{total:,}" + f": {', '.join(shares)}" * bool(total)
         labels += f"; {barriers['break']:,} more ended by a break" * bool(barriers["break"])
-    yield from _paragraphs("Labels", [f"{labels}; {counts['open']:,} still open"])
+    notes = [f"{labels}; {counts['open']:,} still open"]
+    if both := counts["ambiguous"]:
+        notes.append(
+            f"In {both:,} of them one candle reached both barriers, which counts as the stop (ambiguous)"
+        )
+    yield from _paragraphs("Labels", notes)
+
+
+def _given_events(run: JsonObject) -> Iterator[str]:
+    counts, this_run = run["counts"], run["this_run"].get("events", {})
+    rejected, waiting = sum(counts["rejected_events"].values()), counts["waiting_events"]
+    if run["config"]["events"]["kind"] == "given":
+        yield (
+            f"{counts['signals'] + rejected + waiting:,} given: {counts['labels']:,} labelled, "
+            f"{counts['open']:,} still open, {rejected:,} rejected"
+            + f", {waiting:,} waiting in the state for later prices"
+            * bool(waiting)
+        )
+    if rejected:
+        yield f"Rejected: {_reasons(counts['rejected_events'])}"
+    if skipped := {reason: count for reason, count in this_run.items() if reason != "read"}:
+        yield f"Of the {this_run['read']:,} that this run read, skipped {_reasons(skipped)}"
 
 
 def _symbols(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
@@ -231,6 +259,14 @@ def _warnings(run: JsonObject, config: Config) -> Iterator[str]:
         reason = max(counts["rejected"], key=counts["rejected"].get)
         advice = REJECT_ADVICE.get(reason, "see the rejects table")
         yield f"{_share(rejected / counts['ticks'])} of ticks were rejected, most as {reason}: {advice}."
+    lost = sum(counts["rejected_events"].values())
+    if (
+        lost > MANY_REJECTED_EVENTS * (lost + counts["signals"])
+        or "unexpected_event" in counts["rejected_events"]
+    ):
+        reason = max(counts["rejected_events"], key=counts["rejected_events"].get)
+        advice = EVENT_ADVICE.get(reason, "see the rejects table")
+        yield f"{lost:,} of your events were rejected, most as {reason}: {advice}."
     if this_run["skipped"].get("already_seen") and sum(this_run["skipped"].values()) == this_run["rows_read"]:
         yield "Nothing was added. A state only moves forward, so older ticks count as already seen."
 

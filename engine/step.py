@@ -72,6 +72,11 @@ class Step:
             return len(self._rejects)
         return sum(len(piece.input_rows) for piece in self._rows if piece.table == name)
 
+    def count_ambiguous(self) -> int:
+        """The labels whose last candle reached both barriers."""
+        labels = (piece.records for piece in self._rows if piece.table == "labels")
+        return sum(int(np.count_nonzero(records["ending"]["ambiguous"])) for records in labels)
+
     def input_rows(self, name: str) -> NDArray[np.int64]:
         """For each row, the index in its batch of the tick that made it known; -1 for an unread row."""
         if name == "rejects":

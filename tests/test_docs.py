@@ -10,6 +10,7 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 WITH_EXAMPLES = [
     "api",
     "curves",
+    "one_table",
     "streaming",
     "training.dataset",
     "training.saving",
@@ -33,6 +34,13 @@ def test_the_example_of_own_code_runs():
     exec(block, names)
     assert names["result"].labels[["f_range", "score"]].notna().all(axis=None)
     assert set(names["result"].labels.side) == {1, -1}
+
+
+def test_the_example_of_own_events_runs():
+    names = {}
+    [block] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/events.md").read_text("utf-8"), re.DOTALL)
+    exec(block, names)
+    assert names["labels"][["side", "label", "f_mood"]].to_numpy().tolist() == [[1, 1, 0.3], [-1, 1, -0.8]]
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)

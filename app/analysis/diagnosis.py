@@ -11,6 +11,25 @@ from firsttouch.formatting import plural
 
 FEW_BARS = 50
 _SESSION_ADVICE = "check the [session] settings, and the time zone of the input (--tz)"
+_SAME_ZONE = "check that the events' dates and time zone are those of the prices"
+EVENT_ADVICE = {
+    "no_target": "the volatility was not yet known, or the target was not above barriers.min_target: give "
+    "earlier prices, a target column, or a fixed barriers.target",
+    "no_side": 'give each event a side of 1 or -1, or set primary.kind = "long"',
+    "before_first_price": _SAME_ZONE,
+    "after_last_price": _SAME_ZONE,
+    "unknown_symbol": "check that the events name their symbols as the prices do",
+    "late": "give each event before the prices have passed its time",
+    "bad_time": _SAME_ZONE,
+    "bad_target": "give each target as a return above 0, such as 0.01",
+    "bad_end": "give each end as a time after its event's",
+    "no_time_left": "give later ends, or a longer barriers.horizon",
+    "unexpected_event": 'set events.kind = "given"',
+    "unreadable_time": "write times as 2024-01-31 09:30:00",
+    "unreadable_side": "write sides as 1 and -1, buy and sell, or long and short",
+    "still open": "the prices ended before a barrier was reached: give more, or shorten barriers.horizon",
+}
+"""What to do about the user's own events that got no label, by reason."""
 
 
 class Diagnosis(NamedTuple):
@@ -45,9 +64,9 @@ def _no_ticks(counts: Mapping[str, Any]) -> Diagnosis:
         return Diagnosis("quotes", finding, advice)
     if outside := counts["outside_session"]:
         finding = f"{plural(outside, 'row')} lay outside the session, and none within it"
-        return Diagnosis("session", finding, f"{_SESSION_ADVICE}. Daily candles need no session")
+        return Diagnosis("session", finding, _SESSION_ADVICE)
     advice = "check that its name is the same there as in the ticks"
-    return Diagnosis("input", "it had adjustments or clock rows, and no tick", advice)
+    return Diagnosis("input", "it had events, adjustments or clock rows, and no tick", advice)
 
 
 def _first_empty_stage(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
@@ -55,6 +74,8 @@ def _first_empty_stage(counts: Mapping[str, Any], settings: Settings) -> Diagnos
         reason = max(counts["rejected"], key=counts["rejected"].get, default="")
         finding = f"none of {plural(counts['ticks'], 'tick')} was used"
         return Diagnosis("screen", finding, REJECT_ADVICE.get(reason, "give more ticks"))
+    if settings.events.kind == "given":
+        return _no_given_signals(counts, settings) if not counts["signals"] else _no_labels(counts, settings)
     if not counts["bars"]:
         return _no_bars(counts["used"], settings)
     fixed_events = settings.events.kind == "every_bar" or settings.events.threshold is not None
@@ -81,6 +102,25 @@ def _after_volatility(counts: Mapping[str, Any], settings: Settings) -> Diagnosi
         return Diagnosis("events", finding, advice)
     if not counts["signals"]:
         return _no_signals(counts, settings)
+    return _no_labels(counts, settings)
+
+
+def _no_given_signals(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
+    if not (rejected := counts["rejected_events"]):
+        return Diagnosis("events", "its prices reached none of your events", f"give some, or {_SAME_ZONE}")
+    reason = max(rejected, key=rejected.get)
+    if (
+        reason == "no_target"
+        and settings.barriers.target == "volatility"
+        and not counts["bars_with_volatility"]
+    ):
+        diagnosis = _no_volatility(counts, settings)
+        return diagnosis._replace(advice=f"{diagnosis.advice}; or give a fixed barriers.target")
+    finding = f"{plural(sum(rejected.values()), 'event')} became rejects, most as {reason}"
+    return Diagnosis("events", finding, EVENT_ADVICE.get(reason, "see the rejects table"))
+
+
+def _no_labels(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
     if counts["labels"]:
         finding = f"a break ended each of its {plural(counts['labels'], 'label')}"
         return Diagnosis("breaks", finding, "say what happened there with --adjustments")
@@ -101,6 +141,8 @@ def _no_bars(used: int, settings: Settings) -> Diagnosis:
 
 def _more_bars(settings: Settings) -> str:
     bars = settings.bars
+    if bars.kind == "tick" and bars.threshold == 1:
+        return "give more prices"
     if bars.threshold in ("auto", "book"):
         return f"lower bars.ticks_per_bar (now {bars.ticks_per_bar:,}), or give more ticks"
     now = f'"{bars.threshold}"' if isinstance(bars.threshold, str) else f"{bars.threshold:,.12g}"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firsttouch.analysis.arrays import Floats, TableArray, Times
+from firsttouch.analysis.candle_times import in_known_time
 from firsttouch.analysis.order_prices import OrderPrices
 from firsttouch.engine.config.durations import NEVER
 from firsttouch.engine.config.settings import Settings
@@ -42,11 +43,21 @@ _NO_CURVE = Curve(np.empty(0, np.int64), np.empty(0), 0.0)
 
 
 def symbol_equity(
-    bars: TableArray, labels: TableArray, unresolved: TableArray, positions: TableArray, settings: Settings
+    bars: TableArray,
+    labels: TableArray,
+    unresolved: TableArray,
+    positions: TableArray,
+    settings: Settings,
+    *,
+    of_candles: bool = False,
 ) -> Equity:
     """From one symbol's rows of each table, in adjusted prices."""
     if not len(bars):
         return Equity(_NO_CURVE, _NO_CURVE)
+    if of_candles:
+        bars, labels = in_known_time(bars, labels, unresolved, settings)
+        # The table has one row where a bet ends within a candle and another starts after it.
+        positions = positions[:0] if settings.barriers.path == "ticks" else positions
     labels, positions = _leaving_before_breaks(labels, positions)
     starts, sides, sizes = (
         np.concatenate([labels[name], unresolved[name]]) for name in ("signal_ts", "side", "bet_size")

@@ -39,13 +39,13 @@ def compare(
     from firsttouch.compare import output
     from firsttouch.compare.study import study
     from firsttouch.compare.trials import TicksInMemory
-    from firsttouch.connectors.replay.config_choice import choose_config, label_lone_quotes_at_mid
+    from firsttouch.connectors.config_file import load_config
+    from firsttouch.connectors.replay.config_choice import fit_to_input
     from firsttouch.connectors.sources import ReadOptions, open_ticks
-    from firsttouch.engine.config.config import Config
     from firsttouch.replay_data import SAMPLE
 
     options = ReadOptions.of(**read_options)
-    config = choose_config(config_file, assignments or (), options, None) or Config()
+    config = load_config(config_file, assignments)
     if out:
         output.require_writable(out)
     stream = open_ticks(
@@ -55,9 +55,9 @@ def compare(
         quotes=quotes or None,
         adjustments=adjustments or None,
     )
-    at_mid, config = label_lone_quotes_at_mid(stream), stream.config
+    chosen, config = fit_to_input(stream).notes, stream.config
     ticks = TicksInMemory(stream, config, max_ticks, max_symbols)
-    ticks.notes += [*at_mid, *stream.warnings, *stream.assumptions[:10]]
+    ticks.notes += [*chosen, *stream.warnings, *stream.assumptions[:10]]
     if not inputs and not quotes:
         ticks.notes.append(SAMPLE_NOTE.replace("\n", " "))
     found = study(ticks, config, keep_bars=keep_bars or options.from_bars, on_stage=_announce)

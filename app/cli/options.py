@@ -28,6 +28,14 @@ Adjustments = Annotated[
         help="Splits, dividends and rolls: ts, symbol, and new price / old as ratio.",
     ),
 ]
+Events = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--events",
+        metavar="FILE|DIR",
+        help="Your own times to label: ts, and symbol, side, target, end or id.",
+    ),
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace tables in --out that would otherwise be protected.")
 ]

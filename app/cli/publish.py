@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from firsttouch.cli.kafka_options import Replicas, Topic, choice, seconds, with_cluster
-from firsttouch.cli.options import SAMPLE_NOTE, Adjustments, Assignments, ConfigFile, Quotes, TicksOrSample
+from firsttouch.cli.options import (
+    SAMPLE_NOTE,
+    Adjustments,
+    Assignments,
+    ConfigFile,
+    Events,
+    Quotes,
+    TicksOrSample,
+)
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.engine.errors import ConfigError
 from firsttouch.terminal import printable
@@ -29,6 +37,7 @@ def publish(
     inputs: TicksOrSample = None,
     quotes: Quotes = None,
     adjustments: Adjustments = None,
+    events: Events = None,
     topic: Topic = "ticks",
     partitions: Annotated[
         int | None, typer.Option(min=1, max=10_000, metavar="N", help="For a new topic. Default: 1.")
@@ -76,13 +85,15 @@ def publish(
         heartbeat=None if heartbeat is None else round(seconds("--heartbeat", heartbeat, 0.001) * 10**9),
     )
     config = load_config(config_file, assignments)
-    is_sample = not (inputs or quotes or adjustments)
+    is_sample = not (inputs or quotes or adjustments or events)
     stream = open_ticks(
         SAMPLE if is_sample else inputs or None,
         ReadOptions.of(**read_options),
         config,
         quotes=quotes or None,
         adjustments=adjustments or None,
+        events=events or None,
+        one_clock=heartbeat is not None or options.speed is not None,
     )
     if is_sample:
         print(SAMPLE_NOTE, flush=True)

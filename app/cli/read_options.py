@@ -54,7 +54,13 @@ _FLAGS = [
     _flag("decimal", str, ".|,", "The decimal mark."),
     _flag("encoding", str, "NAME", "The encoding of text files. Default: UTF-8."),
     _flag("keep_flagged", bool, None, "Keep prints that are cancelled, suspicious or may not set a price."),
-    _flag("from_bars", bool, None, "The rows are ready-made bars: label their closes."),
+    _flag("from_bars", bool, None, "The rows are candles (OHLC bars), or closes alone."),
+    _flag(
+        "bar_stamp", str, "open|close", "What a candle's time is. Default: its open; for closes alone, close."
+    ),
+    _flag(
+        "bar_length", str, "LENGTH", "A candle's length, such as 5min, 1d or 1mo. Default: from the stamps."
+    ),
     _flag(
         "unadjusted",
         bool,
@@ -71,6 +77,8 @@ _ONLY_FOR_FILES = (
     "delimiter",
     "encoding",
     "from_bars",
+    "bar_stamp",
+    "bar_length",
     "unadjusted",
     "sort",
     "max_bad_share",

@@ -15,6 +15,7 @@ from firsttouch.cli.options import (
     Adjustments,
     Assignments,
     ConfigFile,
+    Events,
     Overwrite,
     Quotes,
     TicksOrSample,
@@ -34,6 +35,7 @@ def replay(
     inputs: TicksOrSample = None,
     quotes: Quotes = None,
     adjustments: Adjustments = None,
+    events: Events = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the tables and run.json here.")
     ] = None,
@@ -73,9 +75,10 @@ def replay(
         from firsttouch.summary import summarise
 
         request = ReplayRequest(
-            ticks=inputs or (None if quotes else _sample(SAMPLE, state)),
+            ticks=inputs or (None if quotes or events else _sample(SAMPLE, state)),
             quotes=quotes or None,
             adjustments=adjustments or None,
+            events=events or None,
             options=ReadOptions.of(**read_options),
             forget=forget or (),
             config=config_file,

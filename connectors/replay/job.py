@@ -13,7 +13,7 @@ from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.tables import STREAMED_TABLES
-from firsttouch.engine.ticks import TickBatch
+from firsttouch.engine.ticks import Reject, TickBatch
 
 
 class JobSetup(NamedTuple):
@@ -41,6 +41,7 @@ class JobFinalState(NamedTuple):
 
     status: dict[str, SymbolStatus]
     open_signals: pa.Table
+    waiting_events: list[Reject]
     warnings: list[str]
     snapshot: bytes | None
     seen: Any
@@ -64,4 +65,5 @@ class Job:
     def finish(self) -> JobFinalState:
         engine, seen = self._runner.engine, self._runner.seen
         stored = (None, None) if seen is None else (engine.snapshot(with_fitted=False), seen.to_state())
-        return JobFinalState(engine.status(), engine.open_signals(), engine.warnings(), *stored)
+        waiting = engine.waiting_events()
+        return JobFinalState(engine.status(), engine.open_signals(), waiting, engine.warnings(), *stored)

@@ -35,7 +35,8 @@ class JobProcess:
 
     def process(self, batch: TickBatch) -> Callable[[], JobOutput]:
         # `place` cannot be pickled. Only rejects need it, so the child asks the parent for each of those.
-        return self._calls.submit(self._call, replace(batch, place=nowhere, unread=()), batch.place).result
+        rows = TickBatch(batch.symbols, batch.codes, batch.columns)
+        return self._calls.submit(self._call, rows, batch.place).result
 
     def finish(self) -> Callable[[], JobFinalState]:
         return self._calls.submit(self._call, None, nowhere).result

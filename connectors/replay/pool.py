@@ -20,7 +20,7 @@ from firsttouch.engine.config.extensions import Extensions, all_own_objects
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.status import SymbolStatus
-from firsttouch.engine.ticks import MAX_SYMBOLS, NO_SYMBOL, TickBatch
+from firsttouch.engine.ticks import MAX_SYMBOLS, NO_SYMBOL, Reject, TickBatch
 
 _BATCHES_AHEAD = 2
 """Keeps the other processes busy while this one does its own share, merges and writes."""
@@ -161,6 +161,11 @@ class _MergedFinalState:
 
     def open_signals(self) -> pa.Table:
         return pa.concat_tables(end.open_signals for end in self._ends).sort_by("symbol")
+
+    def waiting_events(self) -> list[Reject]:
+        return sorted(
+            (one for end in self._ends for one in end.waiting_events), key=lambda one: one.symbol or ""
+        )
 
     def warnings(self) -> list[str]:
         return [warning for end in self._ends for warning in end.warnings]

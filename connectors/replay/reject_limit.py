@@ -31,6 +31,7 @@ REJECT_ADVICE = {
     "future": f"sort the input by time (--sort); if the times themselves are wrong, {_TIME_ADVICE}",
     "late": "sort the input by time (--sort), or raise ticks.max_lateness",
     "behind_group": "merge the group's symbols by time (--sort)",
+    "repeated_candle": "check that no symbol mixes instruments, and that the time column has the time of day",
     "spike": "check that no symbol mixes instruments, or set ticks.spike_filter = false",
 }
 
@@ -42,8 +43,8 @@ def too_many_rejects(rejected: int, ticks: int, max_share: float = MAX_REJECTED_
 class RejectLimit:
     """Raises when too high a share of a replay's ticks is rejected, or of its quotes.
 
-    They are counted apart, so that many good quotes cannot hide bad trades. Clock rows, adjustments and rows
-    outside the session count for neither.
+    They are counted apart, so that many good quotes cannot hide bad trades. Events, clock rows, adjustments
+    and rows outside the session count for neither.
     """
 
     def __init__(self, max_share: float) -> None:

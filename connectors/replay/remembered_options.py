@@ -18,7 +18,7 @@ class RememberedOptions:
     """Joins the options that were given with those in the state. A given one replaces the stored one."""
 
     def __init__(self, given: ReadOptions, stored: Mapping[str, Any], forget: Sequence[str]) -> None:
-        names = [option.name for option in fields(ReadOptions)]
+        names = [option.name for option in fields(ReadOptions) if option.name != "own_columns"]
         forget = [name.lstrip("-").replace("-", "_") for one in forget for name in one.split(",")]
         for name in forget:
             if name not in (*names, _ALL):

@@ -10,17 +10,25 @@ from typing import Any
 
 import pyarrow as pa
 
-from firsttouch.connectors.config_file import ConfigSource
+from firsttouch.connectors.config_file import ConfigSource, load_config
 from firsttouch.connectors.fitted.loading import with_model_files
-from firsttouch.connectors.replay.config_choice import choose_config, label_lone_quotes_at_mid
+from firsttouch.connectors.replay.config_choice import (
+    check_events_fit,
+    continuing_config,
+    fit_to_input,
+    implied_by,
+)
 from firsttouch.connectors.replay.pool import JobPool
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE, RejectLimit, rows_judged
 from firsttouch.connectors.replay.remembered_options import RememberedOptions
 from firsttouch.connectors.replay.runner import EngineRunner, NewRows, NewTables, ProcessedBatch
 from firsttouch.connectors.replay.wrong_stamps import WrongStamps
-from firsttouch.connectors.sources import ReadOptions, TickStream, TradeIds, open_ticks
+from firsttouch.connectors.sources import ReadOptions, TradeIds, open_ticks
 from firsttouch.connectors.sources.adjustments.placing import Adjuster
+from firsttouch.connectors.sources.candles.ends import CandleEnds
+from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.memory import ReaderMemory
+from firsttouch.connectors.sources.stream import Carried
 from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from firsttouch.connectors.storage.run_counts import describe_symbols
 from firsttouch.connectors.storage.run_storage import RunStorage
@@ -47,6 +55,9 @@ class ReplayRequest:
     ticks: Any
     quotes: Any = None
     adjustments: Any = None
+    events: Any = None
+    finds_candles: bool = False
+    """Candles need no `from_bars`."""
     options: ReadOptions = field(default_factory=ReadOptions)
     forget: Sequence[str] = ()
     """Reader options that the state should no longer remember."""
@@ -76,6 +87,8 @@ class Replay:
     ) -> None:
         if request.jobs not in range(1, MAX_JOBS + 1):
             raise ConfigError(f"--jobs {request.jobs!r}: expected a whole number from 1 to {MAX_JOBS}")
+        if request.ticks is None and request.quotes is None and request.events is not None:
+            raise InputError("events need prices to be labelled on, and none were given")
         self._request = request
         self._on_rows = on_rows
         self._on_progress = on_progress
@@ -89,6 +102,7 @@ class Replay:
         self._added = dict.fromkeys(STREAMED_TABLES, 0)
         self._skipped = Counter[str]()
         self._unreadable = Counter[str]()
+        self._unreached = Counter[tuple[str, str]]()
         self._new_state: ReplayState | None = None
         self._remembered = RememberedOptions(request.options, {}, request.forget)
 
@@ -109,32 +123,35 @@ class Replay:
             options = self._remembered.options
             if request.quotes is None:
                 options = replace(options, quote_columns=request.options.quote_columns)
-            engine = self._start_engine(earlier)
-            seen = waiting = None
+            engine = self._restored_engine(earlier) if earlier else None
+            seen = None
             if request.state:
-                engine.require_storable()
                 seen = earlier.seen if earlier else SeenTicks()
                 seen.begin_input()
-                waiting = WaitingQuotes(earlier.waiting_quotes if earlier else None)
             seen_unreadable = SeenUnreadable(earlier.unreadable_marks if earlier else b"")
             self._unreadable.update(earlier.unreadable if earlier else {})
-            trade_ids = TradeIds.from_state(earlier.trade_ids) if earlier else None
-            batch_filter = seen_unreadable.skip if request.state else iter
+            self._ambiguous = earlier.ambiguous if earlier else 0
+            self._carried = carried = (
+                _carried(earlier, engine, seen_unreadable) if request.state else Carried()
+            )
             stream = open_ticks(
                 request.ticks,
                 options,
-                engine.config,
-                trade_ids,
-                batch_filter,
+                engine.config if engine else self._new_config(),
+                carried,
                 quotes=request.quotes,
                 adjustments=request.adjustments,
-                waiting=waiting,
-                adjuster=_adjuster(earlier, engine),
-                memory=ReaderMemory.from_state(earlier.reader_memory if earlier else None),
+                events=request.events,
+                finds_candles=request.finds_candles,
             )
-            # A state keeps its setting: a day with quotes alone does not turn traded symbols into mids.
-            if at_mid := [] if earlier else label_lone_quotes_at_mid(stream):
-                engine = Engine(stream.config, engine.extensions)
+            if earlier and engine:
+                # A state keeps its settings: a day with quotes alone does not turn traded symbols into mids.
+                self._implied, chosen = implied_by(earlier, options), check_events_fit(stream)
+            else:
+                self._implied, chosen = fit_to_input(stream)
+                engine = Engine(*with_model_files(stream.config, request.extensions))
+            if request.state:
+                engine.require_storable()
             self.config, self.schemas = engine.config, engine.schemas
             self._outside_before = engine.outside_session
             storage.open_tables(self.schemas, stream.files)
@@ -145,16 +162,22 @@ class Replay:
                     self._record_batch(processed, stream.progress())
                 self._final, seen = runner.finish()
             self._reject_limit.check(partial(self._judged_since, *before), continues=earlier is not None)
-            self._rows_read -= stream.adjuster.rows_made
+            self._rows_read -= (
+                carried.adjuster.rows_made + carried.events.rows_made + carried.candles.rows_made
+            )
+            self._unreadable -= carried.events.rejected
+            if seen is None and (unreached := self._final.waiting_events()):
+                self._unreached.update((one.symbol or "", one.reason) for one in unreached)
+                self._add(NewTables({"rejects": rejects_table(unreached)}, self.schemas))
 
-            self._assumptions = [*self._remembered.notes, *at_mid, *stream.assumptions]
+            self._assumptions = [*self._remembered.notes, *chosen, *stream.assumptions]
             self._input_warnings = [
                 *self._remembered.warnings,
                 *stream.warnings,
                 *self._wrong_stamps.warnings,
             ]
             if seen is not None:
-                self._new_state = self._next_state(earlier, seen, stream, seen_unreadable)
+                self._new_state = self._next_state(earlier, seen, seen_unreadable)
             if storage.tables:
                 self._write_steps()
                 storage.tables.write("open", self.open_signals())
@@ -167,13 +190,25 @@ class Replay:
     @cached_property
     def run_json(self) -> dict[str, Any]:
         """The contents of run.json. Counts run from the state's start; "this_run" has this input's alone."""
-        described = describe_symbols(self._final.status(), self._unreadable)
+        events, status = self._carried.events, self._final.status()
+        # With no state, the events that waited in the engine have become rejects.
+        for (symbol, reason), count in self._unreached.items():
+            rejected = dict(Counter(status[symbol].rejected_events) + Counter({reason: count}))
+            status[symbol] = replace(status[symbol], rejected_events=rejected, waiting_events=0)
+        described = describe_symbols(
+            status,
+            self._unreadable,
+            events.rejected_before + events.rejected,
+            len(events.waiting),
+            self._ambiguous,
+        )
         outside = Counter(outside_session=described["counts"]["outside_session"] - self._outside_before)
         return {
             "counts": described["counts"],
             "this_run": {
                 "rows_read": self._rows_read,
                 "skipped": dict(sorted((self._skipped + outside).items())),
+                "events": dict(sorted((+events.this_run).items())),
                 "added": self._added,
                 "kept_earlier_rows": self._storage.added_to_tables,
             },
@@ -185,12 +220,13 @@ class Replay:
             "state": self._new_state.stamp if self._new_state else None,
         }
 
-    def _start_engine(self, earlier: ReplayState | None) -> Engine:
+    def _new_config(self) -> Config:
+        return load_config(self._request.config, self._request.assignments)
+
+    def _restored_engine(self, earlier: ReplayState) -> Engine:
         request = self._request
         try:
-            config = choose_config(request.config, request.assignments, self._remembered.options, earlier)
-            if earlier is None:
-                return Engine(*with_model_files(config or Config(), request.extensions))
+            config = continuing_config(request.config, request.assignments, self._remembered.options, earlier)
             if config is None:
                 return Engine.restore(earlier.snapshot, None, request.extensions)
             stored = partial(Engine.stored_config, earlier.snapshot)
@@ -223,6 +259,7 @@ class Replay:
 
     def _add(self, rows: NewRows) -> None:
         self._on_rows(rows)
+        self._ambiguous += rows.count_ambiguous()
         for name in STREAMED_TABLES:
             self._added[name] += rows.count(name)
         if self._storage.tables is None:
@@ -246,19 +283,21 @@ class Replay:
                 self._storage.tables.write(name, rows.table(name))
 
     def _next_state(
-        self,
-        earlier: ReplayState | None,
-        seen: SeenTicks,
-        stream: TickStream,
-        seen_unreadable: SeenUnreadable,
+        self, earlier: ReplayState | None, seen: SeenTicks, seen_unreadable: SeenUnreadable
     ) -> ReplayState:
+        carried = self._carried
         return ReplayState(
             snapshot=self._final.snapshot(),
             seen_ticks=seen.to_state(),
-            trade_ids=stream.trade_ids.to_state(),
-            waiting_quotes=stream.waiting.to_state() if stream.waiting is not None else None,
-            adjustments=stream.adjuster.to_state(),
-            reader_memory=stream.memory.to_state(),
+            trade_ids=carried.trade_ids.to_state(),
+            waiting_quotes=carried.waiting.to_state() if carried.waiting is not None else None,
+            adjustments=carried.adjuster.to_state(),
+            reader_memory=carried.memory.to_state(),
+            candles=carried.candles.to_state(),
+            events=carried.events.to_state(),
+            implied=self._implied,
+            ambiguous=self._ambiguous,
+            bars_as_trades=carried.bars_as_trades,
             read_options=self._remembered.to_store,
             unreadable=dict(self._unreadable),
             unreadable_marks=seen_unreadable.to_bytes(),
@@ -268,7 +307,18 @@ class Replay:
         )
 
 
-def _adjuster(earlier: ReplayState | None, engine: Engine) -> Adjuster:
-    symbols = engine.symbols
-    clocks = {name: ts for name, ts in zip(symbols, engine.clocks(symbols), strict=True) if ts is not None}
-    return Adjuster(earlier.adjustments if earlier else None, clocks)
+def _carried(earlier: ReplayState | None, engine: Engine | None, seen_unreadable: SeenUnreadable) -> Carried:
+    """For a replay that keeps a state."""
+    symbols = engine.symbols if engine else []
+    times = engine.clocks(symbols) if engine else []
+    clocks = {name: ts for name, ts in zip(symbols, times, strict=True) if ts is not None}
+    return Carried(
+        trade_ids=TradeIds.from_state(earlier.trade_ids) if earlier else TradeIds(),
+        memory=ReaderMemory.from_state(earlier and earlier.reader_memory),
+        adjuster=Adjuster(earlier and earlier.adjustments, clocks),
+        candles=CandleEnds(earlier and earlier.candles, keeps_state=True),
+        events=EventPlacer(earlier and earlier.events, clocks, keeps_state=True),
+        waiting=WaitingQuotes(earlier and earlier.waiting_quotes),
+        batch_filter=seen_unreadable.skip,
+        bars_as_trades=earlier is not None and bool(clocks) and earlier.bars_as_trades,
+    )

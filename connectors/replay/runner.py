@@ -12,7 +12,7 @@ from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.step import Step
-from firsttouch.engine.ticks import TickBatch
+from firsttouch.engine.ticks import Reject, TickBatch
 
 
 class NewRows(Protocol):
@@ -21,6 +21,8 @@ class NewRows(Protocol):
     def table(self, name: str) -> pa.Table: ...
 
     def count(self, name: str) -> int: ...
+
+    def count_ambiguous(self) -> int: ...
 
 
 class NewTables:
@@ -36,6 +38,9 @@ class NewTables:
     def count(self, name: str) -> int:
         return len(self._tables.get(name, ()))
 
+    def count_ambiguous(self) -> int:
+        return int(self._tables["labels"]["ambiguous"].to_numpy().sum()) if self.count("labels") else 0
+
 
 class FinalState(Protocol):
     """The state of all symbols after the last batch. An Engine is one of these."""
@@ -43,6 +48,8 @@ class FinalState(Protocol):
     def status(self) -> dict[str, SymbolStatus]: ...
 
     def open_signals(self) -> pa.Table: ...
+
+    def waiting_events(self) -> list[Reject]: ...
 
     def warnings(self) -> list[str]: ...
 

@@ -20,6 +20,7 @@ class WrongStamps:
         self._ahead: list[str] = []
 
     def note(self, rejects: pa.Table) -> None:
+        rejects = rejects.filter(rejects["event_ts"].is_null())
         details = rejects["detail"]
         for found in details.filter(pc.starts_with(details, BLAME)).value_counts().to_pylist():
             if len(self._blamed) < _MOST_KEPT or found["values"] in self._blamed:

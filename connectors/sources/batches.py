@@ -18,6 +18,7 @@ from firsttouch.engine.ticks import (
     BREAK,
     CANDLE,
     CLOCK,
+    COLUMNS,
     EVENT,
     NO_SYMBOL,
     OWN,
@@ -27,14 +28,16 @@ from firsttouch.engine.ticks import (
     Place,
     Reject,
     TickBatch,
+    column_named,
 )
 
 NO_ID = 0
+NO_TIME: int = COLUMNS["end"].absent
 TRADE_CODE, QUOTE_CODE, CLOCK_CODE, ADJUSTMENT_CODE, BREAK_CODE, CANDLE_CODE, EVENT_CODE = map(
     ROW_KINDS.index, (TRADE, QUOTE, CLOCK, ADJUSTMENT, BREAK, CANDLE, EVENT)
 )
 
-HINTS = ("adj_close", "split", "dividend", "instrument_id", "day", "total")
+HINTS = ("adj_close", "split", "dividend", "instrument_id", "day", "end_day", "total")
 """Columns that tell of adjustments or give a running total, or else NaN. They never reach the engine."""
 
 
@@ -45,6 +48,14 @@ class RawRows(NamedTuple):
     place: Callable[[int], Place]
     raw: Callable[[int], str] | None = None
     """Gives a row as it was written, for its reject."""
+
+    def take(self, rows: NDArray[np.intp]) -> "RawRows":
+        place, raw = self.place, self.raw
+        return RawRows(
+            {name: cells.take(rows) for name, cells in self.columns.items()},
+            lambda row: place(int(rows[row])),
+            None if raw is None else lambda row: raw(int(rows[row])),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +127,12 @@ def tape_times(batch: TickBatch) -> NDArray[np.int64]:
     """The time by which each row has its place on the tape: its stamp, or for a candle its end."""
     if "end" not in batch.columns or not (is_candle := are_candles(batch)).any():
         return batch.ts
-    return batch.columns["end"] if is_candle.all() else np.where(is_candle, batch.columns["end"], batch.ts)
+    ends: NDArray[np.int64] = np.maximum(batch.columns["end"], batch.ts)
+    return ends if is_candle.all() else np.where(is_candle, ends, batch.ts)
+
+
+def is_sorted(times: NDArray[np.int64]) -> bool:
+    return not (times[1:] < times[:-1]).any()
 
 
 def are_adjustments(batch: TickBatch) -> NDArray[np.bool_]:
@@ -206,9 +222,44 @@ def rows_without_prices(kinds: ArrayLike, ts: ArrayLike, symbols: Sequence[str])
 
 
 def insert(batch: SourceBatch, before: ArrayLike, rows: SourceBatch) -> SourceBatch:
-    """The batch with each of `rows` before the row that `before` gives for it."""
-    order = np.insert(np.arange(len(batch)), np.asarray(before), len(batch) + np.arange(len(rows)))
-    return join([batch, rows]).take(order)
+    """The batch with each of `rows` before the row that `before` gives for it. Each column is copied once."""
+    positions = np.asarray(before, np.intp)
+    if not is_sorted(positions):
+        order = np.argsort(positions, kind="stable")
+        positions, rows = positions[order], rows.take(order)
+    positions = positions + np.arange(len(rows))
+    is_old = np.ones(len(batch) + len(rows), np.bool_)
+    is_old[positions] = False
+
+    def woven(old: NDArray[Any] | None, new: NDArray[Any] | None, absent: Any, dtype: Any) -> NDArray[Any]:
+        # An array of objects starts as None.
+        is_filled = old is not None or absent is None
+        values = np.empty(len(is_old), dtype) if is_filled else np.full(len(is_old), absent, dtype)
+        if old is not None:
+            values[is_old] = old
+        values[positions] = absent if new is None else new
+        return values
+
+    columns = {}
+    for name in dict.fromkeys([*batch.columns, *rows.columns]):
+        column = column_named(OWN if name in HINTS else name)
+        columns[name] = woven(batch.columns.get(name), rows.columns.get(name), column.absent, column.dtype)
+    symbols, numbers = list(batch.symbols), {name: code for code, name in enumerate(batch.symbols)}
+    symbols += [name for name in dict.fromkeys(rows.symbols) if name not in numbers]
+    numbers |= {name: code for code, name in enumerate(symbols) if name not in numbers}
+    codes = None
+    if len(symbols) > 1:
+        renumbered = np.array([numbers[name] for name in rows.symbols], np.int32)
+        codes = woven(batch.codes, renumbered[rows.symbol_codes()], 0, np.int32)
+    old_place, new_place = batch.place, rows.place
+
+    def place(row: int) -> Place:
+        earlier = int(positions.searchsorted(row))
+        is_new = earlier < len(positions) and positions[earlier] == row
+        return new_place(earlier) if is_new else old_place(row - earlier)
+
+    hashes = None if batch.id_hashes is None else woven(batch.id_hashes, None, NO_ID, np.uint64)
+    return SourceBatch(symbols, codes, columns, place, batch.unread, batch.skipped, hashes)
 
 
 def join(parts: Sequence[SourceBatch]) -> SourceBatch:

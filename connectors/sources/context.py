@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.connectors.sources.options import ReadOptions
+from firsttouch.connectors.sources.written_keys import own_columns
 from firsttouch.engine.config.config import Config
 
 BatchFilter = Callable[[Iterator[SourceBatch]], Iterator[SourceBatch]]
@@ -39,3 +40,12 @@ class ReadContext:
     memory: ReaderMemory = field(default_factory=ReaderMemory)
     batch_filter: BatchFilter = iter
     """Sees each file's batches in the file's own order, before any sorting, merging or dropping of ids."""
+    zones: dict[str, str] = field(default_factory=dict)
+    """By symbol, the zone in which its candles' days are counted. The readers fill it in."""
+    keeps_state: bool = False
+    bars_as_trades: bool = False
+    """A state from before there were candle rows goes on with each close as a trade."""
+
+    def __post_init__(self) -> None:
+        if self.config is not None and (own := tuple(own_columns(self.config))) != self.options.own_columns:
+            object.__setattr__(self, "options", replace(self.options, own_columns=own))

@@ -8,23 +8,25 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from firsttouch.connectors.sources.bad_share import BadShareCheck
-from firsttouch.connectors.sources.batches import QUOTE_CODE, SourceBatch, are_quotes, are_trades
+from firsttouch.connectors.sources.batches import QUOTE_CODE, SourceBatch, are_events, are_priced, are_quotes
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.duplicates.overlaps import Overlaps
 from firsttouch.connectors.sources.files import TickFile, find_files, note_passed_over
 from firsttouch.connectors.sources.formats.detect import PEEK_ROWS, read_file
 from firsttouch.connectors.sources.formats.dialect import NoTable
 from firsttouch.connectors.sources.formats.tables import MemoryTable, read_table
-from firsttouch.connectors.sources.layouts.recognise import OtherData
+from firsttouch.connectors.sources.layouts.common_names import plain
+from firsttouch.connectors.sources.layouts.paths import looks_like_ticker
+from firsttouch.connectors.sources.layouts.recognise import NoSizes, OtherData
 from firsttouch.connectors.sources.notes import Notes
-from firsttouch.connectors.sources.options import QuoteOptions
+from firsttouch.connectors.sources.options import EventOptions, QuoteOptions
 from firsttouch.connectors.sources.ordering.merge import Batches, FileStart, MergeInput, merge, read_start
 from firsttouch.connectors.sources.ordering.night_session import NightSessionCheck, on_calendar_days
 from firsttouch.connectors.sources.ordering.sorting import OrderCheck, sort_by_time
@@ -70,13 +72,46 @@ class TickInput:
             self._start = self.context, self.read_start()
         return self._start[1]
 
+    def holds_candles(self) -> bool:
+        """For the calls that need no --from-bars: whether it has candles, or prices with no sizes."""
+        try:
+            start = self.start
+        except InputError as error:
+            cause = error.__context__  # `_read` put the input's name in front of it.
+            return isinstance(cause, NoSizes) or (isinstance(cause, OtherData) and cause.kind == "bars")
+        return plain(start.columns.get("price", "")) == "close" and "kind" not in start.columns
+
+    def has_events(self) -> bool:
+        """Whether a `kind` column marks any among the first rows."""
+        with suppress(InputError):
+            if (layout := self.start.layout) is None or "kind" in layout.columns:
+                rows = 0
+                with closing(self.peek(_CHUNK_ROWS if layout else _SMALLEST_CHUNK, sort=False)) as batches:
+                    for batch in batches:
+                        if are_events(batch).any():
+                            return True
+                        if (rows := rows + len(batch)) >= (_CHUNK_ROWS if layout else _SMALLEST_CHUNK):
+                            break
+        return False
+
+    @cached_property
+    def may_have_kinds(self) -> bool:
+        """A quick look, as for quotes."""
+        with suppress(InputError):
+            if isinstance(self.source, MemoryTable):
+                return "kind" in self.source.layout(self.context.options).columns
+            with closing(self.peek(PEEK_ROWS, sort=False)) as batches:
+                batch = next(filter(len, batches), SourceBatch.empty())
+            return "kind" in (batch.layout or batch).columns
+        return False
+
     def may_have_only_quotes(self) -> bool:
         """A quick look, for an input that needs no `start`. Any fault is left for the real read to find."""
         with suppress(InputError):
             if isinstance(self.source, MemoryTable):
                 return self.source.layout(self.context.options).has_bid_or_ask
             with closing(self.peek(PEEK_ROWS, sort=False)) as batches:
-                return next((not are_trades(batch).any() for batch in batches if len(batch)), False)
+                return next((not are_priced(batch).any() for batch in batches if len(batch)), False)
         return False
 
     def read_start(self, **options: Any) -> FileStart:
@@ -103,7 +138,8 @@ class TickInput:
         except InputError as error:
             cause = str(error).replace("--columns", "--quote-columns") if for_quotes else str(error)
             if isinstance(source, MemoryTable):
-                raise InputError("quotes: " * for_quotes + for_python(cause)) from None
+                whose = "events: " if isinstance(context.options, EventOptions) else "quotes: " * for_quotes
+                raise InputError(whose + for_python(cause)) from None
             is_prose = isinstance(error, NoTable) and (source.may_be_prose or not source.size)
             is_not_wanted = (
                 isinstance(error, OtherData)
@@ -142,6 +178,11 @@ def find_inputs(ticks: Any, context: ReadContext) -> list[TickInput]:
     return [TickInput(file, context) for file in files]
 
 
+def stands_in(name: str, inputs: list[TickInput]) -> bool:
+    """Whether the inputs' one symbol is no real name, as UNNAMED or the `book` of book.csv."""
+    return not (looks_like_ticker(name) or any(one.start.symbols and one.start.has_symbols for one in inputs))
+
+
 def merged(inputs: list[TickInput]) -> Batches:
     if len(inputs) == 1:
         yield from inputs[0].read()
@@ -169,6 +210,9 @@ def _checked(batches: Batches, context: ReadContext) -> Batches:
         bad_share.judge()
 
     with closing(batches):
+        if isinstance(context.options, EventOptions):
+            yield from batches
+            return
         if context.options.sort:
             context.notes.add("Rows were sorted by time.")
             yield from sort_by_time(context.batch_filter(counted()))

@@ -95,6 +95,11 @@ class MessageMapper:
             layout=None,
         )
 
+    @property
+    def layouts(self) -> list[Layout]:
+        """Those of the records so far."""
+        return [mapper.layout for mapper in self._mappers.values()]
+
     def _map_groups(self, groups: list[tuple[Layout, list[MessageRecord], list[int]]]) -> SourceBatch:
         # Records whose keys differ only in order, or in what is not used, share a layout and so a mapper.
         merged: dict[str, tuple[Layout, list[tuple[int, MessageRecord]]]] = {}

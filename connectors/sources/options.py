@@ -3,10 +3,11 @@
 import datetime as dt
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
+from firsttouch.connectors.sources.candles.lengths import parse_length
 from firsttouch.connectors.sources.layouts.layout import ROLES
 from firsttouch.connectors.sources.layouts.row_types import split_filter
 from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
@@ -48,13 +49,17 @@ class ReadOptions:
     encoding: str | None = None
     keep_flagged: bool = False
     from_bars: bool = False
+    bar_stamp: str | None = None
+    bar_length: str | None = None
     unadjusted: bool = False
     sort: bool = False
     max_bad_share: float = 0.05
+    own_columns: tuple[str, ...] = ()
+    """No flag: `ReadContext` takes them from the config's `features.columns`."""
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:
-        known = [option.name for option in fields(cls)]
+        known = list(_CHECKS)
         checked: dict[str, Any] = {}
         for name, value in keywords.items():
             if name not in known:
@@ -70,15 +75,6 @@ class ReadOptions:
     def merges_instruments(self) -> bool:
         """Whether the user says that rows of one symbol are one series, whatever else tells them apart."""
         return NO_COLUMN in (self.columns.get("venue"), self.columns.get("symbol"))
-
-    def config_defaults(self) -> dict[str, dict[str, Any]]:
-        """Settings that apply unless the config says otherwise.
-
-        With --from-bars, each row stays one bar, and the spike filter is off.
-        """
-        if not self.from_bars:
-            return {}
-        return {"ticks": {"spike_filter": False}, "bars": {"kind": "tick", "threshold": 1}}
 
 
 class QuoteOptions(ReadOptions):
@@ -102,6 +98,19 @@ class AdjustmentOptions(ReadOptions):
     def beside(cls, main: ReadOptions) -> Self:
         kept = ("symbol", "date_order", "decimal", "encoding")
         return cls(**{name: getattr(main, name) for name in kept}, sort=True, max_bad_share=1)
+
+
+@dataclass(frozen=True)
+class EventOptions(ReadOptions):
+    """The options as they bear on --events. An event that cannot be read is a reject, however many are."""
+
+    text_columns: tuple[str, ...] = ()
+    """Those that proved to hold no numbers, although their first cells were blank."""
+
+    @classmethod
+    def beside(cls, main: ReadOptions) -> Self:
+        kept = ("symbol", "date_order", "decimal", "encoding")
+        return cls(**{name: getattr(main, name) for name in kept}, max_bad_share=1)
 
 
 def _one_of(*choices: str) -> Callable[[object], str]:
@@ -211,6 +220,11 @@ def _encoding(value: object) -> str:
     return str(value)
 
 
+def _bar_length(value: object) -> str:
+    text = f"{value // dt.timedelta(microseconds=1)}us" if isinstance(value, dt.timedelta) else str(value)
+    return str(parse_length(text))
+
+
 def _flag(value: object) -> bool:
     if value not in (True, False):
         raise ValueError("expected True or False")
@@ -244,6 +258,8 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "encoding": _encoding,
     "keep_flagged": _flag,
     "from_bars": _flag,
+    "bar_stamp": _one_of("open", "close"),
+    "bar_length": _bar_length,
     "unadjusted": _flag,
     "sort": _flag,
     "max_bad_share": _share,

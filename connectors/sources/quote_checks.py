@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, are_trades, symbols_of
+from firsttouch.connectors.sources.batches import SourceBatch, are_candles, are_priced, are_quotes, symbols_of
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import InputError
@@ -31,7 +31,7 @@ class QuoteCheck:
 
     def check(self, batch: SourceBatch) -> None:
         if (
-            "kind" not in batch.columns
+            ("kind" not in batch.columns or are_candles(batch).all())
             and not self.quoted
             and batch.columns.keys().isdisjoint(QUOTE.optional)
         ):
@@ -39,7 +39,7 @@ class QuoteCheck:
             self._traded.update(batch.symbols)
             self._note_trade_times(batch.ts[:1], batch.ts[-1:])
             return
-        is_quote, is_trade = are_quotes(batch), are_trades(batch)
+        is_quote, is_trade = are_quotes(batch), are_priced(batch)
         traded = symbols_of(batch, is_trade)
         self._traded.update(traded)
         self.quoted.update(symbols_of(batch, is_quote))

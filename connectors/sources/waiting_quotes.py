@@ -11,10 +11,11 @@ import numpy as np
 from firsttouch.connectors.sources.batches import (
     QUOTE_CODE,
     SourceBatch,
+    are_priced,
     are_quotes,
     are_ticks,
-    are_trades,
     join,
+    tape_times,
 )
 from firsttouch.connectors.sources.ordering.merge import Batches
 from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, Times, keys_of
@@ -92,7 +93,7 @@ class WaitingQuotes:
         with closing(trades):
             for batch in trades:
                 if len(
-                    own := batch.ts[are_trades(batch) | are_quotes(batch)]
+                    own := tape_times(batch)[are_priced(batch) | are_quotes(batch)]
                     if "kind" in batch.columns
                     else batch.ts
                 ):

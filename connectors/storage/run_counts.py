@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from types import MappingProxyType
 from typing import Any
 
 from firsttouch.engine.models.evaluation import Evaluation
@@ -10,12 +11,23 @@ from firsttouch.engine.status import SymbolStatus
 _STAGES = ("bars", "bars_with_volatility", "events", "without_target", "without_side", "signals")
 
 
-def describe_symbols(status: Mapping[str, SymbolStatus], unreadable: Mapping[str, int]) -> dict[str, Any]:
-    """Counts and evaluation, for all symbols together and for each."""
+def describe_symbols(
+    status: Mapping[str, SymbolStatus],
+    unreadable: Mapping[str, int],
+    rejected_events: Mapping[str, int] = MappingProxyType({}),
+    waiting_events: int = 0,
+    ambiguous: int = 0,
+) -> dict[str, Any]:
+    """Counts and evaluation, for all symbols and for each. The events are those that no engine got."""
     # By name, so that sums of floats do not depend on the order in which symbols appeared.
     ordered = dict(sorted(status.items()))
+    counts = _counts(ordered.values())
+    counts["rejected_events"] = dict(
+        sorted((Counter(counts["rejected_events"]) + Counter(rejected_events)).items())
+    )
+    counts["waiting_events"] += waiting_events
     return {
-        "counts": {"unreadable": dict(sorted(unreadable.items())), **_counts(ordered.values())},
+        "counts": {"unreadable": dict(sorted(unreadable.items())), **counts, "ambiguous": ambiguous},
         "evaluation": Evaluation.total(one.evaluation for one in ordered.values()).report(),
         "symbols": {
             symbol: {
@@ -44,7 +56,9 @@ def _counts(statuses: Collection[SymbolStatus]) -> dict[str, Any]:
         return sum(getattr(status, name) for status in statuses)
 
     barriers, rejected_quotes, rejected_other = Counter[str](), Counter[str](), Counter[str]()
+    rejected_events = Counter[str]()
     for status in statuses:
+        rejected_events.update(status.rejected_events)
         barriers.update(status.labels)
         rejected_quotes.update(status.rejected_quotes)
         rejected_other.update(status.rejected_other)
@@ -56,6 +70,8 @@ def _counts(statuses: Collection[SymbolStatus]) -> dict[str, Any]:
         "quotes": total("quotes"),
         "rejected_quotes": dict(sorted(rejected_quotes.items())),
         "rejected_other": dict(sorted(rejected_other.items())),
+        "rejected_events": dict(sorted(rejected_events.items())),
+        **{name: total(name) for name in ("candles", "wild_candle_prices", "waiting_events")},
         **{name: total(name) for name in ("outside_session", "pauses", "breaks")},
         **{stage: total(stage) for stage in _STAGES},
         "labels": barriers.total(),

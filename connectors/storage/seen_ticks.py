@@ -2,7 +2,7 @@
 
 A tick is known to be old if it is too late for its symbol's latest stamps. The few ticks since then are
 remembered one by one, because a file may end in the middle of a timestamp and identical rows are real trades.
-Quotes and clock rows are remembered in the same way, apart from the trades.
+Quotes and clock rows are remembered in the same way, apart from the trades. Candles count as trades.
 """
 
 from collections import Counter
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import (
+    CANDLE_CODE,
     CLOCK_CODE,
     QUOTE_CODE,
     TRADE_CODE,
@@ -103,7 +104,7 @@ class SeenTicks:
 
     def unseen_rows(self, batch: TickBatch, *, look_ahead: bool = True) -> NDArray[np.intp] | None:
         """The rows that `skip` would keep, or None for all. Call one or the other, once for each batch."""
-        kinds = batch.columns.get("kind")
+        kinds = _kinds(batch) if "kind" in batch.columns else None
         if kinds is None:
             seen = self._trades.seen(batch, True, look_ahead=look_ahead)
         else:
@@ -133,7 +134,7 @@ class SeenTicks:
         """Of one symbol's old rows of one kind, those from a time that the state has seen."""
         name = batch.symbols[0 if batch.codes is None else batch.codes[old[0]]]
         kind = batch.columns["kind"][old[0]] if "kind" in batch.columns else TRADE_CODE
-        history = self._kinds[kind].symbols[name]
+        history = self._kinds[TRADE_CODE if kind == CANDLE_CODE else kind].symbols[name]
         if history is not self._history(name) or not history.ranges:
             return old
         is_known = seen_ranges.holds(history.ranges, batch.ts[old])
@@ -163,7 +164,7 @@ class SeenTicks:
         lateness = [
             parse_duration(engine.config.for_symbol(name).ticks.max_lateness) for name in batch.symbols
         ]
-        kinds, clocks = batch.column("kind"), engine.clocks(batch.symbols)
+        kinds, clocks = _kinds(batch), engine.clocks(batch.symbols)
         for code, rows in by_symbol(batch, kinds == TRADE_CODE):
             self._trades.note(batch, code, rows, lateness[code], clocks[code])
             if (clock := clocks[code]) is not None:
@@ -360,11 +361,16 @@ class _SeenRows:
         return True
 
 
+def _kinds(batch: TickBatch) -> NDArray[np.int8]:
+    kinds = batch.column("kind")
+    return np.where(kinds == CANDLE_CODE, np.int8(TRADE_CODE), kinds)
+
+
 def _time_is_enough(batch: TickBatch, row: int) -> bool:
     """Whether it is a clock row, or a candle. A new download may have other prices for the same candle."""
     columns = batch.columns
-    is_clock_row = "kind" in columns and columns["kind"][row] == CLOCK_CODE
-    return bool(is_clock_row or ("candle_open" in columns and columns["candle_open"][row] > 0))
+    is_so = "kind" in columns and columns["kind"][row] in (CLOCK_CODE, CANDLE_CODE)
+    return bool(is_so or ("candle_open" in columns and columns["candle_open"][row] > 0))
 
 
 def _count_seen_times(symbol: _SymbolHistory, ts: NDArray[np.int64]) -> int:

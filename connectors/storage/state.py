@@ -16,7 +16,7 @@ from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.snapshot.format import read
 
 MAGIC = b"firsttouch state"
-VERSION = 2
+VERSION = 3
 _HEADER = struct.Struct(f"<{len(MAGIC)}sH32s")
 """The magic, the version, and the SHA-256 of the msgpack map that follows."""
 
@@ -45,6 +45,15 @@ class ReplayState(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """For Adjuster. Earlier states have none."""
     reader_memory: Any = None
     """For ReaderMemory. Earlier states have none."""
+    candles: Any = None
+    events: Any = None
+    """For CandleEnds and EventPlacer, from version 3 on."""
+    implied: dict[str, dict[str, Any]] | None = None
+    """The settings that its first input implied, from version 3 on."""
+    ambiguous: int = 0
+    """Labels whose last candle reached both barriers, over all runs."""
+    bars_as_trades: bool = True
+    """Before version 3, --from-bars made a trade of each close. A state that began so goes on so."""
 
     @property
     def seen(self) -> SeenTicks:

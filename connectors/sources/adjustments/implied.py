@@ -45,7 +45,8 @@ class ImpliedAdjustments:
         """`rows` are the symbol's trades and quotes."""
         if len(with_ids := rows[~np.isnan(batch.column("instrument_id")[rows])]):
             return self._rolls(symbol, batch, with_ids)
-        return self._of_candles(symbol, batch, rows) if "adj_close" in batch.columns else iter(())
+        has_hints = not batch.columns.keys().isdisjoint(("adj_close", "split", "dividend"))
+        return self._of_candles(symbol, batch, rows) if has_hints else iter(())
 
     def _rolls(self, symbol: str, batch: SourceBatch, rows: NDArray[np.intp]) -> Iterator[ImpliedAdjustment]:
         ts, ids = batch.ts[rows], batch.column("instrument_id")[rows]

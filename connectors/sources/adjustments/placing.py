@@ -19,8 +19,8 @@ from firsttouch.connectors.sources.batches import (
     BREAK_CODE,
     HINTS,
     SourceBatch,
+    are_priced,
     are_quotes,
-    are_trades,
     by_symbol,
     insert,
     rows_without_prices,
@@ -102,7 +102,7 @@ class Adjuster:
         placed: list[_Placed] = []
         wanted = np.array([has_hints or name in self._schedules for name in batch.symbols])
         for code, rows in by_symbol(
-            batch, wanted[batch.symbol_codes()] & (are_trades(batch) | are_quotes(batch))
+            batch, wanted[batch.symbol_codes()] & (are_priced(batch) | are_quotes(batch))
         ):
             symbol = batch.symbols[code]
             if symbol in self._schedules:

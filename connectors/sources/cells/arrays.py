@@ -113,7 +113,7 @@ def blank_cells(array: pa.Array) -> Mask:
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind) or kind == pa.int64():
         not_a_time = np.iinfo(np.int64).min  # pandas' NaT
         return to_numpy(pc.equal(array.view(pa.int64()), not_a_time).fill_null(True))
-    if pa.types.is_floating(kind):
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or kind == pa.bool_():
         return to_numpy(array.is_null(nan_is_null=True))
     return matches(as_text(array), rf"(?i)^\s*({'|'.join(BLANK)})\s*$")
 

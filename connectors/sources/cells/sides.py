@@ -95,7 +95,7 @@ def check_ones_and_zeros(array: pa.Array, layout: Layout, notes: Notes) -> None:
 
 
 def read_signs(array: pa.Array) -> tuple[NDArray[np.int8], list[CellFault]]:
-    return _read(array, _SIGNS, "is not 1, -1, 0 or blank", as_numbers=True)
+    return _read(array, _SIGNS, "is not 1, -1, 0, buy, sell, long, short or blank", as_numbers=True)
 
 
 def _read(

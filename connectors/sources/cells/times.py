@@ -27,7 +27,7 @@ from firsttouch.connectors.sources.layouts.layout import Layout
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.config.durations import DAY
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import ADJUSTMENT
+from firsttouch.engine.ticks import ADJUSTMENT, EVENT
 
 _NOT_A_TIME = "is not a time that can be read (see --time-format)"
 _NO_UNIT = "is not a time from 1980 to 2099 in seconds, ms, us or ns (see --time-unit and --time-format)"
@@ -49,7 +49,7 @@ def stated_zone(times: pa.Array) -> str | None:
         text = times.type.tz or ""
     else:
         text = (times[0].as_py() or "").strip() if is_text(times) else ""
-    if "/" in text and pa.types.is_timestamp(times.type):
+    if text[:1].isalpha() and text != "UTC" and pa.types.is_timestamp(times.type):
         return text
     offset = re.search(r"(?:^|:[\d.]+ ?)([+-])(\d\d):?(\d\d)?$", text)
     minutes = int(offset[1] + "1") * (60 * int(offset[2]) + int(offset[3] or 0)) if offset else 0
@@ -68,18 +68,23 @@ class TimeReader:
         self._clock_decimals = 9 if layout.packed_clock else None
         """Where times are HHMMSS and some more digits, how many."""
         self._may_be_clock = context.infers and not self._unit and not self._is_own
-        self.local_time = LocalTimeConverter(layout.tz or "UTC", in_order=role == "ts")
+        self.local_time = LocalTimeConverter(
+            layout.tz or "UTC", in_order=role == "ts" and layout.kind is not EVENT
+        )
+        self.has_local_times = False
         self.days: NDArray[np.float64] | None = None
-        """For the last adjustments read: each one's days since 1970 if it gives only a date, or else NaN."""
+        """For the last adjustments or events read: its days since 1970 if one gives only a date, or NaN."""
 
     def read(self, times: pa.Array, dates: pa.Array | None) -> tuple[Integers, list[CellFault]]:
         self._faults: list[CellFault] = []
         self._dates = dates
         ts, local = self._read(times)
-        if self._layout.kind is ADJUSTMENT:
-            self.days = np.where(local & (ts % DAY == 0), ts // DAY, np.nan)
+        self.days = None
         if local is False or (local is not True and not local.any()):
             return ts, self._faults
+        self.has_local_times = True
+        if self._layout.kind in (ADJUSTMENT, EVENT) and (is_date := local & (ts // DAY * DAY == ts)).any():
+            self.days = np.where(is_date, ts // DAY, np.nan)
         if self._layout.tz is None:
             if self._infers and _ZONE_IN_NAME.search(self._name):
                 raise InputError(

@@ -49,6 +49,17 @@ class LocalTimeConverter:
         return utc, np.repeat(first < second, lengths)
 
 
+def to_local(utc: NDArray[np.int64], zone: str | None) -> NDArray[np.int64]:
+    """The wall clock's times."""
+    if not zone or zone == "UTC":
+        return utc
+    import pandas as pd
+
+    # A wild stamp would be out of pandas' range.
+    times = pd.DatetimeIndex(utc.clip(-(2**62), 2**62).view("datetime64[ns]"), tz="UTC")
+    return times.tz_convert(zone).tz_localize(None).to_numpy().view(np.int64)
+
+
 @lru_cache(maxsize=2**14)
 def _offsets(zone: str, step: int) -> tuple[int, int]:
     """The UTC offset of a wall time's first and second occurrence."""

@@ -19,12 +19,13 @@ from firsttouch.connectors.sources.cells.arrays import Mask, matches, to_numpy
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.dialect import Dialect, find_dialect, split_line
 from firsttouch.connectors.sources.formats.lines import LineReader, TextBlock
+from firsttouch.connectors.sources.layouts.layout import CANDLE_PRICES
 from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
 from firsttouch.connectors.sources.limits import MAX_LINE_BYTES, RAW_TEXT_KEPT
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import QUOTE, Place, Reject
+from firsttouch.engine.ticks import CANDLE, QUOTE, Place, Reject
 
 _DIGIT = re.compile(rb"\d")
 
@@ -58,8 +59,12 @@ class _DelimitedReader:
         )
         self._mapper = RowMapper(recognise(head, context.options), context, dialect.delimiter)
         self._as_text = dict.fromkeys(self._mapper.layout.used_columns(), pa.large_string())
-        quoting = [name for role, name in self._mapper.layout.columns.items() if role in QUOTE.optional]
-        self._never_blank = [name for name in self._as_text if name not in quoting]
+        layout = self._mapper.layout
+        self._may_be_blank = [*QUOTE.optional, *CANDLE_PRICES, *layout.own_roles]
+        self._may_be_blank += ["size"] * (layout.kind is CANDLE)
+        needed = [name for role, name in layout.columns.items() if role not in self._may_be_blank]
+        optional = {layout.columns.get(role) for role in self._may_be_blank} - set(needed)
+        self._never_blank = [name for name in self._as_text if name not in optional]
         self._typed: dict[str, pa.DataType] | None = None
         self._preamble = {line.decode(errors="replace").encode().strip() for line in dialect.preamble}
         titles = [line for line in dialect.preamble if line.strip(b" \r\t,;|")][
@@ -169,14 +174,14 @@ class _DelimitedReader:
             for column in required
             if column.is_float and matches(first[columns[column.name]][:2000], r"\d").mean() > 0.99
         }
-        for role in QUOTE.optional:
-            if role in columns and matches(first[columns[role]], r"^[\d.]*$").all():
+        for role in self._may_be_blank:
+            if role in columns and matches(first[columns[role]], r"^-?[\d.]*$").all():
                 numeric[role] = pa.float64()
-        for role in ("ts", "id"):
+        for role in ("ts", "id", "end"):
             if role in columns and matches(first[columns[role]][:100], r"^[1-9]\d{0,18}$").mean() > 0.9:
                 numeric[role] = pa.int64()
         if self._mapper.layout.time_format:
-            numeric.pop("ts", None)
+            numeric = {role: kind for role, kind in numeric.items() if role not in ("ts", "end")}
         return self._as_text | {columns[role]: kind for role, kind in numeric.items() if role in columns}
 
     def _parse(self, text: bytes, types: dict[str, pa.DataType]) -> pa.Table:

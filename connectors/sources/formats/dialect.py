@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from firsttouch.connectors.sources.layouts.common_names import is_known
 from firsttouch.connectors.sources.limits import MAX_COLUMNS
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.connectors.sources.options import ReadOptions
+from firsttouch.connectors.sources.options import EventOptions, ReadOptions
 from firsttouch.engine.errors import InputError
 
 _DELIMITERS = ";\t|, "
@@ -53,6 +53,10 @@ def find_dialect(text: bytes, options: ReadOptions) -> Dialect:
     ]
     lines = lines[:_SAMPLE_LINES]
     delimiters = options.delimiter or [one for one in _DELIMITERS if any(one in line for _, line in lines)]
+    if isinstance(options, EventOptions):
+        # A list of times has no delimiter, and may have spaces.
+        delimiters = [one for one in delimiters if one != " "] or [","]
+    fewest = _fewest_values(options)
 
     best, best_score = None, (False, 0.0, 0)
     for delimiter in delimiters:
@@ -61,13 +65,13 @@ def find_dialect(text: bytes, options: ReadOptions) -> Dialect:
         rows = [(index, cells) for index, line in lines if any(cells := split_line(line, delimiter) or [])]
         dialect, names_known, fitting = _read_as(delimiter, rows, raw, options)
         # A delimiter that fits most rows is not beaten by one that happens to fit a few more.
-        score = (names_known >= 2, min(fitting, 0.8 * len(lines)), names_known)
+        score = (names_known >= fewest, min(fitting, 0.8 * len(lines)), names_known)
         # Prose has spaces and numbers too, so a space counts as the delimiter only under a known header.
         may_be_prose = delimiter == " " and not (options.delimiter or options.columns or options.source)
         plausible = (
             bool(fitting and dialect.sample and names_known >= 2)
             if may_be_prose
-            else fitting or names_known >= 2
+            else fitting or names_known >= fewest
         )
         if plausible and score > best_score:
             best, best_score = dialect, score
@@ -79,6 +83,11 @@ def find_dialect(text: bytes, options: ReadOptions) -> Dialect:
     if best.width > MAX_COLUMNS:
         raise InputError(f"has {best.width:,} columns, and the limit is {MAX_COLUMNS:,}")
     return best
+
+
+def _fewest_values(options: ReadOptions) -> int:
+    """How many numbers and times make a row, and known names a header. An event needs only a time."""
+    return 1 if isinstance(options, EventOptions) else 2
 
 
 def _not_text(start: bytes) -> str:
@@ -101,27 +110,31 @@ def _read_as(
     delimiter: str, rows: Sequence[tuple[int, list[str]]], raw: list[bytes], options: ReadOptions
 ) -> tuple[Dialect, int, int]:
     """The dialect under this delimiter, how many names of its header are known, and how many rows fit it."""
+    fewest, of_events = _fewest_values(options), isinstance(options, EventOptions)
 
     def values(cells: list[str]) -> int:
         return sum(bool(_VALUE.fullmatch(cell)) for cell in cells[:MAX_COLUMNS])
 
     def known(cells: list[str]) -> int:
         chosen = options.columns.values()
-        return sum(is_known(cell) or (cell in chosen and not cell.isdigit()) for cell in cells[:MAX_COLUMNS])
+        return sum(
+            is_known(cell, of_events=of_events) or (cell in chosen and not cell.isdigit())
+            for cell in cells[:MAX_COLUMNS]
+        )
 
-    data = [(index, cells) for index, cells in rows if values(cells) >= 2 and known(cells) < 3]
+    data = [(index, cells) for index, cells in rows if values(cells) >= fewest and known(cells) <= fewest]
     width = Counter(len(cells) for _, cells in data).most_common(1)[0][0] if data else 0
     data = [(index, cells) for index, cells in data if len(cells) == width]
     above = [(index, cells) for index, cells in rows if not data or index < data[0][0]]
 
     headers = [
-        (known(cells) if known(cells) >= 2 else 0, index, cells)
+        (known(cells) if known(cells) >= fewest else 0, index, cells)
         for index, cells in above
-        if known(cells) >= 2
+        if known(cells) >= fewest
         or (len(cells) == width and not values(cells) and 2 * sum(map(bool, cells)) > width)
     ]
     if not headers:
-        start = next((index for index, cells in rows if len(cells) > 1 and values(cells) > 1), 0)
+        start = next((index for index, cells in rows if values(cells) >= fewest), 0)
         return Dialect(delimiter, width, None, raw[:start], [cells for _, cells in data]), 0, len(data)
 
     names_known, index, header = max(headers, key=lambda one: (len(one[2]) == width, one[0], one[1]))

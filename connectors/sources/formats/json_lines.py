@@ -16,7 +16,7 @@ from firsttouch.connectors.sources.layouts.recognise import OtherData
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.sources.messages import MessageMapper
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import Place
+from firsttouch.engine.ticks import CANDLE, EVENT, Place
 
 _RECEIVED_AT = rb"\d[\d:.TZ+-]{8,40}[ \t]+"
 """Recorders often put their own time in front of each message."""
@@ -41,7 +41,10 @@ def read_json_lines(lines: LineReader, name: str, context: ReadContext) -> Itera
         batch = mapper.map(messages, place)
         ticks += len(batch)
         skipped.update(batch.skipped)
-        yield replace(batch, unread=[reject._replace(payload=None) for reject in batch.unread])
+        # Where the records are candles or events, the first stands for all, as a table's header does.
+        layout = next((one for one in mapper.layouts[:1] if one.kind in (CANDLE, EVENT)), None)
+        unread = [reject._replace(payload=None) for reject in batch.unread]
+        yield replace(batch, unread=unread, layout=layout)
     others = {
         "books": skipped["quote"],
         "bars": skipped["bar"],

@@ -25,6 +25,9 @@ def in_common_names(batch: pa.RecordBatch, metadata: dict[bytes, bytes]) -> pa.R
         elif name == "aggressor_side":
             cells = pa.array(np.select([to_numpy(cells) == 1, to_numpy(cells) == 2], [1, -1]))
         columns[name] = cells
+    if "close" in columns and "ts_event" in columns:
+        # Its bars are stamped at their close.
+        columns["end"] = columns["ts_event"]
     return pa.record_batch(columns)
 
 

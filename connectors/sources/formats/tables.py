@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import RawRows, SourceBatch
+from firsttouch.connectors.sources.batches import NO_TIME, RawRows, SourceBatch, are_candles
 from firsttouch.connectors.sources.cells.arrays import shortened
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.columnar import SAMPLE_ROWS, places_from, sample_rows
 from firsttouch.connectors.sources.formats.two_levels import one_row_a_symbol
 from firsttouch.connectors.sources.layouts.layout import Layout
-from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
+from firsttouch.connectors.sources.layouts.recognise import OtherData, TableHead, recognise, unique_names
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.errors import InputError
@@ -23,6 +23,7 @@ from firsttouch.engine.ticks import nowhere
 
 _CHUNK_ROWS = 2**21
 _NO_OPTIONS = ReadOptions()
+_END = "a column `end` with the time at which each was complete"
 
 
 class MemoryTable:
@@ -58,8 +59,6 @@ class MemoryTable:
         self.names, self.length = unique_names(labels), len(ticks)
 
     def layout(self, options: ReadOptions) -> Layout:
-        if options is _NO_OPTIONS and (layout := _layout_by_names(tuple(self.names))):
-            return layout
         return recognise(TableHead(self.names, self._first_rows), options)
 
     def chunks(self, names: Sequence[str], rows: int) -> Iterator[tuple[int, dict[str, pa.Array]]]:
@@ -94,7 +93,7 @@ def read_table(
         yield mapper.map(RawRows(columns, places_from(name, start + 1)))
 
 
-def table_to_batch(ticks: Any) -> SourceBatch:
+def table_to_batch(ticks: Any, own_columns: tuple[str, ...] = ()) -> SourceBatch:
     """A table as one batch, in its own order, and with no copy where its columns allow.
 
     Nothing is inferred from the rows, so that any split of a table gives the same ticks. A whole number in
@@ -103,21 +102,34 @@ def table_to_batch(ticks: Any) -> SourceBatch:
     table = MemoryTable(ticks)
     if not table.length:
         return SourceBatch.empty()
-    layout = table.layout(_NO_OPTIONS)
+    options = ReadOptions(own_columns=own_columns) if own_columns else _NO_OPTIONS
+    try:
+        layout = _layout_by_names(tuple(table.names), own_columns) or table.layout(options)
+    except OtherData as error:
+        if error.kind != "bars":
+            raise
+        raise InputError(f'these are candles, so give them a column kind="candle", and {_END}') from None
     [(_, columns)] = table.chunks(layout.used_columns(), table.length)
-    context = ReadContext(_NO_OPTIONS, infers=False, exact_ts=True)
-    return RowMapper(layout, context).map(RawRows(columns, nowhere))
+    context = ReadContext(options, infers=False, exact_ts=True)
+    batch = RowMapper(layout, context).map(RawRows(columns, nowhere))
+    if (
+        layout.other_kinds
+        and "end" not in table.names
+        and (batch.column("end")[are_candles(batch)] == NO_TIME).any()
+    ):
+        raise InputError(f"candles need {_END}")
+    return batch
 
 
 @lru_cache(maxsize=64)
-def _layout_by_names(names: tuple[str, ...]) -> Layout | None:
+def _layout_by_names(names: tuple[str, ...], own_columns: tuple[str, ...]) -> Layout | None:
     """The layout, if the column names alone decide it."""
 
     def first_rows() -> NoReturn:
         raise LookupError
 
     try:
-        return recognise(TableHead(names, first_rows), _NO_OPTIONS)
+        return recognise(TableHead(names, first_rows), ReadOptions(own_columns=own_columns))
     except LookupError:
         return None
 
@@ -157,8 +169,7 @@ def _to_arrow(values: Any) -> pa.Array:
             return pa.DictionaryArray.from_arrays(pa.array(codes, mask=missing), categories, safe=False)
         if isinstance(values, pd.arrays.DatetimeArray):
             # Converting the underlying integers skips pandas' search for NaT.
-            zone = getattr(values.tz, "key", None) or getattr(values.tz, "zone", None) or "UTC"
-            kind = pa.timestamp(values.unit, None if values.tz is None else zone)
+            kind = pa.timestamp(values.unit, _zone_name(values))
             return pa.array(np.asarray(values.view("i8"))).view(kind)
         if isinstance(values, np.ndarray):
             return _from_numpy(values)
@@ -169,6 +180,13 @@ def _to_arrow(values: Any) -> pa.Array:
         filled = [chunk for chunk in array.chunks if len(chunk)]
         return filled[0] if len(filled) == 1 else array.combine_chunks()
     return array
+
+
+def _zone_name(times: Any) -> str | None:
+    try:
+        return None if times.tz is None else str(pa.timestamp("ns", times.tz).tz)
+    except (pa.ArrowException, TypeError, ValueError, AttributeError):
+        return "UTC"
 
 
 def _from_numpy(values: NDArray[Any]) -> pa.Array:

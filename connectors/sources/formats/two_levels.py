@@ -2,7 +2,10 @@
 
 import io
 import re
+from collections.abc import Mapping
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -52,6 +55,21 @@ def one_row_a_symbol(frame: pd.DataFrame) -> pd.DataFrame:
         for own in map(frame.columns.get_level_values, (0, 1))
     ]
     names = ["field", "symbol"] if known[0] >= known[1] else ["symbol", "field"]
-    rows = pd.DataFrame(frame.rename_axis(columns=names).stack("symbol", future_stack=True))
-    prices = [name for name in rows.columns if str(name).lower() in ("close", "price")]
-    return rows.dropna(how="all", subset=prices or None)
+    frame = frame.rename_axis(columns=names)
+    fields = frame.columns.get_level_values("field").unique()
+    return stacked({field: pd.DataFrame(frame.xs(field, axis=1, level="field")) for field in fields})
+
+
+def stacked(fields: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
+    """From a table for each field, with one index and a column for each symbol, a row for each price."""
+    symbols = pd.Index(dict.fromkeys(name for table in fields.values() for name in table.columns).keys())
+    index = next(iter(fields.values())).index
+    cells = {field: table.reindex(columns=symbols).to_numpy().ravel() for field, table in fields.items()}
+    prices = [own for field, own in cells.items() if str(field).lower() in ("close", "price")]
+    is_priced = np.any([pd.notna(own) for own in prices or cells.values()], axis=0)
+    codes, index = np.tile(np.arange(len(symbols), dtype=np.int32), len(index)), index.repeat(len(symbols))
+    if not is_priced.all():
+        cells = {field: own[is_priced] for field, own in cells.items()}
+        codes, index = codes[is_priced], index[is_priced]
+    named = {"symbol": pd.Categorical.from_codes(codes, symbols)}
+    return pd.DataFrame(cells | named, index, copy=False)

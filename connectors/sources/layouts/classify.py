@@ -22,7 +22,7 @@ from firsttouch.connectors.sources.layouts.row_types import NOT_TRADES, split_fi
 from firsttouch.connectors.sources.layouts.vendor_files import BITMEX
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.connectors.sources.limits import MAX_COLUMNS, MAX_RECORDS
-from firsttouch.connectors.sources.options import QuoteOptions, ReadOptions
+from firsttouch.connectors.sources.options import EventOptions, QuoteOptions, ReadOptions
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import QUOTE, TRADE
 
@@ -95,6 +95,8 @@ class RecordClassifier:
             else:
                 detail = "the message is a list of bare values (see --columns)"
                 yield UnreadableMessage("unknown_layout", detail), {}
+        elif type(message) is dict and isinstance(self._options, EventOptions):
+            yield self._classify(message, None), message
         elif type(message) is not dict:
             yield UnreadableMessage("unknown_layout", "the message is a single value, not a trade"), {}
         elif (inner := self._contents(message)) is None:
@@ -180,6 +182,11 @@ class RecordClassifier:
         names = [key for key in record if type(key) is str]
         head = TableHead(names, lambda: [[str(record[name])[:100] for name in names]], is_message=True)
         told = "price" in self._options.columns
+        if isinstance(self._options, EventOptions):
+            try:
+                return recognise(head, self._options)
+            except InputError as error:
+                return UnreadableMessage("missing_field", str(error))
         try:
             if vendor := vendor or (_TAGGED.get(_spelled_plainly(tag)) if tag else None):
                 bound = bind(vendor, head)

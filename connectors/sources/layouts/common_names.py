@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
-from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, ROLES, Layout, SkipRule
+from firsttouch.connectors.sources.cells.arrays import BLANK
+from firsttouch.connectors.sources.layouts.layout import BUYER_OR_NOT, CANDLE_PRICES, ROLES, Layout, SkipRule
 from firsttouch.connectors.sources.layouts.sale_conditions import tape_conditions
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import ADJUSTMENT, COLUMNS, QUOTE, TRADE
+from firsttouch.engine.ticks import ADJUSTMENT, CANDLE, COLUMNS, EVENT, QUOTE, TRADE
 
 _BUYER_IS_MAKER = "isbuyermaker buyermaker buyerismaker isbuyerthemaker"
 _BUYER_IS_TAKER = "isbuy isbuyer isbuyertaker"
@@ -45,8 +47,9 @@ _SPELLINGS = {
     if role not in COLUMNS or COLUMNS[role] in TRADE.columns
 }
 _BAR_SPELLINGS = _SPELLINGS | {
-    "ts": f"closetime endtime {_SPELLINGS['ts']} opentime windowstart",
-    "price": "close closeprice c last price",
+    "ts": f"opentime {_SPELLINGS['ts']} windowstart starttime start",
+    "end": "end closetime endtime",
+    "price": "close closeprice c last price adjclose adjustedclose",
     "size": "volume cumvol vol v size qty quantity realvolume tickvol tickvolume",
     "total": "",
     "type": "",
@@ -55,6 +58,8 @@ _BAR_SPELLINGS = _SPELLINGS | {
     "bid": "",
     "ask": "",
     "candle_open": "open openprice o candleopen",
+    "candle_high": "high highprice h candlehigh",
+    "candle_low": "low lowprice l candlelow",
     "adj_close": "adjclose adjustedclose closeadj",
     "split": "stocksplits splitcoefficient splitfactor splitratio",
     "dividend": "dividends dividend dividendamount divcash exdividend",
@@ -66,7 +71,27 @@ _ADJUSTMENT_SPELLINGS = {
     "symbol": _SPELLINGS["symbol"],
     "ratio": "ratio",
 }
-_KNOWN = frozenset(" ".join([*_BAR_SPELLINGS.values(), *_SPELLINGS.values(), "high low ratio"]).split())
+# Fewer than a trade has, since every other column is a feature, and may be called `day` or `t`.
+_EVENT_SPELLINGS = {
+    "ts": "ts eventts eventtime timestamp datetime dateandtime time t0 tevents",
+    "date": "date eventdate tradedate",
+    "symbol": "symbol ticker sym instrument pair asset indexkey",
+    "primary_side": "side primaryside",
+    "target": "target trgt",
+    "end": "end t1",
+    "event_id": "eventid id",
+}
+_KNOWN = frozenset(" ".join([*_BAR_SPELLINGS.values(), *_SPELLINGS.values(), "ratio"]).split())
+_KNOWN_OF_EVENTS = frozenset(" ".join(_EVENT_SPELLINGS.values()).split())
+_CANDLE_PATHS = (
+    r"(^|/)(?P<symbol>[A-Z0-9_]+)-\d+(s|m|h|d|w|mo)-\d{4}-\d\d[^/]*$",  # Binance
+    r"(^|/)[A-Z0-9_]+_(?P<symbol>[A-Z0-9.!]+),[ _]\d+[SDWM]?(?![A-Za-z0-9])[^/]*$",  # TradingView
+    r"(^|/)(?P<symbol>[^/_]+)_([MH]\d\d?|Daily|Weekly|Monthly)(_\d{12}_\d{12})?\.[^/]*$",  # MetaTrader 5
+    r"(^|/)(?P<symbol>[A-Z]{6})(1|5|15|30|60|240|1440|10080|43200)\.[^/]*$",  # MetaTrader 4
+)
+CANDLES = Layout("", "", {}, kind=CANDLE, paths=_CANDLE_PATHS)
+"""Candles under the usual names, or with no header. The file's name may give their symbol."""
+_NUMBER = re.compile(r"(?i)[-+$€£]?(\d[\d ']*([.,]\d*)*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?|true|false")
 _SINGLE_SIZES = _SPELLINGS["size"].partition(" volume ")[0].replace(" tradevolume", "").split()
 _QUOTE = re.compile(r"(best)?(bid|ask|offer)(s|price|px|size|sz|qty)?\d*")
 
@@ -96,8 +121,16 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", re.sub(r"(?<=\w)\s*[(\[][^()\[\]]*[)\]]\s*$", "", name[:200])).lower()
 
 
-def is_known(name: str) -> bool:
-    return plain(name) in _KNOWN
+def is_known(name: str, *, of_events: bool = False) -> bool:
+    return plain(name) in (_KNOWN_OF_EVENTS if of_events else _KNOWN)
+
+
+def holds_numbers(name: str, cells: Sequence[str]) -> bool:
+    """By its first cells, which may all be blank. A row number that pandas saved has no name, and is none."""
+    filled = [cell for cell in cells if cell.lower() not in BLANK]
+    is_unnamed = re.fullmatch(r"1|Unnamed: \d+|__index_level_\d+__", name)
+    numbers = sum(len(cell) < 50 and bool(_NUMBER.fullmatch(cell)) for cell in filled)
+    return not is_unnamed and (not filled or 2 * numbers > len(filled))
 
 
 def kind_of_table(names: Sequence[str]) -> str:
@@ -120,6 +153,10 @@ def adjustments_layout(names: Sequence[str]) -> Layout:
     return Layout("", "", _usual_columns(names, (), _ADJUSTMENT_SPELLINGS), kind=ADJUSTMENT)
 
 
+def events_layout(names: Sequence[str]) -> Layout:
+    return Layout("", "", _usual_columns(names, (), _EVENT_SPELLINGS), kind=EVENT)
+
+
 def _usual_columns(names: Sequence[str], chosen: Sequence[str], spelled: dict[str, str]) -> dict[str, str]:
     by_word: dict[str, list[str]] = {}
     for name in names:
@@ -130,7 +167,7 @@ def _usual_columns(names: Sequence[str], chosen: Sequence[str], spelled: dict[st
         if (
             not found
             or role in chosen
-            or (len(found) > 1 and role in (*QUOTE.optional, "candle_open", "type"))
+            or (len(found) > 1 and role in (*QUOTE.optional, *CANDLE_PRICES, "type"))
         ):
             continue
         if len(found) > 1 and role in ROLES:
@@ -158,7 +195,7 @@ def common_layout(names: Sequence[str], chosen: Sequence[str], *, bars: bool) ->
         # Together they are TAQ's. Alone, a column of conditions may be in any exchange's letters.
         if condition := flags.get("condition"):
             skips.append(tape_conditions(condition, on_cta=SkipRule(condition, ()))[0])
-    return Layout("", "", columns, skips=tuple(skips))
+    return replace(CANDLES if bars else Layout("", "", {}), columns=columns, skips=tuple(skips))
 
 
 def possible_labels(names: Sequence[str], cells_of: Callable[[str], list[str]]) -> tuple[str, ...]:

@@ -10,11 +10,10 @@ from firsttouch.connectors.sources.layouts.layout import ROLES, Layout
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.settings import BUILT_IN_PRIMARIES
-from firsttouch.engine.ticks import CLOCK, TRADE
+from firsttouch.engine.ticks import CANDLE, CLOCK, TRADE
 
 _WHY_IGNORED = {
     "ratio": "no kind column marks adjustments",
-    "side": "ready-made bars have no aggressor",
     "adjclose": "it is read only beside a close, with --from-bars",
     "multiplier": "that is the setting ticks.multiplier",
     "contractsize": "that is the setting ticks.multiplier",
@@ -46,6 +45,16 @@ def describe(
             "Rows that the vendor flags, or that may not set a price, are skipped (see --keep-flagged).",
             None,
         )
+    if layout.kind is CANDLE and context.bars_as_trades:
+        yield (
+            "This state began before highs and lows were read, so each close is still one tick at its row's "
+            "time. A new state uses the whole candle.",
+            None,
+        )
+    elif layout.kind is CANDLE and "end" in columns:
+        yield f"Each candle is complete at the time in {_column(columns['end'])}.", None
+    elif layout.kind is CANDLE and layout.bar_stamp == "close":
+        yield "Each candle's stamp was taken for its close (--bar-stamp changes that).", None
     if layout.kind is not TRADE:
         return
     if "total" in columns:
@@ -63,8 +72,6 @@ def describe(
     else:
         doubt = "" if layout.title else " (--side-means changes that)"
         yield f"The side in {_column(columns['side'])} was read as the aggressor's{doubt}.", None
-    if options.from_bars:
-        yield "Each row is a ready-made bar, and its close was fed as one tick at the row's time.", None
 
 
 def describe_ignored(
@@ -76,7 +83,13 @@ def describe_ignored(
         role = plain(name)
         if role in _WHY_IGNORED and role not in chosen and layout.kind is TRADE and not layout.title:
             yield f"The column {{}} was ignored, since {_WHY_IGNORED[role]}.", quoted(name)
-    for symbol in symbols[:100] if layout.kind is TRADE else ():
+    for name in layout.unused_numbers:
+        if plain(name) not in _WHY_IGNORED:
+            yield (
+                "These columns of numbers were not used: {}. features.columns makes them features.",
+                quoted(name),
+            )
+    for symbol in symbols[:100] if layout.kind in (TRADE, CANDLE) else ():
         settings = config.for_symbol(symbol)
         if "primary_side" in layout.columns and settings.primary.kind in {*BUILT_IN_PRIMARIES} - {"external"}:
             yield 'The column primary_side is ignored for {}, since primary.kind is not "external".', symbol

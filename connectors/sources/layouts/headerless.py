@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NoReturn
 
-from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.connectors.sources.layouts.layout import CANDLE_PRICES, Layout
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError
 
 
 def bar_columns(rows: Sequence[Sequence[str]]) -> dict[str, str] | None:
-    """The positions of time, open, close and volume, if open, high, low and close follow the time."""
+    """The positions of a candle's columns, if open, high, low and close follow the time."""
     for first, times in ((1, {"ts": "1"}), (2, {"date": "1", "ts": "2"})):
         try:
             candles = [[float(cell.replace(",", ".")) for cell in row[first : first + 4]] for row in rows]
@@ -18,7 +18,8 @@ def bar_columns(rows: Sequence[Sequence[str]]) -> dict[str, str] | None:
             continue
         if fits and candles:
             volume = {"size": str(first + 5)} if len(rows[0]) > first + 4 else {}
-            return times | {"price": str(first + 4), "candle_open": str(first + 1)} | volume
+            prices = {role: str(at) for at, role in enumerate((*CANDLE_PRICES, "price"), first + 1)}
+            return times | prices | volume
     return None
 
 

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from firsttouch.engine.ticks import COLUMNS, TRADE, RowKind
+from firsttouch.engine.ticks import CANDLE, COLUMNS, OWN, TRADE, RowKind
 
-ROLES = tuple(
-    dict.fromkeys(("ts", "date", "symbol", "venue", "price", "size", "total", "side", "id", "type", *COLUMNS))
-)
+_FIRST_ROLES = ("ts", "date", "symbol", "venue", "price", "size", "total", "side", "id", "type")
+ROLES = tuple(role for role in dict.fromkeys((*_FIRST_ROLES, *COLUMNS)) if role not in ("target", "event_id"))
 """What --columns can choose a column for: each of the engine's columns, and those that only readers use.
 
 Those that are named here come first in help and messages.
 """
+
+CANDLE_PRICES = ("candle_open", "candle_high", "candle_low")
 
 BUYER_OR_NOT = ("true", "false")
 """Side values for a column that says whether it was the buyer."""
@@ -45,6 +46,8 @@ class Layout:
     columns: Mapping[str, str]
     """The column for each of `ROLES`, and for exchange, facility, notional, suffix and the `HINTS`.
 
+    The user's own column x has the role f_x.
+
     "a|b" means the column a if there is one, and otherwise b.
     """
     kind: RowKind = TRADE
@@ -52,6 +55,8 @@ class Layout:
 
     Among trades, a `kind` or `type` column can mark quotes.
     """
+    other_kinds: tuple["Layout", ...] = ()
+    """Where a `kind` column may mark candles and events: their layouts, since their columns differ."""
     type_of: Callable[[str], str] | None = None
     """Reads a cell of the `type` column as `row_type` does, where a vendor has codes of its own."""
     quote_sides: Literal["as_written", "one", "both"] = "as_written"
@@ -81,6 +86,10 @@ class Layout:
     tz: str | None = None
     stated_zone: str | None = None
     """Once rows have been read: a zone whose midnight is that of the times' own zone, or just before it."""
+    has_local_times: bool = False
+    """Once rows have been read: whether their times state no zone."""
+    bar_stamp: str = "open"
+    """Whether a candle is stamped at its "open" or its "close"."""
     needs_day: bool = False
     """Times count from midnight."""
     packed_clock: bool = False
@@ -102,6 +111,8 @@ class Layout:
     """A column that only spot has. Without it, the market is the venue's futures."""
     unused: tuple[str, ...] = ()
     """The table's other columns."""
+    unused_numbers: tuple[str, ...] = ()
+    """Those of them that hold numbers, and are not the vendor's."""
     watched: tuple[str, ...] = ()
     """Those of them that might tell instruments apart."""
     contracts: bool = False
@@ -113,16 +124,26 @@ class Layout:
 
     def used_columns(self) -> list[str]:
         tested = [test.column for rule in self.skips for test in (rule, rule.where) if test]
-        return list(dict.fromkeys([*self.columns.values(), *tested, *self.watched]))
+        others = [name for layout in self.other_kinds for name in layout.used_columns()]
+        return list(dict.fromkeys([*self.columns.values(), *tested, *self.watched, *others]))
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """A candle's volume and end are made up for where it has none."""
+        return ("ts", "price") if self.kind is CANDLE else self.kind.required
+
+    @property
+    def own_roles(self) -> list[str]:
+        return [role for role in self.columns if role.startswith(OWN)]
 
     @property
     def has_bid_or_ask(self) -> bool:
         return "bid" in self.columns or "ask" in self.columns
 
 
-def word_for(role: str) -> str:
+def word_for(role: str, kind: RowKind = TRADE) -> str:
     """What messages and reject reasons call a role."""
-    return "time" if role == "ts" else role
+    return "time" if role == "ts" else "feature" if role.startswith(OWN) else kind.written_as.get(role, role)
 
 
 def roles(text: str) -> dict[str, str]:

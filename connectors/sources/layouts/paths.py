@@ -59,6 +59,12 @@ def symbol_of(path: str, layout: Layout, *, is_only_file: bool) -> str:
     return _fit(next((name for name in named if name), UNNAMED))
 
 
+def length_of(path: str, layout: Layout) -> str | None:
+    """The length of its candles, where the vendor's folders give it."""
+    word = _declared(path, layout, "length")
+    return word and ("1d" if word == "daily" else f"1{word.lower()}")
+
+
 def looks_like_ticker(name: str) -> bool:
     return name != UNNAMED and bool(_TICKER.fullmatch(name))
 

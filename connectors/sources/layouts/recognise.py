@@ -8,28 +8,36 @@ from functools import cached_property
 
 from firsttouch.connectors.sources.cells.arrays import BLANK
 from firsttouch.connectors.sources.layouts.common_names import (
+    CANDLES,
     adjustments_layout,
     common_layout,
+    events_layout,
+    holds_numbers,
     kind_of_table,
     plain,
     possible_labels,
     side_convention,
 )
 from firsttouch.connectors.sources.layouts.headerless import bar_columns, refuse_headerless
-from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, word_for
+from firsttouch.connectors.sources.layouts.layout import CANDLE_PRICES, Layout, SkipRule, word_for
 from firsttouch.connectors.sources.layouts.row_types import filter_rule, row_type, skipped_types, split_filter
 from firsttouch.connectors.sources.layouts.vendor_files import VENDOR_FILES
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.connectors.sources.options import NO_COLUMN, AdjustmentOptions, QuoteOptions, ReadOptions
+from firsttouch.connectors.sources.options import (
+    NO_COLUMN,
+    AdjustmentOptions,
+    EventOptions,
+    QuoteOptions,
+    ReadOptions,
+)
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import QUOTE, ROW_KINDS, TRADE
+from firsttouch.engine.ticks import CANDLE, EVENT, OWN, QUOTE, ROW_KINDS, TRADE
 
 _DATED = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?|\d+[/.]\d+[/.]\d+ \d+:\d\d.*")
 _CLOCKED = re.compile(r"(\S+[ T])?\d\d?:\d\d.*")
 _OTHER_DATA = {
-    "bars": "these are candles (OHLC bars), not trades; "
-    "to label ready-made bars on purpose, give --from-bars",
+    "bars": "these are candles (OHLC bars), not trades; to label them, give --from-bars",
     "books": "these are quotes or an order book, and their best bid and ask cannot be found; "
     "if they have them, give --columns bid=NAME,ask=NAME",
     "quote_without_time": "these are quotes with no time, as in Binance's spot book ticker, so they have no "
@@ -37,7 +45,7 @@ _OTHER_DATA = {
     "trades": "no bid or ask column was found; if there is one, give --columns bid=NAME,ask=NAME",
 }
 _OF_QUOTES = ("ts", "date", "symbol", "suffix", "venue", "exchange", "kind", "ratio", "instrument_id")
-_BESIDE_THE_CLOSE = ("candle_open", "adj_close", "split", "dividend")
+_BESIDE_THE_CLOSE = (*CANDLE_PRICES, "adj_close", "split", "dividend")
 
 
 class OtherData(InputError):
@@ -46,6 +54,10 @@ class OtherData(InputError):
     def __init__(self, kind: str) -> None:
         super().__init__(_OTHER_DATA[kind])
         self.kind = kind
+
+
+class NoSizes(InputError):
+    """The table has prices and no sizes, so they may be closes."""
 
 
 @dataclass
@@ -92,7 +104,41 @@ def recognise(head: TableHead, options: ReadOptions) -> Layout:
         return _recognise_quotes(head, options)
     if isinstance(options, AdjustmentOptions):
         return _recognise_adjustments(head, options)
+    if isinstance(options, EventOptions):
+        return _recognise_events(head, options)
     return with_options(_vendor(head, options) or _unbranded(head, options), head, options)
+
+
+def _recognise_events(head: TableHead, options: EventOptions) -> Layout:
+    """Every column of numbers that has no other role is one of the user's own."""
+    if not head.has_header and len(head.names) > 1:
+        raise InputError("events with several columns need a header, such as ts,symbol,side")
+    try:
+        columns = dict(events_layout(head.names).columns) if head.has_header else {"ts": head.names[0]}
+    except InputError as error:
+        raise InputError(str(error).partition(";")[0] + "; rename one of them") from None
+    if columns.keys().isdisjoint(("ts", "date")):
+        rest = [name for name in head.names if name not in columns.values()]
+        dated = [name for name in rest if any(map(_DATED.fullmatch, head.cells(name)))]
+        if len(times := dated or (rest if len(head.names) == 1 else [])) != 1:
+            raise InputError(f"no time column among {_listed(head.names)}; call it ts")
+        columns["ts"] = times[0]
+    rest = [name for name in head.names if name not in columns.values() and name != "kind"]
+    numbers = [
+        name for name in rest if name not in options.text_columns and holds_numbers(name, head.cells(name))
+    ]
+    columns |= _own_columns(head, options)
+    columns |= {OWN + name: name for name in numbers if name not in columns.values()}
+    layout = with_options(Layout("", "", columns, kind=EVENT), head, options)
+    return replace(layout, unused=tuple(name for name in rest if name not in layout.columns.values()))
+
+
+def _own_columns(head: TableHead, options: ReadOptions, layout: Layout | None = None) -> dict[str, str]:
+    """Those of `features.columns` that the table has. With no header, the vendor's names for them count."""
+    names = layout.header.split(",") if layout and layout.header and not head.has_header else head.names
+    named, own = TableHead(names), dict(zip(names, head.names, strict=False))
+    found = {name: name if name in own else named.find(name) for name in options.own_columns}
+    return {OWN + name: own[column] for name, column in found.items() if column in own}
 
 
 def _recognise_adjustments(head: TableHead, options: ReadOptions) -> Layout:
@@ -158,6 +204,8 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         if name != NO_COLUMN
     }
     columns = {role: name for role, name in layout.columns.items() if role not in options.columns} | chosen
+    if layout.kind is CANDLE:
+        layout = _with_stamp(layout, columns, options)
     if (price := chosen.get("price")) and price != layout.columns.get("price") and plain(price) != "close":
         # Another price than the close, such as Adj Close, does not go with these.
         columns = {
@@ -178,12 +226,16 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
     if layout.kind is QUOTE:
         columns = {role: name for role, name in columns.items() if role in (*_OF_QUOTES, *QUOTE.optional)}
     needs_size = not (options.from_bars or "size" in options.columns or "total" in columns)
-    for role in layout.kind.required:
+    for role in layout.required:
         if role not in columns and (role != "size" or needs_size):
-            raise InputError(
+            raise (NoSizes if role == "size" else InputError)(
                 f"no {word_for(role)} column among {_listed(head.names)}; give --columns {role}=NAME"
                 + ", or size=none to count each row as 1" * (role == "size")
             )
+
+    if layout.kind.has_own_columns:
+        columns |= _own_columns(head, options, layout)
+    others = _other_kinds(columns, head, options) if "kind" in columns else ()
 
     skips = tuple(
         rule
@@ -196,11 +248,17 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         skips += (skipped_types(columns["type"], "other", *["quote"] * (not has_quotes)),)
     skips = (*_filters(layout, columns["ts"], head, options), *skips)
     taken = {*columns.values(), *(rule.column for rule in skips if rule.reason != "filtered")}
-    unused, watched = tuple(name for name in head.names if name not in taken), tuple[str, ...]()
-    if not layout.title and layout.kind is TRADE and not options.merges_instruments:
-        # A table that is known by its names alone has no rows to show.
-        with suppress(LookupError):
+    taken.update(name for other in others for name in other.columns.values())
+    unused = tuple(name for name in head.names if name not in taken)
+    watched = numbers = tuple[str, ...]()
+    # A table that is known by its names alone has no rows to show.
+    with suppress(LookupError):
+        if not layout.title and layout.kind is TRADE and not options.merges_instruments:
             watched = possible_labels(unused, head.cells)
+        if layout.kind in (TRADE, CANDLE) and head.has_header and not head.is_message:
+            usual = set(map(plain, f"{layout.header},{layout.signature}".split(",")))
+            added = (name for name in unused if plain(name) not in usual)
+            numbers = tuple(name for name in added if holds_numbers(name, head.cells(name)))
     means, values = side_convention(columns.get("side", "")) or (layout.side_means, layout.side_values)
     return replace(
         layout,
@@ -217,15 +275,40 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         maker_where=None if options.side_means else layout.maker_where,
         skips=skips,
         unused=() if head.is_message else unused,
+        unused_numbers=numbers,
         watched=watched,
+        other_kinds=others,
     )
+
+
+def _with_stamp(layout: Layout, columns: dict[str, str], options: ReadOptions) -> Layout:
+    """Settles what a candle's stamp is. Where its only time is its end, that becomes `ts` in `columns`."""
+    is_close = columns.keys().isdisjoint(CANDLE_PRICES) and not options.bar_length
+    if "end" in columns and columns["end"] == columns.get("ts", columns.get("date", columns["end"])):
+        columns["ts"], is_close = columns.pop("end"), True
+    if columns.get("adj_close") == columns.get("price"):
+        columns.pop("adj_close", None)
+    return replace(layout, bar_stamp=options.bar_stamp or ("close" if is_close else layout.bar_stamp))
+
+
+def _other_kinds(columns: dict[str, str], head: TableHead, options: ReadOptions) -> tuple[Layout, ...]:
+    """The layouts of the candles and the events in a table with a `kind` column."""
+    shared = {role: columns[role] for role in ("ts", "date", "symbol") if role in columns}
+    layouts = []
+    for kind in (CANDLE, EVENT):
+        names = {one.name: f"{kind.written_as.get(one.name, one.name)}|{one.name}" for one in kind.columns}
+        found = {role: column for role, name in names.items() if (column := head.find(name))} | shared
+        if kind is EVENT or "price" in found:
+            own = replace(options, columns={}, where=())
+            layouts.append(with_options(Layout("", "", found, kind=kind), head, own))
+    return tuple(layouts)
 
 
 def _filters(layout: Layout, time: str, head: TableHead, options: ReadOptions) -> Iterator[SkipRule]:
     """The rules of --where. It is written for the trades, so other inputs may lack its columns."""
     for text in options.where:
         name, keeps, values = split_filter(text)
-        if layout.kind is not TRADE or isinstance(options, QuoteOptions):
+        if layout.kind not in (TRADE, CANDLE) or isinstance(options, QuoteOptions):
             column = head.find(name) if head.has_header else None
         elif not head.is_message:
             column = _column(name, head, f"--where {text}")
@@ -239,18 +322,14 @@ def _vendor(head: TableHead, options: ReadOptions) -> Layout | None:
     layouts = [one for one in (*VENDOR_FILES, *VENDOR_MESSAGES) if options.source in (None, one.source)]
     for layout in layouts:
         if _surely_fits(layout, head) and is_complete(bound := bind(layout, head)):
-            if "candle_open" in bound.columns and not options.from_bars:
+            if bound.kind is CANDLE and not options.from_bars:
                 raise OtherData("bars")
             return bound
     if options.source is None:
         return None
 
     _refuse_other_data(head, options)
-    layouts = [
-        one
-        for one in layouts
-        if not one.needs_path and (options.from_bars or "candle_open" not in one.columns)
-    ]
+    layouts = [one for one in layouts if not one.needs_path and (options.from_bars or one.kind is not CANDLE)]
     if any(one.other_paths and re.search(one.other_paths, head.path) for one in layouts):
         raise InputError(
             f"--source {options.source} does not know the scale and the time zone of this folder's market; "
@@ -289,7 +368,7 @@ def _surely_fits(layout: Layout, head: TableHead) -> bool:
 
 def is_complete(layout: Layout) -> bool:
     has_prices = layout.kind is not QUOTE or layout.has_bid_or_ask
-    return has_prices and all(role in layout.columns for role in layout.kind.required)
+    return has_prices and all(role in layout.columns for role in layout.required)
 
 
 def _refuse_other_data(head: TableHead, options: ReadOptions) -> None:
@@ -297,6 +376,9 @@ def _refuse_other_data(head: TableHead, options: ReadOptions) -> None:
     if plain(chosen.get("price", "close")) != "close" or chosen.keys() & QUOTE.optional:
         return
     kind = kind_of_table(head.names) if head.has_header else "bars" if bar_columns(head.rows) else "trades"
+    if kind == "bars" and (name := head.find("kind")) and "kind" not in chosen:
+        values = set(map(str.lower, head.cells(name))) - set(BLANK)
+        kind = "trades" if values and values <= {one.name for one in ROW_KINDS} else kind
     if kind == "books" or (kind == "bars" and not options.from_bars):
         raise OtherData(kind)
 
@@ -318,7 +400,7 @@ def _unbranded(head: TableHead, options: ReadOptions) -> Layout:
         ]
         named_so = re.search(r"quote|bookticker", head.path.rpartition("/")[2], re.I)
         refuse_headerless(head.rows[0], alike, of_quotes=bool(named_so) or isinstance(options, QuoteOptions))
-    return Layout("", "", bars or {})
+    return replace(CANDLES, columns=bars or {}) if options.from_bars else Layout("", "", {})
 
 
 def _with_kinds(layout: Layout, head: TableHead) -> Layout:
@@ -335,6 +417,8 @@ def _with_kinds(layout: Layout, head: TableHead) -> Layout:
     columns = {**layout.columns, "kind": name} | ({"ratio": ratio} if (ratio := head.find("ratio")) else {})
     if layout.has_bid_or_ask:
         return replace(layout, columns=columns)
+    if CANDLE in shown and "size" not in columns and TRADE not in shown:
+        return replace(without_quotes, columns=columns, kind=CANDLE)
     needs_no_price = shown and shown[0] not in (TRADE, QUOTE) and "price" not in columns
     return replace(without_quotes, columns=columns, kind=shown[0] if needs_no_price else layout.kind)
 

@@ -9,7 +9,7 @@ from firsttouch.connectors.sources.layouts.sale_conditions import (
     polygon_crypto_side,
     tape_conditions,
 )
-from firsttouch.engine.ticks import QUOTE, TRADE
+from firsttouch.engine.ticks import CANDLE, QUOTE, TRADE
 
 _NEW_YORK = "America/New_York"
 _NUMBER = r"\d[\d.,'\s]*(e[+-]?\d+)?"
@@ -98,15 +98,21 @@ def _lean_equities(kind: str, columns: str, header: str, *shape: str) -> Layout:
     )
 
 
+_CANDLE = "price=close, candle_open=open, candle_high=high, candle_low=low"
 _LEAN_CANDLES = Layout(
     "lean",
     "Lean US equity candles",
-    roles("ts=time, price=close, size=volume, candle_open=open"),
+    roles(f"ts=time, size=volume, {_CANDLE}"),
+    kind=CANDLE,
     header="time,open,high,low,close,volume",
     tz=_NEW_YORK,
     price_scale=10_000,
 )
 _LEAN_CANDLE = _row(r"\d+", r"\d+", r"\d+", r"\d+", _NUMBER)
+_LEAN_DATED = r"\d{8} \d\d:\d\d"
+_LEAN_CRYPTO_CANDLES = replace(
+    _LEAN_CANDLES, title="Lean crypto candles", tz="UTC", price_scale=1.0, needs_path=True
+)
 
 
 def _lean_market(title: str, folder: str, header: str, tz: str) -> Layout:
@@ -184,6 +190,17 @@ VENDOR_FILES = (
         header="update_id,best_bid_price,best_bid_qty,best_ask_price,best_ask_qty,transaction_time,event_time",
         shape=_row(_ID, _NUMBER, _NUMBER, _NUMBER, _NUMBER, _EPOCH, _EPOCH),
         paths=_BINANCE_PATHS,
+    ),
+    Layout(
+        "binance",
+        "Binance klines",
+        roles(f"ts=open_time, end=close_time, size=volume, {_CANDLE}"),
+        kind=CANDLE,
+        signature="open_time,close_time,taker_buy_volume,ignore",
+        header="open_time,open,high,low,close,volume,close_time,quote_volume,count,taker_buy_volume,"
+        "taker_buy_quote_volume,ignore",
+        shape=_row(_EPOCH, *[_NUMBER] * 5, _EPOCH, *[_NUMBER] * 5),
+        paths=(r"(^|/)(?P<symbol>[A-Z0-9_]+)-\d+(s|m|h|d|w|mo)-[^/]*$",),
     ),
     BITMEX,
     # Bybit took over BitMEX's header, but writes its times as numbers and swaps the two notionals.
@@ -302,8 +319,8 @@ VENDOR_FILES = (
         _LEAN_CANDLES,
         shape=_row(_LEAN_TIME, _LEAN_CANDLE),
         paths=(
-            r"(?i)(?P<date>\d{8})_(?P<symbol>[^/]+)_(minute|second)_trade\.csv[^/]*$",
-            r"/equity/usa/(minute|second)/(?P<symbol>[^/]+)/(?P<date>\d{8})_trade\.",
+            r"(?i)(?P<date>\d{8})_(?P<symbol>[^/]+)_(?P<length>minute|second)_trade\.csv[^/]*$",
+            r"/equity/usa/(?P<length>minute|second)/(?P<symbol>[^/]+)/(?P<date>\d{8})_trade\.",
         ),
         other_paths=r"/(?!equity/usa/)\w+/\w+/(minute|second)/[^/]+/\d{8}_trade\.",
         time_unit="ms",
@@ -311,9 +328,21 @@ VENDOR_FILES = (
     ),
     replace(
         _LEAN_CANDLES,
-        shape=_row(r"\d{8} \d\d:\d\d", _LEAN_CANDLE),
-        paths=(r"/equity/usa/(daily|hour)/(?P<symbol>[^/]+?)\.(zip|csv)",),
+        shape=_row(_LEAN_DATED, _LEAN_CANDLE),
+        paths=(r"/equity/usa/(?P<length>daily|hour)/(?P<symbol>[^/]+?)\.(zip|csv)",),
         needs_path=True,
+    ),
+    replace(
+        _LEAN_CRYPTO_CANDLES,
+        shape=_row(_LEAN_TIME, *[_NUMBER] * 5),
+        paths=(r"/crypto/\w+/(?P<length>minute|second)/(?P<symbol>[^/]+)/(?P<date>\d{8})_trade\.",),
+        time_unit="ms",
+        needs_day=True,
+    ),
+    replace(
+        _LEAN_CRYPTO_CANDLES,
+        shape=_row(_LEAN_DATED, *[_NUMBER] * 5),
+        paths=(r"/crypto/\w+/(?P<length>daily|hour)/(?P<symbol>[^/]+?)_trade\.(zip|csv)",),
     ),
     # Etc/GMT+5 is five hours behind UTC all year.
     _lean_market("FXCM", "(forex|cfd)/fxcm", "bid,ask", "Etc/GMT+5"),
@@ -377,6 +406,14 @@ VENDOR_FILES = (
         "mlfinlab ticks",
         roles("ts=Date and Time|date_time, price=Price, size=Volume"),
         signature="Date and Time,Price,Volume",
+    ),
+    Layout(
+        "mlfinlab",
+        "mlfinlab bars",
+        roles(f"ts=date_time, size=volume|cum_vol, {_CANDLE}"),
+        kind=CANDLE,
+        signature="date_time,open,high,low,close,cum_ticks",
+        bar_stamp="close",
     ),
     *(
         Layout(

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import lacking
 from firsttouch.connectors.sources.cells.arrays import (
     BLANK,
     CellFault,
+    as_text,
     blank_cells,
     faults_of,
     look_up,
+    to_numpy,
     unlisted,
 )
 from firsttouch.connectors.sources.cells.numbers import NumberStyle, infer_style, read_numbers
@@ -22,7 +25,17 @@ from firsttouch.connectors.sources.cells.sides import read_sides, read_signs
 from firsttouch.connectors.sources.cells.times import TimeReader
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout
-from firsttouch.engine.ticks import COLUMNS, NO_SIGN, ROW_KINDS, Column, ValueType
+from firsttouch.engine.ticks import (
+    CANDLE,
+    EVENT,
+    MAX_EVENT_ID_LENGTH,
+    NO_SIGN,
+    OWN,
+    ROW_KINDS,
+    Column,
+    ValueType,
+    column_named,
+)
 
 Cells = Mapping[str, pa.Array]
 """Some rows of an input, as a column for each role."""
@@ -40,11 +53,12 @@ class ColumnReader:
 
     def __init__(self, layout: Layout, day: dt.date | None, context: ReadContext) -> None:
         self._layout, self._context = layout, context
-        kinds = ROW_KINDS if "kind" in layout.columns else (layout.kind,)
+        # Candles and events among other rows have layouts of their own.
+        kinds = [one for one in ROW_KINDS if "kind" in layout.columns and one not in (CANDLE, EVENT)]
         names = dict.fromkeys(column.name for kind in (layout.kind, *kinds) for column in kind.columns)
-        given = [COLUMNS[name] for name in names if name in layout.columns]
-        self.required = [column for column in given if column.name in layout.kind.required]
-        self.optional = [column for column in given if column.name not in layout.kind.required]
+        given = [column_named(name) for name in (*names, *layout.own_roles) if name in layout.columns]
+        self.required = [column for column in given if column.name in layout.required]
+        self.optional = [column for column in given if column.name not in layout.required]
         self.times = {
             column.name: TimeReader(column.name, layout, day, context)
             for column in given
@@ -58,7 +72,7 @@ class ColumnReader:
         """Settles from an input's first rows its decimal mark, and whether its prices are scaled."""
         layout = self._layout
         numbers = [column for column in (*self.required, *self.optional) if column.is_float]
-        if not self._context.options.decimal:
+        if not self._context.options.decimal and numbers:
             self.style = infer_style([cells[column.name][:_ROWS_FOR_STYLE] for column in numbers], delimiter)
         if layout.scaled_if_whole and not self._context.raw_prices:
             first = next(column for column in numbers if column.holds is ValueType.PRICE)
@@ -78,7 +92,7 @@ class ColumnReader:
             (kinds == code, f"needs a {name} column")
             for code, kind in enumerate(ROW_KINDS)
             for name in kind.required
-            if name not in cells and name != "size"
+            if name not in cells and name not in ("size", "end")
         )
         return kinds.clip(0), faults_of(
             (kinds < 0, f"is not one of {', '.join(_KINDS)} (--columns kind=none ignores the column)"),
@@ -94,7 +108,10 @@ class ColumnReader:
             is_stray = blank is not None and (blank & ~np.isnan(values)).any()
             return np.where(blank, np.nan, values) if blank is not None and is_stray else values, []
         # The readers of sides and signs know blank cells themselves.
-        if column in self.optional and not column.is_sign:
+        if column.holds is ValueType.TEXT:
+            # An id may well be NA.
+            blank = to_numpy(pc.is_in(as_text(cells[column.name]), pa.array(["", "nan"])))
+        elif column in self.optional and not column.is_sign:
             blank = blank_cells(cells[column.name]) | (False if blank is None else blank)
         if blank is None or not blank.any():
             return read(self, column, cells)
@@ -120,7 +137,20 @@ class ColumnReader:
         return prices if self.price_scale == 1 else prices / self.price_scale, faults
 
     def _amounts(self, column: Column, cells: Cells) -> _Values:
-        return read_numbers(cells[column.name], self.style)
+        own = cells[column.name]
+        if column.name.startswith(OWN) and not (
+            pa.types.is_floating(own.type) or pa.types.is_integer(own.type)
+        ):
+            # A yes or a no is a feature too.
+            own = as_text(own)
+            for word, number in (("true", "1"), ("false", "0")):
+                own = pc.replace_substring_regex(own, rf"(?i)^\s*{word}\s*$", number)
+        return read_numbers(own, self.style)
+
+    def _texts(self, column: Column, cells: Cells) -> _Values:
+        texts = as_text(cells[column.name])
+        too_long = to_numpy(pc.utf8_length(texts)) > MAX_EVENT_ID_LENGTH
+        return to_numpy(texts), faults_of((too_long, f"is longer than {MAX_EVENT_ID_LENGTH} characters"))
 
     def _sides(self, column: Column, cells: Cells) -> _Values:
         if column.name != "side":
@@ -147,6 +177,7 @@ _READERS: dict[ValueType, Callable[[ColumnReader, Column, Cells], _Values]] = {
     ValueType.AMOUNT: ColumnReader._amounts,
     ValueType.SIDE: ColumnReader._sides,
     ValueType.SIGN: ColumnReader._signs,
+    ValueType.TEXT: ColumnReader._texts,
 }
 
 

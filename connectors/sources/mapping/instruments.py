@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import RawRows, SourceBatch, are_trades, by_symbol
+from firsttouch.connectors.sources.batches import RawRows, SourceBatch, are_priced, by_symbol
 from firsttouch.connectors.sources.cells.arrays import as_text
 from firsttouch.connectors.sources.cells.sides import names_a_side
 from firsttouch.connectors.sources.context import ReadContext
@@ -57,7 +57,7 @@ class LevelCheck:
 
 def _sample(batch: SourceBatch, start: int, count: int, labels: Labels) -> list[Any]:
     part = batch.part(start, start + 10 * count)
-    rows = np.flatnonzero(are_trades(part) & (part.price > 0) & np.isfinite(part.price))[:count]
+    rows = np.flatnonzero(are_priced(part) & (part.price > 0) & np.isfinite(part.price))[:count]
     if not len(rows):
         return []
     columns = labels(rows + start)
@@ -177,7 +177,7 @@ def _spreads(batch: SourceBatch) -> Iterator[str]:
     stride = len(batch) // 4096 + 1 if len(batch.symbols) == 1 and "kind" not in batch.columns else 1
     if not (batch.price[::stride] < 0).any():
         return
-    for code, rows in by_symbol(batch, are_trades(batch)):
+    for code, rows in by_symbol(batch, are_priced(batch)):
         prices = batch.price[rows]
         below = prices[(prices < 0) & np.isfinite(prices)]
         if len(below) < max(3, len(rows) / 20) or below.min() == below.max():

@@ -8,12 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import RawRows, SourceBatch
-from firsttouch.connectors.sources.cells.arrays import CellFault, Mask, as_text, look_up, unlisted
+from firsttouch.connectors.sources.cells.arrays import (
+    CellFault,
+    Mask,
+    as_text,
+    blank_cells,
+    look_up,
+    unlisted,
+)
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import Layout, SkipRule, word_for
 from firsttouch.connectors.sources.limits import RAW_TEXT_KEPT
 from firsttouch.connectors.sources.notes import quoted
-from firsttouch.engine.ticks import NO_SYMBOL, Reject
+from firsttouch.engine.ticks import CANDLE, EVENT, NO_SYMBOL, OWN, Reject
 
 Faults = Mapping[str, list[CellFault]]
 """By role. A row with several bad cells is rejected for the first."""
@@ -36,8 +43,11 @@ def leave_out(
     A row that is skipped is not also rejected.
     """
     skips = _skips(batch, rows, faults, layout, context.options.symbol)
+    if layout.kind is CANDLE and context.infers and np.isnan(batch.price).any():
+        # Tables of candles have a row for each day, whether or not there was a price.
+        skips["no_price"] = blank_cells(rows.columns[layout.columns["price"]])
     is_spread = [("-" in name or ":" in name) and bool(_SPREAD.fullmatch(name)) for name in batch.symbols]
-    if any(is_spread):
+    if any(is_spread) and layout.kind is not EVENT:
         skips["unsupported_spread"] = np.array(is_spread)[batch.symbol_codes()]
         for name in compress(batch.symbols, is_spread):
             context.notes.add(
@@ -91,7 +101,12 @@ def _rejects(
         cells: list[str] = as_text(unlisted(rows.columns[name].take(which))).to_pylist()
         return cells
 
-    word, values = word_for(role), shown(layout.columns.get(role) or layout.columns["price"])
+    word, values = word_for(role, layout.kind), shown(layout.columns.get(role) or layout.columns["price"])
+    if role.startswith(OWN):
+        cause = f"in {quoted(layout.columns[role])} {cause}"
+    if layout.kind is EVENT:
+        # The options that a cause names are for the prices.
+        cause = re.sub(r" \(see --time-.*\)$", "; write it as 2024-01-31 09:30:00", cause)
     if role == "ts" and "date" in layout.columns:
         values = [f"{date} {time}" for date, time in zip(shown(layout.columns["date"]), values, strict=True)]
     if rows.raw:
@@ -99,6 +114,8 @@ def _rejects(
     else:
         raws = [",".join(cells) for cells in zip(*map(shown, rows.columns), strict=True)]
     codes, unnamed = batch.symbol_codes(), faults.get("symbol", ())
+    is_event, untimed = layout.kind is EVENT, faults.get("ts", ())
+    ids = batch.columns.get("event_id") if role != "event_id" else None
     return [
         Reject(
             f"unreadable_{word}",
@@ -106,6 +123,8 @@ def _rejects(
             None if any(fault.rows[row] for fault in unnamed) else batch.symbols[codes[row]] or None,
             detail=_detail(word, value, cause),
             raw=raw[:RAW_TEXT_KEPT],
+            event_ts=int(batch.ts[row]) if is_event and not any(one.rows[row] for one in untimed) else None,
+            event_id=None if ids is None else ids[row],
         )
         for row, value, raw in zip(which.tolist(), values, raws, strict=True)
     ]

@@ -15,8 +15,9 @@ from firsttouch.connectors.sources.batches import (
     RawRows,
     SourceBatch,
     are_trades,
+    join,
 )
-from firsttouch.connectors.sources.cells.arrays import CellFault, as_text, faults_of
+from firsttouch.connectors.sources.cells.arrays import CellFault, as_text, blank_cells, faults_of
 from firsttouch.connectors.sources.cells.numbers import read_numbers
 from firsttouch.connectors.sources.cells.sides import check_ones_and_zeros
 from firsttouch.connectors.sources.cells.symbols import IS_BLANK, read_symbols, unnamed_where, with_suffix
@@ -25,8 +26,9 @@ from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import hash_ids, mix_in
 from firsttouch.connectors.sources.layouts.common_names import plain
 from firsttouch.connectors.sources.layouts.describe import describe, describe_ignored
-from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.connectors.sources.layouts.layout import CANDLE_PRICES, Layout
 from firsttouch.connectors.sources.layouts.paths import UNNAMED, day_of, symbol_of
+from firsttouch.connectors.sources.mapping.candles import CandleRows
 from firsttouch.connectors.sources.mapping.columns import Cells, ColumnReader
 from firsttouch.connectors.sources.mapping.contracts import ContractSizes
 from firsttouch.connectors.sources.mapping.instruments import InstrumentCheck
@@ -40,10 +42,10 @@ from firsttouch.connectors.sources.mapping.totals import (
 )
 from firsttouch.connectors.sources.mapping.venues import name_by_venue
 from firsttouch.connectors.sources.notes import quoted, typed
-from firsttouch.connectors.sources.options import AdjustmentOptions
+from firsttouch.connectors.sources.options import AdjustmentOptions, EventOptions
 from firsttouch.engine.config.durations import DAY
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.ticks import TRADE
+from firsttouch.engine.ticks import CANDLE, EVENT, ROW_KINDS, TRADE
 
 _CONTINUOUS = re.compile(r".+\.[cnv]\.\d+")
 """Databento's name for a continuous future. Other instruments may get a new id every day."""
@@ -68,18 +70,55 @@ class RowMapper:
         self._beside_is_total = False
         self._is_signed = "size" in layout.columns and layout.columns["size"] == layout.columns.get("side")
         self._may_be_total = "size" in layout.columns and not (
-            layout.title or options.from_bars or "total" in options.columns or self._is_total
+            layout.title or layout.kind is CANDLE or "total" in options.columns or self._is_total
         )
         self._symbol = options.symbol or UNNAMED
         if context.path and not options.symbol and "symbol" not in layout.columns:
-            self._symbol = symbol_of(context.path, layout, is_only_file=context.is_only_file)
+            # Such a state knows its symbols by their files' whole names.
+            is_as_before = context.bars_as_trades and layout.kind is CANDLE and layout.source != "lean"
+            named_by = replace(layout, paths=()) if is_as_before else layout
+            self._symbol = symbol_of(context.path, named_by, is_only_file=context.is_only_file)
+        self._candles = CandleRows(layout, context) if layout.kind is CANDLE else None
+        self._other_kinds: dict[int, RowMapper] = {}
 
     def map(self, rows: RawRows) -> SourceBatch:
+        if not self.layout.other_kinds or not len(marks := rows.columns[self.layout.columns["kind"]]):
+            return self._map(rows)[0]
+        roles = {role: rows.columns[name] for role, name in self.layout.columns.items()}
+        kinds, unknown = self.reader.read_kinds(roles)
+        shares, rest = [], np.ones(len(marks), np.bool_)
+        for layout in self.layout.other_kinds:
+            code = ROW_KINDS.index(layout.kind)
+            if (own := (kinds == code) & ~np.any([fault.rows for fault in unknown], axis=0)).any():
+                if code not in self._other_kinds:
+                    self._other_kinds[code] = RowMapper(layout, self._context, self._delimiter)
+                shares.append((self._other_kinds[code], np.flatnonzero(own)))
+                rest &= ~own
+        shares += [(self, np.flatnonzero(rest))] if rest.any() else []
+        if len(shares) == 1:
+            batch = shares[0][0]._map(rows)[0]
+            return batch if shares[0][0] is self else replace(batch, layout=self._as_read(batch))
+        parts, origins = [], []
+        for mapper, which in shares:
+            batch, kept = mapper._map(rows.take(which))
+            parts.append(batch)
+            origins.append(which if kept is None else which[kept])
+        batch = join(parts).take(np.argsort(np.concatenate(origins), kind="stable"))
+        unread = sorted(batch.unread, key=lambda reject: reject.place.line or 0)
+        return replace(batch, unread=unread, layout=self._as_read(parts[0]))
+
+    def _as_read(self, part: SourceBatch) -> Layout:
+        """The whole table's layout, with what the rows of one kind showed of its times."""
+        own = part.layout or self.layout
+        return replace(self.layout, stated_zone=own.stated_zone, has_local_times=own.has_local_times)
+
+    def _map(self, rows: RawRows) -> tuple[SourceBatch, NDArray[np.intp] | None]:
+        """The batch, and which of the rows it has, if not all."""
         layout, context, reader = self.layout, self._context, self.reader
         cells = {role: rows.columns[name] for role, name in layout.columns.items()}
         count = len(cells["ts"])
         if not count:
-            return SourceBatch.empty()
+            return SourceBatch.empty(), None
         is_first, self._is_first = self._is_first, False
         inferring = is_first and context.infers
         if is_first and layout.title:
@@ -97,8 +136,11 @@ class RowMapper:
             columns["kind"] = kinds
         for column in reader.required:
             columns[column.name], faults[column.name] = reader.read(column, cells, kinds)
+        if inferring and reader.times["ts"].has_local_times:
+            layout = self.layout = replace(layout, has_local_times=True)
         if layout.kind is not TRADE:
-            columns |= {name: np.full(count, np.nan) for name in TRADE.required if name not in columns}
+            nothing = np.broadcast_to(np.nan, count)
+            columns |= {name: nothing for name in TRADE.required if name not in columns}
         elif "total" in cells:
             columns["size"], faults["total"] = read_numbers(cells["total"], reader.style)
         elif "size" not in cells:
@@ -116,14 +158,17 @@ class RowMapper:
             check_ones_and_zeros(cells["side"], layout, context.notes)
         for column in reader.optional:
             columns[column.name], faults[column.name] = reader.read(column, cells, kinds)
-        # A candle is good without its open.
-        faults.pop("candle_open", None)
+        for name in CANDLE_PRICES:
+            if faults.pop(name, None):
+                context.notes.add("Some candles' {} is no number, and was left out.", name.partition("_")[2])
+        if self._candles:
+            self._candles.complete(columns, symbols, layout)
         if context.infers:
             columns |= self._hints(cells, symbols, codes)
         self._quotes.settle(cells, columns, faults)
         if layout.maker_where and "side" in columns:
             columns["side"] = np.where(meeting(layout.maker_where, rows), -columns["side"], columns["side"])
-        if inferring and not layout.title and not self._is_total:
+        if inferring and not layout.title and not self._is_total and layout.kind is TRADE:
             self._is_signed |= self._has_signed_sizes(columns)
         if self._is_signed:
             if "side" not in context.options.columns:
@@ -161,11 +206,14 @@ class RowMapper:
         if beside is not None and self._beside_is_total:
             batch = with_sizes(batch, beside)
         elif beside is not None and not (self._is_total or self._has_ids):
-            batch = self._snapshots.skip(batch, beside)
+            numbered = {**batch.columns, "row": np.arange(count) if kept is None else kept}
+            batch = self._snapshots.skip(replace(batch, columns=numbered), beside)
+            kept = (numbered := dict(batch.columns)).pop("row")
+            batch = replace(batch, columns=numbered)
         if self._is_total:
             totals = np.where(are_trades(batch), batch.size, np.nan)
             batch = replace(batch, columns={**batch.columns, "total": totals})
-        return batch
+        return batch, kept
 
     def _total_beside_size(self, cells: Cells, kept: NDArray[np.intp] | None) -> NDArray[np.float64] | None:
         if "total_beside_size" not in cells or not self._context.infers:
@@ -223,16 +271,23 @@ class RowMapper:
     ) -> dict[str, NDArray[Any]]:
         """What the rows tell of adjustments. A cell that is no number tells nothing."""
         options, count = self._context.options, len(cells["ts"])
-        if isinstance(options, AdjustmentOptions):
-            return {} if (days := self.reader.times["ts"].days) is None else {"day": days}
-        if options.unadjusted:
+        if isinstance(options, AdjustmentOptions | EventOptions):
+            dates = {} if (days := self.reader.times["ts"].days) is None else {"day": days}
+            days = self.reader.times["end"].days if "end" in cells else None
+            # Blank cells were not read.
+            if days is not None and (filled := ~blank_cells(cells["end"])).any():
+                dates["end_day"] = np.full(count, np.nan)
+                dates["end_day"][filled] = days
+            return dates
+        if options.unadjusted or self.layout.kind is EVENT:
             return {}
 
         def numbers(role: str) -> NDArray[Any]:
             return read_numbers(cells[role], self.reader.style)[0]
 
         # Even without Adj Close, a new download may have rewritten the candles that a state ended with.
-        hints: dict[str, NDArray[Any]] = {"adj_close": np.full(count, np.nan)} if options.from_bars else {}
+        may_be_rewritten = self._candles is not None and self._context.keeps_state
+        hints: dict[str, NDArray[Any]] = {"adj_close": np.full(count, np.nan)} if may_be_rewritten else {}
         hints |= {role: numbers(role) for role in ("adj_close", "split", "dividend") if role in cells}
         if "instrument_id" in cells and any(rolls := [bool(_CONTINUOUS.fullmatch(name)) for name in symbols]):
             is_continuous = np.array(rolls)[0 if codes is None else codes]

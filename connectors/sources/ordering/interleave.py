@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import SourceBatch, join
+from firsttouch.connectors.sources.batches import SourceBatch, join, tape_times
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.ordering.merge import Batches, FileStart, MergeInput, merge
 from firsttouch.connectors.sources.ordering.merge_keys import Times, keys_of
@@ -25,10 +25,12 @@ def interleave(trades: Batches, quotes: Batches, lateness: int) -> Batches:
         inputs = _HeldRows(trades), _HeldRows(quotes)
         for one in inputs:
             one.read_up_to(_LOOKED_AT)
-        if any(_symbol_behind(one.rows, _keys(one.rows.ts), lateness) for one in inputs):
+        if any(_symbol_behind(one.rows, _keys(tape_times(one.rows)), lateness) for one in inputs):
             for one in inputs:
                 one.read_up_to(_MOST_HELD)
-        if all(one.is_whole for one in inputs) and any((np.diff(one.rows.ts) < 0).any() for one in inputs):
+        if all(one.is_whole for one in inputs) and any(
+            (np.diff(tape_times(one.rows)) < 0).any() for one in inputs
+        ):
             yield _by_symbol(inputs[0].rows, inputs[1].rows)
         else:
             start = FileStart(_NO_TIMES, frozenset(), ())
@@ -61,7 +63,7 @@ def _keys(ts: Times, past: Times = _NO_TIMES) -> Times:
 
 def _symbol_behind(batch: SourceBatch, keys: Times, lateness: int) -> str | None:
     """A symbol most of whose rows come long after later rows."""
-    if (behind := batch.ts < keys - lateness).any():
+    if (behind := tape_times(batch) < keys - lateness).any():
         codes = batch.symbol_codes()
         rows = np.bincount(codes)
         late = np.bincount(codes[behind], minlength=len(rows))
@@ -74,7 +76,7 @@ def _in_time_order(batches: Iterator[SourceBatch], lateness: int) -> Batches:
     past, symbols = _NO_TIMES, set[str]()
     for batch in batches:
         if len(batch):
-            keys = _keys(batch.ts, past)
+            keys = _keys(tape_times(batch), past)
             # The middle key, since a wrong stamp at a batch's end has no later rows to expose it.
             past = keys[len(keys) // 2 :][:1].copy()
             symbols.update(filter(None, batch.symbols[:3]) if len(symbols) < 2 else ())
@@ -89,12 +91,13 @@ def _in_time_order(batches: Iterator[SourceBatch], lateness: int) -> Batches:
 def _by_symbol(trades: SourceBatch, quotes: SourceBatch) -> SourceBatch:
     """Each quote goes where its time says, but always between the right two trades of its own symbol."""
     both, count = join([trades, quotes]), len(trades)
-    codes, keys, all_trades = both.symbol_codes(), both.ts.copy(), _keys(trades.ts)
+    codes, times = both.symbol_codes(), tape_times(both)
+    keys, all_trades = times.copy(), _keys(times[:count])
     places: NDArray[np.intp] = np.arange(len(both))
     for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]):
         traded, quoting = rows[rows < count], rows[rows >= count]
-        keys[quoting] = own = _keys(both.ts[quoting])
-        after = _keys(both.ts[traded]).searchsorted(own, "right")
+        keys[quoting] = own = _keys(times[quoting])
+        after = _keys(times[traded]).searchsorted(own, "right")
         bounds = np.concatenate([[-1], traded, [count]])
         places[quoting] = all_trades.searchsorted(own, "right").clip(bounds[after] + 1, bounds[after + 1])
     return both.take(np.lexsort((keys, np.arange(len(both)) < count, places)))

@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, are_trades, join, ticks_of
+from firsttouch.connectors.sources.batches import (
+    SourceBatch,
+    are_candles,
+    are_priced,
+    are_quotes,
+    join,
+    tape_times,
+    ticks_of,
+)
+from firsttouch.connectors.sources.layouts.layout import CANDLE_PRICES, Layout
 from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, Times, keys_of
 from firsttouch.engine.ticks import NO_SYMBOL, QUOTE
 
@@ -32,6 +41,10 @@ class FileStart(NamedTuple):
     has_symbols: bool = True
     """Whether the rows name their symbols, rather than the path."""
     zone: str | None = None
+    layout: Layout | None = None
+    has_candles: bool = False
+    has_closes_alone: bool = False
+    """Its candles have no open, high or low."""
 
 
 class MergeInput(NamedTuple):
@@ -62,7 +75,7 @@ def read_start(batches: Batches, *, only_quotes: bool) -> FileStart:
             only_quotes |= layout is not None and layout.kind is QUOTE
             if sum(map(len, seen)) <= NEIGHBOURS:
                 seen.append(batch)
-            if len(rows := np.flatnonzero(are_trades(batch))):
+            if len(rows := np.flatnonzero(are_priced(batch))):
                 trades.append(batch.take(rows[: NEIGHBOURS + 1]))
             if sum(map(len, seen if only_quotes else trades)) > NEIGHBOURS:
                 break
@@ -77,6 +90,9 @@ def read_start(batches: Batches, *, only_quotes: bool) -> FileStart:
         has_only_quotes=only_quotes or (not trades and are_quotes(join(seen)).any().item()),
         has_symbols=layout is None or "symbol" in layout.columns,
         zone=None if layout is None else layout.stated_zone,
+        layout=layout,
+        has_candles=(has_candles := bool(are_candles(opening).any())),
+        has_closes_alone=has_candles and opening.columns.keys().isdisjoint(CANDLE_PRICES),
     )
 
 
@@ -187,7 +203,7 @@ class _Cursor:
             self._read_ahead()
             if self._ahead:
                 batch = self._ahead.popleft()
-                keys = keys_of(self._past, batch.ts, _first_times(self._ahead, NEIGHBOURS))
+                keys = keys_of(self._past, tape_times(batch), _first_times(self._ahead, NEIGHBOURS))
                 self._keyed.append((batch, keys, 0))
                 self._past = np.append(self._past, keys[-NEIGHBOURS:])[-NEIGHBOURS:]
         return int(self._past[-1]) if self._keyed else EARLIEST
@@ -223,7 +239,7 @@ def with_keys(batches: Iterable[SourceBatch]) -> Iterator[tuple[SourceBatch, Tim
         ahead.extend([] if read is None else [read])
         while ahead and (read is None or sum(map(len, islice(ahead, 1, None))) >= NEIGHBOURS):
             batch, following = ahead.popleft(), _first_times(ahead, NEIGHBOURS)
-            keys = keys_of(past, batch.ts, following) if len(batch) else batch.ts
+            keys = keys_of(past, tape_times(batch), following) if len(batch) else batch.ts
             past = np.append(past, keys[-NEIGHBOURS:])[-NEIGHBOURS:]
             yield batch, keys, following
 
@@ -231,7 +247,7 @@ def with_keys(batches: Iterable[SourceBatch]) -> Iterator[tuple[SourceBatch, Tim
 def _first_times(batches: Iterable[SourceBatch], count: int) -> Times:
     times: Times = np.empty(0, np.int64)
     for batch in batches:
-        times = np.append(times, batch.ts[: count - len(times)])
+        times = np.append(times, tape_times(batch.part(0, count - len(times))))
         if len(times) == count:
             break
     return times

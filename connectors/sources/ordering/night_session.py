@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.batches import NO_TIME, SourceBatch
+from firsttouch.connectors.sources.cells.zones import to_local
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.ordering.merge_keys import Times
 from firsttouch.engine.config.durations import DAY, SECOND
@@ -41,7 +41,10 @@ def on_calendar_days(batch: SourceBatch, context: ReadContext) -> SourceBatch:
     ts = batch.ts - back * DAY
     # The clocks may have changed over the weekend.
     ts += days * DAY + clock - back * DAY - _local(ts, batch, context)
-    return replace(batch, columns={**batch.columns, "ts": ts})
+    moved = {"ts": ts}
+    if (ends := batch.columns.get("end")) is not None:
+        moved["end"] = np.where(ends == NO_TIME, ends, ends + (ts - batch.ts))
+    return replace(batch, columns={**batch.columns, **moved})
 
 
 class NightSessionCheck:
@@ -81,9 +84,4 @@ class NightSessionCheck:
 
 
 def _local(ts: Times, batch: SourceBatch, context: ReadContext) -> Times:
-    zone = context.options.tz or (batch.layout and batch.layout.stated_zone)
-    if not zone:
-        return ts
-    # A wild stamp would be out of pandas' range.
-    times = pd.DatetimeIndex(ts.clip(0, 2**62).view("datetime64[ns]"), tz="UTC")
-    return times.tz_convert(zone).tz_localize(None).to_numpy().view(np.int64)
+    return to_local(ts, context.options.tz or (batch.layout.stated_zone if batch.layout else None))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import SourceBatch, are_quotes, are_trades, join
+from firsttouch.connectors.sources.batches import SourceBatch, are_candles, are_priced, are_quotes, join
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import InputError
@@ -29,13 +29,13 @@ class OrderCheck:
 
     def check(self, batch: SourceBatch) -> None:
         """Trades are judged by themselves, so that other rows among them change nothing."""
-        if "kind" not in batch.columns:
+        if "kind" not in batch.columns or are_candles(batch).all():
             self._check(batch, self._by_symbol)
         elif (is_quote := are_quotes(batch)).all():
             self._check(batch, self._of_quotes)
         else:
             times = replace(batch, columns={"ts": batch.ts}, id_hashes=None)
-            trades, quotes = np.flatnonzero(are_trades(batch)), np.flatnonzero(is_quote)
+            trades, quotes = np.flatnonzero(are_priced(batch)), np.flatnonzero(is_quote)
             self._check(times.take(trades), self._by_symbol)
             self._check(times.take(quotes), self._of_quotes)
             # As many of each, so that the rarer kind shows.

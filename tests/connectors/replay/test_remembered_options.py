@@ -81,7 +81,13 @@ def test_every_option_comes_back_as_it_was_stored():
         "delimiter": "tab",
         "decimal": ",",
         "encoding": "gbk",
+        "bar_stamp": "close",
+        "bar_length": "1mo",
     } | {option.name: True for option in fields(ReadOptions) if option.default is False}
-    assert {option.name for option in fields(ReadOptions)} - set(examples) == {"date", "max_bad_share"}
+    assert {option.name for option in fields(ReadOptions)} - set(examples) == {
+        "date",
+        "max_bad_share",
+        "own_columns",
+    }
     stored = msgpack.unpackb(msgpack.packb(RememberedOptions(ReadOptions.of(**examples), {}, ()).to_store))
     assert RememberedOptions(ReadOptions(), stored, ()).options == ReadOptions.of(**examples)

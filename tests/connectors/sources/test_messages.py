@@ -12,6 +12,7 @@ from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.sources.duplicates.trade_ids import WINDOW
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES, MAX_NESTING, MAX_RECORDS
 from firsttouch.connectors.sources.messages import MessageReader
+from firsttouch.connectors.sources.stream import Carried
 from firsttouch.engine.errors import SnapshotError
 from support.sources import Row, binance_trade, collect, ns, read, read_messages, write
 
@@ -180,7 +181,9 @@ def test_overlapping_downloads_count_once_in_one_run_or_across_two(tmp_path):
     first = open_ticks(paths[0])
     apart = (
         collect(first).rows
-        + collect(open_ticks(paths[1], trade_ids=TradeIds.from_state(first.trade_ids.to_state()))).rows
+        + collect(
+            open_ticks(paths[1], carried=Carried(TradeIds.from_state(first.carried.trade_ids.to_state())))
+        ).rows
     )
     assert len(together) == 100 and apart == together
 

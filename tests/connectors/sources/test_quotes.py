@@ -149,14 +149,14 @@ def test_a_kind_column_marks_quotes_in_every_format_and_block(tmp_path, monkeypa
 
 
 def test_bad_rows_among_kinds_say_what_is_wrong_and_a_bad_quote_spares_its_trade(tmp_path):
-    bad = [f"{NOON},A,candle,1,1,,", f"{NOON},A,quote,,,x,11", f"{NOON},A,trade,,1,,"]
+    bad = [f"{NOON},A,bar,1,1,,", f"{NOON},A,quote,,,x,11", f"{NOON},A,trade,,1,,"]
     found = read(write(tmp_path / "a.csv", *MIXED, *bad, f"{NOON},A,trade,10,1,-,?"))
     assert [reject.reason for reject in found.unread] == [
         "unreadable_kind",
         "unreadable_bid",
         "unreadable_price",
     ]
-    assert len(found.rows) == 3 and "'candle' is not one of trade, quote" in found.unread[0].detail
+    assert len(found.rows) == 3 and "'bar' is not one of trade, quote" in found.unread[0].detail
 
 
 @pytest.mark.parametrize("kinds", [("call", "put"), ("0", "1"), ("trade", "block")])

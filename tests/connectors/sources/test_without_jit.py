@@ -15,7 +15,7 @@ from firsttouch.connectors.sources import ReadOptions, open_ticks
 stream = open_ticks(path, ReadOptions.of(max_bad_share=1, sort=True))
 for batch in stream:
     print(batch.ts.tolist(), batch.id_hashes.tolist(), ascii(batch.unread), batch.skipped)
-print(stream.trade_ids.to_state())
+print(stream.carried.trade_ids.to_state())
 """
 TIMES = [
     "2024-01-02T12:00:{:02}.123456789Z",

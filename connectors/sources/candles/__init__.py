@@ -1,0 +1,1 @@
+"""Candles: how long each lasts, and closes as pandas holds them."""

@@ -1,0 +1,172 @@
+"""Reads the user's events whole, and fits their times and symbols to the prices."""
+
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from firsttouch.connectors.sources.batches import (
+    HINTS,
+    SourceBatch,
+    are_candles,
+    by_symbol,
+    join,
+)
+from firsttouch.connectors.sources.cells.zones import to_local
+from firsttouch.connectors.sources.inputs import TickInput, stands_in
+from firsttouch.connectors.sources.notes import Notes, quoted
+from firsttouch.connectors.sources.ordering.merge_keys import Times
+from firsttouch.engine.config.durations import DAY, HOUR
+from firsttouch.engine.errors import InputError
+from firsttouch.engine.ticks import OWN
+
+_ALL_ROWS = 2**18
+_LOOKED_AT = 2**12
+_SHORTEST_DAY = 20 * HOUR
+_DATES = {"ts": "day", "end": "end_day"}
+
+
+class GivenEvents:
+    """The events of some files or a table. They may come in any order, so they are held in memory."""
+
+    def __init__(self, inputs: list[TickInput], prices: list[TickInput], known: Collection[str]) -> None:
+        """`known` are the symbols that a state has."""
+        self._inputs, self._prices = inputs, prices
+        self._priced = {*known, *(name for one in prices for name in one.start.symbols)}
+        self.notes, self.warnings = Notes(), Notes()
+        self.only_symbol: str | None = None
+        """The prices' symbol, if events were given to it because it seems to be the only one."""
+        self.names: list[str] = []
+        """All of their columns."""
+        self.rows = join([SourceBatch.empty(), *map(self._read, inputs)])
+
+    @property
+    def own_columns(self) -> list[str]:
+        return [name.removeprefix(OWN) for name in self.rows.columns if name.startswith(OWN)]
+
+    def _read(self, one: TickInput) -> SourceBatch:
+        zone = self._zones[0] if self._zones else None
+        batch = self._whole(one, zone)
+        # A column whose first cells are blank may turn out to be text.
+        if any(reject.reason == "unreadable_feature" for reject in batch.unread):
+            own = {name: values for name, values in batch.columns.items() if name.startswith(OWN)}
+            texts = [name.removeprefix(OWN) for name, values in own.items() if np.isnan(values).all()]
+            if texts and len(batch):
+                batch = self._whole(one, zone, text_columns=tuple(texts))
+        if layout := batch.layout:
+            self.names += [*layout.columns.values(), *layout.unused]
+            for name in layout.unused:
+                self.notes.add(
+                    "These columns of the events hold no numbers, and were left out: {}.", quoted(name)
+                )
+        return self._named(self._timed(batch, zone), one) if len(batch) or batch.unread else batch
+
+    @staticmethod
+    def _whole(one: TickInput, zone: str | None, **options: object) -> SourceBatch:
+        batches = list(one.peek(_ALL_ROWS, tz=zone, **options))
+        layout = next((batch.layout for batch in batches if batch.layout), None)
+        return replace(join([SourceBatch.empty(), *batches]), layout=layout)
+
+    @cached_property
+    def _zones(self) -> list[str | None]:
+        if self._prices and (given := self._prices[0].context.options.tz):
+            return [given]
+        return list(dict.fromkeys(one.start.zone for one in self._prices if len(one.start.keys)))
+
+    def _timed(self, batch: SourceBatch, zone: str | None) -> SourceBatch:
+        """Refuses times whose zone cannot be told, and puts a date into that day's candle."""
+        columns = {name: own for name, own in batch.columns.items() if name not in HINTS}
+        layouts = [one.start.layout for one in self._prices if one.start.layout]
+        if not (batch.layout and batch.layout.has_local_times):
+            is_zoned = batch.layout is not None and batch.layout.stated_zone not in (None, zone)
+            if is_zoned and any(one.has_local_times and not one.tz for one in layouts):
+                self.warnings.add(
+                    "The events' times have a zone, but the prices' have none and were read as UTC. "
+                    "If they are local times, give --tz."
+                )
+            return replace(batch, columns=columns)
+
+        is_date = ~np.isnan(batch.column("day"))
+        is_offset = any(not one.tz and (one.stated_zone or "").startswith("Etc/GMT") for one in layouts)
+        stamps = self._daily_stamps if is_date.any() else None
+        if len({one or "UTC" for one in self._zones}) > 1:
+            raise InputError("the events' times state no zone, and the prices have several; give them one")
+        if is_offset and (stamps is None or not is_date.all()):
+            raise InputError(
+                "the events' times state no zone, and the prices give only their offset from UTC, which may "
+                "change with the season; give --tz with the zone's name, such as America/New_York"
+            )
+        if stamps is not None and self._misses_midnight(stamps, zone, is_offset=is_offset):
+            for name in _DATES.keys() & columns.keys():
+                is_moved = ~np.isnan(batch.column(_DATES[name]))
+                columns[name] = np.where(is_moved, columns[name] + DAY - HOUR, columns[name])
+            self.notes.add("An event's date was read as late on that day, so that it gets that day's candle.")
+        elif stamps is None and len(batch) and is_date.all() and self._prices:
+            self.warnings.add(
+                "The events give only dates, so each enters at the last price of the day before. "
+                "If they were known only later, give their times."
+            )
+        else:
+            self.notes.add(f"The events' times state no zone, and were read in the prices': {zone or 'UTC'}.")
+        return replace(batch, columns=columns)
+
+    def _misses_midnight(self, stamps: Times, zone: str | None, *, is_offset: bool) -> bool:
+        """Whether midnight would find the candle of the day before, whose close an event must not get."""
+        start = self._prices[0].start
+        if start.layout and start.layout.bar_stamp == "close" and not start.has_closes_alone:
+            return False
+        return is_offset or bool((to_local(stamps, zone) % DAY).any())
+
+    @cached_property
+    def _daily_stamps(self) -> Times | None:
+        """The first stamps of the prices, if those are candles of a day or more."""
+        if not self._prices or not self._prices[0].start.has_candles:
+            return None
+        with closing(self._prices[0].peek(_LOOKED_AT)) as batches:
+            batch = next(filter(len, batches)).part(0, _ALL_ROWS)
+        gaps = [np.diff(batch.ts[rows]) for _, rows in by_symbol(batch, are_candles(batch))]
+        steps = np.concatenate([np.empty(0, np.int64), *gaps])
+        return batch.ts if not len(steps) or np.median(steps) >= _SHORTEST_DAY else None
+
+    def _named(self, batch: SourceBatch, one: TickInput) -> SourceBatch:
+        """Gives the events the prices' one symbol, where they can mean no other."""
+        names = {*batch.symbols, *filter(None, (reject.symbol for reject in batch.unread))}
+        if len(names) != 1 or names <= self._priced:
+            return batch
+        [name] = names
+        has_symbols = "symbol" in batch.layout.columns if batch.layout else one.start.has_symbols
+        is_unnamed = not one.context.options.symbol and not has_symbols
+        if alike := [own for own in self._priced if own.lower() == name.lower()]:
+            return _renamed(batch, alike[0])
+        if is_unnamed and len(self._inputs) > 1 and not stands_in(name, [one]):
+            return batch
+        if len(self._priced) == 1 and (is_unnamed or stands_in(min(self._priced), self._prices)):
+            self.only_symbol = min(self._priced)
+            if not is_unnamed:
+                self.notes.add(
+                    f"The events of {quoted(name)} were taken for those of the prices' only symbol."
+                )
+            return _renamed(batch, self.only_symbol)
+        if is_unnamed and (self._priced or stands_in(name, [one])):
+            raise _ambiguous_symbol(
+                sorted(self._priced), None if one.name == "a table" else Path(one.name).name
+            )
+        return batch
+
+
+def _ambiguous_symbol(symbols: Sequence[str], file: str | None = None) -> InputError:
+    several = f", and the prices have several, such as {' and '.join(map(quoted, symbols[:2]))}" * bool(
+        symbols
+    )
+    where = f" in {quoted(file)}" if file else ""
+    return InputError(
+        f"the events{where} name no symbol{several}; give them a symbol column, or give --symbol"
+    )
+
+
+def _renamed(batch: SourceBatch, symbol: str) -> SourceBatch:
+    unread = [reject._replace(symbol=symbol) if reject.symbol else reject for reject in batch.unread]
+    return replace(batch, symbols=[symbol], codes=None, unread=unread)

@@ -1,0 +1,55 @@
+"""Gives candles the volume and the end that the engine needs, as far as their own table tells."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firsttouch.connectors.sources.batches import NO_TIME
+from firsttouch.connectors.sources.candles.lengths import parse_length
+from firsttouch.connectors.sources.context import ReadContext
+from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.connectors.sources.layouts.paths import length_of
+from firsttouch.engine.config.durations import SECOND
+
+_JUST_SHORT = 10**6
+
+
+class CandleRows:
+    """Completes the columns of one input's candles. An end that it cannot tell is left for `CandleEnds`."""
+
+    def __init__(self, layout: Layout, context: ReadContext) -> None:
+        self._context = context
+        length = context.options.bar_length or length_of(context.path, layout)
+        self._length = parse_length(length) if length else None
+
+    def complete(self, columns: dict[str, NDArray[Any]], symbols: list[str], layout: Layout) -> None:
+        ts, context = columns["ts"], self._context
+        if "size" not in layout.columns:
+            columns["size"] = np.ones(len(ts))
+        elif (is_blank := np.isnan(columns["size"])).any():
+            columns["size"] = np.where(is_blank, 0.0, columns["size"])
+        if context.bars_as_trades:
+            # The time was then the close's, where a header named one.
+            if "end" in columns and not layout.columns["end"].isdecimal() and layout.columns["end"] != "end":
+                columns["ts"] = columns["end"]
+            for name in ("kind", "end", "candle_high", "candle_low"):
+                columns.pop(name, None)
+        elif "end" in columns:
+            if layout.columns["end"] != "end":
+                # Binance gives a candle's last millisecond or microsecond.
+                short = -columns["end"] % SECOND
+                is_short = (short <= _JUST_SHORT) & (ts % SECOND == 0) & (columns["end"] != NO_TIME)
+                columns["end"] = columns["end"] + np.where(is_short, short, 0)
+        elif layout.bar_stamp == "close":
+            columns["end"] = ts
+        elif self._length:
+            columns["end"] = self._length.after(ts, layout.stated_zone or layout.tz)
+            context.notes.add(
+                "Candles are stamped at their open, and complete {} later (see --bar-stamp).",
+                str(self._length),
+            )
+        else:
+            columns["end"] = np.full(len(ts), NO_TIME)
+        if layout.stated_zone:
+            context.zones.update(dict.fromkeys(symbols, layout.stated_zone))

@@ -1,0 +1,188 @@
+"""Replays of the user's own events, columns and candles, whole and day by day."""
+
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import firsttouch as ft
+from support.candles import candles, daily
+from support.command_line import firsttouch
+from support.replays import SHORT_BARS, assert_same_results, tape
+from support.sources import write
+
+FIXED = {"barriers": {"target": 0.01, "horizon": "5 bars"}, "primary": {"kind": "long"}}
+STATES = Path(__file__).parents[2] / "fixtures" / "state"
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def some_events(prices, count=150):
+    events = prices.sample(count, replace=True, random_state=1)[["ts", "symbol"]].reset_index(drop=True)
+    events["ts"] -= pd.to_timedelta(events.index % 2, "ms")
+    return events.assign(side=np.where(events.index % 3, 1, -1), mood=events.index / 10)
+
+
+def test_each_event_is_one_label_open_signal_or_reject_with_its_line():
+    daily(30).to_csv("SPY.csv")
+    lines = [
+        *["2024-01-10,SPY,long,twin,1"] * 2,
+        "2023-01-10,SPY,1,early,2",
+        "2025-01-10,SPY,1,late,3",
+        "2024-01-10,QQQ,1,other,4",
+        "soon,SPY,1,untimed,5",
+        "2024-01-10,SPY,maybe,unsure,6",
+        "2024-01-10,SPY,0,flat,7",
+        "2024-02-15,SPY,1,last,8",
+        "2024-02-16,SPY,1,tomorrow,9",
+    ]
+    write(Path("mine.csv"), "ts,symbol,side,id,mood", *lines)
+    result = ft.replay("SPY.csv", FIXED, events="mine.csv", from_bars=True)
+    assert list(result.labels.event_id) == ["twin"] * 2 and list(result.labels.f_mood) == [1, 1]
+    assert list(result.open.event_id) == ["last"] and set(result.rejects.file) == {"mine.csv"}
+    assert sorted(result.rejects[["line", "event_id", "reason"]].to_numpy().tolist()) == [
+        [4, "early", "before_first_price"],
+        [5, "late", "after_last_price"],
+        [6, "other", "unknown_symbol"],
+        [7, "untimed", "unreadable_time"],
+        [8, "unsure", "unreadable_side"],
+        [9, "flat", "no_side"],
+        [11, "tomorrow", "after_last_price"],
+    ]
+    assert result.counts["rejected_events"] == result.rejects.reason.value_counts().to_dict()
+    assert (result.counts["unreadable"], result.run["this_run"]["rows_read"]) == ({}, 30)
+    summary = " ".join(result.summary().split())
+    assert "10 given: 2 labelled, 1 still open, 7 rejected" in summary and "'mood' are features" in summary
+
+
+def test_rejected_events_fail_no_run_and_the_summary_says_why():
+    prices = daily(30)
+    result = ft.replay(prices, events=prices.index.repeat(10), from_bars=True)
+    assert result.counts["rejected_events"] == {"no_target": 300}
+    assert "300 of your events were rejected, most as no_target" in " ".join(result.summary().split())
+
+
+@pytest.mark.parametrize("given", ["the same", "growing", "once"])
+def test_day_by_day_equals_one_run(given):
+    prices = tape()
+    events = some_events(prices)
+    events = pd.concat([events, events[:5]], ignore_index=True).astype({"side": object})
+    events.loc[7, "side"] = "maybe"
+    whole = ft.replay(prices, SHORT_BARS, events=events, out="whole", state="whole.state")
+    assert len(whole.labels) > 100
+    for start, stop in pairwise([0, 2_000, 2_001, 6_000, len(prices)]):
+        today = events[events.ts <= prices.ts[:stop].max()] if given == "growing" else events
+        today = None if given == "once" and start else today
+        ft.replay(prices[max(start - 50, 0) : stop], SHORT_BARS, events=today, out="out", state="state")
+    assert_same_results("out", "whole")
+
+
+def test_events_wait_in_the_state_and_one_that_comes_too_late_is_rejected_once():
+    prices = daily(40)
+    first = ft.replay(prices[:20], FIXED, events=prices.index[[5, 30]], from_bars=True, state="state")
+    assert first.counts["waiting_events"] == 1 and "1 waiting" in first.summary()
+    for stop in (25, 40):
+        result = ft.replay(prices[:stop], events=prices.index[[5, 6]], state="state")
+    assert (result.counts["labels"], result.counts["rejected_events"]) == (2, {"late": 1})
+    assert result.run["this_run"]["events"] == {"read": 2, "already_seen": 2}
+    ft.replay(prices, from_bars=True, state="cusum")
+    with pytest.raises(ft.ConfigError, match="start a new state"):
+        ft.replay(prices, events=prices.index, state="cusum")
+
+
+@pytest.mark.parametrize("times", ["daily", "irregular"])
+def test_candles_one_at_a_time_equal_one_run(times):
+    gaps = np.random.default_rng(2).integers(1_000, 900_000, 24).cumsum()
+    prices = daily(24) if times == "daily" else candles(pd.Timestamp("2024") + pd.to_timedelta(gaps, "ms"))
+    events = prices.index[::2]
+    ft.replay(prices, FIXED, events=events, from_bars=True, out="whole", state="whole.state")
+    for start, stop in [(0, 1), (1, 2), (2, 3), (1, 19), (0, 4), (19, 20), (20, 24)]:
+        ft.replay(prices[start:stop], FIXED, events=events, from_bars=True, out="out", state="state")
+    assert_same_results("out", "whole")
+    assert ft.read_run("out")["counts"]["labels"] > 8
+
+
+def test_jobs_give_the_same_rows():
+    prices = tape()
+    for jobs in (1, 2):
+        ft.replay(prices, SHORT_BARS, events=some_events(prices), jobs=jobs, out=f"out{jobs}")
+    assert_same_results("out2", "out1")
+
+
+def test_rows_marked_by_kind_give_the_same_labels_in_a_replay_and_an_engine():
+    prices = daily(60).rename(columns=str.lower).reset_index(names="ts")
+    events = pd.DataFrame({"ts": prices.ts[::5], "side": -1})
+    expected = ft.replay(prices, FIXED, events=events, from_bars=True)
+    rows = pd.concat([events.assign(kind="event"), prices.assign(kind="candle")]).sort_values(
+        "ts", kind="stable"
+    )
+    rows.to_csv("UNNAMED.csv", index=False)
+    for _ in range(2):
+        ft.replay("UNNAMED.csv", FIXED, state="state", out="out")
+    assert ft.read_table("out", "labels").equals(expected.table("labels")) and not len(
+        ft.read_table("out", "rejects")
+    )
+    with pytest.raises(ft.InputError, match="`end`"):
+        ft.Engine(expected.config).process(rows)
+    rows["end"] = (rows.ts + pd.Timedelta("1D")).where(rows.kind == "candle")
+    pd.testing.assert_frame_equal(ft.Engine(expected.config).process(rows).labels, expected.labels)
+
+
+def test_a_column_on_ticks_is_a_feature_if_the_config_names_it():
+    prices = tape().assign(Funding=lambda frame: frame.index.where(frame.index % 7 == 0))
+    assert "not used: 'Funding'. features.columns" in " ".join(ft.replay(prices).summary().split())
+    config = SHORT_BARS | {"features": {"columns": ["funding"]}}
+    labels = ft.replay(prices, config).labels
+    assert len(labels) and (labels.f_funding % 7 == 0).all()
+    prices.to_csv("ticks.csv", index=False)
+    assert ft.replay("ticks.csv", config).labels.f_funding.equals(labels.f_funding)
+    assert ft.Engine(config).process(prices).labels.f_funding.equals(labels.f_funding)
+    with pytest.raises(ft.InputError, match="no input has a column 'fundng'; the nearest is 'Funding'"):
+        ft.replay("ticks.csv", {"features": {"columns": ["fundng"]}})
+
+
+def test_a_vendors_column_is_known_by_name_with_no_header_and_a_bad_cell_rejects_its_row():
+    day = 86_400_000
+    lines = [f"{(19_000 + n) * day},10,12,9,11,5,{(19_001 + n) * day - 1},55,{n},2,22,0" for n in range(9)]
+    write(Path("ETHUSDT-1d-2022-01.csv"), *lines, lines[-1].replace(",8,", ",many,"))
+    config = FIXED | {"features": {"columns": ["count"]}, "barriers": {"target": 0.05, "stop_loss": 3}}
+    result = ft.replay("ETHUSDT-1d-2022-01.csv", config, events=["2022-01-11 12:00"], from_bars=True)
+    assert list(result.labels.f_count) == [3] and list(result.rejects.reason) == ["unreadable_feature"]
+    assert result.counts["ambiguous"] == 1 and "ambiguous" in result.summary()
+
+
+def test_a_state_from_before_candles_were_rows_goes_on_with_closes():
+    """The fixture was made at commit d0815cb, from the first 100 of these candles in this file."""
+    daily().to_csv("BATS_SPY, 1D.csv")
+    shutil.copy(STATES / "v2-from-bars.state", "state")
+    result = ft.replay("BATS_SPY, 1D.csv", FIXED, state="state")
+    assert (len(result.bars), result.counts["candles"], list(result.run["symbols"])) == (
+        100,
+        0,
+        ["BATS_SPY, 1D"],
+    )
+    assert result.bars.high.equals(result.bars.close) and "A new state" in " ".join(result.summary().split())
+
+
+def test_a_state_of_version_3_has_its_waiting_events_and_its_candles_length():
+    """The fixture is of `daily()[:100]`, with events at its rows 50 and 100, and FIXED."""
+    shutil.copy(STATES / "v3.state", "state")
+    prices = daily()
+    result = ft.replay(prices[100:101], FIXED, events=prices.index[[50]], state="state")
+    assert list(result.signals.signal_ts) == [prices.index[100].tz_localize("UTC") + pd.Timedelta("1D")]
+    assert not len(result.rejects)
+
+
+def test_the_command_takes_events_from_the_folder_of_prices():
+    Path("data").mkdir()
+    daily().to_csv("data/SPY.csv")
+    write(Path("data/mine.csv"), "date,side", "2024-06-03,sell")
+    finished = firsttouch("replay", "data", "--from-bars", "--events", "data/mine.csv")
+    assert finished.code == 0 and "1 given: 1 labelled" in finished.out
+    assert "need prices" in firsttouch("replay", "--events", "data/mine.csv").err

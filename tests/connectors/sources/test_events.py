@@ -1,0 +1,151 @@
+"""The user's own events in their many shapes, and their place among the prices."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import firsttouch as ft
+from firsttouch.connectors.sources import open_ticks
+from support.candles import daily, rows_of, utc
+from support.sources import small_blocks, write
+
+TIMES = pd.DatetimeIndex(["2024-01-02 10:00:03.5", "2024-01-02 10:00:01"])
+
+
+def trades(symbols="A", tz=None, count=6):
+    times = pd.date_range("2024-01-02 10:00", periods=count, freq="s", tz=tz)
+    blocks = [pd.DataFrame({"ts": times, "symbol": name, "price": 10.0, "size": 1.0}) for name in symbols]
+    return pd.concat(blocks, ignore_index=True)
+
+
+def events_of(prices, events, **options):
+    return rows_of(prices, events=events, **options).query("kind == 'event'")
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        TIMES,
+        list(TIMES),
+        [str(time) for time in TIMES],
+        TIMES.to_numpy(),
+        TIMES.to_series(),
+        pd.Series(TIMES),
+        pd.Series([True, True, False], TIMES.append(TIMES[:1] + pd.Timedelta("1s"))),
+        pd.DataFrame(index=TIMES),
+        pd.DataFrame({"when": TIMES}),
+        pa.array(TIMES),
+        [ft.GivenEvent(time.value, "A") for time in TIMES],
+    ],
+)
+def test_every_shape_gives_the_same_rows_in_order_of_time(events):
+    rows = rows_of(trades(), events=events)
+    assert "".join(kind[0] for kind in rows.kind) == "ttettett"
+    assert list(rows.ts[[2, 5]]) == list(TIMES[::-1].tz_localize("UTC")) and set(rows.symbol) == {"A"}
+    assert not any(name.startswith("f_") for name in rows)
+
+
+@pytest.mark.parametrize("form", ["frame", "csv", "parquet", "jsonl"])
+def test_columns_say_side_target_end_and_id_and_the_other_numbers_are_features(tmp_path, form):
+    columns = {
+        "side": ["Short", "buy"],
+        "trgt": [0.01, np.nan],
+        "t1": [pd.NaT, TIMES[0]],
+        "id": ["NA", "007"],
+    }
+    events = pd.DataFrame(columns | {"day": [3, 4], "is_news": [True, False], "why": ["a", "b"]}, TIMES)
+    if form == "jsonl":
+        events.reset_index(names="ts").to_json(
+            events := tmp_path / "e.jsonl", orient="records", lines=True, date_format="iso"
+        )
+    elif form != "frame":
+        getattr(events, f"to_{form}")(events := tmp_path / f"events.{form}")
+    first, second = events_of(trades(), events).to_dict("records")
+    assert [first[name] for name in ("primary_side", "event_id", "f_day", "f_is_news")] == [1, "007", 4, 0]
+    assert [second[name] for name in ("primary_side", "event_id", "target", "f_is_news")] == [
+        -1,
+        "NA",
+        0.01,
+        1,
+    ]
+    assert first["end"] == TIMES[0].tz_localize("UTC") and pd.isna(second["end"]) and "f_why" not in first
+    stream = open_ticks(trades(), events=events)
+    assert "left out: 'why'" in " ".join(stream.assumptions)
+
+
+def test_a_series_by_time_gives_ends_sides_or_a_feature():
+    ends = events_of(trades(), pd.Series(TIMES + pd.Timedelta("1h"), TIMES))
+    assert set(ends.end - ends.ts) == {pd.Timedelta("1h")}
+    assert list(events_of(trades(), pd.Series([1, -1], TIMES, name="signal")).primary_side) == [-1, 1]
+    assert list(events_of(trades(), pd.Series([0.5, 2], TIMES, name="score")).f_score) == [2, 0.5]
+
+
+@pytest.mark.parametrize("header", [[], ["time"], ["when"]])
+def test_a_file_may_be_a_bare_list_of_times(tmp_path, header):
+    path = write(tmp_path / "list.txt", *header, *map(str, TIMES))
+    assert len(events_of(trades(), path)) == 2
+
+
+def test_a_column_of_text_that_starts_blank_rejects_nothing():
+    events = pd.DataFrame({"ts": TIMES.repeat(20), "note": [None] * 39 + ["earnings"]})
+    rows = events_of(trades(), events)
+    assert len(rows) == 40 and "f_note" not in rows
+
+
+def test_times_with_no_zone_are_in_the_prices(tmp_path):
+    zoned = trades(tz="America/New_York")
+    assert list(events_of(zoned, TIMES).ts) == utc("2024-01-02 15:00:01", "2024-01-02 15:00:03.5")
+    zoned.to_csv(path := tmp_path / "A.csv", index=False)
+    with pytest.raises(ft.InputError, match=r"only their offset.*tz="):
+        events_of(path, TIMES)
+    assert events_of(path, TIMES, tz="America/New_York").ts.equals(events_of(zoned, TIMES).ts)
+    stream = open_ticks(trades(), events=TIMES.tz_localize("Europe/Paris"))
+    list(stream)
+    assert "the prices' have none" in stream.warnings[0]
+
+
+STAMPS = ["naive", "zoned", "offsets", "in UTC", "at the open", "closes at 16:00", "at 16:00"]
+
+
+@pytest.mark.parametrize("stamps", STAMPS)
+def test_a_date_lies_in_that_days_candle(tmp_path, stamps):
+    frame = prices = daily(120, tz=None if stamps == "naive" else "America/New_York")
+    dates = frame.index[[3, 60, 100]].tz_localize(None)
+    if stamps == "offsets":
+        frame.to_csv(prices := tmp_path / "A.csv")
+    elif stamps == "in UTC":
+        prices = frame.tz_convert("UTC")
+    elif stamps == "at the open":
+        prices = frame.set_axis(frame.index + pd.Timedelta("570min")).tz_convert("UTC")
+    elif stamps == "closes at 16:00":
+        prices = frame.Close.set_axis(frame.index + pd.Timedelta("16h"))
+    elif stamps == "at 16:00":
+        prices = frame.set_axis((frame.index + pd.Timedelta("16h")).rename("close time"))
+    labels = ft.label(prices, dates, {"barriers": {"target": 0.01, "horizon": "3 bars"}})
+    assert list(labels.entry_price) == list(frame.Close.iloc[[3, 60, 100]])
+
+
+def test_events_with_no_symbol_are_refused_beside_several(tmp_path):
+    for prices in (trades("AB"), trades("AB", count=2000)):
+        with pytest.raises(ft.InputError, match="symbol column"):
+            events_of(prices, TIMES)
+    assert set(events_of(trades("AB"), TIMES, symbol="B").symbol) == {"B"}
+    assert set(events_of(trades("AB"), write(tmp_path / "B.csv", *map(str, TIMES))).symbol) == {"B"}
+
+
+@pytest.mark.parametrize("layout", ["merged", "blocks", "wrong stamp"])
+def test_each_event_follows_its_own_symbols_last_trade_whatever_the_batches(tmp_path, monkeypatch, layout):
+    prices, random = trades("ABC", count=300), np.random.default_rng(0)
+    if layout != "blocks":
+        prices = prices.sort_values("ts", kind="stable", ignore_index=True)
+    if layout == "wrong stamp":
+        prices.loc[20, "ts"] += pd.Timedelta("1h")
+    times = prices.ts[0] + pd.to_timedelta(random.integers(20, 598, 200) * 500, "ms")
+    events = pd.DataFrame({"ts": times, "symbol": random.choice(list("ABC"), 200)})
+    whole = rows_of(prices, events=events)
+    last = whole.ts.where(whole.kind == "trade").groupby(whole.symbol).ffill()[whole.kind == "event"]
+    assert len(last) == 200 and last.equals(whole.ts[whole.kind == "event"].dt.floor("s"))
+    small_blocks(monkeypatch)
+    prices.to_csv(path := tmp_path / "trades.csv", index=False)
+    assert rows_of(path, events=events).equals(whole)
