@@ -88,6 +88,7 @@ def measure(seed: int) -> dict[tuple[str, str], float]:
         for name, ticks in contests.items():
             labels = labels_of(ticks, model)
             found[name, model] = auc(second_half(labels))
+            found[f"{name} of `score`", model] = auc(second_half(labels), "score")
             if model == MODELS[0]:
                 found[name, "batch forest"] = batch_forest_auc(labels)
 
@@ -137,10 +138,11 @@ def with_microstructure(path: Path, quotes: Path | None) -> None:
 
 def costs() -> None:
     """What each model adds to a run, with its calibration and gate. The best of five rounds."""
-    ticks, seconds = planted.paces(FIRST_SEED), defaultdict(list)
+    ticks, seconds = planted.paces(FIRST_SEED)[::20], defaultdict(list)
     for _ in range(5):
         for model in ("none", *MODELS):
-            engine, start = ft.Engine({"meta": {"model": model}}), process_time()
+            engine = ft.Engine({"bars": {"ticks_per_bar": 5}, "meta": {"model": model}})
+            start = process_time()
             labels = engine.process(ticks).count("labels")
             seconds[model].append(process_time() - start)
     cells = [f"{(min(seconds[model]) - min(seconds['none'])) / labels * 1e6:.0f}" for model in MODELS]

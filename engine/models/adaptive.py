@@ -9,7 +9,7 @@ from firsttouch.engine.models.forest import Forest
 from firsttouch.engine.models.learner import Learner
 from firsttouch.engine.models.logistic import MEMBERS, Logistic, Member
 
-CURVED = Member(prior=0.01, bump_prior=0.05, forgetting=0.0002, log_prior=-2.0)
+CURVED = Member(prior=0.005, bump_prior=0.04, forgetting=0.0001, log_prior=-2.0)
 FOREST = Member(log_prior=-2.0)
 
 # In snapshots up to version 4, an open signal's inputs start with this many numbers of an older blend.

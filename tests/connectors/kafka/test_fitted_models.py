@@ -35,7 +35,7 @@ def test_a_worker_that_never_saw_the_files_goes_on_after_a_kill_with_the_librari
     held = len(app.broker.consume(f"{app.name}.meta"))
     for symbol in models:
         (tmp_path / f"{symbol}.ftm").unlink()
-    worker = app.start("--session-timeout", "6")
+    worker = app.start("--session-timeout", "3s")
     app.publish(ticks[4000:8000])
     wait_until(lambda: worker.metric("firsttouch_ticks_total") == 4000, "the second part")
     worker.kill()
