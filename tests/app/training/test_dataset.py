@@ -132,7 +132,8 @@ def test_the_examples_on_the_training_page_run(tmp_path, monkeypatch):
 
 def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    _, page = run_page("tutorial.md")
+    names, page = run_page("tutorial.md")
+    assert not names["tested"].run["warnings"] and names["tested"].signals.trusted.mean() > 0.5
     assert capsys.readouterr().out.count("precision") == 3
     _, [view] = unpacked(tmp_path / "tutorial" / "report.html")
     assert view["verdict"]["outcome"] == "helped"

@@ -1,5 +1,9 @@
 """A fitted model on a real broker. The app holds it once, so only the first worker needs its file."""
 
+import json
+import re
+from pathlib import Path
+
 import lightgbm as lgb
 import msgpack
 import numpy as np
@@ -10,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import firsttouch as ft
-from support.live import BUSY, assert_same_results, tape
+from support.live import BUSY, assert_same_results, succeeded, tape
 from support.workers import wait_until
 
 
@@ -62,3 +66,19 @@ def test_an_app_starts_warm_from_a_state_that_holds_its_model(app, tmp_path):
     app.publish(ticks[3000:])
     app.run("--state", tmp_path / "state")
     assert_same_results(app.export(), app.replay(ticks[3000:], "--state", tmp_path / "state"))
+
+
+def test_the_tutorial_ends_with_its_forest_running_live(app, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names, page = {}, (Path(__file__).parents[3] / "docs" / "tutorial.md").read_text("utf-8")
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        if "write_report" not in block:
+            exec(block, names)
+    ours = {"127.0.0.1:9092": app.broker.address, "ticks": app.topic, "forest": app.name}
+    for line in re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
+        words = [ours.get(word, word) for word in line.split()[1:]]
+        finished = succeeded(*words, *["--metrics-port", "0"] * (words[0] == "run"))
+    live = pd.DataFrame(map(json.loads, finished.out.splitlines()))
+    assert live.score.tolist() == names["tested"].signals.score[-10:].tolist()
+    X = live.filter(regex="^f_").rename(columns=lambda name: name[2:])
+    np.testing.assert_allclose(live.score, names["forest"].predict_proba(X)[:, 1], rtol=0, atol=1e-6)
