@@ -88,7 +88,6 @@ def measure(seed: int) -> dict[tuple[str, str], float]:
         for name, ticks in contests.items():
             labels = labels_of(ticks, model)
             found[name, model] = auc(second_half(labels))
-            found[f"{name} of `score`", model] = auc(second_half(labels), "score")
             if model == MODELS[0]:
                 found[name, "batch forest"] = batch_forest_auc(labels)
 

@@ -166,3 +166,19 @@ def test_a_signal_that_lacks_a_value_which_the_model_needs_gets_the_share_of_win
     scorer.learn([], won=True, weight=1.0)
     assert scorer.predict([1.0, np.nan, 0.0, 0.0], 1, False)[0] == pytest.approx(2 / 3, abs=0.001)
     assert "no value of band_20" in next(scorer.warnings())
+
+
+def test_a_model_fitted_on_the_columns_of_given_events_scores_them_with_their_holes():
+    random = np.random.default_rng(0)
+    events = TICKS[200:7000:20][["ts", "symbol"]].sort_values("ts")
+    events = events.assign(
+        ts=pd.to_datetime(events.ts, utc=True), side=1, mood=random.normal(size=len(events))
+    )
+    events.loc[events.index[::5], "mood"] = np.nan
+    first = ft.replay(TICKS, CONFIG, events=events)
+    assert first.signals.f_mood.isna().any() and first.signals.score.notna().all()
+    data = ft.training_set(first)
+    forest = RandomForestClassifier(5, random_state=0).fit(data.X[["mood", "return_5"]], data.y)
+    assert_scored_by(forest, ft.replay(TICKS, CONFIG, events=events, model=forest).signals)
+    with pytest.raises(ft.ConfigError, match=r"'mood'.* nearest is 'moood'"):
+        ft.replay(TICKS, CONFIG, events=events.rename(columns={"mood": "moood"}), model=forest)
