@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec.msgpack import Ext
 
-from firsttouch.connectors.sources.batches import RawRows, SourceBatch, join
+from firsttouch.connectors.sources.batches import NO_TIME, RawRows, SourceBatch, are_candles, join
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds, require_version
 from firsttouch.connectors.sources.formats.decoding import UnreadableMessage, decode, too_many_records
@@ -24,6 +24,7 @@ from firsttouch.connectors.sources.mapping.venues import market_of
 from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.options import ReadOptions
+from firsttouch.connectors.sources.written_rows import NO_END, SOURCE, WrittenRows, own_roles
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.ticks import CLOCK, Place, Reject, nowhere
@@ -44,6 +45,8 @@ class MessageMapper:
     def __init__(self, context: ReadContext) -> None:
         self._context = context
         self._records = RecordClassifier(context.options)
+        # In a file, candles and events are read as a table's are, so a candle's end may be inferred.
+        self._written = None if context.infers else WrittenRows(context.options)
         self._mappers: dict[str, RowMapper] = {}
         # A live record must name its symbol. A file may do so by its path instead: None until its first
         # records show which.
@@ -57,12 +60,14 @@ class MessageMapper:
         origins: list[int] = []
         groups: dict[int, tuple[Layout, list[MessageRecord], list[int]]] = {}
         unread, skipped = [], Counter[str]()
-        records_of = self._records.of
+        records_of, written = self._records.of, self._written
         for index, message in enumerate(messages):
             try:
-                found: Any = records_of(decode(message))
+                decoded = decode(message)
+                ours = written and written.layout_of(decoded)
+                found: Any = [(ours, decoded)] if ours else records_of(decoded)
                 if message and len(message) > MAX_RECORDS:
-                    found = _within_record_limit(found)
+                    found = _within_record_limit(iter(found))
             except UnreadableMessage as error:
                 # A copy, since its traceback would hold every message until the next garbage collection.
                 found = [(UnreadableMessage(error.reason, error.detail), {})]
@@ -86,7 +91,14 @@ class MessageMapper:
                 "Quotes with no time, such as Binance's spot book ticker, were skipped. "
                 "To use them, write each as ts, symbol, bid and ask, with the time at which it came."
             )
+        if self._written:
+            groups = {
+                key: (self._as_live(one, records), records, rows)
+                for key, (one, records, rows) in groups.items()
+            }
         batch = self._map_groups(list(groups.values())).with_left_out(unread, skipped)
+        if self._written:
+            batch = _without_endless_candles(batch)
         numbered = batch.place
         return replace(
             batch,
@@ -99,6 +111,18 @@ class MessageMapper:
     def layouts(self) -> list[Layout]:
         """Those of the records so far."""
         return [mapper.layout for mapper in self._mappers.values()]
+
+    def _as_live(self, layout: Layout, records: list[MessageRecord]) -> Layout:
+        """The layout with the user's columns under the keys that `publish` gives them. Notes other keys."""
+        if layout.kind.has_own_columns:
+            own = own_roles(self._context.options.own_columns, records[0])
+            layout = replace(layout, columns={**layout.columns, **own}) if own else layout
+        # A known vendor's other keys are its own.
+        if not layout.title:
+            used = {"kind", "schema_version", *layout.used_columns()}
+            unused = [key for key in dict.fromkeys(chain.from_iterable(records)) if key not in used]
+            _note_unused([key for key in unused if type(records[0].get(key)) is not dict], self._context)
+        return layout
 
     def _map_groups(self, groups: list[tuple[Layout, list[MessageRecord], list[int]]]) -> SourceBatch:
         # Records whose keys differ only in order, or in what is not used, share a layout and so a mapper.
@@ -142,7 +166,10 @@ class MessageMapper:
         if key not in self._mappers:
             if len(self._mappers) >= _MAPPERS_KEPT:
                 self._mappers.clear()
-            self._mappers[key] = RowMapper(layout, self._context)
+            context = (
+                replace(self._context, bars_as_trades=False) if layout.source == SOURCE else self._context
+            )
+            self._mappers[key] = RowMapper(layout, context)
         mapper, numbers = self._mappers[key], [number for number, _ in rows]
         columns = {name: _as_text([record[name] for _, record in rows]) for name in layout.used_columns()}
         local_time = mapper.reader.times["ts"].local_time
@@ -150,6 +177,21 @@ class MessageMapper:
         batch = mapper.map(RawRows(columns, lambda row: Place(line=numbers[row]), lambda row: ""))
         self.last_local_time = local_time.last
         return batch
+
+
+def _without_endless_candles(batch: SourceBatch) -> SourceBatch:
+    """A live candle's end cannot be inferred from the next one's stamp."""
+    if (
+        "end" not in batch.columns
+        or not (endless := are_candles(batch) & (batch.columns["end"] == NO_TIME)).any()
+    ):
+        return batch
+    codes = batch.symbol_codes()
+    rejects = [
+        Reject("missing_field", batch.place(row), batch.symbols[codes[row]], detail=NO_END)
+        for row in np.flatnonzero(endless).tolist()
+    ]
+    return batch.take(np.flatnonzero(~endless)).with_left_out(rejects, {})
 
 
 def _note_unused(keys: Sequence[str], context: ReadContext) -> None:
@@ -218,9 +260,16 @@ class MessageReader:
     """
 
     def __init__(
-        self, options: ReadOptions, config: Config | None = None, memory: ReaderMemory | None = None
+        self,
+        options: ReadOptions,
+        config: Config | None = None,
+        memory: ReaderMemory | None = None,
+        *,
+        bars_as_trades: bool = False,
     ) -> None:
-        self._context = ReadContext(options, config, infers=False, memory=memory or ReaderMemory())
+        self._context = ReadContext(
+            options, config, infers=False, memory=memory or ReaderMemory(), bars_as_trades=bars_as_trades
+        )
         self._totals = TotalsToSizes(self._context.memory.totals, of_files=False)
         self._mapper = MessageMapper(self._context)
         self._trade_ids = TradeIds()
@@ -242,6 +291,7 @@ class MessageReader:
             "trade_ids": self._trade_ids.to_state(),
             "last_local_time": self._mapper.last_local_time,
             "memory": self._context.memory.to_state(),
+            "reads_candles": not self._context.bars_as_trades,
         }
 
     @classmethod
@@ -249,7 +299,11 @@ class MessageReader:
         require_version(plain, VERSION, "message reader's data")
         if not isinstance(plain.get("last_local_time"), int | None):
             raise SnapshotError("the stored message reader's data are damaged")
-        reader = cls(options, config, ReaderMemory.from_state(plain.get("memory")))
+        # An app from before there were candle rows goes on with each of a vendor's closes as a trade.
+        bars_as_trades = options.from_bars and not plain.get("reads_candles")
+        reader = cls(
+            options, config, ReaderMemory.from_state(plain.get("memory")), bars_as_trades=bars_as_trades
+        )
         reader._trade_ids = TradeIds.from_state(plain.get("trade_ids"))
         reader._mapper.last_local_time = plain.get("last_local_time")
         return reader

@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 
 import msgpack
 import numpy as np
@@ -15,6 +16,7 @@ from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.ticks import ROW_KINDS, Place, column_named
+from support.awkward_tables import AWKWARD_NAMES
 
 NOW, MINUTE = 1_700_000_040 * 10**9, 60 * 10**9
 AT = {"ts": NOW, "symbol": "A"}
@@ -67,17 +69,19 @@ def batches(messages, decoder):
     return [one.batch for one in decoder.decode(values, lambda number: Place(offset=number))]
 
 
-def rows(messages, decoder=None, **how):
+def rows_of(batch):
     """What each row gives, under the engine's names."""
-    found = []
-    for batch in batches(messages, decoder or decoder_for(**how)):
-        assert not batch.unread
-        for row, code in enumerate(batch.symbol_codes()):
-            values = {name: column[row : row + 1].tolist()[0] for name, column in batch.columns.items()}
-            given = {name: x for name, x in values.items() if x == x and x != column_named(name).absent}
-            kind = {"kind": ROW_KINDS[given["kind"]].name} if "kind" in given else {}
-            found.append(given | kind | {"symbol": batch.symbols[code]})
-    return found
+    for row, code in enumerate(batch.symbol_codes()):
+        values = {name: column.item(row) for name, column in batch.columns.items()}
+        given = {name: x for name, x in values.items() if x == x and x != column_named(name).absent}
+        kind = {"kind": ROW_KINDS[given["kind"]].name} if "kind" in given else {}
+        yield given | kind | {"symbol": batch.symbols[code]}
+
+
+def rows(messages, decoder=None, **how):
+    found = batches(messages, decoder or decoder_for(**how))
+    assert [reject for batch in found for reject in batch.unread] == []
+    return [row for batch in found for row in rows_of(batch)]
 
 
 def encodings(batch):
@@ -184,3 +188,132 @@ def test_a_frames_other_keys_are_named_once_and_its_rows_are_used():
 def test_a_bad_frame_says_why(frame, cause):
     [batch] = batches([msgpack.packb(frame)], decoder_for())
     assert not len(batch) and batch.unread[0].reason == "bad_frame" and cause in batch.unread[0].detail
+
+
+def spelled_loosely(message):
+    """Times as text or in milliseconds, and numbers as text."""
+    loose = {key: str(value) if isinstance(value, float) else value for key, value in message.items()}
+    loose["ts"] = str(np.datetime64(message["ts"], "ns")) + "Z"
+    return loose | ({"end": message["end"] // 10**6} if "end" in message else {})
+
+
+@PACKS
+def test_a_message_that_strays_from_the_format_gives_the_same_row(pack):
+    assert rows([pack(spelled_loosely(one)) for one in MESSAGES]) == ROWS
+    assert rows([pack(EVENT | {"side": "sell", "end": (NOW + MINUTE) // 10**9, "mood": True})]) == [
+        EVENT | {"primary_side": -1, "end": NOW + MINUTE, "f_mood": 1}
+    ]
+
+
+@pytest.mark.parametrize("name", AWKWARD_NAMES)
+def test_a_column_with_an_awkward_name_arrives(name):
+    messages = [{name if key == "mood" else key: x for key, x in one.items()} for one in MESSAGES]
+    [batch] = batches([frame_of(messages)], decoder_for(own=(name,)))
+    for form in (messages, *encodings(batch)):
+        assert [row.get(f"f_{name}") for row in rows(form, own=(name,))] == [
+            one.get("f_mood") for one in ROWS
+        ]
+
+
+def test_a_column_named_as_one_of_our_keys_is_read_alike_on_the_slow_path():
+    messages = [
+        CANDLE | {"volume": 5.0},
+        CANDLE | {"volume": 5.0, "f_volume": 9.0},
+        TRADE | {"f_volume": 8.0},
+    ]
+    messages.append(EVENT | {"volume": 6.0})
+    for form in (messages, list(map(spelled_loosely, messages))):
+        assert [row["f_volume"] for row in rows(form, own=("volume",))] == [5, 9, 8, 6]
+
+
+@pytest.mark.parametrize("message", [TRADE, CANDLE, EVENT])
+def test_a_key_that_the_app_was_not_told_of_is_named_once(message):
+    decoder = decoder_for()
+    for _ in range(2):
+        assert rows([message | {"mood": 1, "sentiment": 2}], decoder) == rows([message | {"mood": 1}])
+    [note] = [one for one in decoder.reader.assumptions if "ignored" in one]
+    assert "ignored: 'sentiment'." in note
+
+
+def test_a_trades_key_on_an_event_is_named_too():
+    assert rows([EVENT | {"primary_side": 1, "price": 3}], decoder := decoder_for()) == [EVENT]
+    assert "ignored: 'primary_side', 'price'." in " ".join(decoder.reader.assumptions)
+
+
+@pytest.mark.parametrize(
+    ("message", "reason", "cause"),
+    [
+        (AT | {"kind": "candle", "close": 1}, "missing_field", "needs `end`"),
+        (CANDLE | {"end": None}, "missing_field", "needs `end`"),
+        (AT | {"kind": "candle", "price": 1, "end": NOW}, "missing_field", "needs a `close`"),
+        (CANDLE | {"end": "soon"}, "unreadable_end", "'soon'"),
+        ({"ts": NOW, "kind": "event"}, "missing_field", "no symbol"),
+        (EVENT | {"side": 2}, "unreadable_side", "'2'"),
+        (EVENT | {"target": "wide"}, "unreadable_target", "'wide'"),
+        (EVENT | {"id": "x" * 201}, "unreadable_id", "longer than 200"),
+        (EVENT | {"mood": "sad"}, "unreadable_feature", "'mood'"),
+    ],
+)
+def test_a_bad_message_says_why(message, reason, cause):
+    [batch] = batches([message], decoder_for())
+    [reject] = batch.unread
+    assert not len(batch) and reject.reason == reason and cause in reject.detail
+    assert reject.payload == as_json(message)
+
+
+@pytest.mark.parametrize(("flag", "length"), [({"bar_length": "1min"}, MINUTE), ({"bar_stamp": "close"}, 0)])
+def test_flags_give_a_candle_its_end(flag, length):
+    ours, theirs = AT | {"kind": "candle", "close": 2}, {"t": NOW, "sym": "A", "o": 1, "h": 3, "l": 1, "c": 2}
+    found = rows([ours, theirs], from_bars=True, **flag)
+    assert [(row["kind"], row["end"] - row["ts"]) for row in found] == [("candle", length)] * 2
+
+
+def test_an_app_from_before_candles_goes_on_reading_a_vendors_bars_as_trades():
+    options, bar = (
+        ReadOptions.of(from_bars=True),
+        AT | {"open": 1, "high": 3, "low": 1, "close": 2, "volume": 4},
+    )
+    stored = MessageReader(options).to_state()
+    del stored["reads_candles"]
+    for _ in range(2):
+        reader = MessageReader.from_state(stored, options)
+        old, new = rows([bar, spelled_loosely(CANDLE)], Decoder(reader, options))
+        assert old == AT | {"price": 2, "size": 4, "candle_open": 1} and new["kind"] == "candle"
+        stored = reader.to_state()
+
+
+BINANCE = {"e": "trade", "s": "A", "t": 7, "p": "10.5", "q": "3", "T": NOW // 10**6}
+HOMEMADE = {"when": NOW // 10**6, "what": "A", "px": 1050, "lots": 3, "board": "main"}
+HOMEMADE_FLAGS = {"columns": "ts=when,symbol=what,price=px,size=lots", "where": "board=main"}
+
+
+@pytest.mark.parametrize(
+    ("trade", "flags"),
+    [
+        (BINANCE, {}),
+        (BINANCE, {"source": "binance"}),
+        (HOMEMADE, HOMEMADE_FLAGS | {"time_unit": "ms", "price_scale": 100, "side_values": "B,S"}),
+    ],
+)
+def test_a_vendors_trades_bring_the_users_columns_and_share_a_topic_with_events(trade, flags):
+    found = rows([trade | {"mood": "0.25"}, MESSAGES[2]], **flags)
+    assert found == [TRADE | {"f_mood": 0.25}, ROWS[2]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_damaged_messages_never_raise_and_read_alike_however_they_fall_into_polls(seed):
+    chance = random.Random(seed)
+    whole = [*MESSAGES, *map(spelled_loosely, MESSAGES), frame_of(MESSAGES)]
+    messages = [bytearray(chance.choice([msgpack.packb, as_json])(chance.choice(whole))) for _ in range(150)]
+    for message in messages[::2]:
+        message[chance.randrange(len(message))] = chance.randrange(32, 127)
+    messages = list(map(bytes, messages))
+
+    def outcome(polls):
+        decoder = decoder_for(own=("mood", "volume"))
+        found = [batch for poll in polls for batch in batches(poll, decoder)]
+        reasons = sorted(reject.reason for batch in found for reject in batch.unread)
+        return [row for batch in found for row in rows_of(batch)], reasons
+
+    at_once = outcome([messages])
+    assert at_once == outcome([one] for one in messages) and all(at_once)
