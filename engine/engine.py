@@ -109,6 +109,12 @@ class Engine:
         times, started, indexes = clock["ts"], clock["started"], map(self._memory.indexes.get, symbols)
         return [int(times[index]) if index is not None and started[index] else None for index in indexes]
 
+    def candle_ends(self) -> dict[str, int]:
+        """For each symbol whose last used tick was a candle, when that was complete."""
+        candles, indexes = self._memory.symbols["candle"], self._memory.indexes
+        last = {symbol: candles[indexes[symbol]] for symbol in self.symbols}
+        return {symbol: int(candle["end"]) for symbol, candle in last.items() if candle["is_last"]}
+
     def open_signals(self) -> pa.Table:
         """The signals that have not resolved, by symbol and then in entry order."""
         memory = self._memory

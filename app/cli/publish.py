@@ -66,7 +66,8 @@ def publish(
 ) -> None:
     """Send tick files to a Kafka topic.
 
-    Give it the workers' config if that has groups, since a group's members must share a key.
+    Give it the workers' config if that has groups, since a group's members must share a key, or
+    features.columns, since only those columns of the ticks are sent.
     """
     from firsttouch.connectors.config_file import load_config
     from firsttouch.connectors.kafka import tasks

@@ -52,6 +52,7 @@ class _ExportTotals:
     skipped: Counter[str] = field(default_factory=Counter)
     progress: dict[int, Progress] = field(default_factory=dict)
     lag: int = 0
+    ambiguous: int = 0
 
     def add(self, engine: Engine) -> None:
         names = engine.schemas["signals"].names
@@ -85,7 +86,9 @@ async def _export(app: LiveApp, folder: Path, out_format: str, *, overwrite: boo
     with OutputWriter(folder, out_format, tables, overwrite=overwrite) as out:
         for partition, progress in totals.progress.items():
             for name in STREAMED_TABLES:
-                count, start = await _copy_rows(app, name, partition, progress, out, tables[name], config)
+                count, start = await _copy_rows(
+                    app, name, partition, progress, out, tables[name], config, totals
+                )
                 added[name] += count
                 if missing := progress.position.rows.get(name, 0) - count:
                     rows = f"{missing:,} {name} of partition {partition}"
@@ -163,6 +166,7 @@ async def _copy_rows(
     out: OutputWriter,
     schema: pa.Schema,
     config: Config,
+    totals: _ExportTotals,
 ) -> tuple[int, int]:
     """Gives the number of rows, and the first offset that the topic still has."""
     count, end = 0, progress.ends.get(name, 0)
@@ -176,6 +180,8 @@ async def _copy_rows(
                 rows = rows_to_table([row_of(record, reader.where) for record in records], schema)
                 out.write(name, with_later_columns(rows, config))
                 count += len(records)
+                if name == "labels":
+                    totals.ambiguous += rows["ambiguous"].to_pylist().count(True)
     if count > progress.position.rows.get(name, 0):
         raise LiveError(
             f"partition {partition} of topic {reader.where.topic} has rows that the app did not write"
@@ -184,10 +190,13 @@ async def _copy_rows(
 
 
 def _run_json(app: LiveApp, config: Config, totals: _ExportTotals, added: Counter[str]) -> dict[str, Any]:
-    described = describe_symbols(totals.status, totals.unread)
+    described = describe_symbols(totals.status, totals.unread, ambiguous=totals.ambiguous)
     counts = described["counts"]
     screened = counts["ticks"] + counts["quotes"]
     screened += sum(counts["rejected_quotes"].values()) + sum(counts["rejected_other"].values())
+    given = [one for name, one in totals.status.items() if config.for_symbol(name).events.kind == "given"]
+    screened += sum(one.signals + one.waiting_events for one in given)
+    screened += sum(counts["rejected_events"].values())
     totals.skipped += Counter(outside_session=counts["outside_session"])
     if totals.lag:
         totals.warnings.append(f"The app is {totals.lag:,} offsets behind the end of {app.stored.topic}.")

@@ -31,6 +31,9 @@ _SYMBOLS_NAMED = 5
 _COUNTERS = {
     "ticks": ("Ticks that reached the engine.", []),
     "quotes": ("Quotes that the engine used.", []),
+    "candles": ("Candles among the ticks that the engine used.", []),
+    "wild_candle_prices": ("Opens, highs and lows that were ignored as wild.", []),
+    "rejected_events": ("Given events that could not be labelled.", ["reason"]),
     "fills": ("Labels, by how their bets filled.", ["kind"]),
     "rows": ("Committed rows.", ["table"]),
     "rejects": ("Rejected rows and messages.", ["reason"]),
@@ -46,6 +49,7 @@ _GAUGES = {
     "mostly_rejected_symbols": ("Symbols whose recent ticks are mostly being rejected.", []),
     "open_barriers": ("Signals that have not resolved.", []),
     "pending_ticks": ("Ticks that the screen holds.", []),
+    "waiting_events": ("Given events that wait for their entry price.", []),
     "trusted_symbols": ("Symbols whose evidence gate is open.", []),
     "gate_evidence": ("The most evidence of profit that any symbol's gate has.", []),
     "exposure": ("The sum of the symbols' long positions, and that of the short ones.", ["side"]),
@@ -66,6 +70,10 @@ def _samples(monitor: PartitionMonitor) -> Iterator[Sample]:
     stats = monitor.stats
     yield "ticks", [], stats.ticks
     yield "quotes", [], stats.quotes
+    yield "candles", [], stats.candles
+    yield "wild_candle_prices", [], stats.wild_candle_prices
+    yield from (("rejected_events", [reason], count) for reason, count in stats.rejected_events.items())
+    yield "waiting_events", [], stats.waiting_events
     yield from (("rows", [name], monitor.rows.get(name, 0)) for name in STREAMED_TABLES)
     yield from (("rejects", [reason], n) for reason, n in (stats.rejected + stats.rejected_other).items())
     yield from (("skipped", [reason], count) for reason, count in stats.skipped.items())

@@ -11,8 +11,10 @@ from firsttouch.connectors.sources.batches import (
     CLOCK_CODE,
     SourceBatch,
     are_adjustments,
+    are_events,
     insert,
     rows_without_prices,
+    tape_times,
 )
 from firsttouch.connectors.sources.ordering.merge import with_keys
 from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, Times
@@ -68,20 +70,18 @@ class Heartbeats:
 
     def before(self, batch: SourceBatch, keys: Times, following: Times) -> tuple[NDArray[np.intp], Times]:
         """The row that each heartbeat goes before, and its stamp."""
-        # A stamp counts only as far as the next row confirms it.
-        ts, is_adjustment = batch.ts, are_adjustments(batch)
+        # A stamp counts only as far as the next row confirms it. Adjustments and events may lie ahead.
+        ts, is_aside = tape_times(batch), are_adjustments(batch) | are_events(batch)
         next_ts = np.append(ts[1:], following[0] if len(following) else EARLIEST)
-        next_ts[:-1][is_adjustment[1:]] = ts[:-1][is_adjustment[1:]]
-        confirmed = np.where(is_adjustment, EARLIEST, np.minimum(keys, np.minimum(ts, next_ts)))
+        next_ts[:-1][is_aside[1:]] = ts[:-1][is_aside[1:]]
+        confirmed = np.where(is_aside, EARLIEST, np.minimum(keys, np.minimum(ts, next_ts)))
         if self._time == EARLIEST:
-            self._time = int(keys[np.argmin(is_adjustment)])
+            self._time = int(keys[np.argmin(is_aside)])
         times = np.maximum.accumulate(np.append(self._time, confirmed))
         self._time = int(times[-1])
 
         steps = times // self._interval
-        is_behind = ~is_adjustment & (
-            ts / SECOND < (steps[1:] * self._interval - 2.0 * self._lateness) / SECOND
-        )
+        is_behind = ~is_aside & (ts / SECOND < (steps[1:] * self._interval - 2.0 * self._lateness) / SECOND)
         if is_behind.sum() > max(_FEWEST_BEHIND, len(ts) // 20):
             place = batch.place(int(is_behind.argmax()))
             raise LiveError(

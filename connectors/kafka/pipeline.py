@@ -119,6 +119,8 @@ class Pipeline:
             self._start_warm(self._warm, batch)
         if self._seen.catching_up:
             batch = self._seen.skip(batch, look_ahead=False)
+        if self._warm:
+            batch = self._warm.without_seen_events(batch, self.engine)
         step = self.engine.process(batch)
         self.ticks += len(batch)
         if batch.skipped:

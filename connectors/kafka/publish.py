@@ -22,9 +22,10 @@ from firsttouch.connectors.sources.batches import (
     CLOCK_CODE,
     SourceBatch,
     are_adjustments,
+    are_events,
     are_for_every_symbol,
+    are_priced,
     are_quotes,
-    are_trades,
 )
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
@@ -64,7 +65,7 @@ class Published:
     quotes: int = 0
     """Those of the ticks that are quotes."""
     others: Counter[str] = field(default_factory=Counter)
-    """Clock rows and adjustments, under those names."""
+    """Events, adjustments and clock rows, under those names."""
     messages: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     unread: Counter[str] = field(default_factory=Counter)
@@ -117,7 +118,8 @@ async def publish(
                 routed = _route(part, config, options, done.partitions, limit)
                 await asyncio.gather(*(send(producer, topic, n, sent, limit) for n, sent in routed.items()))
                 done.partitions_used.update(routed)
-                done.ticks += int((are_trades(part) | are_quotes(part)).sum())
+                done.ticks += int((are_priced(part) | are_quotes(part)).sum())
+                done.others["events"] += int(are_events(part).sum())
                 done.others["adjustments"] += int(are_adjustments(part).sum())
                 done.others["clock rows"] += int((part.column("kind") == CLOCK_CODE).sum())
                 done.quotes += int(are_quotes(part).sum())

@@ -1,11 +1,13 @@
 """Starts symbols from a replay's state."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from firsttouch.connectors.kafka.records import WarmState
+from firsttouch.connectors.sources.batches import NO_TIME, are_events
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
@@ -20,6 +22,7 @@ class WarmStart:
         self._stored = stored
         self._loaded: tuple[Engine, SeenTicks] | None = None
         self._holding: dict[str, SymbolStatus] = {}
+        self._events_from: dict[str, int] = {}
 
     def waiting(self, config: Config, present: Iterable[str]) -> set[str]:
         """The symbols of each group that has a warm state and no member among those `present`."""
@@ -29,19 +32,38 @@ class WarmStart:
     def move_into(self, engine: Engine, seen: SeenTicks, symbols: Iterable[str]) -> list[str]:
         """Loads the warm state of these symbols' groups into the engine, and returns the groups' members."""
         config = engine.config
-        if self._loaded is None:
-            self._loaded = (
-                Engine.restore(self._stored.engine, config, engine.extensions),
-                SeenTicks.from_state(self._stored.seen),
-            )
-            self._holding = {name: one for name, one in self._loaded[0].status().items() if one.position}
+        stored_engine, stored_seen = self._load(engine)
         groups = sorted({*map(config.group_of, symbols)})
         members = [symbol for group in groups for symbol in _members(config, group)]
-        engine.absorb(self._loaded[0].snapshot(groups, with_fitted=False))
-        theirs = self._loaded[1].only(members)
+        engine.absorb(stored_engine.snapshot(groups, with_fitted=False))
+        theirs = stored_seen.only(members)
         theirs.begin_input()
         seen.absorb(theirs)
         return members
+
+    def without_seen_events(self, batch: TickBatch, engine: Engine) -> TickBatch:
+        """The replay has dealt with the events before its last price, and they must not be labelled twice."""
+        if "kind" not in batch.columns or not (is_event := are_events(batch)).any():
+            return batch
+        self._load(engine)
+        firsts = np.array([self._events_from.get(name, NO_TIME) for name in batch.symbols])
+        if not (is_seen := is_event & (batch.ts < firsts[batch.symbol_codes()])).any():
+            return batch
+        skipped = Counter(batch.skipped) + Counter(already_seen=int(is_seen.sum()))
+        return replace(batch.take(np.flatnonzero(~is_seen)), skipped=dict(skipped))
+
+    def _load(self, live: Engine) -> tuple[Engine, SeenTicks]:
+        if self._loaded is None:
+            engine = Engine.restore(self._stored.engine, live.config, live.extensions)
+            statuses = engine.status()
+            self._holding = {name: one for name, one in statuses.items() if one.position}
+            self._events_from = {name: one.clock for name, one in statuses.items() if one.clock is not None}
+            self._events_from |= {name: end + 1 for name, end in engine.candle_ends().items()}
+            for event in engine.waiting_events():
+                name, after = event.symbol or "", (event.event_ts or 0) + 1
+                self._events_from[name] = max(after, self._events_from.get(name, after))
+            self._loaded = engine, SeenTicks.from_state(self._stored.seen)
+        return self._loaded
 
     def holding(self, moved: Iterable[str]) -> dict[str, SymbolStatus]:
         """Those of the symbols that `move_into` gave whose position is not 0."""

@@ -25,8 +25,7 @@ def with_todays_keys(run: dict[str, Any]) -> dict[str, Any]:
 
 def with_later_counts(symbols: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """What an earlier release did not count, it did not meet."""
-    blank = _blank_counts()
-    del blank["unreadable"]
+    blank = {key: value for key, value in _blank_counts().items() if key not in ("unreadable", "ambiguous")}
     return {symbol: deepcopy(blank) | counts for symbol, counts in symbols.items()}
 
 

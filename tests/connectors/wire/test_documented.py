@@ -72,4 +72,5 @@ def test_the_example_messages_are_read_under_every_compression(app):
         )
     app.run()
     counts = read_run(app.export())["counts"]
-    assert (counts["used"], counts["unreadable"]) == (5 * 5 * 3, {})
+    assert (counts["used"], counts["candles"], counts["unreadable"]) == (5 * 5 * 3 + 1, 1, {})
+    assert counts["rejected_events"] == {"unexpected_event": 5 * 5}
