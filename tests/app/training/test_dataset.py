@@ -144,3 +144,27 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch, capsys)
     assert len(quoted) >= 3
     for title, *cells in quoted:
         assert list(map(float, on_the_page[title])) == pytest.approx(list(map(float, cells)), abs=0.03)
+
+
+def test_bets_that_end_in_one_candle_are_each_weighted_by_their_own_exit():
+    labels = pd.DataFrame(
+        {"entry_seq": 0, "exit_seq": 1, "entry_price": 1.0, "exit_price": np.exp([0.1, -0.3])}
+    )
+    labels = labels.assign(adjustment=1.0, exit_adjustment=1.0, barrier="stop_loss")
+    np.testing.assert_allclose(return_attribution(labels, labels[:0], net=False), [0.5, 1.5])
+
+
+@pytest.mark.parametrize("out_format", ["parquet", "csv"])
+def test_given_events_bring_their_columns_with_their_blanks_and_keep_their_order(tmp_path, out_format):
+    ticks = pd.read_parquet(SAMPLE).query("symbol == 'CINDER'")[:20_000]
+    times = np.repeat(ticks["ts"].iloc[5000:15_000:2000].array, 12)
+    mood = np.where(np.arange(60) % 4, np.arange(60) / 10, np.nan)
+    events = pd.DataFrame({"ts": times, "symbol": "CINDER", "side": 1, "id": np.arange(60).astype(str)})
+    events = events.assign(target=np.linspace(0.004, 0.001, 60), **{'mood, "1d"': mood, "never": np.nan})
+    ft.replay(ticks, events=events, out=tmp_path, out_format=out_format)
+
+    data = ft.training_set(tmp_path)
+    assert list(data.labels["event_id"]) == list(events["id"]) and data.X.index.is_unique
+    np.testing.assert_array_equal(data.X['mood, "1d"'], mood)
+    assert data.X["never"].isna().all() and np.isfinite(data.weights).all(axis=None)
+    assert len(list(data.cv(2).split(data.X))) == 2
