@@ -84,7 +84,7 @@ def _time(keyword: str, value: Any, default: pd.Timestamp) -> pd.Timestamp:
     if value is None:
         return default
     try:
-        time = pd.Timestamp(value)
+        time: pd.Timestamp = pd.Timestamp(value)
     except (ValueError, TypeError):
         raise ConfigError(f'{keyword} = {value!r:.60}: expected a time, such as "2024-01-02 15:00"') from None
     return time.tz_convert(None) if time.tz else time

@@ -36,11 +36,12 @@ class WrittenRows:
             return None
         if kind is CANDLE and "close" not in message and self._options.from_bars:
             return None
-        shape = (kind.name, "schema_version" in message, *self._columns(kind, message).items())
+        columns, states_version = self._columns(kind, message), "schema_version" in message
+        shape = (kind.name, states_version, *columns.items())
         if shape not in self._by_shape:
             if len(self._by_shape) >= _SHAPES_KEPT:
                 self._by_shape.clear()
-            self._by_shape[shape] = self._layout(kind, dict(shape[2:]), states_version=shape[1])
+            self._by_shape[shape] = self._layout(kind, columns, states_version=states_version)
         return self._by_shape[shape]
 
     def _columns(self, kind: RowKind, message: dict[Any, Any]) -> dict[str, str]:

@@ -267,7 +267,7 @@ def frames_to_batch(frames: Sequence[CheckedFrame], place: Callable[[int], Place
 
 
 def _joined(frames: Sequence[CheckedFrame], key: str, column: Column) -> NDArray[Any]:
-    parts = [
+    parts: list[Any] = [
         frame.columns[key] if key in frame.columns else np.full(frame.rows, column.absent, column.dtype)
         for frame in frames
     ]

@@ -51,7 +51,7 @@ from firsttouch.engine.ticks import (
 
 _CODE = np.dtype(np.int32)
 _STRUCT_CODES = {np.dtype("<i8"): "q", np.dtype("<f8"): "d", np.dtype("i1"): "b", _CODE: "i"}
-_KIND_CODES = {None: TRADE_CODE, **KIND_CODES}
+_KIND_CODES: dict[str | None, int] = dict([(None, TRADE_CODE), *KIND_CODES.items()])
 _OF_PLAIN_TRADE = [column for column in TRADE.columns if column.name not in (*QUOTE.optional, "candle_open")]
 
 
@@ -201,7 +201,7 @@ def encode_ticks(batch: TickBatch, encoding: Encoding) -> list[bytes]:
     is_early = batch.ts < SURELY_NANOSECONDS
     if "end" in by_key:
         is_early |= (by_key["end"][0] < SURELY_NANOSECONDS) & ~is_absent(by_key["end"][0], KEYS["end"])
-    for row in np.flatnonzero(is_early):
+    for row in np.flatnonzero(is_early).tolist():
         ticks[row].schema_version = TICKS_VERSION
 
     is_finite = np.ones(len(batch), np.bool_)
