@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from firsttouch.engine import tables
+from firsttouch.engine.config.changes import changes
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import FirsttouchError, SnapshotError
@@ -42,6 +43,8 @@ class Engine:
         self._models = ModelRunner(self._memory, extensions.resolve(config, config_is_callers))
         self._collector = Collector(self._memory, self._models.run)
         self._interrupted = False
+        self.changes: list[str] = []
+        """After a restore, how `meta` and `fills` differ from the snapshot's."""
         self.schemas = tables.schemas(self._memory.templates.feature_names)
         compile_now()
 
@@ -162,7 +165,7 @@ class Engine:
 
     @classmethod
     def restore(cls, data: bytes, config: Config | None = None, extensions: Extensions | None = None) -> Self:
-        """Goes on from a snapshot, with its own config or with one that fits it."""
+        """Goes on from a snapshot, with its own config or one that differs only in `meta` and `fills`."""
         return _restored(cls, data, config, extensions or Extensions())
 
     @staticmethod
@@ -175,10 +178,12 @@ class Engine:
         self._require_uninterrupted()
         contents, stored = read(data)
         require_fit(contents, stored, self.config)
-        if both := sorted(self._memory.indexes.keys() & contents.symbols):
+        if both := sorted(
+            self._memory.indexes.keys() & contents.symbols or self._memory.markets.keys() & contents.groups
+        ):
             raise SnapshotError(f"this engine already has a state for {both[0]}")
         self._interrupted = True
-        state.load(contents, self._memory, self._models)
+        state.load(contents, stored, self._memory, self._models)
         self._interrupted = False
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -195,9 +200,10 @@ class Engine:
 def _restored(kind: type[AnyEngine], data: bytes, config: Config | None, extensions: Extensions) -> AnyEngine:
     contents, stored = read(data)
     extensions = extensions.holding(contents.fitted)
-    wanted = extensions.declared_in(config.inheriting(stored) if config else stored)
+    wanted = extensions.declared_in(config).inheriting(stored) if config else extensions.declared_in(stored)
     require_fit(contents, stored, wanted)
     engine = kind.__new__(kind)
     engine._start(wanted, extensions, config_is_callers=config is not None)
-    state.load(contents, engine._memory, engine._models)
+    state.load(contents, stored, engine._memory, engine._models)
+    engine.changes = changes(wanted, stored)
     return engine

@@ -102,8 +102,7 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
         "last_break": records["adjustments"]["last_break"],
         "position": records["position"]["value"],
         "fill_kinds": results["fill_kinds"],
-        "sums": results[["slippage", "targets"]],
-        "cost": results["params"]["cost"],
+        "sums": results[["costs", "slippage", "targets"]],
         "evaluation": results[["wins", "net_return", "sign_reward"]],
     }
     statuses = {}
@@ -115,7 +114,7 @@ def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> di
         values["last_break"] = Break(ts, ratio, bool(stated)) if values["breaks"] else None
         kinds = dict(zip(FILL_KINDS, values.pop("fill_kinds"), strict=True))
         labels = sum(kinds.values())
-        fills = FillTotals(kinds, labels * values.pop("cost"), *values.pop("sums"))
+        fills = FillTotals(kinds, *values.pop("sums"))
         values["evaluation"] = Evaluation(Bets(labels, *values["evaluation"]), model_totals, fills)
         values["labels"] = dict(zip(BARRIERS, values["labels"], strict=True))
         for counts_of in ("rejected", "rejected_quotes", "rejected_other", "rejected_events"):
@@ -180,7 +179,7 @@ def _quote_warnings(memory: Memory) -> list[str]:
 def _market_warnings(memory: Memory) -> list[str]:
     warnings = []
     for name in sorted(memory.markets):
-        members = memory.config.groups[name].symbols
+        members = memory.config.groups[name].named
         if absent := [
             symbol for symbol in members if not memory.symbols[memory.indexes[symbol]]["clock"]["started"]
         ]:

@@ -20,6 +20,8 @@ LONG_SPELL, SHORT_SPELL = 500, 80
 
 MARKET_CONFIG = {"groups": {"market": {"symbols": ["FOLLOWER", "LEADER1", "LEADER2", "LEADER3"]}}}
 """Joins the symbols of `market`, which gives them the whole-market features."""
+POOL_CONFIG = {"groups": {"all": {"symbols": "*", "pool": True}}}
+"""Gives all symbols one meta-model and one gate."""
 
 
 def random_walk(seed: int, steps: int = 40_000) -> pd.DataFrame:
@@ -75,6 +77,25 @@ def market(seed: int, steps: int = 20_000) -> pd.DataFrame:
     return _tape(rng, {name: moves + rng.normal(0, sigma / 2, ticks) for name, moves in loadings.items()})
 
 
+def thin_symbols(seed: int, symbols: int = 100, steps: int = 300) -> pd.DataFrame:
+    """`spells`, cut into a short stretch for each symbol. They trade side by side, each at its own times."""
+    rng = np.random.default_rng(seed)
+    volatile = _alternation(rng, symbols * steps)
+    moves = _reverting_or_trending(rng, volatile, volatile).reshape(symbols, -1)
+    return _at_random_times(rng, np.cumsum(moves, axis=1), _random_times(rng, moves.shape))
+
+
+def common_factor(seed: int, symbols: int = 100, steps: int = 300, share: float = 0.5) -> pd.DataFrame:
+    """Random walks that get this share of their variance from one market factor. There is nothing to find."""
+    rng = np.random.default_rng(seed)
+    times = _random_times(rng, (symbols, steps * TICKS_PER_STEP))
+    order, sigma = np.argsort(times, axis=None), CALM_SIGMA / (TICKS_PER_STEP * TICK_NS) ** 0.5
+    factor = np.empty(times.size)
+    factor[order] = np.cumsum(rng.normal(0, sigma * np.diff(times.ravel()[order], prepend=0) ** 0.5))
+    own = np.cumsum(rng.normal(0, sigma * np.diff(times, prepend=0) ** 0.5), axis=1)
+    return _at_random_times(rng, share**0.5 * factor.reshape(times.shape) + (1 - share) ** 0.5 * own, times)
+
+
 def with_spread(ticks: pd.DataFrame, seed: int, spread_bps: float, *, quotes: bool = False) -> pd.DataFrame:
     """Takes the prices as mids, and moves each trade at random to the bid or the ask, with its `side`.
 
@@ -93,6 +114,23 @@ def followed_by(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
         ts=second["ts"] + (end["ts"] - start["ts"]), price=second["price"] * (end["price"] / start["price"])
     )
     return pd.concat([first, later[1:].assign(symbol=end["symbol"])], ignore_index=True)
+
+
+def _random_times(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[np.int64]:
+    return np.cumsum(rng.exponential(TICK_NS, shape).astype(np.int64), axis=1)
+
+
+def _at_random_times(rng: np.random.Generator, log_prices: Floats, times: NDArray[np.int64]) -> pd.DataFrame:
+    """Both have a row for each symbol."""
+    order, names = np.argsort(times, axis=None), [f"S{number:03}" for number in range(len(times))]
+    return pd.DataFrame(
+        {
+            "ts": pd.DatetimeIndex((START_NS + times.ravel()[order]).view("datetime64[ns]"), tz="UTC"),
+            "symbol": pd.Categorical.from_codes(order // times.shape[1], pd.Index(names)),
+            "price": 100 * np.exp(log_prices.ravel()[order]),
+            "size": rng.integers(1, 100, order.size).astype(float),
+        }
+    )
 
 
 def _alternation(rng: np.random.Generator, steps: int) -> NDArray[np.bool_]:

@@ -43,7 +43,8 @@ class Admission:
     def __init__(self, partition: int, config: Config, symbols: Iterable[str]) -> None:
         self._partition = partition
         self._config = config
-        self._group_keys = {s: name.encode() for name, group in config.groups.items() for s in group.symbols}
+        # A group of all symbols needs no key, since the first partition to claim it gets all of them.
+        self._group_keys = {s: name.encode() for name, group in config.groups.items() for s in group.named}
         # A clock row for every symbol belongs on every partition.
         self._known = {NO_SYMBOL}
         for symbol in symbols:

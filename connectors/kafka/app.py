@@ -29,6 +29,7 @@ from firsttouch.connectors.kafka.warm import WarmStart
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.storage.state import read_state
 from firsttouch.connectors.wire.encodings import Encoding
+from firsttouch.engine.config.changes import conflicts
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions, settings_that_run_code
 from firsttouch.engine.engine import Engine
@@ -227,7 +228,7 @@ def _continued(app: LiveApp, request: AppRequest, warm: WarmState | None) -> Liv
     config, extensions = with_model_files(request.config_over(before), app.extensions, lambda: before)
     app.meta_topic.fitted.update(extensions.fitted)
     symbols = [*app.meta_topic.owners, *(app.stored.warm.symbols if app.stored.warm else ())]
-    if differences := config.differences(before, symbols):
+    if differences := conflicts(config, before, symbols):
         raise LiveError(
             f"the config does not fit the state of app {name}: {'; '.join(differences[:10])}. Leave out "
             "--config and --set to go on as before, or run a new --app, which starts from the earliest tick"

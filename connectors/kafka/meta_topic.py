@@ -20,6 +20,7 @@ from firsttouch.connectors.kafka.records import (
 )
 from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, send
 from firsttouch.connectors.kafka.topics import batch_limits
+from firsttouch.engine.config.changes import conflicts
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.models.fitted import FittedModel
@@ -105,6 +106,6 @@ class MetaTopic:
         The worker that wrote them checked too, but a symbol may have been claimed just after its check.
         """
         assert self.settings is not None
-        return not Config.from_dict(settings.config).differences(
-            Config.from_dict(self.settings.config), self.owners
+        return not conflicts(
+            Config.from_dict(settings.config), Config.from_dict(self.settings.config), self.owners
         )

@@ -67,7 +67,7 @@ class Pipeline:
         self._admission = Admission(partition, config, self.engine.symbols)
         self._seen = SeenTicks.from_state(snapshot.seen)
         self._warm = app.warm
-        self._still_warm = app.warm.waiting(config, self.engine.symbols) if app.warm else set()
+        self._still_warm = app.warm.waiting(config, self.engine.symbols) if app.warm else {}
         self._drained = snapshot.position
         self._last = snapshot.position.last
         self._steps: list[Step] = []
@@ -109,13 +109,17 @@ class Pipeline:
     ) -> None:
         for run in runs:
             for admitted in self._admission.admit(run, records, owners, reject_strays=reject_strays):
-                for part in cut_at_first_rows(admitted.batch, self._still_warm):
+                for part in cut_at_first_rows(admitted.batch, self._still_warm, self.engine.config):
                     self._step(part)
         self._last = (records[-1].offset, records[-1].timestamp)
         self.offset = records[-1].offset + 1
 
     def _step(self, batch: TickBatch) -> None:
-        if self._warm and not self._still_warm.isdisjoint(batch.symbols):
+        if (
+            self._warm
+            and self._still_warm
+            and not self._still_warm.keys().isdisjoint(map(self.engine.config.group_of, batch.symbols))
+        ):
             self._start_warm(self._warm, batch)
         if self._seen.catching_up:
             batch = self._seen.skip(batch, look_ahead=False)
@@ -139,9 +143,10 @@ class Pipeline:
     def _start_warm(self, warm: WarmStart, batch: TickBatch) -> None:
         # A batch still lists the symbols of the strays that were taken out of it.
         present = (batch.symbols[code] for code in np.unique(batch.symbol_codes()))
-        if first := self._still_warm.intersection(present):
-            moved = warm.move_into(self.engine, self._seen, first)
-            self._still_warm.difference_update(moved)
+        if groups := self._still_warm.keys() & map(self.engine.config.group_of, present):
+            moved = warm.move_into(
+                self.engine, self._seen, {name: self._still_warm.pop(name) for name in groups}
+            )
             self.state_positions(warm.holding(moved))
 
     def state_positions(self, symbols: Mapping[str, SymbolStatus]) -> None:

@@ -123,12 +123,15 @@ async def with_settings(app: LiveApp, pipeline: Pipeline, settings: AppSettings)
         return pipeline
     snapshot = replace(await asyncio.to_thread(pipeline.snapshot), settings=settings)
     try:
-        return await asyncio.to_thread(Pipeline, app, pipeline.partition, snapshot)
+        changed = await asyncio.to_thread(Pipeline, app, pipeline.partition, snapshot)
     except SnapshotError as error:
         raise LiveError(
             f"partition {pipeline.partition} of app {app.topics.app}: {error}. Start the worker with the "
             "config that made the state, or run a new --app"
         ) from None
+    for change in changed.engine.changes:
+        log.info("partition %d: from offset %d on, %s", changed.partition, changed.offset, change)
+    return changed
 
 
 async def check_same_topic(app: LiveApp, stored: StoredPartition, ticks: PartitionReader) -> None:

@@ -1,7 +1,7 @@
 """Starts symbols from a replay's state."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -21,20 +21,22 @@ class WarmStart:
     def __init__(self, stored: WarmState) -> None:
         self._stored = stored
         self._loaded: tuple[Engine, SeenTicks] | None = None
+        self._loaded_for: Config | None = None
         self._holding: dict[str, SymbolStatus] = {}
         self._events_from: dict[str, int] = {}
 
-    def waiting(self, config: Config, present: Iterable[str]) -> set[str]:
-        """The symbols of each group that has a warm state and no member among those `present`."""
-        groups = {*map(config.group_of, self._stored.symbols)} - {*map(config.group_of, present)}
-        return {symbol for group in groups for symbol in _members(config, group)}
+    def waiting(self, config: Config, present: Iterable[str]) -> dict[str, list[str]]:
+        """The stored symbols of each group that has no member among those `present`."""
+        groups = defaultdict(list)
+        for symbol in self._stored.symbols:
+            groups[config.group_of(symbol)].append(symbol)
+        begun = {*map(config.group_of, present)}
+        return {group: members for group, members in groups.items() if group not in begun}
 
-    def move_into(self, engine: Engine, seen: SeenTicks, symbols: Iterable[str]) -> list[str]:
-        """Loads the warm state of these symbols' groups into the engine, and returns the groups' members."""
-        config = engine.config
+    def move_into(self, engine: Engine, seen: SeenTicks, groups: Mapping[str, list[str]]) -> list[str]:
+        """Loads the warm state of some of the groups that `waiting` gave, and returns their members."""
         stored_engine, stored_seen = self._load(engine)
-        groups = sorted({*map(config.group_of, symbols)})
-        members = [symbol for group in groups for symbol in _members(config, group)]
+        members = [symbol for group in sorted(groups) for symbol in groups[group]]
         engine.absorb(stored_engine.snapshot(groups, with_fitted=False))
         theirs = stored_seen.only(members)
         theirs.begin_input()
@@ -53,7 +55,8 @@ class WarmStart:
         return replace(batch.take(np.flatnonzero(~is_seen)), skipped=dict(skipped))
 
     def _load(self, live: Engine) -> tuple[Engine, SeenTicks]:
-        if self._loaded is None:
+        # Under another model it has lost what it had learned, and a recovery may need that again.
+        if self._loaded is None or self._loaded_for != live.config:
             engine = Engine.restore(self._stored.engine, live.config, live.extensions)
             statuses = engine.status()
             self._holding = {name: one for name, one in statuses.items() if one.position}
@@ -62,6 +65,7 @@ class WarmStart:
             for event in engine.waiting_events():
                 name, after = event.symbol or "", (event.event_ts or 0) + 1
                 self._events_from[name] = max(after, self._events_from.get(name, after))
+            self._loaded_for = live.config
             self._loaded = engine, SeenTicks.from_state(self._stored.seen)
         return self._loaded
 
@@ -70,18 +74,15 @@ class WarmStart:
         return {symbol: self._holding[symbol] for symbol in moved if symbol in self._holding}
 
 
-def cut_at_first_rows(batch: TickBatch, still_warm: set[str]) -> list[TickBatch]:
+def cut_at_first_rows(batch: TickBatch, still_warm: Collection[str], config: Config) -> list[TickBatch]:
     """So that a clock row never reaches a symbol before its first live row, however messages are polled."""
     if not still_warm or NO_SYMBOL not in batch.symbols:
         return [batch]
     codes, firsts = np.unique(batch.symbol_codes(), return_index=True)
-    cuts = sorted(row for code, row in zip(codes, firsts, strict=True) if batch.symbols[code] in still_warm)
+    cuts = sorted(
+        row
+        for code, row in zip(codes, firsts, strict=True)
+        if config.group_of(batch.symbols[code]) in still_warm
+    )
     first, *others = map(batch.take, np.split(np.arange(len(batch)), cuts))
     return [first, *(replace(part, unread=(), skipped={}) for part in others)]
-
-
-def _members(config: Config, group: str) -> Sequence[str]:
-    if group not in config.groups:
-        return [group]
-    # A symbol outside the group may have its name, and is then moved with it.
-    return [*config.groups[group].symbols, *([group] if config.group_of(group) == group else [])]

@@ -2,32 +2,33 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from functools import cached_property
+from itertools import product
+from operator import attrgetter
 from typing import Any, Self
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from firsttouch.engine.config.durations import parse_span, sessions_in
-from firsttouch.engine.config.model_names import model_identity
-from firsttouch.engine.config.settings import Group, Section, Session, Settings
-from firsttouch.engine.errors import ConfigError, nearest
+from firsttouch.engine.config.settings import Group, Section, Session, Settings, imports_code
+from firsttouch.engine.errors import ConfigError, SnapshotError, nearest
 
 SECTIONS: dict[str, Any] = {name: field.annotation for name, field in Settings.model_fields.items()}
 
-# A config that was written before these settings existed must still fit its state.
+# A config that was written before these settings existed must still fit its state. Nor may one that leaves
+# out the model or the costs change them.
 _INHERITED = {
     "ticks": ("price",),
     "barriers": ("trailing",),
     "features": ("columns",),
     "fills": ("kind", "latency"),
-    "meta": ("gate",),
+    "meta": ("model", "cost_bps", "gate", "seed"),
     "positions": ("step",),
     "session": tuple(Session.model_fields),
 }
+_SHARED_IN_POOL = ("meta.model", "meta.seed", "features.use", "features.custom", "features.columns")
 
 
 class Config(Settings):
@@ -47,7 +48,8 @@ class Config(Settings):
         except ValidationError as error:
             raise _explain(error, Config) from None
         # Both check as they build, and a mistake should show now, not at the symbol's first tick.
-        _ = self._overridden, self._memberships
+        _ = self._overridden, self._memberships, self.group_of_all
+        self._check_pools()
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
@@ -70,15 +72,15 @@ class Config(Settings):
         return self.from_dict(assign(self._given(), assignments))
 
     def inheriting(self, stored: "Config") -> Self:
-        """A copy in which the newer settings that it leaves out have the values that `stored` has."""
+        """A copy in which some settings that it leaves out have the values that `stored` has."""
         values = self._given()
         for section, keys in _INHERITED.items():
             for key in set(keys) - values.get(section, {}).keys():
-                values.setdefault(section, {})[key] = getattr(getattr(stored, section), key)
+                _inherit(values.setdefault(section, {}), key, getattr(getattr(stored, section), key))
                 for symbol, override in stored.symbols.items():
                     if key in override.get(section, {}):
                         own = values["symbols"].setdefault(symbol, {}).setdefault(section, {})
-                        own.setdefault(key, override[section][key])
+                        _inherit(own, key, override[section][key], f"symbols.{symbol}.")
         return self.from_dict(values)
 
     def _given(self) -> dict[str, Any]:
@@ -91,28 +93,34 @@ class Config(Settings):
 
     def group_of(self, symbol: str) -> str:
         """The unit of ordering, Kafka keys and parallel work: a configured group, else the symbol itself."""
-        return self._memberships.get(symbol, symbol)
+        return self._memberships.get(symbol) or (symbol and self.group_of_all) or symbol
 
     def is_grouped(self, symbol: str) -> bool:
-        return symbol in self._memberships
+        return symbol in self._memberships or bool(symbol and self.group_of_all)
 
-    def differences(self, stored: "Config", symbols: Iterable[str]) -> list[str]:
-        """What keeps this config from continuing a state of these symbols that `stored` made."""
-        found = dict(_changes(stored, self))
-        for symbol in symbols:
-            if symbol in self.symbols or symbol in stored.symbols:
-                for key, change in _changes(stored.for_symbol(symbol), self.for_symbol(symbol)):
-                    if found.get(key) != change:
-                        found[f"symbols.{symbol}.{key}"] = change
-            before, now = stored._membership(symbol), self._membership(symbol)
-            if before != now:
-                found[f"groups.{(before or now or ('',))[0]}"] = "has other members or another interval"
-        return [f"{key} {change}" for key, change in found.items()]
+    def pool_of(self, symbol: str) -> str | None:
+        """Its group, if that has one meta-model."""
+        return name if self.is_grouped(symbol) and self.groups[name := self.group_of(symbol)].pool else None
 
-    def _membership(self, symbol: str) -> tuple[str, frozenset[str], object] | None:
-        if (name := self._memberships.get(symbol)) is None:
-            return None
-        return name, frozenset(self.groups[name].symbols), parse_span(self.groups[name].interval)
+    @cached_property
+    def group_of_all(self) -> str | None:
+        """The group whose `symbols` is "*"."""
+        name = next((name for name, group in self.groups.items() if not group.named), None)
+        if name and len(self.groups) > 1:
+            raise ConfigError(
+                f'groups.{name}.symbols: "*" takes every symbol, so there can be no other group'
+            )
+        return name
+
+    def _check_pools(self) -> None:
+        for name, group in self.groups.items():
+            members = (group.named or ("", *self.symbols)) if group.pool else ()
+            for symbol, key in product(members[1:], _SHARED_IN_POOL):
+                if attrgetter(key)(self.for_symbol(symbol)) != attrgetter(key)(self.for_symbol(members[0])):
+                    raise ConfigError(
+                        f"groups.{name}.pool: its members have one model, so they need the same {key}, "
+                        f"and that of {symbol} differs"
+                    )
 
     @cached_property
     def _overridden(self) -> dict[str, Settings]:
@@ -138,7 +146,7 @@ class Config(Settings):
     def _memberships(self) -> dict[str, str]:
         memberships: dict[str, str] = {}
         for name, group in self.groups.items():
-            for symbol in group.symbols:
+            for symbol in group.named:
                 if symbol in memberships:
                     raise ConfigError(f"groups.{name}.symbols: {symbol} is already in {memberships[symbol]}")
                 memberships[symbol] = name
@@ -169,22 +177,13 @@ def assign(values: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, A
     return changed
 
 
-def _changes(before: Settings, now: Settings) -> Iterator[tuple[str, str]]:
-    for section in SECTIONS:
-        for key, old in getattr(before, section):
-            new = getattr(getattr(now, section), key)
-            # Permission to unpickle changes no output.
-            if key != "allow_pickle" and _meaning(old, before) != _meaning(new, now):
-                yield f"{section}.{key}", f"was {old!r} and is now {new!r}"
-
-
-def _meaning(value: object, settings: Settings) -> object:
-    """Lets "60s" equal "1min". With a session, "24h" is not "1d"."""
-    if isinstance(value, str):
-        with suppress(ValueError):
-            return parse_span(value), sessions_in(value) if settings.session.market else 0
-        return model_identity(value)
-    return value
+def _inherit(section: dict[str, Any], key: str, value: Any, prefix: str = "") -> None:
+    if key not in section and key == "model" and imports_code(value):
+        raise SnapshotError(
+            f'the stored state was made with {prefix}meta.model = "{value}". What is stored imports no code, '
+            "so name that model again, or name another to change to it"
+        )
+    section.setdefault(key, value)
 
 
 def _explain(error: ValidationError, root: type[Section], prefix: str = "") -> ConfigError:

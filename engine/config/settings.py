@@ -37,11 +37,16 @@ BarKind = Literal[
 BUILT_IN_PRIMARIES = tuple(PRIMARIES)
 BUILT_IN_MODELS = ("logistic", "forest", "adaptive", "none")
 MAX_OWN_COLUMNS, MAX_COLUMN_NAME_LENGTH = 1000, 200
+ALL_SYMBOLS = "*"
 FROM_PYTHON = "python"
 """Stands in the config for an object that was passed from Python."""
 
 _WEEKDAYS: Any = ("Mon", "Tue", "Wed", "Thu", "Fri")
 _IMPORT_PATH = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+
+
+def imports_code(model: str) -> bool:
+    return not is_fitted(model) and _IMPORT_PATH.fullmatch(model) is not None
 
 
 def _as_text(value: object) -> object:
@@ -124,6 +129,16 @@ def _check_features(names: tuple[str, ...]) -> tuple[str, ...]:
             raise ValueError(f"{name} is not listed here: every member of a [groups.NAME] table gets it")
         if names.count(name) > 1:
             raise ValueError(f"{name} is listed twice")
+    return names
+
+
+def _star_as_list(value: object) -> object:
+    return (value,) if value == ALL_SYMBOLS else value
+
+
+def _check_members(names: tuple[str, ...]) -> tuple[str, ...]:
+    if names != (ALL_SYMBOLS,) and (len(names) < 2 or ALL_SYMBOLS in names):
+        raise ValueError('expected at least 2 symbols, or "*" alone for all')
     return names
 
 
@@ -373,10 +388,17 @@ class Positions(Section):
 class Group(Section):
     """Symbols that are processed together, as one market."""
 
-    symbols: tuple[str, ...] = Field(min_length=2)
-    """The members. They get the whole-market features, and their ticks must arrive merged by time."""
+    symbols: Annotated[tuple[str, ...], BeforeValidator(_star_as_list), AfterValidator(_check_members)]
+    """The members, or "*" for all. They get the whole-market features, and must arrive merged by time."""
     interval: Duration = "1min"
     """The grid on which the market is sampled."""
+    pool: bool = False
+    """The members share one meta-model and one gate."""
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The members that it lists, which for "*" are none."""
+        return () if self.symbols == (ALL_SYMBOLS,) else self.symbols
 
     @model_validator(mode="after")
     def _interval_is_positive(self) -> Self:

@@ -182,7 +182,9 @@ def reject(arrays: Arrays, symbol: Record, row: Record, reason: int) -> None:
     elif reason == screen.BEHIND_GROUP:
         group = arrays.markets[symbol.membership.transient.market]
         if group.late_ticks:
-            _name_suspect(out.suspect, arrays.symbols, group.transient.first + group.moved_by, row.ts)
+            _name_suspect(
+                out.suspect, arrays.symbols, market.index_of(group, arrays.symbols, group.moved_by), row.ts
+            )
     # A bad price or size does not make the tick's primary_side wrong. A bad stamp leaves it with no time.
     elif reason == screen.BAD_PRICE or reason == screen.BAD_SIZE or reason == screen.SPIKE:
         primaries.set_external_side(symbol.primary, row.primary_side)

@@ -90,6 +90,9 @@ def propose(arrays: Arrays, symbol: Record, hours: Records, row: int, ts: int) -
     verdict = _set_target_and_side(symbol, arrays.past, arrays.signals[row])
     if verdict != screen.USE:
         return verdict
+    if symbol.membership.transient.market >= 0:
+        pool_ts = arrays.markets[symbol.membership.transient.market].known_ts
+        symbol.clock.known_ts = max(symbol.clock.known_ts, pool_ts)
     cursor.candidate, cursor.candidate_update = row, cursor.updates
     add_update(cursor, arrays.updates, symbol, records.SIGNAL_MADE, row)
     signal, values = arrays.signals[row], arrays.features[row]
@@ -207,7 +210,19 @@ def end_marked(arrays: Arrays, symbol: Record, previous: Point, sampled: bool) -
 def fill_orders(arrays: Arrays, symbol: Record, ts: int, offer: int, sign: float) -> None:
     """Fills what orders this row can, and labels each bet whose exit has filled. See `fills.advance`."""
     if symbol.fills.transient.first != fills.NO_ROW:
+        ended = symbol.fills.transient.ended
         _fill_orders(arrays.cursor[0], arrays.updates, arrays.signals, symbol, ts, offer, sign)
+        if symbol.fills.transient.ended < ended:
+            tell_pool(arrays, symbol)
+
+
+@hot
+def tell_pool(arrays: Arrays, symbol: Record) -> None:
+    """After a bar or a label. A signal that a pool's model then scores is known no earlier than those."""
+    if symbol.membership.transient.market >= 0:
+        group = arrays.markets[symbol.membership.transient.market]
+        if group.params.is_pooled:
+            group.known_ts = max(group.known_ts, symbol.clock.known_ts)
 
 
 @compiled

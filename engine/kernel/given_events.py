@@ -4,7 +4,16 @@ import math
 
 from firsttouch.engine.kernel import bets, records
 from firsttouch.engine.kernel.records import Arrays
-from firsttouch.engine.operators import candles, clocks, gaps, own_columns, screen, sessions, waiting_events
+from firsttouch.engine.operators import (
+    candles,
+    clocks,
+    gaps,
+    market,
+    own_columns,
+    screen,
+    sessions,
+    waiting_events,
+)
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.record import Record, Records
 from firsttouch.engine.operators.signals import NO_END
@@ -31,7 +40,7 @@ def admit(arrays: Arrays, symbol: Record, row: Record, hours: Records) -> None:
         bets.reject_event(cursor, arrays.rejects, symbol, taken, verdict)
         return
     waiting_events.add(symbol.waiting_events, arrays.signals, taken)
-    if _finds_last_price(symbol, hours, event.ts):
+    if _finds_last_price(symbol, arrays.symbols, arrays.markets, hours, event.ts):
         cursor.events_due_ts = event.ts
 
 
@@ -90,11 +99,13 @@ def _judge(symbol: Record, schedules: Records, event: Record) -> int:
 
 
 @compiled
-def _finds_last_price(symbol: Record, hours: Records, ts: int) -> bool:
+def _finds_last_price(symbol: Record, symbols: Records, markets: Records, hours: Records, ts: int) -> bool:
     """Whether an event that has just come can take it that no earlier tick will follow."""
     if symbol.queue.held or not symbol.clock.started:
         return False
     latest = symbol.clock.ts
     if symbol.quote.seen and symbol.quote.ts <= ts:
         latest = max(latest, symbol.quote.ts)
+    if symbol.membership.transient.market >= 0 and gaps.is_far_ahead(symbol, hours, latest, ts):
+        latest = max(latest, market.latest_ts(markets[symbol.membership.transient.market], symbols))
     return not gaps.is_far_ahead(symbol, hours, latest, ts)

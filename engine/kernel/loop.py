@@ -91,13 +91,14 @@ def _lacks_schedule(symbol: Record, schedules: Records, row: Record) -> bool:
 def _visit_next_member(cursor: Record, symbols: Records, markets: Records) -> None:
     """Turns to the group's next member, if the tick in hand lets something of that member end."""
     visit, passing = cursor.visit, cursor.passing
+    index = market.index_of(markets[visit.market], symbols, visit.next)
     visit.next += 1
-    member = symbols[visit.next - 1]
+    member = symbols[index]
     ts = visit.ts - member.clock.params.max_lateness
-    if member.limits.due > ts or visit.next - 1 == visit.source:
+    if member.limits.due > ts or index == visit.source:
         market.wake_for(markets[visit.market], symbols, member)
     else:
-        cursor.symbol = visit.next - 1
+        cursor.symbol = index
         passing.due, passing.is_implied, passing.ts, passing.known_ts = True, True, ts, visit.known_ts
 
 

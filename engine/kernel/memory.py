@@ -82,12 +82,12 @@ class Memory:
             if symbol in self.indexes:
                 continue
             name = self.config.group_of(symbol)
-            members = sorted(self.config.groups[name].symbols) if self.config.is_grouped(symbol) else [symbol]
-            indexes = range(len(self.indexes), len(self.indexes) + len(members))
-            self.indexes.update(zip(members, indexes, strict=True))
+            named = self.config.groups[name].named if self.config.is_grouped(symbol) else ()
+            members, start = named or [symbol], len(self.indexes)
+            self.indexes.update(zip(members, range(start, start + len(members)), strict=True))
             added += members
-            if len(members) > 1:
-                groups[name] = indexes
+            if self.config.is_grouped(symbol):
+                groups[name] = range(start if named else 0, len(self.indexes))
         if not added:
             return
 
@@ -105,13 +105,26 @@ class Memory:
             slots["capacity"] = FIRST_SLOTS * (new["params"]["trackers"] > number)
             self._take_for_each("slots", slots)
         for name, indexes in groups.items():
-            self.markets[name] = self._take("markets", 1)
-            group = self.arrays.markets[self.markets[name]]
-            group["params"] = (parse_duration(self.config.groups[name].interval),)
-            group["transient"], group["ends_at"] = (indexes.start, len(indexes), ALWAYS), ALWAYS
-            self.symbols["membership"]["transient"]["market"][indexes.start : indexes.stop] = self.markets[
-                name
-            ]
+            self._set_members(name, indexes)
+
+    def _set_members(self, name: str, indexes: range) -> None:
+        """A group of all symbols comes here again with each new one."""
+        if name not in self.markets:
+            self.markets[name], settings = self._take("markets", 1), self.config.groups[name]
+            new = self.arrays.markets[self.markets[name]]
+            new["params"] = (parse_duration(settings.interval), not settings.named, settings.pool)
+            new["ends_at"] = new["known_ts"] = ALWAYS
+        group = self.arrays.markets[self.markets[name]]
+        members = self.symbols["membership"]["transient"][indexes.start : indexes.stop]
+        mover = members["by_name"][group["moved_by"]] - indexes.start if group["ends_at"] != ALWAYS else None
+        order = np.argsort(self.names[indexes.start : indexes.stop])
+        members["market"], members["by_name"] = self.markets[name], indexes.start + order
+        members["rank"][order] = range(len(order))
+        group["transient"] = (indexes.start, len(indexes), ALWAYS)
+        if mover is not None:
+            group["moved_by"] = members["rank"][mover]
+        # Their next ticks must see the group's new `wakes_ts`.
+        self.symbols["limits"]["until"][indexes.start : indexes.stop] = ALWAYS
 
     def sort_names(self) -> None:
         """A clock row reaches the symbols by name, so that the order in which they came changes no output."""

@@ -171,7 +171,7 @@ CURSOR = RecordType(
     passing=RecordType(due=INT, is_implied=INT, ts=INT, known_ts=INT),
     # The time of the event in hand, if that need not wait for a later row.
     events_due_ts=INT,
-    # The members of its group for which the tick of `source` has yet to let time pass.
+    # The ranks of the members of its group for which the tick of `source` has yet to let time pass.
     visit=RecordType(next=INT, stop=INT, market=INT, source=INT, ts=INT, known_ts=INT),
     # The number of symbols, and how many of them a clock row for every symbol has yet to reach.
     symbols=INT,

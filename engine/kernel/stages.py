@@ -166,7 +166,7 @@ def _move_group(cursor: Record, symbols: Records, markets: Records, ts: int, was
     if is_planned or ts >= group.transient.wakes_ts:
         believed = ts if was_confirmed else market.believed_ts(group, symbols, ts)
         visit.ts, visit.known_ts = max(believed, visit.ts) if is_planned else believed, symbol.clock.known_ts
-        visit.next, visit.stop = group.transient.first, group.transient.first + group.transient.members
+        visit.next, visit.stop = 0, group.transient.members
         visit.market, visit.source = symbol.membership.transient.market, cursor.symbol
         group.transient.wakes_ts = NEVER
 
@@ -235,6 +235,7 @@ def _close_bar(arrays: Arrays, symbol: Record, hours: Records) -> None:
     out.threshold, out.volatility = thresholds.in_force(symbol.threshold, bar), symbol.volatility.value
     out.adjustment = factor
 
+    bets.tell_pool(arrays, symbol)
     thresholds.learn(symbol.threshold, bar)
     bars.clear(bar)
 

@@ -33,10 +33,11 @@ class Templates:
     """A template for each symbol that the config names, after number 0, which is for all the others."""
 
     def __init__(self, config: Config) -> None:
-        named = sorted(
-            {*config.symbols, *(name for group in config.groups.values() for name in group.symbols)}
-        )
-        cases = [(config, False), *((config.for_symbol(name), config.is_grouped(name)) for name in named)]
+        named = sorted({*config.symbols, *(name for group in config.groups.values() for name in group.named)})
+        cases = [
+            (config, bool(config.group_of_all)),
+            *((config.for_symbol(name), config.is_grouped(name)) for name in named),
+        ]
         self._numbers = {name: number for number, name in enumerate(named, 1)}
         self._features = [
             tuple(

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import msgspec
 
+from firsttouch.engine.models.meta import Prediction
+
 # An exact AUC needs every value. This many bins are soon filled, and keep it within about 0.005.
 BINS = 200
 
@@ -110,6 +112,18 @@ class ModelTotals(Totals):
     base_rate: Forecasts = msgspec.field(default_factory=Forecasts)
     score: Forecasts = msgspec.field(default_factory=Forecasts)
     probability: Forecasts = msgspec.field(default_factory=Forecasts)
+
+    def add(self, prediction: Prediction, won: int, net_ret: float) -> None:
+        self.labels += 1
+        self.trusted += prediction.trusted
+        self.base_rate.add(prediction.base_rate, won)
+        self.score.add(prediction.score, won)
+        self.probability.add(prediction.probability, won)
+        self.forgone.net_return += (1 - prediction.bet_size) * net_ret
+        if prediction.bet_size == 0:
+            self.forgone.taken += 1
+            self.forgone.wins += won
+            self.forgone.sign_reward += (net_ret > 0) - (net_ret < 0)
 
 
 class Evaluation(Totals):

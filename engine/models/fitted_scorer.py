@@ -83,12 +83,12 @@ class FittedScorer:
 
 def require_features(config: Config, own: UserObjects, features_of: Callable[[str], Iterable[str]]) -> None:
     """Fails now if a fitted model needs a feature that one of its symbols will not have."""
-    members = [symbol for group in config.groups.values() for symbol in group.symbols]
+    members = [symbol for group in config.groups.values() for symbol in group.named]
     for symbol in ("", *config.symbols, *members):
         setting = config.for_symbol(symbol).meta.model
         if isinstance(model := own.objects.get(("meta.model", setting)), BatchModel):
             # Perhaps no symbol outside the groups will come. If one does, it is refused then.
-            assumed = MARKET_FEATURES if config.groups and not symbol else ()
+            assumed = MARKET_FEATURES if members and not symbol else ()
             positions_of(model, setting, [*features_of(symbol), *assumed], symbol)
 
 

@@ -48,40 +48,17 @@ class ProposedBet(msgspec.Struct, array_like=True):
     entry_fill: float | None = None
 
 
-class Gate(msgspec.Struct):
-    """Decides whether one symbol's proposed bets are placed."""
+class Holdings(msgspec.Struct):
+    """One symbol's proposed bets that have no label yet, by the signal's key."""
 
-    trusted: bool = False
-    wealths: list[float] = msgspec.field(
-        default_factory=lambda: [(1 - HELD_BACK) / len(LEVERAGES)] * len(LEVERAGES)
-    )
-    held_back: float = HELD_BACK
-    labelled: int = 0
-    # By the signal's key.
     running: dict[int, ProposedBet] = {}
-    squared_size: Mean = msgspec.field(default_factory=Mean)
-    concurrency: Mean = msgspec.field(default_factory=Mean)
     # The price at which the filled bets were last valued, what they gain if it rises by 1, and what fills
     # have added since.
     mark: float = 0.0
     exposure: float = 0.0
     unmarked_gain: float = 0.0
-
-    def propose(self, key: int, side: int, size: float, usual_move: float, exit_cost: float) -> None:
-        """Takes on a bet. `usual_move` is the return that such a bet tends to win or lose.
-
-        Its weight is relative to the usual size, move and overlap, so that one set of leverages suits any
-        settings.
-        """
-        self.squared_size.add(size * size, USUAL_KEEP)
-        self.concurrency.add(len(self.running) + 1, USUAL_KEEP)
-        relative_size = min(size / math.sqrt(self.squared_size.value), LARGEST_RELATIVE_SIZE)
-        weight = relative_size / (usual_move * self.concurrency.value)
-        self.running[key] = ProposedBet(weight, side, exit_cost)
-
-        held_back = HELD_BACK / (1 + math.log1p((self.labelled + len(self.running)) / PAY_IN_BETS))
-        share, self.held_back = (self.held_back - held_back) / len(LEVERAGES), held_back
-        self.wealths = [wealth + share for wealth in self.wealths]
+    # For a pooled gate: its `surprises` when they were last valued.
+    surprises_at_mark: float = 0.0
 
     def fill_entry(self, key: int, price: float) -> None:
         if bet := self.running.get(key):
@@ -92,17 +69,68 @@ class Gate(msgspec.Struct):
             self.unmarked_gain += self._marked_gain(bet, price)
 
     def settle(self, key: int, net_ret: float) -> None:
-        if bet := self.running.pop(key, None):
-            assert bet.entry_fill is not None
-            self.labelled += 1
-            self.unmarked_gain += bet.weight * net_ret - self._marked_gain(bet, bet.entry_fill)
-            self.exposure = self.exposure - bet.weight * bet.side / bet.entry_fill if self.running else 0.0
+        bet = self.running.pop(key)
+        assert bet.entry_fill is not None
+        self.unmarked_gain += bet.weight * net_ret - self._marked_gain(bet, bet.entry_fill)
+        self.exposure = self.exposure - bet.weight * bet.side / bet.entry_fill if self.running else 0.0
 
-    def close_bar(self, mark: float) -> None:
-        if not (self.running or self.unmarked_gain):
-            return
-        gain = self.unmarked_gain + self.exposure * (mark - self.mark)
-        self.mark, self.unmarked_gain = mark, 0.0
+    def _marked_gain(self, bet: ProposedBet, entry_fill: float) -> float:
+        return bet.weight * (bet.side * (self.mark / entry_fill - 1) - bet.exit_cost)
+
+
+class Gate(msgspec.Struct):
+    """Decides whether one symbol's proposed bets are placed."""
+
+    trusted: bool = False
+    wealths: list[float] = msgspec.field(
+        default_factory=lambda: [(1 - HELD_BACK) / len(LEVERAGES)] * len(LEVERAGES)
+    )
+    held_back: float = HELD_BACK
+    labelled: int = 0
+    running: int = 0
+    squared_size: Mean = msgspec.field(default_factory=Mean)
+    concurrency: Mean = msgspec.field(default_factory=Mean)
+
+    def propose(
+        self, holdings: Holdings, key: int, side: int, size: float, usual_move: float, exit_cost: float
+    ) -> None:
+        """Takes on a bet. `usual_move` is the return that such a bet tends to win or lose.
+
+        Its weight is relative to the usual size, move and overlap, so that one set of leverages suits any
+        settings.
+        """
+        self.running += 1
+        self.squared_size.add(size * size, USUAL_KEEP)
+        self.concurrency.add(self.running, USUAL_KEEP)
+        relative_size = min(size / math.sqrt(self.squared_size.value), LARGEST_RELATIVE_SIZE)
+        weight = relative_size / (usual_move * self.concurrency.value)
+        holdings.running[key] = ProposedBet(weight, side, exit_cost)
+
+        held_back = HELD_BACK / (1 + math.log1p((self.labelled + self.running) / PAY_IN_BETS))
+        share, self.held_back = (self.held_back - held_back) / len(LEVERAGES), held_back
+        self.wealths = [wealth + share for wealth in self.wealths]
+
+    def settle(self, holdings: Holdings, key: int, net_ret: float) -> None:
+        if key in holdings.running:
+            holdings.settle(key, net_ret)
+            self.labelled += 1
+            self.running -= 1
+
+    def close_bar(self, holdings: Holdings, mark: float) -> None:
+        if holdings.running or holdings.unmarked_gain:
+            gain = holdings.unmarked_gain + holdings.exposure * (mark - holdings.mark)
+            holdings.mark, holdings.unmarked_gain = mark, 0.0
+            self._compound(holdings, gain)
+
+    def status(self) -> GateStatus:
+        return GateStatus(self.trusted, math.fsum(self.wealths) + self.held_back, OPENS_AT, self.labelled)
+
+    def is_sound(self) -> bool:
+        """Whether a stored one can go on."""
+        are_wealths = len(self.wealths) == len(LEVERAGES) and all(0 <= one < math.inf for one in self.wealths)
+        return are_wealths and min(self.labelled, self.running) >= 0
+
+    def _compound(self, holdings: Holdings, gain: float) -> None:
         wealths = [
             wealth * (1 + change if -0.5 <= (change := leverage * gain) <= 0.5 else _large_growth(change))
             for wealth, leverage in zip(self.wealths, LEVERAGES, strict=True)
@@ -110,12 +138,6 @@ class Gate(msgspec.Struct):
         total = math.fsum(wealths)
         self.wealths = [one * MOST_EVIDENCE / total for one in wealths] if total > MOST_EVIDENCE else wealths
         self.trusted = total + self.held_back >= (CLOSES_AT if self.trusted else OPENS_AT)
-
-    def status(self) -> GateStatus:
-        return GateStatus(self.trusted, math.fsum(self.wealths) + self.held_back, OPENS_AT, self.labelled)
-
-    def _marked_gain(self, bet: ProposedBet, entry_fill: float) -> float:
-        return bet.weight * (bet.side * (self.mark / entry_fill - 1) - bet.exit_cost)
 
 
 def _large_growth(change: float) -> float:

@@ -1,14 +1,13 @@
-"""One symbol's meta-labeller: predicts once at entry, and learns when the label resolves."""
+"""The meta-model, of one symbol or of a pool, and each symbol's use of it."""
 
-import math
 from typing import Any, NamedTuple
 
 import msgspec
 
 from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.models.calibration import Calibration
-from firsttouch.engine.models.evaluation import ModelTotals
-from firsttouch.engine.models.gate import LEVERAGES, Gate
+from firsttouch.engine.models.gate import Gate, Holdings
+from firsttouch.engine.models.pooled_gate import PooledGate
 from firsttouch.engine.models.scorer import Scorer
 from firsttouch.engine.models.sizing import Payoffs, Sizer
 
@@ -26,38 +25,68 @@ class Prediction(NamedTuple):
     inputs: list[float]
 
 
-class _MetaState(msgspec.Struct):
-    """What a snapshot holds of a meta-labeller."""
+class _ModelState(msgspec.Struct):
+    """What a snapshot holds of a meta-model."""
 
     scorer: Any
     calibration: Calibration
     payoffs: Payoffs
-    gate: Gate
-    totals: ModelTotals
+    gate: Any
+
+
+class BetsState(msgspec.Struct):
+    """What a snapshot holds of a meta-labeller. Outside a pool, its `payoffs` are the model's."""
+
     open: dict[int, Prediction]
+    holdings: Holdings
+    payoffs: Payoffs | None = None
+
+
+class MetaModel:
+    """A classifier with its calibration, its gate, and what its bets have come to."""
+
+    def __init__(self, scorer: Scorer, *, is_pooled: bool) -> None:
+        self.scorer, self.is_pooled = scorer, is_pooled
+        self.calibration, self.payoffs = Calibration(), Payoffs()
+        self.gate = PooledGate() if is_pooled else Gate()
+
+    def to_state(self) -> Any:
+        return _ModelState(self.scorer.to_state(), self.calibration, self.payoffs, self.gate)
+
+    def load_state(self, state: Any, *, costs_changed: bool) -> None:
+        """What bets made under other fills or costs is no evidence for these."""
+        stored = msgspec.convert(state, _ModelState)
+        gate = msgspec.convert(stored.gate, type(self.gate))
+        if not (0 <= stored.calibration.base_rate.value <= 1 and gate.is_sound()):
+            raise ValueError("the base rate or the gate's evidence is out of range")
+        self.scorer.load_state(stored.scorer)
+        self.calibration, self.payoffs = stored.calibration, stored.payoffs
+        if costs_changed:
+            self.payoffs.forget_slippage()
+        else:
+            self.gate = gate
 
 
 class MetaLabeller:
-    """Turns a classifier's score into a probability and a bet size, and keeps its gate and totals."""
+    """Has the model predict each of one symbol's signals at entry, and learn from it when it is labelled."""
 
-    def __init__(self, scorer: Scorer, settings: Settings) -> None:
-        self._scorer = scorer
+    def __init__(self, model: MetaModel, settings: Settings) -> None:
+        self.model, self.holdings = model, Holdings()
         self._is_gated = settings.meta.gate
-        self._calibration = Calibration()
-        self._sizer = Sizer(settings)
+        self._sizer = Sizer(settings, model.payoffs, Payoffs() if model.is_pooled else model.payoffs)
         self._open: dict[int, Prediction] = {}
-        self.gate = Gate()
-        self.totals = ModelTotals()
 
     def predict(
         self, key: int, features: list[float], side: int, volatile: bool, target: float, spread: float
     ) -> Prediction:
-        calibration, sizer, gate = self._calibration, self._sizer, self.gate
-        score, inputs = self._scorer.predict(features, side, volatile)
+        calibration, gate, sizer = self.model.calibration, self.model.gate, self._sizer
+        score, inputs = self.model.scorer.predict(features, side, volatile)
         fitted = calibration.fitted(score)
         probability = calibration.shrunk(fitted)
         if proposal := sizer.size(probability, target, spread):
-            gate.propose(key, side, proposal, sizer.usual_move(target), sizer.exit_cost(spread))
+            gate.propose(
+                self.holdings, key, side, proposal, sizer.usual_move(target), sizer.exit_cost(spread)
+            )
         size = proposal if gate.trusted or not self._is_gated else 0.0
         self._open[key] = prediction = Prediction(
             score, probability, size, calibration.base_rate.value, gate.trusted, fitted, inputs
@@ -73,56 +102,30 @@ class MetaLabeller:
         net_ret: float,
         target: float,
         spread: float,
-    ) -> None:
-        prediction = self._open.pop(key)
-        self._scorer.learn(prediction.inputs, bool(won), uniqueness)
-        self._calibration.learn(prediction.score, won)
-        self._calibration.compare(prediction.fitted, prediction.base_rate, won, uniqueness)
-        self._sizer.learn(won, ret, net_ret, target, spread)
-        self.gate.settle(key, net_ret)
-        self._count(prediction, won, net_ret)
+    ) -> Prediction | None:
+        """Gives what it had predicted, or None for a signal from before this model."""
+        model, prediction = self.model, self._open.pop(key, None)
+        if prediction:
+            model.scorer.learn(prediction.inputs, bool(won), uniqueness)
+            model.calibration.learn(prediction.score, won)
+            model.calibration.compare(prediction.fitted, prediction.base_rate, won, uniqueness)
+            self._sizer.learn(won, ret, net_ret, target, spread)
+            model.gate.settle(self.holdings, key, net_ret)
+        return prediction
 
     def forget(self, key: int) -> None:
         """For a bet that a break ended. What it had shown while it ran is taken back."""
-        del self._open[key]
-        self.gate.settle(key, 0.0)
+        self._open.pop(key, None)
+        self.model.gate.settle(self.holdings, key, 0.0)
 
-    def _count(self, prediction: Prediction, won: int, net_ret: float) -> None:
-        totals = self.totals
-        totals.labels += 1
-        totals.trusted += prediction.trusted
-        totals.base_rate.add(prediction.base_rate, won)
-        totals.score.add(prediction.score, won)
-        totals.probability.add(prediction.probability, won)
-        totals.forgone.net_return += (1 - prediction.bet_size) * net_ret
-        if prediction.bet_size == 0:
-            totals.forgone.taken += 1
-            totals.forgone.wins += won
-            totals.forgone.sign_reward += (net_ret > 0) - (net_ret < 0)
+    def to_state(self) -> BetsState:
+        return BetsState(self._open, self.holdings, self._sizer.own if self.model.is_pooled else None)
 
-    def to_state(self) -> Any:
-        return _MetaState(
-            self._scorer.to_state(),
-            self._calibration,
-            self._sizer.payoffs,
-            self.gate,
-            self.totals,
-            self._open,
-        )
-
-    def load_state(self, state: Any, open_keys: list[int]) -> None:
-        stored = msgspec.convert(state, _MetaState)
-        if list(stored.open) != open_keys or not stored.gate.running.keys() <= stored.open.keys():
-            raise ValueError("the model's open signals are not the symbol's")
-        chances = [
-            stored.calibration.base_rate.value,
-            *(p for prediction in stored.open.values() for p in (*prediction[:4], prediction.fitted)),
-        ]
-        if not all(0 <= chance <= 1 for chance in chances):
-            raise ValueError("a probability is out of range")
-        wealths = stored.gate.wealths
-        if len(wealths) != len(LEVERAGES) or not all(0 <= wealth < math.inf for wealth in wealths):
-            raise ValueError("the gate's evidence is out of range")
-        self._scorer.load_state(stored.scorer)
-        self._calibration, self._sizer.payoffs = stored.calibration, stored.payoffs
-        self.gate, self.totals, self._open = stored.gate, stored.totals, stored.open
+    def load_state(self, stored: BetsState, *, costs_changed: bool) -> None:
+        """After the model's own."""
+        self._open, self._sizer.shared = stored.open, self.model.payoffs
+        self._sizer.own = (stored.payoffs or Payoffs()) if self.model.is_pooled else self.model.payoffs
+        if costs_changed:
+            self._sizer.own.forget_slippage()
+        else:
+            self.holdings = stored.holdings

@@ -3,13 +3,19 @@
 import math
 from typing import Any
 
+import msgspec
+
+from firsttouch.engine.config.changes import MetaChange
 from firsttouch.engine.config.extensions import Event, UserObjects
 from firsttouch.engine.config.feature_names import built_in_feature
+from firsttouch.engine.config.model_names import model_name
 from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.errors import ExtensionError
+from firsttouch.engine.models.evaluation import ModelTotals
 from firsttouch.engine.models.fitted import BatchModel
 from firsttouch.engine.models.fitted_scorer import FittedScorer
-from firsttouch.engine.models.meta import MetaLabeller
+from firsttouch.engine.models.gate import Holdings
+from firsttouch.engine.models.meta import BetsState, MetaLabeller, MetaModel, Prediction
 from firsttouch.engine.models.online_primary import OnlinePrimary
 from firsttouch.engine.models.own_model import OwnModel, reported_as_failure_of
 from firsttouch.engine.models.scorer import Scorer
@@ -18,13 +24,30 @@ from firsttouch.engine.operators.primaries import PRIMARIES
 LARGEST_FEATURE = 1e100
 
 
-class ModelSet:
-    """One symbol's meta-model, its primary if that runs in Python, and the user's own features."""
+class _SetState(msgspec.Struct, omit_defaults=True):
+    """What a snapshot holds of a symbol's models. A pool's meta-model is held apart."""
 
-    def __init__(self, symbol: str, settings: Settings, columns: dict[str, int], own: UserObjects) -> None:
+    meta: Any = None
+    bets: BetsState | None = None
+    of_former_models: dict[int, Prediction] = {}
+    totals: ModelTotals | None = None
+    primary: Any = None
+
+
+class ModelSet:
+    """One symbol's meta-labeller, its primary if that runs in Python, and the user's own features."""
+
+    def __init__(
+        self,
+        symbol: str,
+        settings: Settings,
+        columns: dict[str, int],
+        own: UserObjects,
+        model: MetaModel | None,
+    ) -> None:
         self.symbol = symbol
         self.columns = columns
-        self.model_name = settings.meta.model
+        self.model_name = model_name(settings.meta.model)
         self.history = settings.features.history
         self.own_primary = own.objects.get(("primary.kind", settings.primary.kind))
         self.own_features = {
@@ -35,26 +58,16 @@ class ModelSet:
         self.before_side = [
             name for name in columns if name in settings.features.columns or not _needs_side(name)
         ]
-        self.online = self.meta = self.fitted = None
+        self.online = None
         if self.own_primary is None and not (primary := PRIMARIES[settings.primary.kind]).decide:
             if not primary.learns:
                 raise ValueError(f"the primary {settings.primary.kind} has no way to decide")
             self.online = OnlinePrimary(_built_in("logistic", self.before_side, settings.meta.seed))
-        if (model := settings.meta.model) != "none":
-            if isinstance(found := own.objects.get(("meta.model", model)), BatchModel):
-                self.fitted = FittedScorer(found, model, list(columns), symbol)
-            scorer = self.fitted or (
-                OwnModel(
-                    own.objects["meta.model", model],
-                    list(columns),
-                    symbol,
-                    settings.meta.seed,
-                    may_pickle=own.may_unpickle(symbol),
-                )
-                if ("meta.model", model) in own.objects
-                else _built_in(model, list(columns), settings.meta.seed)
-            )
-            self.meta = MetaLabeller(scorer, settings)
+        self.meta = MetaLabeller(model, settings) if model else None
+        self.fitted = model.scorer if model and isinstance(model.scorer, FittedScorer) else None
+        self.totals = ModelTotals()
+        self.of_former_models: dict[int, Prediction] = {}
+        """What they predicted for signals that are still open."""
 
     def add_own_features(self, event: Event) -> None:
         """Like the built-in ones, a feature that is NaN, infinite or None counts as 0."""
@@ -77,18 +90,51 @@ class ModelSet:
             )
         return int(side), min(max(float(confidence), -LARGEST_FEATURE), LARGEST_FEATURE)
 
-    def to_state(self) -> dict[str, Any]:
-        return {
-            name: model.to_state() for name, model in (("meta", self.meta), ("primary", self.online)) if model
-        }
+    def to_state(self) -> Any:
+        meta = self.meta
+        return _SetState(
+            meta.model.to_state() if meta and not meta.model.is_pooled else None,
+            meta.to_state() if meta else None,
+            self.of_former_models,
+            self.totals if self.totals.labels else None,
+            self.online.to_state() if self.online else None,
+        )
 
     def load_state(
-        self, state: dict[str, Any], signal_keys: list[int], primary_label_keys: list[int]
+        self, state: Any, change: MetaChange, signal_keys: list[int], primary_label_keys: list[int]
     ) -> None:
-        if self.meta:
-            self.meta.load_state(state["meta"], signal_keys)
+        stored = msgspec.convert(state, _SetState)
+        bets = stored.bets or BetsState({}, Holdings())
+        predicted = stored.of_former_models | bets.open
+        if not bets.holdings.running.keys() <= bets.open.keys() <= predicted.keys() <= set(signal_keys):
+            raise ValueError("the model's open signals are not the symbol's")
+        if not all(0 <= chance <= 1 for one in predicted.values() for chance in (*one[:4], one.fitted)):
+            raise ValueError("a probability is out of range")
+        self.totals = stored.totals or self.totals
+        self.of_former_models = predicted if change.model else stored.of_former_models
+        if self.meta and not change.model:
+            if not self.meta.model.is_pooled:
+                self.meta.model.load_state(stored.meta, costs_changed=change.costs)
+            self.meta.load_state(bets, costs_changed=change.costs)
         if self.online:
-            self.online.load_state(state["primary"], primary_label_keys)
+            self.online.load_state(stored.primary, primary_label_keys)
+
+
+def new_meta_model(
+    owner: str, settings: Settings, features: list[str], own: UserObjects, *, is_pooled: bool
+) -> MetaModel | None:
+    """`owner` is a symbol, and for a pool any of its members."""
+    model, seed = settings.meta.model, settings.meta.seed
+    if model == "none":
+        return None
+    scorer: Scorer
+    if (found := own.objects.get(("meta.model", model))) is None:
+        scorer = _built_in(model, features, seed)
+    elif isinstance(found, BatchModel):
+        scorer = FittedScorer(found, model, features, owner)
+    else:
+        scorer = OwnModel(found, features, owner, seed, may_pickle=own.may_unpickle(owner))
+    return MetaModel(scorer, is_pooled=is_pooled)
 
 
 def _needs_side(name: str) -> bool:

@@ -4,19 +4,21 @@ The meta-model's answer changes nothing that the loop does, so the loop runs ahe
 here. Only a primary or a feature in Python makes the loop wait.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from firsttouch.engine.config.changes import MetaChange
 from firsttouch.engine.config.extensions import Event, UserObjects
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import BAR_CLOSED, ENTRY_FILLED, LABELLED, PRIMARY_LABELLED, SIGNAL_MADE
 from firsttouch.engine.models.evaluation import ModelTotals
 from firsttouch.engine.models.fitted_scorer import require_features
 from firsttouch.engine.models.gate import Gate, GateStatus
-from firsttouch.engine.models.model_set import ModelSet
+from firsttouch.engine.models.meta import MetaModel
+from firsttouch.engine.models.model_set import ModelSet, new_meta_model
 from firsttouch.engine.operators.barriers import BREAK
 from firsttouch.engine.operators.record import Records, take
 
@@ -31,11 +33,14 @@ class ModelRunner:
         self._memory = memory
         self._own = own
         self._sets: dict[int, ModelSet] = {}
+        self._pools: dict[str, MetaModel | None] = {}
         require_features(memory.config, own, memory.templates.features_of)
         # One set of each kind is built at once, so that a bad model shows, and river loads, before any tick.
         overrides = {name: memory.config.for_symbol(name) for name in memory.config.symbols}
         one_of_each = {(settings.meta, settings.primary.kind): name for name, settings in overrides.items()}
-        self._trial_sets = [self._new_set(symbol) for symbol in ("", *one_of_each.values())]
+        self._trial_sets = [
+            self._new_set(symbol, self._new_model(symbol)) for symbol in ("", *one_of_each.values())
+        ]
         self._has_models = any(models.meta or models.online for models in self._trial_sets)
 
     def run(self, updates: Records) -> None:
@@ -51,7 +56,7 @@ class ModelRunner:
         ):
             if what == BAR_CLOSED:
                 if index in sets and (meta := sets[index].meta):
-                    meta.gate.close_bar(mark)
+                    meta.model.gate.close_bar(meta.holdings, mark)
                 continue
             # A record may already hold facts from after this update. Each branch reads only what was known.
             key, side, volatile, target, spread, entry_fill, barrier, label, uniqueness, ret, won, net_ret = (
@@ -70,11 +75,15 @@ class ModelRunner:
                 scored.append(row)
                 names.append(models.model_name)
             elif what == ENTRY_FILLED and models.meta:
-                models.meta.gate.fill_entry(key, entry_fill)
-            elif what == LABELLED and models.meta and barrier == BREAK:
-                models.meta.forget(key)
-            elif what == LABELLED and models.meta:
-                models.meta.learn(key, won, uniqueness, ret, net_ret, target, spread)
+                models.meta.holdings.fill_entry(key, entry_fill)
+            elif what == LABELLED:
+                predicted = models.of_former_models.pop(key, None)
+                if models.meta and barrier == BREAK:
+                    models.meta.forget(key)
+                elif models.meta and not predicted:
+                    predicted = models.meta.learn(key, won, uniqueness, ret, net_ret, target, spread)
+                if predicted and barrier != BREAK:
+                    models.totals.add(predicted, won, net_ret)
         if scored:
             rows = np.array(scored)
             self._memory.texts.set("model", rows, names)
@@ -112,10 +121,12 @@ class ModelRunner:
                 signal["side"], signal["confidence"] = decision
 
     def status(self, index: int) -> tuple[GateStatus | None, ModelTotals]:
-        if (models := self._sets.get(index)) and models.meta:
-            return models.meta.gate.status(), ModelTotals.total([models.meta.totals])
-        has_model = self._memory.config.for_symbol(self._memory.names[index]).meta.model != "none"
-        return Gate().status() if has_model else None, ModelTotals()
+        config, symbol, models = self._memory.config, self._memory.names[index], self._sets.get(index)
+        totals = ModelTotals.total([models.totals] if models else [])
+        if config.for_symbol(symbol).meta.model == "none":
+            return None, totals
+        model = models.meta.model if models and models.meta else self._pools.get(config.pool_of(symbol) or "")
+        return (model.gate if model else Gate()).status(), totals
 
     def warnings(self) -> list[str]:
         return sorted(
@@ -126,25 +137,57 @@ class ModelRunner:
         for models in self._trial_sets:
             models.to_state()
 
-    def to_state(self, index: int) -> dict[str, Any]:
+    def to_state(self, index: int) -> Any:
         return self._sets[index].to_state() if index in self._sets else {}
 
+    def pools_to_state(self, groups: Iterable[str]) -> dict[str, Any]:
+        return {group: model.to_state() for group in groups if (model := self._pools.get(group))}
+
+    def load_pool(self, member: str, state: Any, change: MetaChange) -> None:
+        """Before its members' own states."""
+        if (model := self._model_of(member)) and not change.model:
+            model.load_state(state, costs_changed=change.costs)
+
     def load_state(
-        self, index: int, state: dict[str, Any], signal_keys: list[int], primary_label_keys: list[int]
+        self,
+        index: int,
+        state: Any,
+        change: MetaChange,
+        signal_keys: list[int],
+        primary_label_keys: list[int],
     ) -> None:
-        if state or signal_keys or primary_label_keys:
-            self._set_of(index).load_state(state, signal_keys, primary_label_keys)
+        if state or primary_label_keys:
+            models = self._set_of(index)
+            models.load_state(state, change, signal_keys, primary_label_keys)
+            self._has_models |= bool(models.of_former_models)
 
     def _set_of(self, index: int) -> ModelSet:
         if index not in self._sets:
-            self._sets[index] = self._new_set(self._memory.names[index])
+            symbol = self._memory.names[index]
+            self._sets[index] = self._new_set(symbol, self._model_of(symbol))
         return self._sets[index]
 
-    def _new_set(self, symbol: str) -> ModelSet:
-        memory = self._memory
-        return ModelSet(
-            symbol, memory.config.for_symbol(symbol), memory.templates.features_of(symbol), self._own
+    def _model_of(self, symbol: str) -> MetaModel | None:
+        """Its pool's, or a new one of its own."""
+        if (pool := self._memory.config.pool_of(symbol)) is None:
+            return self._new_model(symbol)
+        if pool not in self._pools:
+            self._pools[pool] = self._new_model(symbol, is_pooled=True)
+        return self._pools[pool]
+
+    def _new_model(self, symbol: str, *, is_pooled: bool = False) -> MetaModel | None:
+        settings, features = (
+            self._memory.config.for_symbol(symbol),
+            self._memory.templates.features_of(symbol),
         )
+        return new_meta_model(symbol, settings, list(features), self._own, is_pooled=is_pooled)
+
+    def _new_set(self, symbol: str, model: MetaModel | None) -> ModelSet:
+        settings, features = (
+            self._memory.config.for_symbol(symbol),
+            self._memory.templates.features_of(symbol),
+        )
+        return ModelSet(symbol, settings, features, self._own, model)
 
 
 def _facts(all_signals: Records, rows: NDArray[np.int64]) -> Iterator[tuple[Any, ...]]:

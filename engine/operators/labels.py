@@ -14,6 +14,7 @@ RESULTS = RecordType(
     net_return=FLOAT,
     # The sum of what the fills made less than the prints.
     slippage=Field(FLOAT, default=0.0),
+    costs=FLOAT,
     targets=Field(FLOAT, default=0.0),
     sign_reward=INT,
     hit_rate=FLOAT,
@@ -91,6 +92,7 @@ def settle(signal: Record, results: Record) -> None:
     results.wins += outcome.meta_label
     results.net_return += outcome.net_ret
     results.slippage += ending.ret - gain
+    results.costs += results.params.cost
     results.targets += signal.target
     results.sign_reward += _sign(outcome.net_ret)
     results.hit_rate += HIT_RATE_WEIGHT * (outcome.meta_label - results.hit_rate)

@@ -15,8 +15,8 @@ RECENT_KEEP, LONG_RUN_KEEP = 1 - 2 / 11, 1 - 2 / 1001
 INTERVAL = RecordType(ended_at=INT, mean=FLOAT, dispersion=FLOAT, rises=FLOAT, volatile=FLOAT, coverage=FLOAT)
 
 MARKET = RecordType(
-    params=unstored(interval=INT),
-    # Members lie side by side among the symbols, sorted by name, so that sums have one order.
+    params=unstored(interval=INT, takes_all=INT, is_pooled=INT),
+    # Members lie side by side among the symbols.
     # A member's tick from `wakes_ts` on may let another's deadline pass.
     transient=unstored(first=INT, members=INT, wakes_ts=INT),
     ends_at=INT,
@@ -25,6 +25,8 @@ MARKET = RecordType(
     previous_start=Field(INT, default=NEVER),
     moved_by=Field(INT, default=0),
     late_ticks=Field(INT, default=0),
+    # In a pool, when the last label or bar that its model has seen was known.
+    known_ts=Field(INT, default=ALWAYS),
     intervals=INT,
     rise_bits=INT,
     recent_move=FLOAT,
@@ -36,7 +38,16 @@ MARKET = RecordType(
 
 # `market` is -1 for a symbol in no group. The price and seq are those at the last interval's end, and
 # `known` is the newest interval that had ended by the member's last tick.
-MEMBERSHIP = RecordType(transient=unstored(market=INT), price=FLOAT, seq=INT, known=INTERVAL)
+# Members are taken by name, so that the order in which they came changes no output. `rank` is this one's
+# position in that order, and the nth member's `by_name` is the index of the one whose rank is n.
+MEMBERSHIP = RecordType(
+    transient=unstored(market=INT, rank=INT, by_name=INT), price=FLOAT, seq=INT, known=INTERVAL
+)
+
+
+@compiled
+def index_of(market: Record, symbols: Records, rank: int) -> int:
+    return int(symbols[market.transient.first + rank].membership.transient.by_name)
 
 
 @compiled
@@ -51,8 +62,8 @@ def advance(market: Record, symbols: Records, ts: int, mover: int) -> None:
         return
     total = squares = 0.0
     priced = traded = 0
-    for index in range(market.transient.first, market.transient.first + market.transient.members):
-        member = symbols[index]
+    for rank in range(market.transient.members):
+        member = symbols[index_of(market, symbols, rank)]
         if member.membership.price > 0:
             change = math.log(member.screen.price / member.membership.price)
             total += change
@@ -64,11 +75,11 @@ def advance(market: Record, symbols: Records, ts: int, mover: int) -> None:
             member.membership.price, member.membership.seq = member.screen.price, member.screen.seq
         # Its next tick must leave the fast path, to be given the new interval.
         member.limits.until = ALWAYS
-    if priced == market.transient.members:
+    if priced >= (2 if market.params.takes_all else market.transient.members):
         mean = total / priced
         _add_interval(market, mean, math.sqrt(max(squares / priced - mean * mean, 0.0)), traded / priced)
     market.previous_start, market.late_ticks = starts_at(market), 0
-    market.moved_by = mover - market.transient.first
+    market.moved_by = symbols[mover].membership.transient.rank
     market.ends_at = (ts // market.params.interval + 1) * market.params.interval
 
 
@@ -81,7 +92,7 @@ def admits(market: Record, symbols: Records, ts: int, max_lateness: int) -> bool
     for index in range(market.transient.first, market.transient.first + market.transient.members):
         member = symbols[index]
         if member.clock.started and member.clock.ts >= starts_at(market):
-            in_doubt = in_doubt and index - market.transient.first == market.moved_by
+            in_doubt = in_doubt and member.membership.transient.rank == market.moved_by
             in_doubt = in_doubt and (clocks.jump_is_in_doubt(member) or clocks.is_just_behind(member, ts))
     market.late_ticks = market.late_ticks + 1 if in_doubt else 0
     if market.late_ticks <= clocks.LATE_TICKS_TO_REWIND:
@@ -98,6 +109,7 @@ def admits(market: Record, symbols: Records, ts: int, max_lateness: int) -> bool
 @compiled
 def forget_passed_time(market: Record, symbols: Records) -> None:
     """A member's stamp has proved wrong, so the time that the group let pass for the others may be too."""
+    market.known_ts = ALWAYS
     for index in range(market.transient.first, market.transient.first + market.transient.members):
         member = symbols[index]
         member.limits.until = ALWAYS

@@ -45,6 +45,9 @@ def reset(order: Record) -> None:
 @compiled
 def release(order: Record, kind: int, print_price: float, factor: float) -> None:
     """Lets an order whose times are set look for its fill."""
+    if kind != AT_QUOTES:
+        # It may have noted one before `fills.kind` was changed.
+        forget_quote(order)
     if kind == AT_PRINT:
         order.adjustment = factor
         _fill(order, AT_PRINT, print_price, order.leaves_ts)

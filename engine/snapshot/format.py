@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from firsttouch.engine.config.changes import conflicts
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.snapshot.columns import StoredTable
@@ -31,8 +32,9 @@ MALFORMED = (
 
 
 class Contents(msgspec.Struct):
-    """The body of a snapshot at the current version. `places` and `models` are by symbol.
+    """The body of a snapshot at the current version.
 
+    `places` and `models` are by symbol, and `pools` by group.
     `features`, among the tables, and `texts` have a row for each signal and then for each waiting event.
     `own_values` has, for each symbol, a row for each held tick and then one of the last known values.
     """
@@ -42,8 +44,9 @@ class Contents(msgspec.Struct):
     groups: list[str]
     tables: dict[str, StoredTable]
     places: dict[str, dict[int, Place]]
-    models: dict[str, dict[str, Any]]
+    models: dict[str, Any]
     schedules: list[StoredSchedule] = []
+    pools: dict[str, Any] = {}
     texts: dict[str, list[str | None]] = {}
     event_places: list[Place] = []
     own_values: StoredTable = {}
@@ -76,7 +79,7 @@ def read(data: bytes) -> tuple[Contents, Config]:
 
 
 def require_fit(contents: Contents, stored: Config, wanted: Config) -> None:
-    if differences := wanted.differences(stored, contents.symbols):
+    if differences := conflicts(wanted, stored, contents.symbols):
         raise SnapshotError(
             f"the stored state was made with another config: {'; '.join(differences[:5])}. "
             "Use the config that made it, or start afresh"

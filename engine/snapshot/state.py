@@ -6,6 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
+from firsttouch.engine.config.changes import meta_changes
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import SIGNALS, SYMBOL, TRACKERS
@@ -72,14 +74,15 @@ def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> C
         places,
         states,
         schedules.save(memory, indexes),
+        pools=models.pools_to_state(group_names),
         texts={name: memory.texts.get(name, described) for name in SIGNAL_TEXTS},
         event_places=memory.texts.get("place", _joined(waiting)),
         own_values=_named(memory.templates.own_columns, np.concatenate(own_values)) if indexes else {},
     )
 
 
-def load(contents: Contents, memory: Memory, models: ModelRunner) -> None:
-    """Adds the snapshot's symbols to an engine that has none of them."""
+def load(contents: Contents, stored: Config, memory: Memory, models: ModelRunner) -> None:
+    """Adds the snapshot's symbols to an engine that has none of them. `stored` is the config that made it."""
     config, names, tables = memory.config, contents.symbols, contents.tables
     memory.register(names)
     with _damage_at("its tables"):
@@ -103,6 +106,11 @@ def load(contents: Contents, memory: Memory, models: ModelRunner) -> None:
         records = {name: to_records(kind, tables[name]) for name, kind in kinds.items()}
         rows = {name: rows_by_owner(tables[name], len(names)) for name in kinds}
 
+        changes = meta_changes(config, stored, names)
+        for pool, member in {config.pool_of(name): name for name in names}.items():
+            if pool in contents.pools:
+                models.load_pool(member, contents.pools[pool], changes[member])
+
     signal_rows, event_rows = [], []
     for owner, (name, index) in enumerate(zip(names, indexes, strict=True)):
         own = {table: records[table][rows[table][owner]] for table in kinds}
@@ -113,7 +121,10 @@ def load(contents: Contents, memory: Memory, models: ModelRunner) -> None:
             signal_rows.append(opened[SIGNALS])
             event_rows.append(_load_waiting_events(memory, index, own["waiting_events"]))
             models.load_state(
-                index, contents.models[name], *(own[table]["key"].tolist() for table in TRACKERS)
+                index,
+                contents.models[name],
+                changes[name],
+                *(own[table]["key"].tolist() for table in TRACKERS),
             )
     with _damage_at("its features"):
         _load_features_and_texts(contents, memory, _joined(signal_rows), _joined(event_rows))

@@ -4,6 +4,7 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.config_file import load_config
+from firsttouch.engine.config.changes import conflicts
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,6 @@ def test_a_timedelta_is_a_duration():
     hour = timedelta(hours=1)
     given = ft.Config({"barriers": {"horizon": hour}, "bars": {"kind": "time", "threshold": hour}})
     assert (
-        given.differences(ft.Config(barriers={"horizon": "1h"}, bars={"kind": "time", "threshold": "1h"}), [])
+        conflicts(given, ft.Config(barriers={"horizon": "1h"}, bars={"kind": "time", "threshold": "1h"}), [])
         == []
     )

@@ -80,7 +80,7 @@ def test_a_model_that_ignores_weights_learns_in_proportion_to_uniqueness():
     engine = ft.Engine(CONFIG, model=WinRate)
     labels = engine.process(TAPE).labels
     assert (
-        engine._models._sets[0].meta._scorer._model.seen - 2
+        engine._models._sets[0].meta.model.scorer._model.seen - 2
         == round(labels.uniqueness.sum())
         < 0.8 * len(labels)
     )

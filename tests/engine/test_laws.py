@@ -249,7 +249,10 @@ def test_other_symbols_and_tight_buffers_change_nothing(seed, config, own, monke
     expected = ft.Engine(config, **own).process(alone)
     monkeypatch.setattr(memory, "OUTPUT_ROWS", 4)
     monkeypatch.setattr(memory, "FIRST_SLOTS", 1)
-    crowd = pd.concat([ticks, rough_tape(99, symbols="XYZ").assign(kind="trade")]).sort_index(kind="stable")
+    others = rough_tape(99, symbols="XYZ").assign(kind="trade")
+    crowd = (
+        ticks if ft.Config(**config).group_of_all else pd.concat([ticks, others]).sort_index(kind="stable")
+    )
     among_others = ft.Engine(config, **own).process(crowd)
     for name in TABLES:
         table = getattr(among_others, name)

@@ -238,6 +238,8 @@ def brisk_config(kind, path, horizon, threshold="fixed", **sections):
 def market_time_cases(count=3000):
     """By name, a config and a tape for each part of market time."""
     group = {"groups": {"both": {"symbols": ["A", "B"], "interval": "20s"}}}
+    pool = {"groups": {"both": group["groups"]["both"] | {"pool": True}}}
+    pool_of_all = {"groups": {"all": {"symbols": "*", "interval": "20s", "pool": True}}}
     flat = {"session": SESSION | {"flat_at_close": True}}
     quiet = with_quiet_spells(rough_tape(4, count), "B")
     quoted = with_quotes(quiet, 4)
@@ -251,6 +253,11 @@ def market_time_cases(count=3000):
         "quiet member": (group, quoted),
         "clock rows": ({}, with_clock_rows(quoted, 4)),
         "clock rows in a group": (group, with_clock_rows(quiet, 4)),
+        "pool": (pool, quoted),
+        "pool of all": (
+            pool_of_all,
+            with_clock_rows(with_quiet_spells(rough_tape(9, count, "DCBA"), "A"), 9),
+        ),
         "session": ({"session": SESSION}, days),
         "flat at close": (flat | group, with_clock_rows(days, 6)),
         "splits": (group, with_splits(quoted)),

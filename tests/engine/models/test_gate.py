@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.engine.models.gate import MOST_EVIDENCE, Gate
+from firsttouch.engine.models.gate import MOST_EVIDENCE, Gate, Holdings
 from firsttouch.replay_data import planted
 
 LONG = {"primary": {"kind": "long"}}
@@ -24,14 +24,14 @@ def profit(labels):
 
 def hold(moves, bars, cost=0.0):
     """Buys at every bar and holds for `bars`. Returns the gate, and whether it ever opened."""
-    gate, opened, prices = Gate(), False, (100 * np.cumprod(1 + moves)).tolist()
+    gate, held, opened, prices = Gate(), Holdings(), False, (100 * np.cumprod(1 + moves)).tolist()
     for bar, price in enumerate(prices):
         if bar >= bars:
-            gate.settle(bar - bars, price / prices[bar - bars] - 1 - cost)
-        gate.close_bar(price)
+            gate.settle(held, bar - bars, price / prices[bar - bars] - 1 - cost)
+        gate.close_bar(held, price)
         opened |= gate.trusted
-        gate.propose(bar, 1, 1.0, usual_move=1e-3 * bars**0.5, exit_cost=cost)
-        gate.fill_entry(bar, price)
+        gate.propose(held, bar, 1, 1.0, usual_move=1e-3 * bars**0.5, exit_cost=cost)
+        held.fill_entry(bar, price)
     return gate, opened
 
 
@@ -55,16 +55,16 @@ def test_bounce_in_the_marks_and_one_lucky_gap_are_no_evidence():
 
 
 def test_a_bets_marked_moves_add_up_to_its_net_return():
-    gate = Gate()
-    gate.propose(0, -1, 0.3, usual_move=1e4, exit_cost=0.002)
+    gate, held = Gate(), Holdings()
+    gate.propose(held, 0, -1, 0.3, usual_move=1e4, exit_cost=0.002)
     before = list(gate.wealths)
-    gate.close_bar(101.0)
+    gate.close_bar(held, 101.0)
     assert gate.wealths == before
-    gate.fill_entry(0, 100.0)
+    held.fill_entry(0, 100.0)
     for mark in (103.0, 95.0):
-        gate.close_bar(mark)
-    gate.settle(0, 0.013)
-    gate.close_bar(500.0)
+        gate.close_bar(held, mark)
+    gate.settle(held, 0, 0.013)
+    gate.close_bar(held, 500.0)
     assert gate.wealths[-1] / before[-1] - 1 == pytest.approx(0.6 * 0.013 / 1e4, rel=1e-3)
     assert gate.status().bets == 1
 
