@@ -72,7 +72,7 @@ def _of_symbols(source: ResultSource, symbols: str | Iterable[str] | None) -> Eq
     known = results.table("bars", ["symbol"])["symbol"].unique().to_pylist()
     chosen = chosen_symbols(symbols, known, "bars")
     config = Config.from_dict(results.run["config"])
-    return together(equity_by_symbol(RunArrays.read(results, chosen, config), chosen, config))
+    return together(equity_by_symbol(RunArrays.read(results, chosen), chosen, config))
 
 
 def _require_duration(period: object) -> None:

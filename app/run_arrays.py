@@ -4,7 +4,6 @@ from typing import NamedTuple, Self
 
 from firsttouch.analysis.adjusted import adjusted, adjusted_labels
 from firsttouch.analysis.arrays import BAR_COLUMNS, LABEL_COLUMNS, SIGNAL_COLUMNS, TableArray, table_array
-from firsttouch.engine.config.config import Config
 from firsttouch.results import ResultReader
 
 
@@ -19,7 +18,7 @@ class RunArrays(NamedTuple):
     """For each symbol, whether its input was candles."""
 
     @classmethod
-    def read(cls, results: ResultReader, symbols: list[str], config: Config) -> Self:
+    def read(cls, results: ResultReader, symbols: list[str]) -> Self:
         def rows_of(name: str, columns: list[str]) -> TableArray:
             rows = table_array(results.table(name, columns), symbols)
             return rows if (wanted := rows["symbol"] >= 0).all() else rows[wanted]
@@ -27,7 +26,7 @@ class RunArrays(NamedTuple):
         bars = adjusted(rows_of("bars", BAR_COLUMNS))
         return cls(
             bars,
-            adjusted_labels(rows_of("labels", LABEL_COLUMNS), bars, symbols, config),
+            adjusted_labels(rows_of("labels", LABEL_COLUMNS), bars),
             adjusted(rows_of("open", SIGNAL_COLUMNS)),
             rows_of("positions", ["symbol", "ts", "position"]),
             [bool(results.run["symbols"].get(symbol, {}).get("candles")) for symbol in symbols],

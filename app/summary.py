@@ -50,7 +50,7 @@ def summarise(run: JsonObject, config: Config, rows: ResultSource | None = None)
             _paragraphs("Equity", ["Too long to work out here: see the report, or ft.equity_stats."])
         )
     elif results:
-        arrays = RunArrays.read(results, sorted(run["symbols"]), config)
+        arrays = RunArrays.read(results, sorted(run["symbols"]))
         equity = list(_equity(run, config, arrays))
     blocks = [
         [*_money(run, config), *_paragraphs("Advice", _advice(run["symbols"], config, arrays))],

@@ -58,7 +58,7 @@ _EXITS = [
     ("exit_order_ts", TIME),
     *_fields(pa.float64(), "entry_fill exit_fill entry_spread exit_spread"),
     ("fill_kind", pa.string()),
-    *_fields(pa.float64(), "net_ret exit_adjustment"),
+    *_fields(pa.float64(), "cost net_ret exit_adjustment"),
 ]
 _POSITIONS = [("symbol", pa.string()), ("ts", TIME), ("position", pa.float64())]
 REJECTS = pa.schema(

@@ -124,7 +124,6 @@ def test_a_kafka_app_whose_worker_was_killed_is_exported_and_goes_on(app, tmp_pa
     app.publish(ticks()[2_000:])
     app.run()
     assert_as_uninterrupted(app.export(), tmp_path / "whole")
-    assert "fills.kind was 'print' and is now 'auto'" in app.refusal("--set", "fills.kind=auto")
 
 
 def test_rows_that_a_killed_worker_committed_are_still_checked(app):

@@ -1,12 +1,9 @@
 """Takes the jumps of splits, dividends and rolls out of the tables' prices, which are as traded."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.analysis.arrays import Floats, TableArray
-from firsttouch.engine.config.config import Config
 
 _AT_ADJUSTMENT = ("high", "low", "close", "entry_price", "profit_price", "stop_price")
 
@@ -21,14 +18,11 @@ def adjusted(rows: TableArray) -> TableArray:
     return rows
 
 
-def adjusted_labels(
-    labels: TableArray, bars: TableArray, symbols: Sequence[str], config: Config
-) -> TableArray:
-    """The same for labels, their exits and their fills. The rows' `symbol` is a position in `symbols`."""
-    costs = np.array([config.for_symbol(symbol).meta.cost_bps / 10_000 for symbol in symbols])
+def adjusted_labels(labels: TableArray, bars: TableArray) -> TableArray:
+    """The same for labels, their exits and their fills."""
     # An order can fill after an adjustment that its print precedes, and no column has the factor of a fill.
     # But net_ret allows for both, so it tells the exit's over the entry's.
-    growth = 1 + labels["side"] * (labels["net_ret"] + costs[labels["symbol"]])
+    growth = 1 + labels["side"] * (labels["net_ret"] + labels["cost"])
     between = labels["exit_fill"] / labels["entry_fill"] / growth
     between[_same(between, 1.0)] = 1.0
     codes = [

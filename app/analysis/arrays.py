@@ -25,7 +25,7 @@ LABEL_COLUMNS = (
     SIGNAL_COLUMNS
     + (  # noqa: SIM905
         "exit_seq exit_ts exit_price resolved_ts barrier ret label meta_label uniqueness "
-        "exit_order_ts entry_fill exit_fill entry_spread exit_spread fill_kind net_ret exit_adjustment"
+        "exit_order_ts entry_fill exit_fill entry_spread exit_spread fill_kind cost net_ret exit_adjustment"
     ).split()
 )
 

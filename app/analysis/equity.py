@@ -3,7 +3,8 @@
 Each symbol has one unit of capital, and a position of 1 puts all of it at stake. Nothing compounds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +76,10 @@ def symbol_equity(
         np.concatenate([sized.ts[earlier], positions["ts"]]),
         np.concatenate([sized.values[earlier], positions["position"]]),
     )
-    prices, cost = OrderPrices(bars, labels, unresolved), settings.meta.cost_bps / 10_000
+    prices, cost = (
+        OrderPrices(bars, labels, unresolved),
+        partial(_costs_at, labels, settings.meta.cost_bps / 10_000),
+    )
     return Equity(*(_marked(held, bars, prices, cost) for held in (added_up(sides * 1.0), published)))
 
 
@@ -119,7 +123,9 @@ def _from_bets(
     return Positions(times[order][is_new][changed], values)
 
 
-def _marked(held: Positions, bars: TableArray, prices: OrderPrices, round_trip_cost: float) -> Curve:
+def _marked(
+    held: Positions, bars: TableArray, prices: OrderPrices, cost_at: Callable[[Times], Floats]
+) -> Curve:
     """A point at each bar close, and a last one after whatever is still held has been closed."""
     # A position from before the first bar is taken up at its close.
     first = max(int(np.searchsorted(held.ts, bars["ts"][0])) - 1, 0)
@@ -132,12 +138,19 @@ def _marked(held: Positions, bars: TableArray, prices: OrderPrices, round_trip_c
 
     # Row 0 is the flat start.
     values, fills = np.append(0.0, values), np.append(1.0, fills)
-    gains = values[:-1] * (fills[1:] / fills[:-1] - 1) - np.abs(changes) * round_trip_cost / 2
+    gains = values[:-1] * (fills[1:] / fills[:-1] - 1) - np.abs(changes) * cost_at(times) / 2
     realised = np.append(0.0, np.cumsum(gains))
     # An order that leaves at a bar's close fills after it.
     rows = np.searchsorted(times, bars["ts"], "left")
     marks = realised[rows] + values[rows] * (bars["close"] / fills[rows] - 1)
     return Curve(np.append(bars["ts"], end), np.append(marks, realised[-1]), float(np.abs(changes).sum()))
+
+
+def _costs_at(labels: TableArray, latest: float, times: Times) -> Floats:
+    """A round trip's cost can be changed on a state. At each time it was what the next bet to end paid."""
+    order = np.argsort(labels["exit_order_ts"], kind="stable")
+    costs: Floats = np.append(labels["cost"][order], latest)
+    return costs[np.searchsorted(labels["exit_order_ts"][order], times)]
 
 
 def _summed(curves: Sequence[Curve]) -> Curve:

@@ -70,7 +70,7 @@ class MeanBet(NamedTuple):
         if "print" in used:
             sentences.append(
                 "Those are not prices that a trader could get, and the bounce between bid and ask can pass "
-                f'for a gain. For real ones, replay with fills.kind = "auto"{" and a new state" * has_state}.'
+                'for a gain. For real ones, replay with fills.kind = "auto".'
             )
         return " ".join(sentences)
 

@@ -70,7 +70,7 @@ class Trial:
     def labels(self) -> TableArray:
         """Those that no break ended."""
         labels, bars = self.rows("labels", LABEL_COLUMNS), self.rows("bars", BAR_COLUMNS)
-        return as_they_became_known(counted(adjusted_labels(labels, bars, self.symbols, self.engine.config)))
+        return as_they_became_known(counted(adjusted_labels(labels, bars)))
 
     def rows(self, table: str, columns: list[str]) -> TableArray:
         """As traded."""

@@ -65,7 +65,7 @@ class ReportViews:
         self._counts: dict[str, Any] = self.run["symbols"]
         names = (results.table(name, ["symbol"])["symbol"].unique() for name in ("bars", "labels", "open"))
         self.symbols = sorted(self._counts.keys() | {name for some in names for name in some.to_pylist()})
-        rows, count = RunArrays.read(results, self.symbols, self.config), len(self.symbols)
+        rows, count = RunArrays.read(results, self.symbols), len(self.symbols)
 
         self.others = {name: f"other_{number}" for number, name in enumerate(others)}
         columns = dict(zip(self.others.values(), others.values(), strict=True))

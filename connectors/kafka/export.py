@@ -178,7 +178,7 @@ async def _copy_rows(
         if not await emptied_tables(app.cluster, app.topics, partition, {name: end}):
             async for records in reader.read(start, end):
                 rows = rows_to_table([row_of(record, reader.where) for record in records], schema)
-                out.write(name, with_later_columns(rows, config))
+                out.write(name, with_later_columns(rows, app.meta_topic.first_config or config))
                 count += len(records)
                 if name == "labels":
                     totals.ambiguous += rows["ambiguous"].to_pylist().count(True)

@@ -20,7 +20,7 @@ from firsttouch.connectors.kafka.records import (
 )
 from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, send
 from firsttouch.connectors.kafka.topics import batch_limits
-from firsttouch.engine.config.changes import conflicts
+from firsttouch.engine.config.changes import conflicts, meta_changes
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.models.fitted import FittedModel
@@ -33,6 +33,8 @@ class MetaTopic:
         self.app: AppDefinition | None = None
         self.settings: AppSettings | None = None
         """The current settings: the latest that fitted all symbols claimed before they were written."""
+        self.first_config: Config | None = None
+        """The config until a symbol's model, costs or fills first changed, if they have."""
         self.owners: dict[str, int] = {}
         """The partition of each symbol and group. An entry never changes."""
         self.fitted: dict[str, FittedModel] = {}
@@ -91,6 +93,7 @@ class MetaTopic:
         if isinstance(record, AppDefinition) and self.app is None:
             self.app, self.settings = record, record.settings
         elif isinstance(record, AppSettings) and self._fit(record):
+            self._note_change(record)
             self.settings = record
         elif isinstance(record, ModelFile):
             for digest, model in Extensions().holding([record.data]).fitted.items():
@@ -99,6 +102,12 @@ class MetaTopic:
         elif isinstance(record, Claim):
             for name in record.names:
                 self.owners.setdefault(name, record.partition)
+
+    def _note_change(self, settings: AppSettings) -> None:
+        assert self.settings is not None
+        before, now = Config.from_dict(self.settings.config), Config.from_dict(settings.config)
+        if self.first_config is None and any(map(any, meta_changes(now, before, self.owners).values())):
+            self.first_config = before
 
     def _fit(self, settings: AppSettings) -> bool:
         """Whether new settings fit the claimed symbols.

@@ -38,7 +38,7 @@ async def tail(
     partitions = [TopicPartition(topic, number) for number in range(app.stored.partitions)]
     # Where each partition goes on after a broker's failure, so that no row is shown twice.
     next_offsets: dict[TopicPartition, int] = {}
-    config = Config.from_dict(app.settings.config)
+    config = app.meta_topic.first_config or Config.from_dict(app.settings.config)
 
     def show_whole(rows: list[dict[str, Any]]) -> None:
         show(_with_todays_columns(rows, table, config))

@@ -68,7 +68,9 @@ def continuing_config(
 
 def implied_by(state: ReplayState, options: ReadOptions) -> Implied:
     """A state from before they were kept had only those of --from-bars."""
-    return state.implied if state.implied is not None else _OF_CANDLES if options.from_bars else {}
+    implied = state.implied if state.implied is not None else _OF_CANDLES if options.from_bars else {}
+    # The state's own fills stand, and may have been changed since.
+    return {section: settings for section, settings in implied.items() if section != "fills"}
 
 
 def check_events_fit(stream: TickStream) -> list[str]:

@@ -170,7 +170,8 @@ class Replay:
                 self._unreached.update((one.symbol or "", one.reason) for one in unreached)
                 self._add(NewTables({"rejects": rejects_table(unreached)}, self.schemas))
 
-            self._assumptions = [*self._remembered.notes, *chosen, *stream.assumptions]
+            changes = [f"From this run on, {change}." for change in engine.changes]
+            self._assumptions = [*changes, *self._remembered.notes, *chosen, *stream.assumptions]
             self._input_warnings = [
                 *self._remembered.warnings,
                 *stream.warnings,

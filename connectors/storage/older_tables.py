@@ -15,7 +15,10 @@ from firsttouch.engine.tables import TIME
 
 
 def with_later_columns(rows: pa.Table, config: Config) -> pa.Table:
-    """`rows` are of any table, in today's columns. Older ones are NaN or null in those added since."""
+    """`rows` are of any table, in today's columns. Older ones are NaN or null in those added since.
+
+    `config` is the one that made them, before any change of model or costs.
+    """
     for position, name in enumerate(rows.column_names):
         if name in ("adjustment", "exit_adjustment"):
             rows = rows.set_column(position, name, pc.if_else(pc.is_nan(rows[name]), 1.0, rows[name]))
@@ -29,7 +32,8 @@ def _with_own_events(signals: pa.Table, config: Config) -> pa.Table:
     """Signals and labels with no `event_ts` came from the engine's own events, on ticks."""
     codes, settings = _settings_by_row(signals, config)
     models = pa.array([None if one.meta.model == "none" else one.meta.model for one in settings], pa.string())
-    values = {"event_ts": signals["entry_ts"], "model": models.take(codes), "ambiguous": False}
+    costs = np.array([one.meta.cost_bps / 10_000 for one in settings])[codes]
+    values = {"event_ts": signals["entry_ts"], "model": models.take(codes), "ambiguous": False, "cost": costs}
     return _filled(signals, signals["event_ts"].is_null(), values)
 
 
@@ -50,7 +54,6 @@ def _filled(rows: pa.Table, is_older: pa.ChunkedArray, values: Mapping[str, Any]
 def _with_print_fills(labels: pa.Table, config: Config) -> pa.Table:
     """Labels with no `fill_kind` filled at the print, and at once."""
     codes, settings = _settings_by_row(labels, config)
-    cost = np.array([one.meta.cost_bps / 10_000 for one in settings])[codes]
     horizon = np.array([_horizon_between_ticks(one) for one in settings], np.int64)[codes]
 
     entry_ts, signal_ts, resolved_ts = (
@@ -64,7 +67,7 @@ def _with_print_fills(labels: pa.Table, config: Config) -> pa.Table:
         "entry_fill": labels["entry_price"],
         "exit_fill": labels["exit_price"],
         "fill_kind": "print",
-        "net_ret": labels["ret"].to_numpy() - cost,
+        "net_ret": pc.subtract(labels["ret"], labels["cost"]),
     }
     return _filled(labels, labels["fill_kind"].is_null(), values)
 

@@ -91,8 +91,8 @@ def propose(arrays: Arrays, symbol: Record, hours: Records, row: int, ts: int) -
     if verdict != screen.USE:
         return verdict
     if symbol.membership.transient.market >= 0:
-        pool_ts = arrays.markets[symbol.membership.transient.market].known_ts
-        symbol.clock.known_ts = max(symbol.clock.known_ts, pool_ts)
+        group = arrays.markets[symbol.membership.transient.market]
+        market.catch_up_with_pool(group, symbol, candles.complete_ts(cursor.row))
     cursor.candidate, cursor.candidate_update = row, cursor.updates
     add_update(cursor, arrays.updates, symbol, records.SIGNAL_MADE, row)
     signal, values = arrays.signals[row], arrays.features[row]

@@ -43,7 +43,7 @@ def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
     if symbol.passed.ts > symbol.clock.ts or symbol.quote.adjustment != symbol.adjustments.factor:
         for_any = ALWAYS
     for_ticks, for_quotes = fills.idle_until(symbol, arrays.signals)
-    # An event waits for the first tick after its own time.
+    # An event waits for the first row after its own time.
     after_event = min(waiting_events.next_ts(symbol.waiting_events, arrays.signals), NEVER - 1) + 1
     limits.until = min(for_any, for_ticks, symbol.threshold.ends_at, after_event)
     limits.quotes_until = ALWAYS
@@ -51,7 +51,7 @@ def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
         tracker = symbol.trackers[SIGNALS]
         slots = barriers.slots_of(tracker, arrays.slots)
         next_exit = fills.note_quotes_at_deadlines(symbol, tracker, slots, arrays.signals, ALWAYS)
-        limits.quotes_until = min(for_any, for_quotes, next_exit)
+        limits.quotes_until = min(for_any, for_quotes, next_exit, after_event)
     # A time bar's first tick decides where it ends.
     opens_time_bar = symbol.bar.params.style == bars.TIME and not symbol.bar.ticks
     if screen.checks_every_tick(symbol) or opens_time_bar or not symbol.threshold.seeded:

@@ -10,8 +10,10 @@ from firsttouch.engine.operators import (
     gaps,
     market,
     own_columns,
+    quotes,
     screen,
     sessions,
+    tick_queue,
     waiting_events,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
@@ -58,6 +60,17 @@ def is_due(cursor: Record, symbol: Record, held: Records, ts: int) -> bool:
         return bool(ts <= max(cursor.events_due_ts, symbol.passed.ts))
     # Where stamps are closes, no passing of time shows that the next candle does not hold the event.
     return bool(ts <= candles.last_moment(symbol) or (candle.longest > 0 and ts <= symbol.passed.ts))
+
+
+@compiled
+def precedes_quote(symbol: Record, held: Records, row: Record, ts: int) -> bool:
+    """Whether an event at `ts` must start before this row replaces the quote at which its order may fill."""
+    quote, candle = symbol.quote, symbol.candle
+    if row.kind != tick_queue.QUOTE_ROW or not (symbol.clock.started and quote.seen):
+        return False
+    if candle.is_last and candle.has_duration:
+        return False
+    return bool(ts < min(row.ts, tick_queue.earliest_ts(symbol.queue, held), quote.ts + quotes.STALE_AFTER))
 
 
 @hot

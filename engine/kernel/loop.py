@@ -24,7 +24,7 @@ from firsttouch.engine.ticks import NUMERIC_COLUMNS
 
 DONE, NEEDS_MEMORY, NEEDS_SYMBOL, NEEDS_SCHEDULE, NEEDS_DECISION = range(5)
 # Steps beside the screen's verdicts.
-_PASS_TIME, _START_EVENT = screen.REWIND - 1, screen.REWIND - 2
+_ADMIT, _PASS_TIME, _START_EVENT = range(screen.REWIND - 3, screen.REWIND)
 
 _copy_columns = hot(
     generated("ticks, position, row", [f"row.{name} = ticks.{name}[position]" for name in NUMERIC_COLUMNS])
@@ -112,11 +112,11 @@ def _finish_symbol(arrays: Arrays, symbol: Record) -> int:
             bets.enter(arrays, symbol, hours)
         if not _prepare_memory(arrays, symbol):
             return NEEDS_MEMORY
-        if cursor.has_row:
+        step = _next_step(arrays, symbol, held, hours)
+        if step == _ADMIT:
             cursor.has_row, cursor.events_due_ts = False, ALWAYS
             admission.admit(arrays, symbol, held, hours)
             continue
-        step = _next_step(arrays, symbol, held, hours)
         if step == screen.WAIT:
             break
         if step == screen.USE or step == _PASS_TIME:
@@ -148,37 +148,48 @@ def _finish_symbol(arrays: Arrays, symbol: Record) -> int:
 
 @hot
 def _next_step(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> int:
-    """The screen's verdict on the oldest held tick, unless time must pass or an event start before it."""
+    """The screen's verdict on the oldest held tick, unless a row, an event or time comes before it."""
     cursor, passing, candle = arrays.cursor[0], arrays.cursor[0].passing, symbol.candle
+    slots, signals = arrays.slots, arrays.signals
+    event_ts = waiting_events.next_ts(symbol.waiting_events, signals)
+    if cursor.has_row:
+        if event_ts == NEVER or not given_events.precedes_quote(symbol, held, cursor.row, event_ts):
+            return _ADMIT
+        return _step_to_event(passing, symbol, held, slots, signals, event_ts)
     if passing.due:
         passing.due = False
         # A candle comes only at its end, so those stamped within a candle's length may still come.
         passing.ts -= candle.longest if candle.is_last else 0
-        if _may_pass_time(passing, symbol, held, arrays.slots, arrays.signals):
+        if _may_pass_time(passing, symbol, held, slots, signals):
             return _PASS_TIME
     verdict = screen.judge_oldest(symbol, held, hours) if symbol.queue.held else screen.WAIT
     if symbol.queue.held and verdict != screen.USE:
         return verdict
-
-    passing.is_implied = True
-    ts = waiting_events.next_ts(symbol.waiting_events, arrays.signals)
-    if ts != NEVER and given_events.is_due(cursor, symbol, held, ts):
-        passing.ts = passing.known_ts = ts
-        is_in_candle = candle.is_last > 0 and ts <= candles.last_moment(symbol)
-        if not is_in_candle and _may_pass_time(passing, symbol, held, arrays.slots, arrays.signals):
-            return _PASS_TIME
-        return _START_EVENT
+    if event_ts != NEVER and given_events.is_due(cursor, symbol, held, event_ts):
+        return _step_to_event(passing, symbol, held, slots, signals, event_ts)
     ends_at = symbol.threshold.ends_at
     if verdict == screen.USE and ends_at != NEVER and candles.has_duration(held[0]):
         # A time bar that lacks its last candle ends before the next one, whose open is then its fill.
         start = held[0].ts - int(candles.is_stamped_at_close(held[0]))
-        passing.ts, passing.known_ts = (
-            min(start, ends_at + sessions.AUCTION_WINDOW * int(len(hours) > 0)),
-            ends_at,
-        )
-        if start >= ends_at and _may_pass_time(passing, symbol, held, arrays.slots, arrays.signals):
+        passing.ts = min(start, ends_at + sessions.AUCTION_WINDOW * int(len(hours) > 0))
+        passing.is_implied, passing.known_ts = True, ends_at
+        if start >= ends_at and _may_pass_time(passing, symbol, held, slots, signals):
             return _PASS_TIME
     return verdict
+
+
+@compiled
+def _step_to_event(
+    passing: Record, symbol: Record, held: Records, slots: Records, signals: Records, ts: int
+) -> int:
+    """Whatever time alone ends before the event, ends first."""
+    passing.is_implied, passing.ts, passing.known_ts = True, ts, ts
+    is_in_candle = symbol.candle.is_last > 0 and ts <= candles.last_moment(symbol)
+    return (
+        _PASS_TIME
+        if not is_in_candle and _may_pass_time(passing, symbol, held, slots, signals)
+        else _START_EVENT
+    )
 
 
 @compiled

@@ -82,7 +82,7 @@ def settle(signal: Record, results: Record) -> None:
     gain = _gain(signal.side, entry.price * (order.adjustment / entry.adjustment), order.price)
     ending.resolved_ts = max(ending.resolved_ts, signal.exit_order.filled_ts)
     outcome.fill_kind = min(signal.entry_order.kind, signal.exit_order.kind)
-    outcome.net_ret = gain - results.params.cost
+    outcome.cost, outcome.net_ret = results.params.cost, gain - results.params.cost
     outcome.meta_label = ending.label == 1 and outcome.net_ret > 0
 
     results.labels[ending.barrier] += 1

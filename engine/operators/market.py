@@ -156,6 +156,13 @@ def wake_for(market: Record, symbols: Records, member: Record) -> None:
 
 
 @compiled
+def catch_up_with_pool(market: Record, member: Record, row_ts: int) -> None:
+    """Before the pool's model scores a signal. No member lags by more than this unless a stamp was wrong."""
+    if market.known_ts <= row_ts + market.params.interval + member.clock.params.max_lateness:
+        member.clock.known_ts = max(member.clock.known_ts, market.known_ts)
+
+
+@compiled
 def show_to_member(membership: Record, market: Record, ts: int) -> None:
     """Gives a member the newest interval that had ended by `ts`, if that is still kept."""
     for age in range(min(market.intervals, INTERVALS_KEPT)):

@@ -85,7 +85,7 @@ SIGNAL = RecordType(
     entry_order=Field(orders.ORDER, default=0),
     exit_order=Field(orders.ORDER, default=0),
     # Set as the label is given out, so never in a snapshot.
-    outcome=unstored(fill_kind=INT, net_ret=FLOAT, meta_label=INT),
+    outcome=unstored(fill_kind=INT, cost=FLOAT, net_ret=FLOAT, meta_label=INT),
 )
 
 

@@ -210,8 +210,11 @@ def test_sessions(kind, path, horizon, sections, flat, clock_rows):
 @pytest.mark.parametrize(("kind", "path", "horizon"), TIME_AND_DOLLAR)
 def test_given_events(kind, path, horizon, quotes):
     seed = CASES.index((kind, path, horizon))
-    tape = rough_tape(seed, faults=False)
-    tape = with_events(with_quotes(tape, seed) if quotes else tape, seed)
+    trades = rough_tape(seed, faults=False)
+    tape = with_events(trades, seed)
+    if quotes:
+        quoted = with_quotes(trades, seed).query("kind == 'quote'")
+        tape = pd.concat([tape, quoted]).sort_values("ts", kind="stable", ignore_index=True)
     config = brisk_config(kind, path, horizon, events={"kind": "given"}, meta={"gate": False})
     assert assert_agrees(tape, config).labels.id.str.contains(".", regex=False).any()
 

@@ -51,8 +51,8 @@ def test_the_current_format_is_still_the_fixtures():
     assert (ours.symbols, ours.places) == (theirs.symbols, theirs.places)
     # A learner turns an older state of its own into today's as it loads it.
     for models in (*ours.models.values(), *theirs.models.values()):
-        for model in models.values():
-            del model["scorer"]
+        for name in models.keys() & {"meta", "primary"}:
+            del models[name]["scorer"]
     assert ours.models == theirs.models
 
 
@@ -190,7 +190,7 @@ def test_damage_under_a_good_checksum_is_refused_or_harmless(data):
             {"symbols": {"A": {"bars": {"kind": "tick"}}}},
             "symbols.A.bars.kind was 'dollar' and is now 'tick'",
         ),
-        ({"symbols": {"B": {}}}, "symbols.B.meta.model was 'adaptive' and is now 'logistic'"),
+        ({"symbols": {"C": {}}}, "symbols.C.primary.kind was 'online' and is now 'bollinger'"),
         ({"groups": {"pair": {"symbols": ["A", "B", "D"]}}}, "groups.pair has other members"),
     ],
 )
@@ -226,8 +226,9 @@ def test_an_old_state_goes_on_with_fills_at_the_print_also_under_its_old_config(
     labels = ft.Engine.restore(stored, CONFIG).process(AFTER).labels
     assert set(labels.fill_kind) == {"print"}
     assert labels.net_ret.equals(labels.ret) and labels.entry_fill.equals(labels.entry_price)
-    with pytest.raises(ft.SnapshotError, match=r"fills\.kind was 'print' and is now 'auto'"):
-        ft.Engine.restore(stored, merged(CONFIG, fills={"kind": "auto"}))
+    changed = ft.Engine.restore(stored, merged(CONFIG, fills={"kind": "auto"}))
+    assert changed.changes == ["fills.kind was 'print' and is now 'auto'"]
+    assert changed.process(AFTER).labels.fill_kind.iloc[-1] == "trades"
 
 
 def test_a_newer_setting_that_a_config_leaves_out_keeps_its_stored_value():

@@ -33,7 +33,7 @@ def label(candles, events, config):
             continue
         deadline = given.get("end")
         if deadline is None and "bar" not in rule.horizon:
-            deadline = max(event["ts"], rows[entry].ts) + pd.Timedelta(rule.horizon)
+            deadline = max(event["ts"], rows[entry].ts) + pd.Timedelta(rule.horizon.replace("d", "D"))
         if ending := _ending(rows, entry, side, target, deadline, rule):
             labels.append(_with_fills(rows, entry, side, ending) | {"event_ts": event["ts"].value})
             labels[-1] |= {"target": target, "signal_ts": max(event["ts"], rows[entry].end).value}

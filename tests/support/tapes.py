@@ -256,7 +256,7 @@ def market_time_cases(count=3000):
         "pool": (pool, quoted),
         "pool of all": (
             pool_of_all,
-            with_clock_rows(with_quiet_spells(rough_tape(9, count, "DCBA"), "A"), 9),
+            with_quiet_spells(rough_tape(9, count, "DCBA"), "A"),
         ),
         "session": ({"session": SESSION}, days),
         "flat at close": (flat | group, with_clock_rows(days, 6)),

@@ -61,7 +61,7 @@ def test_labels_from_before_fills_get_what_the_engine_gives_at_the_print(path, h
     assert len(result.labels[:half].query("barrier == 'vertical'").symbol.unique()) == 2
 
     added = ["spread", "exit_order_ts", "entry_fill", "exit_fill", "entry_spread", "exit_spread", "fill_kind"]
-    added += ["adjustment", "exit_adjustment"]
+    added += ["adjustment", "exit_adjustment", "event_ts", "model", "cost"]
     older = formats.conform(labels[:half].drop_columns([*added, "net_ret"]), labels.schema)
     assert_same_table(with_later_columns(pa.concat_tables([older, labels[half:]]), result.config), labels)
 
