@@ -19,11 +19,13 @@ from firsttouch.connectors.replay.runner import NewRows
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import InputError
-from firsttouch.engine.tables import to_frame
+from firsttouch.engine.tables import TIME, to_frame
 from firsttouch.formatting import plural
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_UTC = "datetime64[ns, UTC]"
 
 
 class UnlabelledEvents(UserWarning):
@@ -108,15 +110,15 @@ def label(
         jobs=jobs,
         max_rejected_share=max_rejected_share,
     )
-    labels, run = _one_table("labels", request)
-    if message := _unlabelled(run["counts"]):
+    labels, counts = _one_table("labels", request)
+    if message := _unlabelled(counts):
         warnings.warn(message, UnlabelledEvents, stacklevel=2)
     order = _in_order_of_events(labels)
-    return to_frame(labels if order is None else labels.take(order))
+    return to_frame(labels) if order is None else _reordered_frame(labels, order)
 
 
 def _one_table(name: str, request: ReplayRequest) -> tuple[pa.Table, dict[str, Any]]:
-    """The table, and the contents of run.json. Nobody reads a summary here, so its warnings are Python's."""
+    """The table, and the counts of run.json. Nobody reads a summary here, so its warnings are Python's."""
     parts: list[pa.Table] = []
 
     def keep(rows: NewRows) -> None:
@@ -125,9 +127,9 @@ def _one_table(name: str, request: ReplayRequest) -> tuple[pa.Table, dict[str, A
 
     replay = Replay(request, on_rows=keep)
     replay.run()
-    for warning in replay.run_json["warnings"]:
+    for warning in replay.warnings:
         warnings.warn(warning, stacklevel=3)
-    return pa.concat_tables(parts) if parts else replay.schemas[name].empty_table(), replay.run_json
+    return pa.concat_tables(parts) if parts else replay.schemas[name].empty_table(), replay.counts
 
 
 def _unlabelled(counts: Mapping[str, Any]) -> str:
@@ -142,6 +144,30 @@ def _unlabelled(counts: Mapping[str, Any]) -> str:
         "They are in the `rejects` and `open` of ft.replay(prices, config, events=events), "
         'with from_bars=True for candles and primary.kind = "long".'
     )
+
+
+def _reordered_frame(table: pa.Table, order: NDArray[np.intp]) -> "pd.DataFrame":
+    """As `to_frame(table.take(order))`, but each number is copied once, and not three times."""
+    import pandas as pd
+
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    others = [
+        name for name in table.column_names if pa.types.is_string(table[name].type) or table[name].null_count
+    ]
+    columns: dict[str, Any] = dict(to_frame(table.select(others).take(order)).items())
+    for name in set(table.column_names) - set(others):
+        chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in table[name].chunks]
+        values, start = np.empty(len(order), chunks[0].dtype), 0
+        for chunk in chunks:
+            values[places[start : start + len(chunk)]] = chunk
+            start += len(chunk)
+        columns[name] = (
+            pd.DatetimeIndex(values.view(np.int64), dtype=_UTC, copy=False)
+            if table[name].type == TIME
+            else values
+        )
+    return pd.DataFrame({name: columns[name] for name in table.column_names}, copy=False)
 
 
 def _in_order_of_events(labels: pa.Table) -> NDArray[np.intp] | None:

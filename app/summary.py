@@ -35,6 +35,10 @@ MANY_REJECTED_EVENTS = 0.25
 MOST_ROWS_TO_READ = 250_000
 
 _INDENT = 12
+_CANDLE_FILLS = (
+    "Candles show no spread. Entries fill at the next candle, so the spread above is the move until "
+    "then, and exits pay nothing. Put the spread in meta.cost_bps, or add --quotes."
+)
 _COLLAPSE_REMEDIES: dict[float | str, str] = {
     "book": 'the rule of the book is unstable, so set bars.threshold = "auto"',
     "auto": "try another bars.kind",
@@ -76,7 +80,19 @@ def _money(run: JsonObject, config: Config) -> Iterator[str]:
     yield from _paragraphs("Model", _model_bets(run["symbols"]))
     gates = {symbol: counts["gate"] for symbol, counts in run["symbols"].items() if counts["gate"]}
     yield from _paragraphs("Gate", describe_gates(gates, config, _names))
-    yield from _paragraphs("Fills", [bet.fills(has_state=bool(run["state"]))])
+    yield from _paragraphs(
+        "Fills",
+        [
+            _CANDLE_FILLS
+            if _fills_at_opens(run["counts"], run["evaluation"])
+            else bet.fills(has_state=bool(run["state"]))
+        ],
+    )
+
+
+def _fills_at_opens(counts: JsonObject, evaluation: JsonObject) -> bool:
+    kinds = evaluation["fills"]["kinds"]
+    return bool(counts["candles"] and kinds["trades"] == sum(kinds.values()))
 
 
 def _model_bets(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
@@ -104,6 +120,8 @@ def _advice(symbols: Mapping[str, JsonObject], config: Config, rows: RunArrays |
     for symbol in sorted(symbols, key=lambda one: -symbols[one]["labels"]):
         evaluation = symbols[symbol]["evaluation"]
         fills = evaluation["fills"]
+        if _fills_at_opens(symbols[symbol], evaluation):
+            continue
         if len(own := labels.get(symbol, np.empty(0))):
             target, spread = float(own["target"].mean()), typical_spread(own)
         elif evaluation["labels"] and not fills["kinds"]["print"]:
@@ -314,7 +332,9 @@ def _diagnoses(run: JsonObject, config: Config) -> list[str]:
         return ["The input held no ticks to use."]
     by_stage: dict[str, dict[str, Diagnosis]] = {}
     for symbol, counts in sorted(run["symbols"].items(), key=lambda item: -item[1]["ticks"]):
-        if not counts["evaluation"]["labels"]:
+        # Your own events need not cover every symbol.
+        is_left_alone = config.events.kind == "given" and not (counts["signals"] or counts["rejected_events"])
+        if not counts["evaluation"]["labels"] and not (is_left_alone and run["counts"]["signals"]):
             diagnosis = diagnose(counts, config.for_symbol(symbol))
             by_stage.setdefault(diagnosis.stage, {})[symbol] = diagnosis
     notes = []

@@ -190,8 +190,9 @@ async def _copy_rows(
 
 
 def _run_json(app: LiveApp, config: Config, totals: _ExportTotals, added: Counter[str]) -> dict[str, Any]:
-    described = describe_symbols(totals.status, totals.unread, ambiguous=totals.ambiguous)
+    described = describe_symbols(totals.status, totals.unread)
     counts = described["counts"]
+    counts["ambiguous"] = totals.ambiguous
     screened = counts["ticks"] + counts["quotes"]
     screened += sum(counts["rejected_quotes"].values()) + sum(counts["rejected_other"].values())
     given = [one for name, one in totals.status.items() if config.for_symbol(name).events.kind == "given"]

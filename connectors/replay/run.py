@@ -26,11 +26,11 @@ from firsttouch.connectors.replay.wrong_stamps import WrongStamps
 from firsttouch.connectors.sources import ReadOptions, TradeIds, open_ticks
 from firsttouch.connectors.sources.adjustments.placing import Adjuster
 from firsttouch.connectors.sources.candles.ends import CandleEnds
+from firsttouch.connectors.sources.carried import Carried
 from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.memory import ReaderMemory
-from firsttouch.connectors.sources.stream import Carried
 from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
-from firsttouch.connectors.storage.run_counts import describe_symbols
+from firsttouch.connectors.storage.run_counts import describe_symbols, total_counts
 from firsttouch.connectors.storage.run_storage import RunStorage
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.connectors.storage.seen_unreadable import SeenUnreadable
@@ -39,6 +39,7 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import ConfigError, InputError, SnapshotError
+from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.step import Step
 from firsttouch.engine.tables import STREAMED_TABLES, rejects_table
 
@@ -189,32 +190,46 @@ class Replay:
         return self._final.open_signals()
 
     @cached_property
-    def run_json(self) -> dict[str, Any]:
-        """The contents of run.json. Counts run from the state's start; "this_run" has this input's alone."""
-        events, status = self._carried.events, self._final.status()
+    def counts(self) -> dict[str, Any]:
+        """Those of all symbols together, from the state's start."""
+        events = self._carried.events
+        counts = total_counts(self._status.values(), self._unreadable)
+        rejected = Counter(counts["rejected_events"]) + events.rejected_before + events.rejected
+        return counts | {
+            "rejected_events": dict(sorted(rejected.items())),
+            "waiting_events": counts["waiting_events"] + len(events.waiting),
+            "ambiguous": self._ambiguous,
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self._input_warnings, *sorted(set(self._final.warnings()))]
+
+    @cached_property
+    def _status(self) -> dict[str, SymbolStatus]:
+        status = self._final.status()
         # With no state, the events that waited in the engine have become rejects.
         for (symbol, reason), count in self._unreached.items():
             rejected = dict(Counter(status[symbol].rejected_events) + Counter({reason: count}))
             status[symbol] = replace(status[symbol], rejected_events=rejected, waiting_events=0)
-        described = describe_symbols(
-            status,
-            self._unreadable,
-            events.rejected_before + events.rejected,
-            len(events.waiting),
-            self._ambiguous,
-        )
+        return status
+
+    @cached_property
+    def run_json(self) -> dict[str, Any]:
+        """The contents of run.json. Counts run from the state's start; "this_run" has this input's alone."""
+        described = describe_symbols(self._status, self._unreadable)
         outside = Counter(outside_session=described["counts"]["outside_session"] - self._outside_before)
         return {
-            "counts": described["counts"],
+            "counts": self.counts,
             "this_run": {
                 "rows_read": self._rows_read,
                 "skipped": dict(sorted((self._skipped + outside).items())),
-                "events": dict(sorted((+events.this_run).items())),
+                "events": dict(sorted((+self._carried.events.this_run).items())),
                 "added": self._added,
                 "kept_earlier_rows": self._storage.added_to_tables,
             },
             "assumptions": self._assumptions,
-            "warnings": [*self._input_warnings, *sorted(set(self._final.warnings()))],
+            "warnings": self.warnings,
             "evaluation": described["evaluation"],
             "config": self.config.to_dict(),
             "symbols": described["symbols"],

@@ -24,7 +24,7 @@ from firsttouch.connectors.sources.formats.dialect import NoTable
 from firsttouch.connectors.sources.formats.tables import MemoryTable, read_table
 from firsttouch.connectors.sources.layouts.common_names import plain
 from firsttouch.connectors.sources.layouts.paths import looks_like_ticker
-from firsttouch.connectors.sources.layouts.recognise import NoSizes, OtherData
+from firsttouch.connectors.sources.layouts.recognise import MayBeCloses, OtherData
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.connectors.sources.options import EventOptions, QuoteOptions
 from firsttouch.connectors.sources.ordering.merge import Batches, FileStart, MergeInput, merge, read_start
@@ -78,7 +78,7 @@ class TickInput:
             start = self.start
         except InputError as error:
             cause = error.__context__  # `_read` put the input's name in front of it.
-            return isinstance(cause, NoSizes) or (isinstance(cause, OtherData) and cause.kind == "bars")
+            return isinstance(cause, MayBeCloses) or (isinstance(cause, OtherData) and cause.kind == "bars")
         return plain(start.columns.get("price", "")) == "close" and "kind" not in start.columns
 
     def has_events(self) -> bool:

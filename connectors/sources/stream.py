@@ -3,22 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from firsttouch.connectors.sources.adjustments.placing import Adjuster, as_rows
+from firsttouch.connectors.sources.adjustments.placing import as_rows
 from firsttouch.connectors.sources.adjustments.stated import BySymbol, factors_beside, read_adjustments
 from firsttouch.connectors.sources.batches import SourceBatch, symbols_of
 from firsttouch.connectors.sources.candles.closes import closes_table
-from firsttouch.connectors.sources.candles.ends import CandleEnds
+from firsttouch.connectors.sources.carried import Carried
 from firsttouch.connectors.sources.cells.symbols import look_alikes, require_few_enough
-from firsttouch.connectors.sources.context import BatchFilter, ReadContext
-from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds
-from firsttouch.connectors.sources.events.placing import EventPlacer
+from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.events.reading import GivenEvents
 from firsttouch.connectors.sources.events.shapes import as_table
 from firsttouch.connectors.sources.files import TickFile
@@ -26,36 +24,20 @@ from firsttouch.connectors.sources.inputs import TickInput, find_inputs, for_pyt
 from firsttouch.connectors.sources.layouts.paths import looks_like_ticker
 from firsttouch.connectors.sources.mapping.instruments import refuse_mixed_files
 from firsttouch.connectors.sources.mapping.totals import TotalsToSizes
-from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.options import AdjustmentOptions, EventOptions, QuoteOptions, ReadOptions
 from firsttouch.connectors.sources.ordering.interleave import interleave
 from firsttouch.connectors.sources.ordering.merge import Batches, FileStart
 from firsttouch.connectors.sources.quote_checks import QuoteCheck
 from firsttouch.connectors.sources.read_ahead import read_ahead
-from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
+from firsttouch.connectors.sources.required_columns import RequiredColumns
 from firsttouch.connectors.sources.written_keys import own_columns
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import parse_duration
-from firsttouch.engine.errors import ConfigError, InputError, nearest
-from firsttouch.engine.ticks import MAX_SYMBOLS, NO_SYMBOL, OWN
+from firsttouch.engine.errors import ConfigError, InputError
+from firsttouch.engine.ticks import MAX_SYMBOLS, NO_SYMBOL
 
 _FILES_SEARCHED = 4
-
-
-@dataclass(frozen=True)
-class Carried:
-    """What the readers take over from a state's earlier runs, and add to for the next."""
-
-    trade_ids: TradeIds = field(default_factory=TradeIds)
-    memory: ReaderMemory = field(default_factory=ReaderMemory)
-    adjuster: Adjuster = field(default_factory=Adjuster)
-    candles: CandleEnds = field(default_factory=CandleEnds)
-    events: EventPlacer = field(default_factory=EventPlacer)
-    waiting: WaitingQuotes | None = None
-    """None if no state is kept."""
-    batch_filter: BatchFilter = iter
-    bars_as_trades: bool = False
 
 
 def open_ticks(
@@ -144,8 +126,7 @@ class TickStream:
         self._progress, self._weight = context.progress, sum(one.weight for one in self._inputs)
         self.carried = carried
         self.warnings: list[str] = []
-        self._columns_met: set[str] = set()
-        self._columns_required: list[str] = []
+        self._required = RequiredColumns((), (), ())
 
     @property
     def config(self) -> Config:
@@ -206,30 +187,9 @@ class TickStream:
 
     def require_columns(self, names: Sequence[str]) -> None:
         """Raises if no input has one of these columns of the user's: now, or for messages at their end."""
-        self._columns_required = [
-            name for name in names if not (self.events and name in self.events.own_columns)
-        ]
-        starts = [one.start for one in self._by_kind[0]] if self._columns_required else []
-        if all(start.layout for start in starts if len(start.keys)):
-            self._columns_met.update(role for start in starts for role in start.columns)
-            self._check_columns(starts)
-
-    def _check_columns(self, starts: Sequence[FileStart] = ()) -> None:
-        for name in self._columns_required:
-            if OWN + name not in self._columns_met:
-                layouts = [start.layout for start in starts if start.layout]
-                known = [
-                    own
-                    for one in layouts
-                    for own in (*one.unused, *one.columns.values(), *one.header.split(","))
-                ]
-                known = [
-                    own
-                    for own in [*known, *(self.events.names if self.events else ())]
-                    if own and not own.isdecimal()
-                ]
-                hint = f"; the nearest is {quoted(nearest(name, known))}" if known else ""
-                raise InputError(f"features.columns: no input has a column {quoted(name)}{hint}")
+        given, others = (self.events.own_columns, self.events.names) if self.events else ([], [])
+        if wanted := [name for name in names if name not in given]:
+            self._required = RequiredColumns(wanted, [one.start for one in self._by_kind[0]], others)
 
     def progress(self) -> float:
         return min(1.0, self._progress["read"] / self._weight)
@@ -303,9 +263,9 @@ class TickStream:
             with closing(batches):
                 for batch in batches:
                     check.check(batch)
-                    self._columns_met.update(batch.columns)
+                    self._required.note(batch)
                     yield batch
-            self._check_columns()
+            self._required.check()
         except InputError as error:
             raise InputError(self.worded(str(error))) from None
         self.warnings = list(map(self.worded, check.warnings()))

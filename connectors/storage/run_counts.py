@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from types import MappingProxyType
 from typing import Any
 
 from firsttouch.engine.models.evaluation import Evaluation
@@ -11,23 +10,12 @@ from firsttouch.engine.status import SymbolStatus
 _STAGES = ("bars", "bars_with_volatility", "events", "without_target", "without_side", "signals")
 
 
-def describe_symbols(
-    status: Mapping[str, SymbolStatus],
-    unreadable: Mapping[str, int],
-    rejected_events: Mapping[str, int] = MappingProxyType({}),
-    waiting_events: int = 0,
-    ambiguous: int = 0,
-) -> dict[str, Any]:
-    """Counts and evaluation, for all symbols and for each. The events are those that no engine got."""
+def describe_symbols(status: Mapping[str, SymbolStatus], unreadable: Mapping[str, int]) -> dict[str, Any]:
+    """Counts and evaluation, for all symbols together and for each."""
     # By name, so that sums of floats do not depend on the order in which symbols appeared.
     ordered = dict(sorted(status.items()))
-    counts = _counts(ordered.values())
-    counts["rejected_events"] = dict(
-        sorted((Counter(counts["rejected_events"]) + Counter(rejected_events)).items())
-    )
-    counts["waiting_events"] += waiting_events
     return {
-        "counts": {"unreadable": dict(sorted(unreadable.items())), **counts, "ambiguous": ambiguous},
+        "counts": total_counts(ordered.values(), unreadable),
         "evaluation": Evaluation.total(one.evaluation for one in ordered.values()).report(),
         "symbols": {
             symbol: {
@@ -42,6 +30,11 @@ def describe_symbols(
             for symbol, one in ordered.items()
         },
     }
+
+
+def total_counts(statuses: Collection[SymbolStatus], unreadable: Mapping[str, int]) -> dict[str, Any]:
+    """The engine does not count `ambiguous` labels. Whoever has the rows fills that in."""
+    return {"unreadable": dict(sorted(unreadable.items())), **_counts(statuses), "ambiguous": 0}
 
 
 def rejected_by_reason(statuses: Collection[SymbolStatus]) -> Counter[str]:

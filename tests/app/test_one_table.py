@@ -38,6 +38,16 @@ def test_candles_need_no_flag_and_events_of_one_time_keep_their_order(tmp_path):
     assert ft.label(path, events, FIXED).ret.equals(labels.ret)
 
 
+def test_labels_are_those_of_a_replay_in_order_of_their_events():
+    prices = pd.concat({"B": daily(), "A": daily(seed=1)})
+    events = pd.DataFrame({"side": 1, "id": "x"}, prices.index[[*range(150), *range(200, 350)]])
+    found = ft.label(prices, events, FIXED)
+    config = FIXED | {"meta": {"model": "none"}, "features": {"use": []}}
+    expected = ft.replay(prices, config, events=events, from_bars=True).labels
+    pd.testing.assert_frame_equal(found, expected.sort_values(["event_ts", "symbol"], ignore_index=True))
+    found.loc[0, "ret"] = 0.0
+
+
 def test_events_with_no_label_are_counted_in_a_warning():
     closes = daily(50).Close
     times = ["2020-01-01", "2024-02-01", closes.index[-1], "2030-01-01", "2030-01-02"]

@@ -35,6 +35,8 @@ def closes_table(prices: Any) -> pd.DataFrame | None:
 
 
 def _with_named_times(frame: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(frame.index, pd.PeriodIndex):
+        raise InputError("a period is no time; index the closes by when each was known, as with to_timestamp")
     return frame.rename_axis("ts") if frame.index.nlevels == 1 else frame
 
 

@@ -129,7 +129,8 @@ class GivenEvents:
             batch = next(filter(len, batches)).part(0, _ALL_ROWS)
         gaps = [np.diff(batch.ts[rows]) for _, rows in by_symbol(batch, are_candles(batch))]
         steps = np.concatenate([np.empty(0, np.int64), *gaps])
-        return batch.ts if not len(steps) or np.median(steps) >= _SHORTEST_DAY else None
+        steps = steps[steps != 0]
+        return batch.ts if not len(steps) or np.median(np.abs(steps)) >= _SHORTEST_DAY else None
 
     def _named(self, batch: SourceBatch, one: TickInput) -> SourceBatch:
         """Gives the events the prices' one symbol, where they can mean no other."""
@@ -150,7 +151,7 @@ class GivenEvents:
                     f"The events of {quoted(name)} were taken for those of the prices' only symbol."
                 )
             return _renamed(batch, self.only_symbol)
-        if is_unnamed and (self._priced or stands_in(name, [one])):
+        if is_unnamed and (self._priced or (not self._prices and stands_in(name, [one]))):
             raise _ambiguous_symbol(
                 sorted(self._priced), None if one.name == "a table" else Path(one.name).name
             )

@@ -18,6 +18,7 @@ from firsttouch.engine.ticks import MAX_SYMBOL_LENGTH, Place
 
 SAMPLE_ROWS = 20
 _CHECKED_ROWS = 256
+_NO_TEXT = "(a list, or some other value that has no text)"
 _REPEATING = ("symbol", "kind", "side", "exchange", "date")
 
 _Stored = Callable[[int, list[str] | None], Iterator[pa.RecordBatch]]
@@ -138,7 +139,7 @@ def sample_rows(columns: Iterable[pa.Array | None]) -> list[list[str]]:
         try:
             texts: list[str] = [] if column is None else as_text(shortened(column[:SAMPLE_ROWS])).to_pylist()
         except InputError:
-            return []
+            return [_NO_TEXT] * len(column[:SAMPLE_ROWS]) if column is not None else []
         return texts
 
     texts = [cells(column) for column in columns]

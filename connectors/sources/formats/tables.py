@@ -159,6 +159,8 @@ def _pandas_columns(frame: pd.DataFrame) -> tuple[list[Any], Callable[[int], Any
 
 
 def _to_arrow(values: Any) -> pa.Array:
+    if isinstance(values, pd.arrays.PeriodArray):
+        values = values.astype(str)
     if isinstance(values, pd.arrays.NumpyExtensionArray):
         values = np.asarray(values)
     try:

@@ -1,7 +1,7 @@
 """Chooses the layout of a table from its header, its first rows, its path and the user's options."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -56,8 +56,8 @@ class OtherData(InputError):
         self.kind = kind
 
 
-class NoSizes(InputError):
-    """The table has prices and no sizes, so they may be closes."""
+class MayBeCloses(InputError):
+    """The table is not one of trades, but has prices: with no sizes, or under the name of a close."""
 
 
 @dataclass
@@ -123,6 +123,7 @@ def _recognise_events(head: TableHead, options: EventOptions) -> Layout:
         if len(times := dated or (rest if len(head.names) == 1 else [])) != 1:
             raise InputError(f"no time column among {_listed(head.names)}; call it ts")
         columns["ts"] = times[0]
+    columns.setdefault("ts", columns.get("date", ""))
     rest = [name for name in head.names if name not in columns.values() and name != "kind"]
     numbers = [
         name for name in rest if name not in options.text_columns and holds_numbers(name, head.cells(name))
@@ -217,7 +218,7 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         columns.pop("total_beside_size", None)
     if columns.get("type") in (chosen.get("side"), chosen.get("kind")) and not layout.type_of:
         columns.pop("type", None)
-    if "ts" not in columns and (time := _dated_column(head, columns.get("date")) or columns.get("date")):
+    if "ts" not in columns and (time := _dated_column(head, columns) or columns.get("date")):
         columns["ts"] = time
     if columns.get("date") == columns.get("ts"):
         columns.pop("date", None)
@@ -228,7 +229,8 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
     needs_size = not (options.from_bars or "size" in options.columns or "total" in columns)
     for role in layout.required:
         if role not in columns and (role != "size" or needs_size):
-            raise (NoSizes if role == "size" else InputError)(
+            may_be_closes = role == "size" or (role == "price" and head.find("adj close"))
+            raise (MayBeCloses if may_be_closes else InputError)(
                 f"no {word_for(role)} column among {_listed(head.names)}; give --columns {role}=NAME"
                 + ", or size=none to count each row as 1" * (role == "size")
             )
@@ -434,14 +436,14 @@ def _column(wanted: str, head: TableHead, flag: str) -> str:
     raise InputError(f"{flag}: no such column; {known}, and positions run from 1 to {len(head.names)}")
 
 
-def _dated_column(head: TableHead, date: str | None) -> str | None:
+def _dated_column(head: TableHead, columns: Mapping[str, str]) -> str | None:
     """The one column that looks like the time, whatever it is called: a saved index often has no name."""
-    first = head.rows[0] if head.rows else ()
+    first, date = head.rows[0] if head.rows else (), columns.get("date")
     pattern = _DATED if date is None else _CLOCKED
     found = [
         name
         for name, cell in zip(head.names, first, strict=False)
-        if name != date and pattern.fullmatch(cell)
+        if name not in (date, columns.get("end")) and pattern.fullmatch(cell)
     ]
     if len(found) > 1 and date is not None:
         raise InputError(f"{_listed(found)} could each be the time column; give --columns ts=NAME")

@@ -148,7 +148,7 @@ class ColumnReader:
         return read_numbers(own, self.style)
 
     def _texts(self, column: Column, cells: Cells) -> _Values:
-        texts = as_text(cells[column.name])
+        texts = pc.utf8_trim_whitespace(as_text(cells[column.name]))
         too_long = to_numpy(pc.utf8_length(texts)) > MAX_EVENT_ID_LENGTH
         return to_numpy(texts), faults_of((too_long, f"is longer than {MAX_EVENT_ID_LENGTH} characters"))
 

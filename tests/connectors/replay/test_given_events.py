@@ -69,6 +69,7 @@ def test_rejected_events_fail_no_run_and_the_summary_says_why():
 
 
 @pytest.mark.parametrize("given", ["the same", "growing", "once"])
+@pytest.mark.slow
 def test_day_by_day_equals_one_run(given):
     prices = tape()
     events = some_events(prices)
@@ -97,6 +98,7 @@ def test_events_wait_in_the_state_and_one_that_comes_too_late_is_rejected_once()
 
 
 @pytest.mark.parametrize("times", ["daily", "irregular"])
+@pytest.mark.slow
 def test_candles_one_at_a_time_equal_one_run(times):
     gaps = np.random.default_rng(2).integers(1_000, 900_000, 24).cumsum()
     prices = daily(24) if times == "daily" else candles(pd.Timestamp("2024") + pd.to_timedelta(gaps, "ms"))
@@ -106,6 +108,39 @@ def test_candles_one_at_a_time_equal_one_run(times):
         ft.replay(prices[start:stop], FIXED, events=events, from_bars=True, out="out", state="state")
     assert_same_results("out", "whole")
     assert ft.read_run("out")["counts"]["labels"] > 8
+
+
+def test_a_group_of_candles_with_quotes_stays_merged_while_their_length_is_not_known():
+    times = pd.date_range("2024-01-02", periods=30, freq="5min")
+    prices = pd.concat({"A": candles(times), "B": candles(times, seed=1)}).sort_index(level=1)
+    # Only a quote from the candle's end can fill an order that leaves then.
+    quotes = pd.DataFrame(
+        {"ts": times + pd.Timedelta("5min"), "symbol": "A", "bid": 99.0, "ask": 100.0 + np.arange(30)}
+    )
+    given = {"events": pd.DataFrame(index=prices.index[::3]), "quotes": quotes, "from_bars": True}
+    config = FIXED | {"groups": {"both": {"symbols": ["A", "B"]}}}
+    labels = ft.replay(prices, config, out="whole", state="whole.state", **given).labels.query(
+        "symbol == 'A'"
+    )
+    assert len(labels) > 5 and list(labels.entry_fill) == list(100.0 + labels.entry_seq)
+    for start, stop in pairwise([0, 2, 4, 20, 60]):
+        ft.replay(prices[start:stop], config, out="out", state="state", **given)
+    assert_same_results("out", "whole")
+    assert not len(ft.read_table("out", "rejects"))
+
+
+@pytest.mark.slow
+def test_events_on_real_ticks_enter_at_the_last_used_price(real_data):
+    prices = pd.read_parquet(real_data / "us_equities.parquet")[:300_000]
+    events = some_events(prices[5_000:], 2_000)
+    result = ft.replay(prices, FIXED | {"ticks": {"spike_filter": False}}, events=events)
+    signals = result.signals.sort_values("event_ts")
+    known = prices.astype({"symbol": str, "ts": signals.event_ts.dtype})
+    expected = pd.merge_asof(
+        signals.astype({"symbol": str}), known, left_on="event_ts", right_on="ts", by="symbol"
+    )
+    assert len(signals) + sum(result.counts["rejected_events"].values()) == 2_000 < len(signals) + 10
+    assert list(signals.entry_price) == list(expected.price)
 
 
 def test_jobs_give_the_same_rows():
@@ -134,6 +169,7 @@ def test_rows_marked_by_kind_give_the_same_labels_in_a_replay_and_an_engine():
     pd.testing.assert_frame_equal(ft.Engine(expected.config).process(rows).labels, expected.labels)
 
 
+@pytest.mark.slow
 def test_a_column_on_ticks_is_a_feature_if_the_config_names_it():
     prices = tape().assign(Funding=lambda frame: frame.index.where(frame.index % 7 == 0))
     assert "not used: 'Funding'. features.columns" in " ".join(ft.replay(prices).summary().split())
@@ -143,6 +179,10 @@ def test_a_column_on_ticks_is_a_feature_if_the_config_names_it():
     prices.to_csv("ticks.csv", index=False)
     assert ft.replay("ticks.csv", config).labels.f_funding.equals(labels.f_funding)
     assert ft.Engine(config).process(prices).labels.f_funding.equals(labels.f_funding)
+    prices[:3000].to_json("ticks.jsonl", orient="records", lines=True, date_format="iso")
+    assert ft.replay("ticks.jsonl", config).labels.f_funding.notna().any()
+    with pytest.raises(ft.InputError, match="no input has a column 'fundng'"):
+        ft.replay("ticks.jsonl", {"features": {"columns": ["fundng"]}})
     with pytest.raises(ft.InputError, match="no input has a column 'fundng'; the nearest is 'Funding'"):
         ft.replay("ticks.csv", {"features": {"columns": ["fundng"]}})
 

@@ -52,7 +52,7 @@ def test_columns_say_side_target_end_and_id_and_the_other_numbers_are_features(t
         "side": ["Short", "buy"],
         "trgt": [0.01, np.nan],
         "t1": [pd.NaT, TIMES[0]],
-        "id": ["NA", "007"],
+        "id": ["NA", " 007"],
     }
     events = pd.DataFrame(columns | {"day": [3, 4], "is_news": [True, False], "why": ["a", "b"]}, TIMES)
     if form == "jsonl":
@@ -72,6 +72,16 @@ def test_columns_say_side_target_end_and_id_and_the_other_numbers_are_features(t
     assert first["end"] == TIMES[0].tz_localize("UTC") and pd.isna(second["end"]) and "f_why" not in first
     stream = open_ticks(trades(), events=events)
     assert "left out: 'why'" in " ".join(stream.assumptions)
+
+
+def test_an_end_or_another_time_beside_a_date_is_not_its_time_of_day():
+    events = pd.DataFrame(
+        {"date": TIMES, "t1": TIMES + pd.Timedelta("1h"), "seen": TIMES, "tags": [[1], [2]]}
+    )
+    rows = events_of(trades(), events)
+    assert list(rows.ts) == list(TIMES[::-1].tz_localize("UTC")) and set(rows.end - rows.ts) == {
+        pd.Timedelta("1h")
+    }
 
 
 def test_a_series_by_time_gives_ends_sides_or_a_feature():

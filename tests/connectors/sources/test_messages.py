@@ -9,10 +9,10 @@ import pytest
 
 from firsttouch.connectors.sources import ReadOptions, TradeIds, open_ticks
 from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.carried import Carried
 from firsttouch.connectors.sources.duplicates.trade_ids import WINDOW
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES, MAX_NESTING, MAX_RECORDS
 from firsttouch.connectors.sources.messages import MessageReader
-from firsttouch.connectors.sources.stream import Carried
 from firsttouch.engine.errors import SnapshotError
 from support.sources import Row, binance_trade, collect, ns, read, read_messages, write
 
