@@ -155,7 +155,7 @@ def _reordered_frame(table: pa.Table, order: NDArray[np.intp]) -> "pd.DataFrame"
     others = [
         name for name in table.column_names if pa.types.is_string(table[name].type) or table[name].null_count
     ]
-    columns: dict[str, Any] = dict(to_frame(table.select(others).take(order)).items())
+    columns: dict[Any, Any] = dict(to_frame(table.select(others).take(order)).items())
     for name in set(table.column_names) - set(others):
         chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in table[name].chunks]
         values, start = np.empty(len(order), chunks[0].dtype), 0

@@ -208,7 +208,7 @@ def _stages(run: JsonObject, config: Config) -> Iterator[str]:
 
 
 def _given_events(run: JsonObject) -> Iterator[str]:
-    counts, this_run = run["counts"], run["this_run"].get("events", {})
+    counts, this_run = run["counts"], run["this_run"]["events"]
     rejected, waiting = sum(counts["rejected_events"].values()), counts["waiting_events"]
     if run["config"]["events"]["kind"] == "given":
         yield (

@@ -208,6 +208,7 @@ def _run_json(app: LiveApp, config: Config, totals: _ExportTotals, added: Counte
         "this_run": {
             "rows_read": screened + totals.unread.total() + totals.skipped.total(),
             "skipped": dict(totals.skipped),
+            "events": {},
             "added": {name: added[name] for name in STREAMED_TABLES},
             "kept_earlier_rows": False,
         },

@@ -181,7 +181,7 @@ class TickStream:
             return None
         try:
             prices = self._selected(self._by_kind[0] or self._by_kind[1])
-            return GivenEvents(self._events, prices, self.carried.events.known)
+            return GivenEvents(self._events, prices, self.carried.events)
         except InputError as error:
             raise InputError(self.worded(str(error))) from None
 

@@ -18,6 +18,8 @@ def with_todays_keys(run: dict[str, Any]) -> dict[str, Any]:
     run["config"] = Config.from_dict(run.get("config", {})).to_dict()
     if "counts" in run:
         run["counts"] = _blank_counts() | run["counts"]
+    if "this_run" in run:
+        run["this_run"].setdefault("events", {})
     if "symbols" in run:
         run["symbols"] = with_later_counts(run["symbols"])
     return run

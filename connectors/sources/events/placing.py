@@ -46,6 +46,7 @@ class _Stored(msgspec.Struct):
     seen: bytes = b""
     forgotten_until: int = NO_TIME
     rejected: dict[str, int] = {}
+    moves_dates: bool | None = None
 
 
 class EventPlacer:
@@ -63,6 +64,8 @@ class EventPlacer:
         self.waiting = plain.waiting.batch()
         self.known = frozenset(known)
         self._priced = set(self.known)
+        self.moves_dates = plain.moves_dates
+        """Whether an event's date is read as late on that day. None until one has been read."""
         self.rejected_before = Counter(plain.rejected)
         self.rejected = Counter[str]()
         """By reason, this run's events that never reached the engine."""
@@ -76,7 +79,11 @@ class EventPlacer:
         assert self._seen is not None
         rejected = dict(sorted((self.rejected_before + self.rejected).items()))
         stored = _Stored(
-            StoredRows.of(self.waiting), self._seen.to_bytes(), self._seen.forgotten_until, rejected
+            StoredRows.of(self.waiting),
+            self._seen.to_bytes(),
+            self._seen.forgotten_until,
+            rejected,
+            self.moves_dates,
         )
         return msgspec.to_builtins(stored, builtin_types=(bytes,))
 

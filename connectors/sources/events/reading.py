@@ -1,6 +1,6 @@
 """Reads the user's events whole, and fits their times and symbols to the prices."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +16,7 @@ from firsttouch.connectors.sources.batches import (
     join,
 )
 from firsttouch.connectors.sources.cells.zones import to_local
+from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.inputs import TickInput, stands_in
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge_keys import Times
@@ -32,10 +33,10 @@ _DATES = {"ts": "day", "end": "end_day"}
 class GivenEvents:
     """The events of some files or a table. They may come in any order, so they are held in memory."""
 
-    def __init__(self, inputs: list[TickInput], prices: list[TickInput], known: Collection[str]) -> None:
-        """`known` are the symbols that a state has."""
-        self._inputs, self._prices = inputs, prices
-        self._priced = {*known, *(name for one in prices for name in one.start.symbols)}
+    def __init__(self, inputs: list[TickInput], prices: list[TickInput], placer: EventPlacer) -> None:
+        """The `placer` has what a state knows."""
+        self._inputs, self._prices, self._placer = inputs, prices, placer
+        self._priced = {*placer.known, *(name for one in prices for name in one.start.symbols)}
         self.notes, self.warnings = Notes(), Notes()
         self.only_symbol: str | None = None
         """The prices' symbol, if events were given to it because it seems to be the only one."""
@@ -91,7 +92,7 @@ class GivenEvents:
 
         is_date = ~np.isnan(batch.column("day"))
         is_offset = any(not one.tz and (one.stated_zone or "").startswith("Etc/GMT") for one in layouts)
-        stamps = self._daily_stamps if is_date.any() else None
+        stamps = self._daily_stamps(only_dates=bool(is_date.all())) if is_date.any() else None
         if len({one or "UTC" for one in self._zones}) > 1:
             raise InputError("the events' times state no zone, and the prices have several; give them one")
         if is_offset and (stamps is None or not is_date.all()):
@@ -99,7 +100,11 @@ class GivenEvents:
                 "the events' times state no zone, and the prices give only their offset from UTC, which may "
                 "change with the season; give --tz with the zone's name, such as America/New_York"
             )
-        if stamps is not None and self._misses_midnight(stamps, zone, is_offset=is_offset):
+        # A state settles it once, since an event that moved on one day and not the next would count twice.
+        if self._placer.moves_dates is None and is_date.any() and self._priced:
+            moves = stamps is not None and self._misses_midnight(stamps, zone, is_offset=is_offset)
+            self._placer.moves_dates = moves
+        if self._placer.moves_dates and is_date.any():
             for name in _DATES.keys() & columns.keys():
                 is_moved = ~np.isnan(batch.column(_DATES[name]))
                 columns[name] = np.where(is_moved, columns[name] + DAY - HOUR, columns[name])
@@ -120,9 +125,8 @@ class GivenEvents:
             return False
         return is_offset or bool((to_local(stamps, zone) % DAY).any())
 
-    @cached_property
-    def _daily_stamps(self) -> Times | None:
-        """The first stamps of the prices, if those are candles of a day or more."""
+    def _daily_stamps(self, *, only_dates: bool) -> Times | None:
+        """The first stamps of the prices, if those are candles of a day or more. A lone one cannot tell."""
         if not self._prices or not self._prices[0].start.has_candles:
             return None
         with closing(self._prices[0].peek(_LOOKED_AT)) as batches:
@@ -130,7 +134,8 @@ class GivenEvents:
         gaps = [np.diff(batch.ts[rows]) for _, rows in by_symbol(batch, are_candles(batch))]
         steps = np.concatenate([np.empty(0, np.int64), *gaps])
         steps = steps[steps != 0]
-        return batch.ts if not len(steps) or np.median(np.abs(steps)) >= _SHORTEST_DAY else None
+        is_daily = np.median(np.abs(steps)) >= _SHORTEST_DAY if len(steps) else only_dates
+        return batch.ts if is_daily else None
 
     def _named(self, batch: SourceBatch, one: TickInput) -> SourceBatch:
         """Gives the events the prices' one symbol, where they can mean no other."""
