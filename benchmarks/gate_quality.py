@@ -161,6 +161,23 @@ def after_an_edge(seeds: range) -> None:
     print_table(["seed", "signals after the edge", "until the gate shuts", "bets", "mean size"], rows)
 
 
+def pools(seeds: range) -> None:
+    rows = []
+    for name, tape, config in (
+        ("`thin_symbols`, not pooled", planted.thin_symbols, {}),
+        ("`thin_symbols`", planted.thin_symbols, planted.POOL_CONFIG),
+        ("`common_factor`", planted.common_factor, planted.POOL_CONFIG),
+        ("`common_factor`, with `long`", planted.common_factor, planted.POOL_CONFIG | LONG),
+    ):
+        runs = [ft.Engine(config).process(tape(seed)).labels for seed in seeds]
+        trusted = [round(100 * labels["trusted"].mean()) for labels in runs]
+        in_profit = sum((labels["bet_size"] * labels["net_ret"]).sum() > 0 for labels in runs)
+        rows.append([*luck_row(name, runs), spread(trusted), in_profit])
+    print_table(
+        ["100 symbols", "labels a run", "runs that ever bet", "sized", "trusted, %", "runs in profit"], rows
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
@@ -172,6 +189,7 @@ def main() -> None:
     luck(long_runs=not arguments.quick)
     edges(seeds)
     after_an_edge(seeds)
+    pools(seeds)
 
 
 if __name__ == "__main__":

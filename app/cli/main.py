@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from firsttouch import __version__
+from firsttouch.cli.change import change
 from firsttouch.cli.compare import compare
 from firsttouch.cli.config import config
 from firsttouch.cli.export import export
@@ -33,6 +34,7 @@ app = typer.Typer(
 app.command(cls=ReadingCommand)(replay)
 app.command(cls=ReadingCommand)(publish)
 app.command(cls=ReadingCommand)(run)
+app.command()(change)
 app.command()(tail)
 app.command()(export)
 app.command()(report)

@@ -29,7 +29,7 @@ from firsttouch.connectors.kafka.warm import WarmStart
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.storage.state import read_state
 from firsttouch.connectors.wire.encodings import Encoding
-from firsttouch.engine.config.changes import conflicts
+from firsttouch.engine.config.changes import changes, conflicts
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions, settings_that_run_code
 from firsttouch.engine.engine import Engine
@@ -178,12 +178,35 @@ async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest, warm: 
         # Where a setting was not allowed, the broker's default holds.
         if created := [name for name in topics.settings() if name not in counts]:
             await check_settings(admin, topics, created)
-    if app.settings != meta_topic.settings:
-        await meta_topic.append(app.settings)
+    await _store_settings(app, request)
+    return app
+
+
+async def change_app(
+    cluster: Cluster, topics: AppTopics, config: Config | None, assignments: Sequence[str]
+) -> bool:
+    """Stores new settings, as a worker that starts with them would. Returns whether they are new."""
+
+    async def change() -> bool:
+        found = await _find(cluster, topics, None)
+        request = AppRequest(found.stored.topic, config, assignments)
+        app = _continued(found, request, None)
+        await _store_settings(app, request)
+        return Config.from_dict(app.settings.config) != Config.from_dict(found.settings.config)
+
+    return await cluster.retrying(change)
+
+
+async def _store_settings(app: LiveApp, request: AppRequest) -> None:
+    meta_topic, before = app.meta_topic, _stored(app.meta_topic)[1]
+    if app.settings == before:
+        return
+    await meta_topic.append(app.settings)
     if app.settings != meta_topic.settings:
         # Another worker wrote at the same time. Check again, in case it claimed a symbol that we override.
-        _continued(LiveApp(cluster, topics, meta_topic, *_stored(meta_topic)), request, None)
-    return app
+        _continued(LiveApp(app.cluster, app.topics, meta_topic, *_stored(meta_topic)), request, None)
+    for change in changes(Config.from_dict(app.settings.config), Config.from_dict(before.config)):
+        log.warning("app %s: %s", app.topics.app, change)
 
 
 def _stored(meta_topic: MetaTopic) -> tuple[AppDefinition, AppSettings]:

@@ -27,7 +27,7 @@ class ClaimWriter:
 
     @property
     def settings(self) -> AppSettings | None:
-        """The app's settings, as read at the last claim or later."""
+        """The app's settings, at least as new as the last claim."""
         return self._meta_topic.settings
 
     async def claim(self, names: Iterable[str], partition: int) -> None:

@@ -4,10 +4,13 @@ It has one partition and is only appended to. A worker writes, then reads up to 
 the same first claim on a symbol.
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from typing import NoReturn
 
 from firsttouch.connectors.kafka.cluster import Cluster
+from firsttouch.connectors.kafka.errors import TRANSIENT
 from firsttouch.connectors.kafka.reading import PartitionReader, open_partition
 from firsttouch.connectors.kafka.records import (
     AppDefinition,
@@ -24,6 +27,8 @@ from firsttouch.engine.config.changes import conflicts, meta_changes
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.models.fitted import FittedModel
+
+_FOLLOW_SECONDS = 1.0
 
 
 class MetaTopic:
@@ -48,6 +53,16 @@ class MetaTopic:
     async def refresh(self) -> None:
         async with open_partition(self._cluster, self._topic, 0) as log:
             await self._read(log, *await log.bounds())
+
+    async def follow(self) -> NoReturn:
+        """Keeps reading, so that new settings reach a worker that has no cause to write."""
+        while True:
+            with suppress(*TRANSIENT):
+                async with self._cluster.attempt(), open_partition(self._cluster, self._topic, 0) as log:
+                    while True:
+                        await self._read(log, *await log.bounds())
+                        await asyncio.sleep(_FOLLOW_SECONDS)
+            await asyncio.sleep(_FOLLOW_SECONDS)
 
     async def append(self, record: StateRecord) -> None:
         async with self.writer() as append:

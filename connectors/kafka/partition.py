@@ -58,7 +58,7 @@ class PartitionOwner:
                 async with self._app.cluster.attempt():
                     await self._own()
             except SettingsChanged:
-                log.info("partition %d: changing to the settings that another worker stored", self.partition)
+                log.info("partition %d: changing to the app's new settings", self.partition)
             except TRANSIENT as error:
                 raise_if_denied(error)
                 if not isinstance(error, OffsetOutOfRangeError):

@@ -23,7 +23,7 @@ _SLOW_COMMIT_INTERVAL = 0.4
 
 
 class SettingsChanged(Exception):
-    """Another worker stored new settings. The partition must start again from its last commit."""
+    """The app has new settings. The partition must start again from its last commit."""
 
 
 class PartitionStream:
@@ -56,6 +56,9 @@ class PartitionStream:
 
     async def advance(self) -> None:
         pipeline = self._pipeline
+        if self._claims.settings != pipeline.settings:
+            await self.checkpoint()
+            raise SettingsChanged
         waiting = pipeline.offset != self._sent_offset
         seconds = min(max(self._until_commit(), 0.005), _IDLE_POLL) if waiting else _IDLE_POLL
         if records := await self._ticks.poll(seconds, self._poll_sizer.messages):

@@ -74,7 +74,10 @@ class Worker:
         watched: list[asyncio.Task[Any]] = [asyncio.create_task(self._stop.wait())]
         if self._options.until_end:
             watched.append(asyncio.create_task(self._wait_for_ends(await self._input_ends())))
-        watched += [asyncio.create_task(self._claims.serve()), asyncio.create_task(self._membership.keep())]
+        watched += map(
+            asyncio.create_task,
+            (self._claims.serve(), self._membership.keep(), self._app.meta_topic.follow()),
+        )
         try:
             while not any(task.done() for task in [*watched, *self._owners.values()]):
                 await asyncio.wait(watched, timeout=0.1, return_when=asyncio.FIRST_COMPLETED)

@@ -1,10 +1,18 @@
 """Settings that change while other workers of the app go on."""
 
+import msgpack
+import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 
+import firsttouch as ft
+from firsttouch.connectors.config_file import load_config
 from firsttouch.connectors.kafka.meta_topic import MetaTopic
 from firsttouch.connectors.kafka.records import Claim
-from support.live import BUSY, as_messages, assert_same_results, tape
+from firsttouch.connectors.storage.folder import read_run, read_table
+from firsttouch.connectors.storage.formats import with_nulls
+from firsttouch.engine.step import Step
+from support.live import BUSY, as_messages, assert_same_results, tape, with_quotes
 from support.workers import wait_until
 
 OVERRIDE = ("--set", "symbols.NEW.bars.ticks_per_bar=25")
@@ -57,3 +65,72 @@ def test_an_override_that_its_symbol_just_beats_is_refused_and_not_stored(app, m
     app.publish(LATE)
     app.run()
     assert_same_results(app.export(), app.replay(pd.concat([EARLY, LATE]), *BUSY))
+
+
+def test_a_swap_with_a_kill_on_each_side_of_it_loses_and_changes_no_row(app, tmp_path):
+    ticks, options = (
+        with_quotes(tape()),
+        (*BUSY, "--set", "meta.gate=false", "--set", "symbols.BBB.meta.cost_bps=1"),
+    )
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["return_5", "band_20"])
+    ft.save_model(
+        LogisticRegression().fit(X, X.band_20 > 0), path := tmp_path / "m.ftm", trained_until="2020"
+    )
+    swap = ("--set", f"meta.model=file:{path}", "--set", "meta.cost_bps=2", "--set", "fills.latency=300ms")
+
+    def send(start, stop):
+        app.broker.produce(app.topic, as_messages(ticks[start:stop], lambda row: msgpack.packb(given(row))))
+
+    def given(row):
+        return {key: value for key, value in row.items() if value == value}
+
+    def labels_come(worker):
+        wait_until(lambda: worker.metric("firsttouch_rows_total", table="labels"), "labels")
+
+    app.broker.create_topic(app.topic)
+    send(0, 4000)
+    worker = app.start(*options, "--session-timeout", "3s")
+    labels_come(worker)
+    worker.kill()
+    worker = app.start("--session-timeout", "3s")
+    worker.wait_for("ready at offset")
+    for start in range(4000, 12_000, 500):
+        send(start, start + 500)
+        if start == 7000:
+            assert "has the new settings" in app.command("change", *swap).out
+    offset = int(worker.wait_for(r"from offset (\d+) on, meta\.model was 'logistic'"))
+    send(12_000, 14_000)
+    wait_until(
+        lambda: any(row["model"] != "logistic" for row in app.rows("labels")), "the new model's labels"
+    )
+    worker.kill()
+    send(14_000, len(ticks))
+    assert "is unchanged" in app.command("change", *swap).out
+    app.run()
+
+    engine = ft.Engine(load_config(None, options[1::2]))
+    first = engine.process(ticks[:offset])
+    engine = ft.Engine.restore(engine.snapshot(), load_config(engine.config, swap[1::2]))
+    expected, exported = Step.join([first, engine.process(ticks[offset:])]), app.export()
+    for name in ("bars", "signals", "labels", "positions"):
+        assert read_table(exported, name).equals(with_nulls(expected.table(name))), name
+    assert expected.signals.model.nunique() == 2
+
+
+def test_a_change_that_the_state_cannot_take_is_refused(app):
+    app.publish(EARLY)
+    app.run(*BUSY)
+    refused = app.command("change", "--set", "meta.cost_bps=1", "--set", "barriers.stop_loss=2")
+    assert refused.code == 1 and "barriers.stop_loss was 1.0" in refused.err
+    assert read_run(app.export())["config"]["meta"]["cost_bps"] == 0
+
+
+def test_a_pool_of_all_symbols_starts_warm_with_a_new_symbol_first(app, tmp_path):
+    pool = (*BUSY, "--set", "groups.all.symbols=*", "--set", "groups.all.pool=true")
+    ticks = tape()
+    ticks.loc[6000::5, "symbol"] = "ABC"
+    ticks["price"] = ticks.price.mask(ticks.symbol == "ABC", tape(symbols=["ABC"]).price)
+    app.replay(ticks[:6000], *pool, "--state", state := tmp_path / "state")
+    app.publish(ticks[6000:], "--partitions", 2, *pool)
+    app.run("--state", state)
+    assert_same_results(app.export(), app.replay(ticks[6000:], "--state", state))

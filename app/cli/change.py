@@ -1,0 +1,28 @@
+"""`firsttouch change`."""
+
+from typing import Any
+
+from firsttouch.cli.kafka_options import AppName, with_cluster
+from firsttouch.cli.options import Assignments, ConfigFile
+from firsttouch.terminal import printable
+
+
+@with_cluster
+def change(
+    cluster: Any, app: AppName = "firsttouch", config_file: ConfigFile = None, assignments: Assignments = None
+) -> None:
+    """Change a live app's meta-model, costs or fills while its workers go on.
+
+    Each partition changes at one input offset, which its worker logs.
+    """
+    from firsttouch.connectors.config_file import load_config
+    from firsttouch.connectors.kafka import tasks
+    from firsttouch.connectors.kafka.app import change_app
+    from firsttouch.connectors.kafka.topics import AppTopics
+
+    config = load_config(config_file) if config_file else None
+    is_changed = tasks.run(change_app(cluster, AppTopics(app), config, assignments or ()))
+    outcome = (
+        "has the new settings. Its workers take them up within seconds" if is_changed else "is unchanged"
+    )
+    print(printable(f"App {app} {outcome}."))
