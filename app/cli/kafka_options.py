@@ -4,9 +4,12 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from firsttouch.connectors.kafka.schema_registry import SchemaRegistry
 
 AppName = Annotated[
     str,
@@ -46,6 +49,14 @@ _SECURITY = [
     _flag("sasl_extensions", str | None, "NAME=VALUE,...", "Sent to the broker with the token."),
     _flag("allow_cleartext_login", bool, None, "Send a password or token without TLS.", default=False),
 ]
+_REGISTRY = [
+    _flag("schema_registry", str | None, "URL", "Read Avro, and write it if asked, with this registry."),
+    _flag("schema_registry_user", str | None, "NAME", "The user or API key to log in to it as."),
+    _flag(
+        "schema_registry_password_file", Path | None, "FILE", "Or set FIRSTTOUCH_SCHEMA_REGISTRY_PASSWORD."
+    ),
+    _flag("schema_registry_ca", Path | None, "FILE", "Also trust this PEM file for it."),
+]
 
 
 def with_cluster(command: Callable[..., None]) -> Callable[..., None]:
@@ -60,17 +71,41 @@ def with_cluster(command: Callable[..., None]) -> Callable[..., None]:
         # aiokafka logs each retry as an error, and at DEBUG the bytes of a login.
         logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
         security = {flag.name: arguments.pop(flag.name) for flag in _SECURITY}
-        command(cluster=Cluster.of(arguments.pop("brokers"), **security), **arguments)
+        cluster = Cluster.of(arguments.pop("brokers"), **security)
+        registry = [arguments.pop(flag.name) for flag in _REGISTRY]
+        if any(registry):
+            cluster.registry = _schema_registry(*registry, cleartext=security["allow_cleartext_login"])
+        command(cluster=cluster, **arguments)
 
     own = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for name, parameter in inspect.signature(command).parameters.items()
         if name != "cluster"
     ]
-    parameters = [_BROKERS, *own, *_SECURITY]
+    parameters = [_BROKERS, *own, *_SECURITY, *_REGISTRY]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
+
+
+def _schema_registry(
+    url: str | None, user: str | None, password_file: Path | None, ca: Path | None, *, cleartext: bool
+) -> "SchemaRegistry":
+    from importlib.util import find_spec
+
+    from firsttouch.connectors.kafka.errors import LiveError
+    from firsttouch.connectors.kafka.registry_client import RegistryClient
+
+    if not url:
+        raise LiveError("a schema registry's login or authority needs --schema-registry")
+    client = RegistryClient(
+        url, user=user, password_file=password_file, tls_ca=ca, allow_cleartext_login=cleartext
+    )
+    if not find_spec("fastavro"):
+        raise LiveError("--schema-registry needs fastavro: pip install 'firsttouch[avro]'")
+    from firsttouch.connectors.kafka.schema_registry import SchemaRegistry
+
+    return SchemaRegistry(client)
 
 
 def choice(flag: str, value: str, choices: tuple[str, ...]) -> Any:

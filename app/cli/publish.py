@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,6 +24,7 @@ from firsttouch.terminal import printable
 if TYPE_CHECKING:
     from firsttouch.connectors.kafka.publish import Published
 
+_SYMBOLS_SHOWN = 5
 _ONLY_QUOTES = (
     "These were all quotes. To label them at the mid, as a replay of them would, "
     "give `firsttouch run` --set ticks.price=mid."
@@ -55,19 +57,22 @@ def publish(
         ),
     ] = None,
     tick_format: Annotated[
-        str, typer.Option("--format", metavar="frames|msgpack|json", help="Many ticks a message, or one.")
+        str,
+        typer.Option("--format", metavar="frames|msgpack|json|avro", help="Many ticks a message, or one."),
     ] = "frames",
     frame_ticks: Annotated[
         int, typer.Option(min=1, max=100_000, metavar="N", help="The most ticks in a frame.")
     ] = 1000,
+    again: Annotated[bool, typer.Option("--again", help="Also send the ticks that the topic has.")] = False,
     config_file: ConfigFile = None,
     assignments: Assignments = None,
     replicas: Replicas = None,
 ) -> None:
     """Send tick files to a Kafka topic.
 
-    Give it the workers' config if that has groups, since a group's members must share a key, or
-    features.columns, since only those columns of the ticks are sent.
+    It goes on from what is already in the topic, so it is safe to run again. Give it the workers' config if
+    that has groups, since a group's members must share a key, or features.columns, since only those columns
+    of the ticks are sent.
     """
     from firsttouch.connectors.config_file import load_config
     from firsttouch.connectors.kafka import tasks
@@ -79,8 +84,9 @@ def publish(
         topic=topic,
         partitions=partitions,
         replicas=replicas,
-        tick_format=choice("--format", tick_format, ("frames", "msgpack", "json")),
+        tick_format=choice("--format", tick_format, ("frames", "msgpack", "json", "avro")),
         frame_ticks=frame_ticks,
+        again=again,
         speed=_speed(speed),
         longest_pause=seconds("--longest-pause", longest_pause),
         heartbeat=None if heartbeat is None else round(seconds("--heartbeat", heartbeat, 0.001) * 10**9),
@@ -102,13 +108,14 @@ def publish(
     try:
         tasks.run(publish(cluster, stream, config, options, done))
     except BaseException:
-        if done.ticks:
+        if sent := done.rows.total():
+            way_on = "without --again " * again + "to go on from there"
             print(
-                f"firsttouch: stopped early; at least the first {done.ticks:,} ticks are in {topic}",
-                file=sys.stderr,
+                f"firsttouch: stopped early, with {sent:,} rows sent. Run it again {way_on}", file=sys.stderr
             )
         raise
-    warnings = [_ONLY_QUOTES] if done.quotes == done.ticks > 0 and stream.warnings else stream.warnings
+    only_quotes = done.rows["quote"] and not (done.rows["trade"] or done.rows["candle"])
+    warnings = [_ONLY_QUOTES] if only_quotes and stream.warnings else stream.warnings
     for line in [*stream.assumptions, *_outcome(done, topic), *warnings]:
         print(printable(line))
 
@@ -127,12 +134,37 @@ def _speed(text: str) -> float | None:
 
 def _outcome(done: "Published", topic: str) -> list[str]:
     used = f", on {len(done.partitions_used)} of its {done.partitions} partitions" * (done.partitions > 1)
-    sent = f"{done.ticks - done.quotes:,} ticks" + f" and {done.quotes:,} quotes" * bool(done.quotes)
-    sent += "".join(f", {count:,} {name}" for name, count in done.others.items() if count)
-    lines = [f"Sent {sent} in {done.messages:,} messages to {topic}{used}."]
+    rows = done.rows
+    sent = f"{rows['trade'] + rows['candle']:,} ticks" + f" and {rows['quote']:,} quotes" * bool(
+        rows["quote"]
+    )
+    others = {
+        "events": rows["event"],
+        "adjustments": rows["adjustment"] + rows["break"],
+        "clock rows": rows["clock"],
+    }
+    sent += "".join(f", {count:,} {name}" for name, count in others.items() if count)
+    lines = [f"Sent {sent} in {done.messages:,} messages to {topic}{used}.", *_not_sent_again(done, topic)]
     for what, counts in (("Skipped", done.skipped), ("Unreadable, and not sent", done.unread)):
         if counts.total():
             lines.append(f"{what}: {', '.join(f'{n:,} {reason}' for reason, n in counts.most_common() if n)}")
     for reject in done.first_unread:
         lines.append(f"  {reject.place.file}, line {reject.place.line}: {reject.detail or reject.reason}")
     return lines
+
+
+def _not_sent_again(done: "Published", topic: str) -> Iterator[str]:
+    if done.already_there:
+        yield f"Already in {topic}, and not sent again: {done.already_there:,} rows. --again sends them too."
+    if old := done.taken_as_deleted:
+        symbols = [symbol or "every symbol" for symbol, _ in old.most_common(_SYMBOLS_SHOWN)]
+        more = f" and {len(old) - len(symbols):,} more" * (len(old) > len(symbols))
+        yield (
+            f"Older than what retention has kept, and so taken as sent: {old.total():,} rows, "
+            f"of {', '.join(symbols)}{more}. --again sends them too."
+        )
+    if emptied := done.partitions_used.intersection(done.emptied):
+        yield (
+            f"Retention had deleted all ticks of partition {', '.join(map(str, sorted(emptied)))}, "
+            "so there was no telling whether these were sent there before."
+        )

@@ -32,7 +32,7 @@ def run(
         bool, typer.Option("--until-end", help="Stop once all that is in the topic now is committed.")
     ] = False,
     out_format: Annotated[
-        str | None, typer.Option(metavar="msgpack|json", help="How rows are encoded. Default: msgpack.")
+        str | None, typer.Option(metavar="msgpack|json|avro", help="How rows are encoded. Default: msgpack.")
     ] = None,
     metrics_host: Annotated[
         str, typer.Option(metavar="HOST", help="For /metrics and /health.")
@@ -72,6 +72,7 @@ def run(
     from firsttouch.connectors.config_file import load_config
     from firsttouch.connectors.kafka import tasks
     from firsttouch.connectors.kafka.app import AppRequest, open_app
+    from firsttouch.connectors.kafka.errors import LiveError
     from firsttouch.connectors.kafka.metrics import serve_metrics
     from firsttouch.connectors.kafka.options import WorkerOptions
     from firsttouch.connectors.kafka.topics import AppTopics
@@ -83,7 +84,7 @@ def run(
         config=load_config(config_file) if config_file else None,
         assignments=assignments or (),
         read_options=read_options,
-        encoding=choice("--out-format", out_format, ("msgpack", "json")) if out_format else None,
+        encoding=choice("--out-format", out_format, ("msgpack", "json", "avro")) if out_format else None,
         state=state,
         replicas=replicas,
         accept_lost_rows=accept_lost_rows,
@@ -99,6 +100,8 @@ def run(
         accept_drift=accept_drift,
         accept_lost_rows=accept_lost_rows,
     )
+    if out_format == "avro" and not cluster.registry:
+        raise LiveError("--out-format avro needs --schema-registry")
     patience = seconds("--wait", wait)
 
     async def work() -> None:

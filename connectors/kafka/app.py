@@ -28,7 +28,7 @@ from firsttouch.connectors.kafka.topics import (
 from firsttouch.connectors.kafka.warm import WarmStart
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.storage.state import read_state
-from firsttouch.connectors.wire.encodings import Encoding
+from firsttouch.connectors.wire.encodings import RowFormat
 from firsttouch.engine.config.changes import changes, conflicts
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions, settings_that_run_code
@@ -47,7 +47,7 @@ class AppRequest:
     config: Config | None = None
     assignments: Sequence[str] = ()
     read_options: dict[str, Any] = field(default_factory=dict)
-    encoding: Encoding | None = None
+    encoding: RowFormat | None = None
     state: Path | None = None
     replicas: int | None = None
     accept_lost_rows: bool = False
@@ -94,6 +94,10 @@ class LiveApp:
                 f"has {count} now, which moves symbols away from their state. Send the ticks to a new topic "
                 "and run a new --app on it; --state starts that one warm"
             )
+
+
+def registry_needed() -> LiveError:
+    return LiveError("this app reads Avro, so give --schema-registry each time. Its address is never stored")
 
 
 async def find_app(cluster: Cluster, topics: AppTopics, config: Config | None = None) -> LiveApp:
@@ -260,6 +264,10 @@ def _continued(app: LiveApp, request: AppRequest, warm: WarmState | None) -> Liv
     settings = AppSettings(
         config.to_dict(), request.read_options or stored.read_options, request.encoding or stored.encoding
     )
+    if app.cluster.registry:
+        settings.reads_avro = True
+    elif stored.reads_avro:
+        raise registry_needed()
     if settings.read_options != stored.read_options:
         log.warning("the reader flags changed; messages that app %s has read are not read again", name)
     return LiveApp(

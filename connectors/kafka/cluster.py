@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from time import monotonic
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
@@ -23,6 +23,9 @@ from firsttouch.connectors.kafka.errors import (
 )
 from firsttouch.connectors.kafka.security import Security, SecurityFlags
 from firsttouch.connectors.kafka.tasks import close, task_scope
+
+if TYPE_CHECKING:
+    from firsttouch.connectors.kafka.schema_registry import SchemaRegistry
 
 T = TypeVar("T")
 
@@ -53,6 +56,7 @@ class Cluster:
 
     def __init__(self, brokers: str, security: Security | None = None) -> None:
         self.brokers = brokers
+        self.registry: SchemaRegistry | None = None
         self._security = security or Security()
         self._brokers = Brokers(brokers, self._security)
 

@@ -57,6 +57,8 @@ class Committer:
 
     async def commit(self, output: PipelineOutput, snapshot: PartitionSnapshot | None = None) -> None:
         app, producer = self._app, self._producer
+        if output.avro_schemas and app.cluster.registry:
+            output = await app.cluster.registry.write_rows(app.topics, output)
         parts = await asyncio.to_thread(self._encoded, snapshot) if snapshot else []
         await producer.begin_transaction()
         # 1. The rows and the snapshot.

@@ -44,6 +44,7 @@ _COUNTERS = {
 _GAUGES = {
     "streaming": ("1 once the partition is restored and running.", []),
     "lag": ("Offsets between the last commit and the end of the partition.", []),
+    "lag_seconds": ("How long the oldest uncommitted message has been known to wait.", []),
     "last_tick_timestamp_seconds": ("The event time of the newest tick.", []),
     "symbols": ("Symbols with state.", []),
     "mostly_rejected_symbols": ("Symbols whose recent ticks are mostly being rejected.", []),
@@ -80,6 +81,7 @@ def _samples(monitor: PartitionMonitor) -> Iterator[Sample]:
     yield "breaks", [], stats.breaks
     yield "mostly_rejected_symbols", [], len(monitor.symbol_health.mostly_rejected(monotonic()))
     yield "lag", [], monitor.lag
+    yield "lag_seconds", [], monitor.lag_seconds
     yield "last_tick_timestamp_seconds", [], None if stats.clock is None else stats.clock / SECOND
     yield "symbols", [], stats.symbols
     yield "open_barriers", [], stats.open
@@ -124,10 +126,20 @@ def metric_families(app: str, monitors: Sequence[PartitionMonitor]) -> list[Metr
     return [*families.values(), commits]
 
 
+def _registry_wait(worker: Worker, app: str) -> Metric:
+    text = "How long the worker has been waiting for the schema registry."
+    family = GaugeMetricFamily("firsttouch_schema_registry_wait_seconds", text, labels=["app"])
+    waiting = worker.registry and worker.registry.waiting()
+    family.add_metric([app], waiting[0] if waiting else 0)
+    return family
+
+
 def _health(worker: Worker, *, strict: bool) -> tuple[int, bytes]:
-    """A restart cannot mend a symbol's feed and would pause the others, so "degraded" fails only if asked."""
+    """A restart mends neither a symbol's feed nor the schema registry, so those fail only if asked."""
     if problem := worker.problem():
         return 503, f"{problem}\n".encode()
+    if waiting := worker.registry and worker.registry.waiting():
+        return 503 if strict else 200, f"waiting, for {waiting[0]:.0f} s now: {waiting[1]}\n".encode()
     found = [one for monitor in worker.monitors for one in monitor.symbol_health.mostly_rejected(monotonic())]
     lines = [f"degraded: {one}" for one in found[:_SYMBOLS_NAMED]] or ["ok"]
     if len(found) > _SYMBOLS_NAMED:
@@ -143,7 +155,7 @@ def serve_metrics(worker: Worker, app: str, host: str, port: int | None) -> Iter
         """Gives Prometheus the metrics of the partitions that the worker has now."""
 
         def collect(self) -> list[Metric]:
-            return metric_families(app, worker.monitors)
+            return [*metric_families(app, worker.monitors), _registry_wait(worker, app)]
 
     registry = CollectorRegistry()
     registry.register(Partitions())

@@ -1,6 +1,7 @@
 """What is known of a partition, for the log, the metrics and the health check."""
 
 import logging
+from collections import deque
 from collections.abc import Mapping
 from time import monotonic, thread_time
 
@@ -18,6 +19,7 @@ COMMIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, floa
 
 _STATS_INTERVAL = 2.0
 _MOST_NOTES = 20
+_MOST_ENDS = 86_400
 
 
 class PartitionMonitor:
@@ -33,6 +35,9 @@ class PartitionMonitor:
         self.offset: int | None = None
         """The next input offset, as committed."""
         self.end: int | None = None
+        self._behind_since: float | None = None
+        self._ends = deque[tuple[float, int]]()
+        """When the partition was seen to have each end that has yet to be committed, about once a second."""
         self.rows: dict[str, int] = {}
         self.stats = PartitionStats()
         self.symbol_health = SymbolHealth(partition)
@@ -57,6 +62,19 @@ class PartitionMonitor:
     @property
     def lag(self) -> int | None:
         return None if self.offset is None or self.end is None else max(0, self.end - self.offset)
+
+    @property
+    def lag_seconds(self) -> float:
+        """How long ago the oldest uncommitted message was first seen to be there."""
+        return 0.0 if (since := self._behind_since) is None else monotonic() - since
+
+    def _note_end(self) -> None:
+        ends, now = self._ends, monotonic()
+        while ends and ends[0][1] <= (self.offset or 0):
+            ends.popleft()
+        if self.end and self.lag and len(ends) < _MOST_ENDS and (not ends or now - ends[-1][0] >= 1):
+            ends.append((now, self.end))
+        self._behind_since = ends[0][0] if ends else None
 
     def restored(self, pipeline: Pipeline) -> None:
         self._ticks_noted = pipeline.ticks
@@ -91,6 +109,7 @@ class PartitionMonitor:
 
     def observe(self, pipeline: Pipeline, end: int | None, *, at_checkpoint: bool = False) -> None:
         self.end, self.backlog_bytes = end, pipeline.backlog
+        self._note_end()
         self.ticks_read += pipeline.ticks - self._ticks_noted
         self._ticks_noted = pipeline.ticks
         if self.streaming and self.lag == 0:

@@ -123,11 +123,7 @@ class ClientCredentials:
         form = {"grant_type": "client_credentials"} | ({"scope": scope} if scope else {})
         headers = {"Authorization": f"Basic {login}", "Accept": "application/json"}
         self._request = partial(urllib.request.Request, url, urlencode(form).encode(), headers)
-        # A redirect would take the secret elsewhere, and a proxy could read it unless TLS hides it.
-        proxies = urllib.request.ProxyHandler(None if urlsplit(url).scheme == "https" else {})
-        self._opener = urllib.request.build_opener(
-            _NoRedirects, proxies, urllib.request.HTTPSHandler(context=tls)
-        )
+        self._opener = opener_for_secrets(url, tls)
 
     def __call__(self) -> Token:
         asked_at = time()
@@ -163,6 +159,12 @@ class ClientCredentials:
             f"{self._server} gave no token to {self._client!r} ({status}). Check --sasl-user, its secret, "
             "--sasl-scope and --sasl-token-url"
         )
+
+
+def opener_for_secrets(url: str, tls: ssl.SSLContext) -> urllib.request.OpenerDirector:
+    """A redirect would take a secret elsewhere, and a proxy could read it unless TLS hides it."""
+    proxies = urllib.request.ProxyHandler(None if urlsplit(url).scheme == "https" else {})
+    return urllib.request.build_opener(_NoRedirects, proxies, urllib.request.HTTPSHandler(context=tls))
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):

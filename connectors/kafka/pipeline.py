@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 from zlib import crc32
@@ -11,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from firsttouch.connectors.kafka.admission import Admission
-from firsttouch.connectors.kafka.app import LiveApp
+from firsttouch.connectors.kafka.app import LiveApp, registry_needed
 from firsttouch.connectors.kafka.own_code import stored_config
 from firsttouch.connectors.kafka.reading import KafkaRecords
-from firsttouch.connectors.kafka.record_batches import ParsedRecord
+from firsttouch.connectors.kafka.record_rejects import as_sent, with_record_rejects
 from firsttouch.connectors.kafka.records import AppSettings, PartitionSnapshot, Position
 from firsttouch.connectors.kafka.sending import KeyAndValue
 from firsttouch.connectors.kafka.sent_ahead import SentAheadFilter
@@ -25,7 +24,8 @@ from firsttouch.connectors.sources.written_keys import own_columns
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.connectors.wire.decoded import DecodedBatch
 from firsttouch.connectors.wire.decoder import Decoder
-from firsttouch.connectors.wire.rejects import MAX_REJECT_BYTES, encode_rejects, within_limit
+from firsttouch.connectors.wire.encodings import UNKNOWN_SCHEMA, Encoding
+from firsttouch.connectors.wire.rejects import MAX_REJECT_BYTES, encode_rejects
 from firsttouch.connectors.wire.rows import encode_rows, rows_to_table
 from firsttouch.engine.engine import Engine
 from firsttouch.engine.status import SymbolStatus
@@ -42,6 +42,8 @@ class PipelineOutput(NamedTuple):
     position: Position
     messages: dict[str, list[KeyAndValue]]
     rejects: pa.Table | None
+    avro_schemas: Mapping[str, pa.Schema] | None = None
+    """Each table's, if the messages are to be sent as Avro."""
 
 
 class Pipeline:
@@ -66,6 +68,8 @@ class Pipeline:
         self._decoder = Decoder(reader, options, own_columns(config))
         self._admission = Admission(partition, config, self.engine.symbols)
         self._seen = SeenTicks.from_state(snapshot.seen)
+        self._has_registry = app.cluster.registry is not None
+        self._met_unknown_schema = False
         self._warm = app.warm
         self._still_warm = app.warm.waiting(config, self.engine.symbols) if app.warm else {}
         self._drained = snapshot.position
@@ -90,11 +94,23 @@ class Pipeline:
         """How vendors' messages have been read."""
         return self._decoder.reader.assumptions
 
+    @property
+    def needs_snapshot(self) -> bool:
+        """Whether a recovery could get other rows from the input since the last snapshot.
+
+        Its calendar library may differ, and an id that the schema registry did not know may be given out.
+        """
+        return self.engine.outruns_snapshot or self._met_unknown_schema
+
     def decode(self, records: KafkaRecords) -> list[DecodedBatch]:
+        if self.settings.reads_avro and not self._has_registry:
+            raise registry_needed()
+        if self._has_registry and not self.settings.reads_avro:
+            records = list(map(as_sent, records))
         partition = self.partition
         values = [record.value for record in records]
         runs = self._decoder.decode(values, lambda n: Place(None, None, partition, records[n].offset))
-        return [_with_record_rejects(run, records) if run.batch.unread else run for run in runs]
+        return [with_record_rejects(run, records) if run.batch.unread else run for run in runs]
 
     def names_to_claim(self, runs: Sequence[DecodedBatch], records: KafkaRecords) -> list[str]:
         return self._admission.names_to_claim(runs, records)
@@ -131,6 +147,7 @@ class Pipeline:
             self.skipped.update(batch.skipped)
         for reject in batch.unread:
             self.unread[reject.reason] += 1
+            self._met_unknown_schema |= reject.reason == UNKNOWN_SCHEMA
             self.backlog += len(reject.payload or b"")
         if step.count("rejects"):
             self._reject_offsets += [reject.place.offset for reject in batch.unread]
@@ -166,12 +183,13 @@ class Pipeline:
         """The rows since the last call. A reject is shortened to fit in `max_reject_bytes` bytes."""
         rows, digest = dict(self._drained.rows), self._drained.digest
         messages: dict[str, list[KeyAndValue]] = {}
-        rejects = None
+        rejects, is_avro = None, self.settings.encoding == "avro"
+        encoding: Encoding = "json" if self.settings.encoding == "json" else "msgpack"
         for name, table in self._take_tables().items():
             if name == "rejects":
-                rejects, values = table, encode_rejects(table, self.settings.encoding, max_reject_bytes)
+                rejects, values = table, encode_rejects(table, encoding, max_reject_bytes)
             else:
-                values = encode_rows(table, self.settings.encoding)
+                values = encode_rows(table, encoding)
             keys = table["symbol"].cast(pa.binary()).to_numpy().tolist()
             if not (unsent := self.sent_ahead.unsent(name, list(zip(keys, values, strict=True)))):
                 continue
@@ -180,7 +198,7 @@ class Pipeline:
             if name != "rejects":
                 digest = (digest + sum(map(crc32, map(itemgetter(1), unsent)))) % 2**63
         self._drained = Position(self.offset, self._last, rows, digest)
-        return PipelineOutput(self._drained, messages, rejects)
+        return PipelineOutput(self._drained, messages, rejects, self.engine.schemas if is_avro else None)
 
     def _take_tables(self) -> dict[str, pa.Table]:
         """The tables that have new rows."""
@@ -200,6 +218,7 @@ class Pipeline:
     def snapshot(self) -> PartitionSnapshot:
         """Call it right after `drain`."""
         assert not self._steps and not self._added_rows and self._drained.offset == self.offset
+        self._met_unknown_schema = False
         return PartitionSnapshot(
             position=self._drained,
             settings=self.settings,
@@ -210,12 +229,3 @@ class Pipeline:
             skipped=dict(self.skipped),
             sent_ahead=self.sent_ahead.to_state(),
         )
-
-
-def _with_record_rejects(run: DecodedBatch, records: KafkaRecords) -> DecodedBatch:
-    """The decoder sees a record that could not be unpacked as empty. This puts in the real cause."""
-    causes = {one.offset: one.reject for one in records if isinstance(one, ParsedRecord) and one.reject}
-    unread = run.batch.unread
-    if causes:
-        unread = [causes.get(one.place.offset or 0, one)._replace(place=one.place) for one in unread]
-    return run._replace(batch=replace(run.batch, unread=list(map(within_limit, unread))))

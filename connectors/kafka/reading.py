@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
@@ -12,6 +13,9 @@ from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS, Cluster
 from firsttouch.connectors.kafka.fetching import Fetched, fetch
 from firsttouch.connectors.kafka.poll_size import PollSizer
 from firsttouch.connectors.kafka.record_batches import KafkaRecord, Unpacked
+
+if TYPE_CHECKING:
+    from firsttouch.connectors.kafka.schema_registry import SchemaRegistry
 
 KafkaRecords = list[KafkaRecord]
 
@@ -24,13 +28,16 @@ _offset_of = attrgetter("offset")
 class PartitionReader:
     """Reads one partition, and knows its position in it."""
 
-    def __init__(self, consumer: AIOKafkaConsumer, where: TopicPartition) -> None:
+    def __init__(
+        self, consumer: AIOKafkaConsumer, where: TopicPartition, registry: "SchemaRegistry | None"
+    ) -> None:
         self.where = where
         self.position = 0
         """The next offset to read. It passes transaction markers and aborted messages too."""
         self.end: int | None = None
         """The partition's end as of the last fetch."""
         self._consumer = consumer
+        self._registry = registry
         self._committed_end = 0
         self._fetching: asyncio.Task[Fetched] | None = None
         self._fetched: Iterator[Unpacked] = iter(())
@@ -59,7 +66,19 @@ class PartitionReader:
             self._fetching = None
 
     async def poll(self, seconds: float, limit: int | None = None) -> KafkaRecords:
-        """Waits up to `seconds` if nothing has been fetched. Call `seek` before the first poll."""
+        """Waits up to `seconds` if nothing has been fetched. Call `seek` before the first poll.
+
+        With a schema registry, Avro comes as msgpack. The position stops at any that must wait for it.
+        """
+        records = await self._poll(seconds, limit)
+        if self._registry is None:
+            return records
+        translated = await self._registry.read(records)
+        if len(translated) < len(records):
+            self.seek(records[len(translated)].offset)
+        return translated
+
+    async def _poll(self, seconds: float, limit: int | None) -> KafkaRecords:
         if (records := self._take(limit)) is not None:
             return records
         self._fetching = self._fetching or self._fetch(self.position)
@@ -118,7 +137,7 @@ class PartitionReader:
 @asynccontextmanager
 async def open_partition(cluster: Cluster, topic: str, partition: int) -> AsyncIterator[PartitionReader]:
     async with cluster.consumer() as consumer:
-        reader = PartitionReader(consumer, TopicPartition(topic, partition))
+        reader = PartitionReader(consumer, TopicPartition(topic, partition), cluster.registry)
         try:
             yield reader
         finally:

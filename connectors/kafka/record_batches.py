@@ -44,13 +44,15 @@ class KafkaRecord(Protocol):
 
 @dataclass(slots=True)
 class ParsedRecord:
-    """A record that was read here. One that cannot be used has a `reject` and no value."""
+    """A record that is not as aiokafka gave it. One that cannot be used has a `reject` and no value."""
 
     offset: int
     timestamp: int
     key: bytes | None = None
     value: bytes | None = None
     reject: Reject | None = None
+    avro: bytes | None = None
+    """The message as it was sent, if `value` has been made from Avro."""
 
 
 class Unpacked(NamedTuple):

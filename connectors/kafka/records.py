@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from firsttouch.connectors.wire.encodings import UNDECODABLE, Encoding
+from firsttouch.connectors.wire.encodings import UNDECODABLE, RowFormat
 from firsttouch.engine.errors import SnapshotError
 
 VERSION = 2
@@ -33,7 +33,9 @@ class AppSettings(StateRecord, tag="settings"):
 
     config: dict[str, Any]
     read_options: dict[str, Any]
-    encoding: Encoding
+    encoding: RowFormat
+    reads_avro: bool | msgspec.UnsetType = msgspec.UNSET
+    """Whether the app has been given a schema registry. A stored address could steal a worker's login."""
 
 
 class WarmState(msgspec.Struct):

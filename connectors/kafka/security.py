@@ -112,16 +112,19 @@ def _login(flags: SecurityFlags) -> dict[str, Any]:
 def _credentials(flags: SecurityFlags) -> tuple[str, str]:
     if not flags.sasl_user:
         raise LiveError("--sasl needs --sasl-user")
-    password = os.environ.get(PASSWORD_VARIABLE, "")
-    if path := flags.sasl_password_file:
-        try:
-            password = path.read_text("utf-8-sig").rstrip("\n")
-        except (OSError, UnicodeDecodeError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "not UTF-8 text"
-            raise LiveError(f"--sasl-password-file {path}: {cause}") from None
+    password = read_password("--sasl-password-file", flags.sasl_password_file, PASSWORD_VARIABLE)
     if not password:
         raise LiveError(f"--sasl needs a password, in {PASSWORD_VARIABLE} or in --sasl-password-file")
     return flags.sasl_user, password
+
+
+def read_password(flag: str, path: Path | None, variable: str) -> str:
+    """From the file if one is given, or else from the environment."""
+    try:
+        return path.read_text("utf-8-sig").rstrip("\n") if path else os.environ.get(variable, "")
+    except (OSError, UnicodeDecodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "not UTF-8 text"
+        raise LiveError(f"{flag} {path}: {cause}") from None
 
 
 def _token_provider(flags: SecurityFlags) -> TokenProvider:
@@ -130,7 +133,7 @@ def _token_provider(flags: SecurityFlags) -> TokenProvider:
         return TokenProvider(TokenFunction(flags.sasl_token_function), extensions)
     if flags.sasl_token_function or not (url := flags.sasl_token_url):
         raise LiveError("--sasl OAUTHBEARER needs either --sasl-token-url or --sasl-token-function")
-    _check_token_url(url, allow_cleartext=flags.allow_cleartext_login)
+    check_url("--sasl-token-url", url, allow_cleartext=flags.allow_cleartext_login)
     # The brokers may have a private authority while the token server has a public one, or the same.
     tls = ssl.create_default_context()
     if flags.tls_ca:
@@ -138,7 +141,7 @@ def _token_provider(flags: SecurityFlags) -> TokenProvider:
     return TokenProvider(ClientCredentials(url, *_credentials(flags), flags.sasl_scope, tls), extensions)
 
 
-def _check_token_url(url: str, *, allow_cleartext: bool) -> None:
+def check_url(flag: str, url: str, *, allow_cleartext: bool) -> None:
     try:
         parts = urlsplit(url)
         host = parts.hostname if parts.port != 0 and re.fullmatch(r"[!-~]+", url) else None
@@ -146,9 +149,9 @@ def _check_token_url(url: str, *, allow_cleartext: bool) -> None:
         host = None
     if not host or parts.scheme not in ("http", "https") or "@" in parts.netloc:
         # Not echoed: a URL may hold a password.
-        raise LiveError("--sasl-token-url: expected https://HOST/PATH, with no login in it")
+        raise LiveError(f"{flag}: expected https://HOST/PATH, with no login in it")
     if parts.scheme == "http" and not is_loopback(host) and not allow_cleartext:
-        raise LiveError(f"--sasl-token-url would send the secret to {host} in the clear. Use https. {_ALLOW}")
+        raise LiveError(f"{flag} would send the secret to {host} in the clear. Use https. {_ALLOW}")
 
 
 def _extensions(text: str | None) -> dict[str, str]:

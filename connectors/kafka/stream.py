@@ -116,8 +116,7 @@ class PartitionStream:
     async def _begin_commit(self, *, with_snapshot: bool) -> None:
         output, snapshot = self._pipeline.drain(self._committer.max_reject_bytes), None
         self._sent_offset, self._sent_at = output.position.offset, monotonic()
-        # A recovery must find the trading hours in the snapshot, since its calendar library may differ.
-        if with_snapshot or self._pipeline.engine.outruns_snapshot:
+        if with_snapshot or self._pipeline.needs_snapshot:
             snapshot = await asyncio.to_thread(self._pipeline.snapshot)
             self._snapshot_offset, self._snapshot_at = output.position.offset, monotonic()
             self._snapshot_seconds = self._snapshot_at - self._sent_at

@@ -38,6 +38,9 @@ class Worker:
 
     def __init__(self, app: LiveApp, options: WorkerOptions) -> None:
         self.monitors: list[PartitionMonitor] = []
+        self.registry = app.cluster.registry
+        if self.registry:
+            self.registry.waits_without_limit = True
         self._app = app
         self._options = options
         self._membership = Membership(app, options.session_timeout, self._wait_for_checkpoints, self._assign)

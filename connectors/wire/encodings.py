@@ -7,6 +7,12 @@ import msgspec
 SCHEMA_VERSION = 1
 
 Encoding = Literal["msgpack", "json"]
+RowFormat = Literal["msgpack", "json", "avro"]
+"""Avro is made from msgpack as it is sent, and turned back as it is fetched."""
+
+AVRO_MARK = b"\0"
+"""The first byte of an Avro message whose schema is in a registry."""
+UNKNOWN_SCHEMA = "unknown_schema"
 
 UNDECODABLE = (msgspec.MsgspecError, ValueError, OverflowError, RecursionError)
 """What msgspec raises on bad bytes. Invalid UTF-8 is a plain ValueError."""

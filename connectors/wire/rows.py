@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from firsttouch.connectors.wire.encodings import (
+    AVRO_MARK,
     SCHEMA_VERSION,
     UNDECODABLE,
     Encoding,
@@ -65,6 +66,8 @@ def decode_row(message: bytes | None) -> dict[str, Any]:
         row = {}
     version = row.pop("schema_version", None)
     if not isinstance(version, int):
+        if message and message.startswith(AVRO_MARK):
+            raise InputError("a row is in Avro. Give --schema-registry")
         raise InputError("a message is not one of firsttouch's rows")
     if version > SCHEMA_VERSION:
         raise InputError(later_version(version))

@@ -30,7 +30,9 @@ from firsttouch.engine.tables import schemas
 from support.live import as_messages, tape
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures" / "live"
-NO_APP = SimpleNamespace(own_code=frozenset(), warm=None, extensions=Extensions())
+NO_APP = SimpleNamespace(
+    own_code=frozenset(), warm=None, extensions=Extensions(), cluster=SimpleNamespace(registry=None)
+)
 
 
 def new_pipeline(encoding="msgpack"):

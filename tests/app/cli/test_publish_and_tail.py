@@ -98,7 +98,7 @@ def test_tail_follows_rows_as_they_are_committed(app, tmp_path):
         (["tail", "label"], "the nearest is labels"),
         (["publish", "--speed", "0"], "expected max, or a number above 0"),
         (["publish", "--heartbeat", "0"], "expected at least 0.001s"),
-        (["publish", "--format", "avro"], "expected frames|msgpack|json"),
+        (["publish", "--format", "xml"], "expected frames|msgpack|json"),
         (["publish", "no-such-file.csv"], "no-such-file.csv"),
         (["run", "--commit-interval", "soon"], "expected a duration"),
         (["run", "--app", "a/b"], "letters, digits"),

@@ -34,6 +34,7 @@ WORKER = [
 ]
 READER = [("topic", "INPUT", "read"), ("topic", "APP.*", "read")]
 PUBLISHER = [("topic", "INPUT", right) for right in ("create", "read", "write", "describe_configs")]
+PUBLISHER += [("transactional_id", "INPUT.*", "write")]
 
 
 @pytest.fixture(scope="module")

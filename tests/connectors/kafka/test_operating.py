@@ -129,7 +129,8 @@ def test_topics_are_created_so_that_nothing_expires_and_the_state_is_trimmed(app
     ] * 6
     state = [msgpack.unpackb(r.value, strict_map_key=False) for r in app.broker.consume(f"{app.name}.state")]
     assert [record["type"] for record in state] == ["snapshot", "progress"]
-    assert app.broker.group_offsets(app.name) == {0: len(app.broker.consume(app.topic))}
+    # The last offset is the mark of publish's commit.
+    assert app.broker.group_offsets(app.name) == {0: app.broker.consume(app.topic)[-1].offset + 2}
 
 
 def test_a_commit_that_hangs_stops_the_reading_instead_of_growing_the_backlog(app, tmp_path):

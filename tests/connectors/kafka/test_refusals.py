@@ -37,7 +37,7 @@ def killed_after_its_last_snapshot(app, ticks, *options, **how):
     worker = app.start(*BUSY, "--snapshot-interval", "1h", *options, **how)
     worker.wait_for("ready at offset")
     app.publish(ticks, "--frame-ticks", len(ticks) // 4)
-    wait_until(lambda: app.broker.group_offsets(app.name) == {0: 4}, "the last commit")
+    wait_until(lambda: app.broker.group_offsets(app.name) == {0: 5}, "the last commit")
     worker.kill()
 
 
@@ -87,10 +87,10 @@ def test_unread_input_that_retention_deleted_is_skipped_only_when_asked(app):
     app.publish(ticks[:1000])
     app.run(*BUSY)
     app.publish(ticks[1000:])
-    delete_before(app, app.topic, 2)
+    delete_before(app, app.topic, 3)
 
     assert (
-        "retention has deleted offsets 1 to 1" in (message := app.refusal()) and "--skip-deleted" in message
+        "retention has deleted offsets 2 to 2" in (message := app.refusal()) and "--skip-deleted" in message
     )
     app.run("--skip-deleted")
     assert_same_results(exported := app.export(), app.replay(pd.concat([ticks[:1000], ticks[2000:]]), *BUSY))
@@ -120,7 +120,7 @@ def test_an_input_topic_that_was_deleted_and_filled_again(app, ticks):
     app.broker.delete_topic(app.topic)
     assert read_run(app.export())["counts"]["ticks"] == 3000
     app.publish(tape(ticks, symbols=["AAA"], seed=1))
-    assert "no longer has the messages that the app read before offset 3" in app.refusal()
+    assert "no longer has the messages that the app read before offset 4" in app.refusal()
 
 
 def test_a_deleted_state_topic_does_not_make_the_rows_come_twice(app):
