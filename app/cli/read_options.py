@@ -58,9 +58,7 @@ _FLAGS = [
     _flag(
         "bar_stamp", str, "open|close", "What a candle's time is. Default: its open; for closes alone, close."
     ),
-    _flag(
-        "bar_length", str, "LENGTH", "A candle's length, such as 5min, 1d or 1mo. Default: from the stamps."
-    ),
+    _flag("bar_length", str, "LENGTH", "A candle's length, such as 5min, 1d or 1mo. Files may leave it out."),
     _flag(
         "unadjusted",
         bool,
@@ -77,8 +75,6 @@ _ONLY_FOR_FILES = (
     "delimiter",
     "encoding",
     "from_bars",
-    "bar_stamp",
-    "bar_length",
     "unadjusted",
     "sort",
     "max_bad_share",

@@ -24,7 +24,7 @@ from firsttouch.connectors.sources.mapping.venues import market_of
 from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.options import ReadOptions
-from firsttouch.connectors.sources.written_rows import NO_END, SOURCE, WrittenRows, own_roles
+from firsttouch.connectors.sources.written_rows import NO_END, WrittenRows, own_roles
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.ticks import CLOCK, Place, Reject, nowhere
@@ -166,10 +166,7 @@ class MessageMapper:
         if key not in self._mappers:
             if len(self._mappers) >= _MAPPERS_KEPT:
                 self._mappers.clear()
-            context = (
-                replace(self._context, bars_as_trades=False) if layout.source == SOURCE else self._context
-            )
-            self._mappers[key] = RowMapper(layout, context)
+            self._mappers[key] = RowMapper(layout, self._context)
         mapper, numbers = self._mappers[key], [number for number, _ in rows]
         columns = {name: _as_text([record[name] for _, record in rows]) for name in layout.used_columns()}
         local_time = mapper.reader.times["ts"].local_time
@@ -260,16 +257,9 @@ class MessageReader:
     """
 
     def __init__(
-        self,
-        options: ReadOptions,
-        config: Config | None = None,
-        memory: ReaderMemory | None = None,
-        *,
-        bars_as_trades: bool = False,
+        self, options: ReadOptions, config: Config | None = None, memory: ReaderMemory | None = None
     ) -> None:
-        self._context = ReadContext(
-            options, config, infers=False, memory=memory or ReaderMemory(), bars_as_trades=bars_as_trades
-        )
+        self._context = ReadContext(options, config, infers=False, memory=memory or ReaderMemory())
         self._totals = TotalsToSizes(self._context.memory.totals, of_files=False)
         self._mapper = MessageMapper(self._context)
         self._trade_ids = TradeIds()
@@ -291,7 +281,6 @@ class MessageReader:
             "trade_ids": self._trade_ids.to_state(),
             "last_local_time": self._mapper.last_local_time,
             "memory": self._context.memory.to_state(),
-            "reads_candles": not self._context.bars_as_trades,
         }
 
     @classmethod
@@ -299,11 +288,7 @@ class MessageReader:
         require_version(plain, VERSION, "message reader's data")
         if not isinstance(plain.get("last_local_time"), int | None):
             raise SnapshotError("the stored message reader's data are damaged")
-        # An app from before there were candle rows goes on with each of a vendor's closes as a trade.
-        bars_as_trades = options.from_bars and not plain.get("reads_candles")
-        reader = cls(
-            options, config, ReaderMemory.from_state(plain.get("memory")), bars_as_trades=bars_as_trades
-        )
+        reader = cls(options, config, ReaderMemory.from_state(plain.get("memory")))
         reader._trade_ids = TradeIds.from_state(plain.get("trade_ids"))
         reader._mapper.last_local_time = plain.get("last_local_time")
         return reader

@@ -10,7 +10,6 @@ from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.connectors.sources.written_keys import COLUMNS_BY_KEY, own_key
 from firsttouch.engine.ticks import CANDLE, EVENT, OWN, ROW_KINDS, RowKind
 
-SOURCE = "firsttouch"
 NO_END = (
     "a candle needs `end`, the time at which it was complete. If the feed has none, give --bar-length, or "
     "--bar-stamp close"
@@ -34,8 +33,6 @@ class WrittenRows:
         kind = _KINDS.get(name.strip().lower())
         if kind is None or "kind" in self._options.columns:
             return None
-        if kind is CANDLE and "close" not in message and self._options.from_bars:
-            return None
         columns, states_version = self._columns(kind, message), "schema_version" in message
         shape = (kind.name, states_version, *columns.items())
         if shape not in self._by_shape:
@@ -54,7 +51,7 @@ class WrittenRows:
         self, kind: RowKind, columns: dict[str, str], *, states_version: bool
     ) -> Layout | UnreadableMessage:
         options = self._options
-        layout = Layout(SOURCE, "", columns, kind=kind, tz=options.tz, date_order=options.date_order)
+        layout = Layout("", "", columns, kind=kind, tz=options.tz, date_order=options.date_order)
         if kind is CANDLE:
             if "price" not in columns:
                 return UnreadableMessage("missing_field", "a candle needs a `close`")

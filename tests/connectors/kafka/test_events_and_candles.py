@@ -178,3 +178,11 @@ def test_a_warm_app_labels_each_event_once_although_its_topic_overlaps_the_repla
     for name in ("signals", "labels"):
         found, expected = (ft.read_table(one, name).sort_by("symbol") for one in (exported, replayed))
         assert found.equals(expected) and len(found) > 100, name
+
+
+def test_a_flag_gives_the_length_of_candles_that_have_no_end(app):
+    prices = candles(30)
+    app.broker.create_topic(app.topic)
+    app.broker.produce(app.topic, messages_of(prices.drop(columns="end"), "candle"))
+    app.run("--bar-length", "1min", *ONE_BAR_EACH)
+    assert sorted(row["high"] for row in app.rows("bars")) == sorted(prices["high"])

@@ -263,23 +263,8 @@ def test_a_bad_message_says_why(message, reason, cause):
 
 @pytest.mark.parametrize(("flag", "length"), [({"bar_length": "1min"}, MINUTE), ({"bar_stamp": "close"}, 0)])
 def test_flags_give_a_candle_its_end(flag, length):
-    ours, theirs = AT | {"kind": "candle", "close": 2}, {"t": NOW, "sym": "A", "o": 1, "h": 3, "l": 1, "c": 2}
-    found = rows([ours, theirs], from_bars=True, **flag)
-    assert [(row["kind"], row["end"] - row["ts"]) for row in found] == [("candle", length)] * 2
-
-
-def test_an_app_from_before_candles_goes_on_reading_a_vendors_bars_as_trades():
-    options, bar = (
-        ReadOptions.of(from_bars=True),
-        AT | {"open": 1, "high": 3, "low": 1, "close": 2, "volume": 4},
-    )
-    stored = MessageReader(options).to_state()
-    del stored["reads_candles"]
-    for _ in range(2):
-        reader = MessageReader.from_state(stored, options)
-        old, new = rows([bar, spelled_loosely(CANDLE)], Decoder(reader, options))
-        assert old == AT | {"price": 2, "size": 4, "candle_open": 1} and new["kind"] == "candle"
-        stored = reader.to_state()
+    [row] = rows([AT | {"kind": "candle", "close": 2}], **flag)
+    assert (row["kind"], row["end"]) == ("candle", NOW + length)
 
 
 BINANCE = {"e": "trade", "s": "A", "t": 7, "p": "10.5", "q": "3", "T": NOW // 10**6}
