@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import tomlkit
@@ -32,6 +32,29 @@ def commented_toml(config: Config) -> str:
         if not sections:
             overrides.append(_table(["symbols", symbol], {}))
     return "\n\n".join([*tables, *(groups or [_GROUP_EXAMPLE]), *(overrides or [_OVERRIDE_EXAMPLE])]) + "\n"
+
+
+def changes_toml(before: Config, after: Config, symbols: Iterable[str]) -> str:
+    """Only the keys to set in `before` to get `after` for these symbols, each with the value that it had."""
+    old, new, tables = before.to_dict(), after.to_dict(), []
+    for name in SECTIONS:
+        changed = {key: value for key, value in new[name].items() if value != old[name][key]}
+        tables.append(_changes([name], changed, old[name]))
+    for symbol in symbols:
+        was, now = (config.for_symbol(symbol).model_dump(mode="json") for config in (before, after))
+        for name in SECTIONS:
+            with_general_changes = new[name] | old["symbols"].get(symbol, {}).get(name, {})
+            changed = {key: value for key, value in now[name].items() if value != with_general_changes[key]}
+            tables.append(_changes(["symbols", symbol, name], changed, was[name]))
+    return "\n\n".join(filter(None, tables))
+
+
+def _changes(path: list[str], changed: Mapping[str, Any], before: Mapping[str, Any]) -> str:
+    items = {key: _item(key, value) for key, value in changed.items() if value is not None}
+    for key, item in items.items():
+        if before[key] not in (None, changed[key]):
+            item.comment(f"was {tomlkit.item(before[key]).as_string()}".replace("\n", " "))
+    return _table(path, items) if items else ""
 
 
 def _override(symbol: str, section: str, keys: dict[str, Any], config: Config) -> str:

@@ -1,5 +1,7 @@
 """The report's size and the CPU time to write it, for a million bars in one symbol and in a thousand.
 
+A last run has a label at every bar.
+
 python benchmarks/report_size.py [FOLDER]     # FOLDER keeps the pages
 """
 
@@ -15,6 +17,7 @@ import firsttouch as ft
 import firsttouch.report.build
 
 BARS, TICKS_PER_BAR = 1_000_000, 5
+EVERY_BAR = {"events": {"kind": "every_bar"}, "primary": {"kind": "long"}, "meta": {"model": "none"}}
 
 
 def random_walks(symbols: int) -> pd.DataFrame:
@@ -34,9 +37,10 @@ def random_walks(symbols: int) -> pd.DataFrame:
 
 
 def main(folder: Path) -> None:
-    for symbols in (1, 1000):
-        out = folder / f"{symbols}-symbols"
-        counts = ft.replay(random_walks(symbols), {"bars": {"ticks_per_bar": TICKS_PER_BAR}}, out=out).counts
+    for symbols, more in ((1, {}), (1000, {}), (1, EVERY_BAR)):
+        out = folder / f"{symbols}-symbols{'-every-bar' * bool(more)}"
+        config = {"bars": {"ticks_per_bar": TICKS_PER_BAR}, **more}
+        counts = ft.replay(random_walks(symbols), config, out=out).counts
         started = time.process_time()
         size = ft.write_report(out).stat().st_size
         print(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 pytest_plugins = ["pytester", "support.skips", "support.slow"]
-pytest.register_assert_rewrite("support.faults", "support.first_release", "support.live")
+pytest.register_assert_rewrite("support.faults", "support.first_release", "support.live", "support.pages")
 
 
 @pytest.fixture(scope="session")

@@ -19,11 +19,12 @@ from firsttouch.engine.operators.positions import from_bets
 
 
 class Curve(NamedTuple):
-    """The profit so far at each time, and the sum of the sizes of all changes of position."""
+    """The profit so far and the position at each time, and the sum of the sizes of its changes."""
 
     ts: Times
     equity: Floats
     turnover: float
+    position: Floats
 
 
 class Equity(NamedTuple):
@@ -40,7 +41,7 @@ class Positions(NamedTuple):
     values: Floats
 
 
-_NO_CURVE = Curve(np.empty(0, np.int64), np.empty(0), 0.0)
+_NO_CURVE = Curve(np.empty(0, np.int64), np.empty(0), 0.0, np.empty(0))
 
 
 def symbol_equity(
@@ -85,7 +86,7 @@ def symbol_equity(
 
 def together(symbols: Sequence[Equity]) -> Equity:
     """The sum over symbols, with one point for each time at which any of them has one."""
-    return Equity(_summed([one.primary for one in symbols]), _summed([one.model for one in symbols]))
+    return Equity(summed([one.primary for one in symbols]), summed([one.model for one in symbols]))
 
 
 def _leaving_before_breaks(labels: TableArray, positions: TableArray) -> tuple[TableArray, TableArray]:
@@ -143,7 +144,8 @@ def _marked(
     # An order that leaves at a bar's close fills after it.
     rows = np.searchsorted(times, bars["ts"], "left")
     marks = realised[rows] + values[rows] * (bars["close"] / fills[rows] - 1)
-    return Curve(np.append(bars["ts"], end), np.append(marks, realised[-1]), float(np.abs(changes).sum()))
+    turnover, position = float(np.abs(changes).sum()), np.append(values[rows], 0.0)
+    return Curve(np.append(bars["ts"], end), np.append(marks, realised[-1]), turnover, position)
 
 
 def _costs_at(labels: TableArray, latest: float, times: Times) -> Floats:
@@ -153,12 +155,20 @@ def _costs_at(labels: TableArray, latest: float, times: Times) -> Floats:
     return costs[np.searchsorted(labels["exit_order_ts"][order], times)]
 
 
-def _summed(curves: Sequence[Curve]) -> Curve:
+def summed(curves: Sequence[Curve]) -> Curve:
     curves = [_NO_CURVE, *curves]
     times = np.concatenate([curve.ts for curve in curves])
     order = np.argsort(times, kind="stable")
-    steps = np.concatenate([np.diff(curve.equity, prepend=0.0) for curve in curves])
     is_last = np.diff(times[order], append=NEVER) != 0
+
+    def total(lines: list[Floats]) -> Floats:
+        steps = np.concatenate([np.diff(line, prepend=0.0) for line in lines])
+        sums: Floats = np.cumsum(steps[order])[is_last]
+        return sums
+
     return Curve(
-        times[order][is_last], np.cumsum(steps[order])[is_last], sum(curve.turnover for curve in curves)
+        times[order][is_last],
+        total([curve.equity for curve in curves]),
+        sum(curve.turnover for curve in curves),
+        total([curve.position for curve in curves]),
     )

@@ -1,13 +1,14 @@
 """The Sharpe ratio and the other figures of an equity curve."""
 
 import math
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from firsttouch.analysis.arrays import Floats, Times
-from firsttouch.analysis.equity import Curve, Equity
+from firsttouch.analysis.equity import Curve
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.formatting import TextTable, gain, number
 
@@ -34,16 +35,20 @@ def equity_stats(curve: Curve, period: str | None = None) -> EquityStats:
     """Bars are irregular, so returns are taken by the clock, over `period` or one that suits the curve."""
     period = period or suitable_period(curve.ts)
     returns = period_returns(curve, period)
-    from_zero = np.append(0.0, curve.equity)
     return EquityStats(
-        total_return=float(from_zero[-1]),
+        total_return=float(curve.equity[-1]) if len(curve.equity) else 0.0,
         sharpe=sharpe_ratio(returns),
         probabilistic_sharpe=probabilistic_sharpe_ratio(returns),
-        max_drawdown=float((np.maximum.accumulate(from_zero) - from_zero).max()),
+        max_drawdown=float(drawdowns(curve).max(initial=0.0)),
         turnover=curve.turnover,
         period=period,
         periods=len(returns),
     )
+
+
+def drawdowns(curve: Curve) -> Floats:
+    """At each point, the fall from the highest before it. The start, at 0, counts as one."""
+    return np.maximum.accumulate(np.maximum(curve.equity, 0.0)) - curve.equity
 
 
 def suitable_period(times: Times) -> str:
@@ -75,9 +80,9 @@ def probabilistic_sharpe_ratio(returns: Floats, benchmark: float = 0.0) -> float
     return NormalDist().cdf((sharpe - benchmark) / math.sqrt(variance)) if variance > 0 else math.nan
 
 
-def stats_table(equity: Equity, titles: list[str]) -> TextTable:
-    """A row for each title: the primary's, and the model's if there is a second."""
-    found = [equity_stats(curve) for curve in equity[: len(titles)]]
+def stats_table(curves: Sequence[Curve], titles: list[str]) -> TextTable:
+    """A row for each title. Any further curves are left out."""
+    found = [equity_stats(curve) for curve in curves[: len(titles)]]
     head = ["Return", f"Sharpe per {found[0].period}", "Probabilistic Sharpe", "Largest drawdown", "Turnover"]
     rows = [
         [

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import auc, roc_curve
+from sklearn.metrics import roc_curve
 
 from firsttouch.analysis.arrays import Floats, TableArray
+from firsttouch.analysis.significance import rankable
 from firsttouch.engine.models.evaluation import Bets
 
 
@@ -19,11 +20,9 @@ class Strategy(NamedTuple):
 
 
 def evaluate(labels: TableArray, strategy: Strategy) -> dict[str, Any]:
-    """The keys of run.json's evaluation, for one strategy."""
+    """The keys of run.json's evaluation, for one strategy, but for its AUC."""
     found = _bets(labels, strategy.sizes).report(_bets(labels, np.ones(len(labels))))
-    won, chance = known_forecasts(labels, strategy.chance)
-    curve = roc(won, chance)
-    return found | {"auc": curve and float(auc(*curve)), "log_loss": log_loss(won, chance)}
+    return found | {"log_loss": log_loss(*known_forecasts(labels, strategy.chance))}
 
 
 def log_losses(won: NDArray[Any], chance: Floats) -> Floats:
@@ -36,12 +35,12 @@ def log_loss(won: NDArray[Any], chance: Floats) -> float | None:
     return float(log_losses(won, chance).mean()) if len(won) else None
 
 
-def running_r(labels: TableArray, within: NDArray[np.bool_]) -> Floats:
+def running_r(labels: TableArray, within: NDArray[np.bool_], chance: str) -> Floats:
     """After each label: the signed root of the share of the base rate's squared error that was saved."""
     counted = within & ~np.isnan(labels["score"])
     model, base = (
         np.cumsum(np.where(counted, (labels["meta_label"] - labels[column]) ** 2, 0.0))
-        for column in ("probability", "base_rate")
+        for column in (chance, "base_rate")
     )
     saved = 1 - np.divide(model, base, out=np.full(len(labels), math.nan), where=base > 0)
     r: Floats = np.sign(saved) * np.sqrt(np.abs(saved))
@@ -60,9 +59,15 @@ def known_forecasts(labels: TableArray, column: str) -> tuple[NDArray[Any], Floa
     return labels["meta_label"][known], labels[column][known]
 
 
-def roc(won: NDArray[Any], chance: Floats) -> tuple[Floats, Floats] | None:
-    """False and true positive rates. None unless there are both wins and losses."""
-    return roc_curve(won, chance)[:2] if 0 < won.sum() < len(won) else None
+def mean_roc(labels: TableArray, column: str, false_rates: Floats) -> Floats:
+    """The true positive rates there, averaged over symbols as their AUCs are, so the area is that mean."""
+    symbols = rankable(labels)
+    curves = [
+        np.interp(false_rates, *roc_curve(labels["meta_label"][rows], labels[column][rows])[:2])
+        for rows in symbols
+    ]
+    true_rates: Floats = np.average(curves, axis=0, weights=[len(rows) for rows in symbols])
+    return true_rates
 
 
 def primary_alone(labels: TableArray) -> Strategy:

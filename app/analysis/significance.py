@@ -56,8 +56,11 @@ def block_sums(labels: TableArray, terms: Floats) -> Floats:
     return np.add.reduceat(terms[order], np.arange(count) * len(labels) // count)
 
 
-def total(labels: TableArray, terms: Floats, chance: float = 0.0) -> Estimate:
-    """Estimates `chance` plus the sum of `terms`, which has one term for each label."""
+def total(labels: TableArray, terms: Floats, chance: float = 0.0, *, one_of: int = 1) -> Estimate:
+    """Estimates `chance` plus the sum of `terms`, which has one term for each label.
+
+    If it is `one_of` several estimates, the interval and p are widened to hold for all at once (Bonferroni).
+    """
     sums = block_sums(labels, terms)
     excess, blocks = float(sums.sum()), len(sums)
     if blocks < FEWEST_BLOCKS:
@@ -66,11 +69,10 @@ def total(labels: TableArray, terms: Floats, chance: float = 0.0) -> Estimate:
     # If all blocks are the same, the error is only rounding, and t would be meaningless.
     if error <= 1e-9 * abs(excess):
         return Estimate(chance + excess, math.nan, math.nan, math.nan, math.nan, blocks)
-    margin = error * float(special.stdtrit(blocks - 1, 1 - SIGNIFICANCE / 2))
+    margin = error * float(special.stdtrit(blocks - 1, 1 - SIGNIFICANCE / one_of / 2))
     value, t = chance + excess, excess / error
-    return Estimate(
-        value, value - margin, value + margin, t, 2 * float(special.stdtr(blocks - 1, -abs(t))), blocks
-    )
+    p = min(2 * one_of * float(special.stdtr(blocks - 1, -abs(t))), 1.0)
+    return Estimate(value, value - margin, value + margin, t, p, blocks)
 
 
 def gain_from_varying(labels: TableArray, column: str) -> Estimate:
@@ -89,31 +91,34 @@ def gain_from_varying(labels: TableArray, column: str) -> Estimate:
     return total(labels, terms)
 
 
-def auc(labels: TableArray, *, within_symbols: bool) -> Estimate | None:
-    """The raw score's AUC, with DeLong's terms summed in blocks. None unless there are both wins and losses.
+def auc(labels: TableArray, column: str = "score") -> Estimate | None:
+    """The mean of the symbols' own AUCs, weighted by their labels, with DeLong's terms summed in blocks.
 
-    A score that only knows which symbol wins more often has an AUC above 0.5. `within_symbols` gives it no
-    credit for that: it is the mean of the symbols' own AUCs, weighted by their labels.
+    Pooled over symbols, it would reward a forecast that only knows which symbol wins more often.
+    None unless a symbol has both wins and losses.
     """
     terms, counted = np.zeros(len(labels)), 0
-    for rows in positions_by_symbol(labels) if within_symbols else [np.arange(len(labels))]:
-        won = labels["meta_label"][rows] == 1
-        if won.any() and not won.all():
-            terms[rows] = len(rows) * _auc_terms(won, labels["score"][rows])
-            counted += len(rows)
+    for rows in rankable(labels):
+        terms[rows] = len(rows) * auc_terms(labels["meta_label"][rows] == 1, labels[column][rows])
+        counted += len(rows)
     if not counted:
         return None
     found = total(labels, terms / counted, chance=0.5)
     return found._replace(low=float(np.clip(found.low, 0, 1)), high=float(np.clip(found.high, 0, 1)))
 
 
-def _auc_terms(won: NDArray[np.bool_], scores: Floats) -> Floats:
-    """Each label's part in the AUC. They add up to its excess over 0.5."""
+def rankable(labels: TableArray) -> list[NDArray[np.intp]]:
+    """For each symbol that has both wins and losses, its labels' positions in order of entry."""
+    return [rows for rows in positions_by_symbol(labels) if 0 < labels["meta_label"][rows].sum() < len(rows)]
+
+
+def auc_terms(won: NDArray[np.bool_], scores: Floats) -> Floats:
+    """Each label's part in the AUC. They add up to its excess over 0.5. Labels run along the last axis."""
     wins, losses = int(won.sum()), int((~won).sum())
-    others_below = stats.rankdata(scores)
-    others_below[won] -= stats.rankdata(scores[won])
-    others_below[~won] -= stats.rankdata(scores[~won])
+    others_below = stats.rankdata(scores, axis=-1)
+    others_below[..., won] -= stats.rankdata(scores[..., won], axis=-1)
+    others_below[..., ~won] -= stats.rankdata(scores[..., ~won], axis=-1)
     rightly_ordered = np.where(won, others_below / losses, 1 - others_below / wins)
-    area = rightly_ordered[won].mean()
+    area = rightly_ordered[..., won].mean(axis=-1, keepdims=True)
     terms: Floats = (rightly_ordered - area) / np.where(won, wins, losses) + (area - 0.5) / len(won)
     return terms

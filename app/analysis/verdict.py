@@ -50,7 +50,7 @@ def judge(labels: TableArray) -> Verdict:
     scored = modelled(labels)
     if not len(scored):
         return Verdict("no model" if len(labels) else "no labels")
-    auc = significance.auc(scored, within_symbols=True)
+    auc = significance.auc(scored)
     if not scored["bet_size"].any():
         return Verdict("stayed out", auc=auc)
     # A gate that is turned off holds nothing back, whatever `trusted` says.

@@ -66,7 +66,7 @@ def compare(
     if out is None:
         print("Add --out DIR to get the page and the suggested config.")
         return
-    output.write(found, out)
+    output.write(found, config, out)
     print(printable(f"The suggested config is {out / output.SUGGESTION}."))
     print(printable(f"Open the comparison in a browser: {(out / output.PAGE).resolve()}"))
 

@@ -4,7 +4,7 @@ import textwrap
 
 from firsttouch.analysis.fills import MeanBet
 from firsttouch.analysis.model_scores import CONVINCING_T
-from firsttouch.compare import fractional, labelling
+from firsttouch.compare import bar_kinds, fractional, labelling
 from firsttouch.compare.bar_kinds import Sampling
 from firsttouch.compare.study import Study
 from firsttouch.config_text import commented_toml
@@ -17,14 +17,16 @@ CAUTION = (
 )
 
 
-def findings(study: Study) -> list[str]:
+def findings(study: Study, own: Study | None = None) -> list[str]:
+    """Of all symbols or, with `own`, of one. That says where the suggested config went another way."""
+    own = own or study
     found = [
-        _money(study),
-        _bars(study),
-        _dollar_against_time(study),
-        _labelling(study),
-        paths(study, None),
-        _orders(study),
+        _money(own, study),
+        _bars(own, study),
+        _dollar_against_time(own),
+        _labelling(own, study),
+        paths(own),
+        _orders(own, study),
     ]
     return [sentence for sentence in found if sentence]
 
@@ -35,9 +37,8 @@ def suggested_toml(study: Study) -> str:
     return f"{header}\n\n{commented_toml(study.suggested)}"
 
 
-def paths(study: Study, code: int | None) -> str:
-    both = study.paths if code is None else study.paths[study.paths["symbol"] == code]
-    if both.empty:
+def paths(study: Study) -> str:
+    if (both := study.paths).empty:
         return "No signal resolved on both the tick path and the close path."
     labels, barriers = (
         (both[f"{name}_ticks"] != both[f"{name}_closes"]).mean() for name in ("label", "barrier")
@@ -48,23 +49,38 @@ def paths(study: Study, code: int | None) -> str:
     )
 
 
-def _money(study: Study) -> str:
-    if not len(labels := study.feature_sets[study.feature_set].labels):
+def _money(own: Study, study: Study) -> str:
+    if not len(labels := own.feature_sets[study.feature_set].labels):
         return ""
     bet = MeanBet.of_labels(labels)
     return f"The mean bet, with the suggested config: {bet.breakdown()} {bet.fills(has_state=False)}"
 
 
-def _bars(study: Study) -> str:
+def _bars(own: Study, study: Study) -> str:
     if not study.samplings:
         return "The bars are the config's own: bar kinds were not compared."
-    if study.sampling is None:
-        return "No kind of bar could be ranked for every symbol, so the config's own are kept."
-    how = "an automatic threshold" if study.sampling.auto else "a fixed threshold"
-    return (
-        f"Bars: {study.sampling.kind} bars with {how} have the best mean rank for serial correlation, "
-        "variance stability and normality. The rest of the comparison uses them."
+    none_for_all = "No kind of bar could be ranked for every symbol, so the config's own are kept."
+    if own.sampling is None:
+        return none_for_all
+    best = (
+        f"Bars: {_described(own.sampling)} have the best mean rank for serial correlation, "
+        "variance stability and normality."
     )
+    if study.sampling is None:
+        return f"{best} {none_for_all}"
+    if own.sampling == study.sampling:
+        return f"{best} The rest of the comparison uses them."
+    ranks = bar_kinds.mean_ranks(own.samplings).mean(axis=1)
+    place = 1 + int((ranks < ranks[list(own.samplings).index(study.sampling)]).sum())
+    return (
+        f"{best} The rest of the comparison uses {_described(study.sampling)}, the choice for all symbols "
+        f"together, which take place {place} for {text.symbols(own.symbols)}."
+    )
+
+
+def _described(sampling: Sampling) -> str:
+    how = "an automatic threshold" if sampling.auto else "a fixed threshold"
+    return f"{sampling.kind.replace('_', ' ')} bars with {how}"
 
 
 def _dollar_against_time(study: Study) -> str:
@@ -83,33 +99,49 @@ def _dollar_against_time(study: Study) -> str:
     return answers and f"{question} {answers[0].upper()}{answers[1:]}."
 
 
-def _labelling(study: Study) -> str:
-    if not any(len(one.labels) for one in study.labellings.values()):
+def _labelling(own: Study, study: Study) -> str:
+    if not any(len(one.labels) for one in own.labellings.values()):
         return "Labels: no method gave any. A replay with this config says which stage stopped them."
-    if study.labelling == labelling.TRIPLE:
-        return "Labels: the triple barrier is kept, as the model did not do convincingly better with another."
-    return (
-        f"Labels: with the {study.labelling} the model's scores predicted returns "
-        f"(t above {CONVINCING_T:g}) and its bets made money after fills. Not so with the triple barrier."
+    found = "the triple barrier is kept, as the meta-model did not do convincingly better with another."
+    if own.labelling != labelling.TRIPLE:
+        found = (
+            f"with the {own.labelling} the meta-model's scores predicted returns "
+            f"(t above {CONVINCING_T:g}) and its bets made money after fills. Not so with the triple barrier."
+        )
+    return f"Labels: {found}{_suggested_instead(own.labelling, study.labelling, 'the ')}"
+
+
+def _suggested_instead(own: str, suggested: str, article: str = "") -> str:
+    return f" The suggested config has {article}{suggested}, the choice for all symbols together." * (
+        own != suggested
     )
 
 
-def _orders(study: Study) -> str:
-    least = [order.d for order in map(fractional.lowest_stationary, study.orders) if order]
+def _orders(own: Study, study: Study) -> str:
+    found = f"Fractional differences: {_least_orders(own)}. {_fracdiff_effect(own)}"
+    return found + _suggested_instead(own.feature_set, study.feature_set)
+
+
+def _least_orders(own: Study) -> str:
+    least = [order.d for order in map(fractional.lowest_stationary, own.orders) if order]
     if not least:
         found = "no order up to 1 passed the ADF test"
     elif min(least) == max(least):
         found = f"the lowest stationary order is {least[0]:g}"
     else:
         found = f"the lowest stationary order runs from {min(least):g} to {max(least):g}"
-    if least and len(least) < len(study.symbols):
-        found += f" for the {len(least)} of {len(study.symbols)} symbols that have one"
-    saves = study.fracdiff_saves
+    if least and len(least) < len(own.symbols):
+        found += f" for the {len(least)} of {len(own.symbols)} symbols that have one"
+    return found
+
+
+def _fracdiff_effect(own: Study) -> str:
+    saves = own.fracdiff_saves
     if saves is None or not saves.judged:
-        return f"Fractional differences: {found}. Your features are kept, as no gain from it could be tested."
+        return "Your features are kept, as no gain from it could be tested."
     verb = "lowered" if saves.value > 0 else "raised"
-    effect = f"{verb} the model's log-loss by {abs(saves.value):.4f} (t = {abs(saves.t):.1f})"
-    outcome = "so it is added" if study.feature_set == fractional.BOTH else "so they are kept as they are"
-    if saves.t > CONVINCING_T and study.feature_set != fractional.BOTH:
+    effect = f"{verb} the meta-model's log-loss by {abs(saves.value):.4f} (t = {abs(saves.t):.1f})"
+    outcome = "so it is worth adding" if own.feature_set == fractional.BOTH else "so it is not worth adding"
+    if saves.t > CONVINCING_T and own.feature_set != fractional.BOTH:
         outcome = f"but its bets made no clear profit after fills, {outcome}"
-    return f"Fractional differences: {found}. Adding fracdiff to your features {effect}, {outcome}."
+    return f"Adding fracdiff to your features {effect}, {outcome}."

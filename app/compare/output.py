@@ -12,8 +12,11 @@ from scipy import stats
 
 from firsttouch.analysis.arrays import Floats
 from firsttouch.compare import findings, fractional, tables
+from firsttouch.compare.one_symbol import narrowed
 from firsttouch.compare.study import Study
+from firsttouch.config_text import changes_toml
 from firsttouch.connectors.storage.disk import OutputError, ensure_folder, explain_os_errors
+from firsttouch.engine.config.config import Config
 from firsttouch.formatting import TextTable, aligned, plural
 from firsttouch.report import page, text
 from firsttouch.terminal import printable
@@ -41,26 +44,18 @@ def _signed(toml: bytes) -> bytes:
     return b"# Suggested by firsttouch compare (checksum %08x).\n" % zlib.crc32(toml) + toml
 
 
-def write(study: Study, folder: Path) -> None:
-    toml = findings.suggested_toml(study)
+def write(study: Study, given: Config, folder: Path) -> None:
+    """`given` is the config that the study started from."""
     codes, names = _views(study)
     index = {
         "names": names,
         "subtitle": f"{plural(study.ticks, 'tick')} of {plural(len(study.symbols), 'symbol')}",
         "notes": [printable(note) for note in study.notes],
-        "findings": findings.findings(study),
         "caution": findings.CAUTION,
-        "config": toml,
-        "pipeline": text.pipeline(study.suggested.for_symbol(study.symbols[0]))[1:],
-        "chosen": {
-            "bars": study.sampling and study.sampling.name,
-            "labelling": study.labelling,
-            "features": study.feature_set,
-        },
     }
-    views = [page.pack(_view(study, code)) for code in codes]
+    views = [page.pack(_view(study, given, code)) for code in codes]
     page.replace_file(folder / PAGE, page.render("compare", ["compare.js"], index, views))
-    page.replace_file(folder / SUGGESTION, _signed(toml.encode()))
+    page.replace_file(folder / SUGGESTION, _signed(findings.suggested_toml(study).encode()))
 
 
 def terminal_text(study: Study) -> str:
@@ -73,10 +68,10 @@ def terminal_text(study: Study) -> str:
         blocks.append([title, *_aligned(bars, leave_out=("JB p", "JB with pauses", "Size"))])
     blocks += [
         ["Ways to label: class balance", *_aligned(tables.balance_table(study, code))],
-        ["Ways to label: the online model", *_aligned(tables.score_table("Method", study.labellings, code))],
+        ["Ways to label: the meta-model", *_aligned(tables.score_table("Method", study.labellings, code))],
         ["Fractional orders", *_aligned(tables.least_order_table(study))],
         [
-            "Fractional orders: the online model",
+            "Fractional orders: the meta-model",
             *_aligned(tables.score_table("Features", study.feature_sets, code)),
         ],
     ]
@@ -92,17 +87,28 @@ def _views(study: Study) -> tuple[list[int | None], list[str]]:
     return [None, *range(len(names))], [f"All {len(names):,} symbols", *names]
 
 
-def _view(study: Study, code: int | None) -> dict[str, Any]:
-    drawn = code or 0
+def _view(study: Study, given: Config, code: int | None) -> dict[str, Any]:
+    drawn, own = code or 0, study if code is None else narrowed(study, code)
     orders, least = study.orders[drawn], fractional.lowest_stationary(study.orders[drawn])
     return {
         "together": code is None,
+        "subject": f"all {len(study.symbols):,} symbols together"
+        if code is None
+        else printable(own.symbols[0]),
+        "findings": findings.findings(study, own),
+        "best": {
+            "bars": own.sampling and own.sampling.name,
+            "labelling": own.labelling,
+            "features": own.feature_set,
+        },
+        "pipeline": _pipeline(study, code),
+        "changes": changes_toml(given, study.suggested, own.symbols),
         "drawn": printable(study.symbols[drawn]),
         "bars": tables.bar_table(study, code),
         "quantiles": {
             sampling.name: _quantiles(sampled[drawn].returns)
             for sampling, sampled in study.samplings.items()
-            if (not sampling.auto or sampling == study.sampling) and sampled[drawn].statistics.shapiro_w > 0
+            if (not sampling.auto or sampling == own.sampling) and sampled[drawn].statistics.shapiro_w > 0
         },
         "jarque_bera": {
             sampling.name: sampled[drawn].statistics.jarque_bera
@@ -111,12 +117,19 @@ def _view(study: Study, code: int | None) -> dict[str, Any]:
         "balance": tables.balance_table(study, code),
         "label_scores": tables.score_table("Method", study.labellings, code),
         "paths": tables.path_table(study, code),
-        "path_finding": findings.paths(study, code),
+        "path_finding": findings.paths(own),
         "orders": [order._asdict() for order in orders],
         "least": least and least.d,
         "order_table": tables.least_order_table(study) if code is None else tables.order_table(study, code),
         "feature_scores": tables.score_table("Features", study.feature_sets, code),
     }
+
+
+def _pipeline(study: Study, code: int | None) -> list[str]:
+    """The suggested settings. For all symbols together, only the phrases that hold for each."""
+    symbols = study.symbols if code is None else [study.symbols[code]]
+    first, *others = (text.pipeline(study.suggested.for_symbol(symbol)) for symbol in symbols)
+    return [phrase for phrase in first if all(phrase in other for other in others)]
 
 
 def _quantiles(returns: Floats) -> list[Floats]:

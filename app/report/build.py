@@ -6,30 +6,48 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import msgspec
-import numpy as np
 import pandas as pd
 import sklearn
 
 from firsttouch import __version__
-from firsttouch.analysis.arrays import Floats
 from firsttouch.config_text import commented_toml
 from firsttouch.connectors.storage.disk import OutputError
-from firsttouch.engine.errors import ConfigError, InputError
+from firsttouch.engine.errors import ConfigError
+from firsttouch.engine.operators.orders import FILL_KINDS
 from firsttouch.formatting import TextTable, plural
 from firsttouch.replay_data.generate import INSTRUMENTS
-from firsttouch.report import page, scores
-from firsttouch.report.price_series import endings
-from firsttouch.report.views import SYMBOL_HEAD, DrawingLimits, ReportViews
+from firsttouch.report import page
+from firsttouch.report.models import META, PRIMARY, own_chances
+from firsttouch.report.price_series import DrawingLimits
+from firsttouch.report.signal_rows import endings
+from firsttouch.report.views import SYMBOL_HEAD, ReportViews
 from firsttouch.results import ResultReader, ResultSource
 from firsttouch.terminal import printable
 
 MOST_SYMBOLS = 1000
 # For the whole page. Only the drawing is thinned: every figure comes from all rows.
-BARS, SIGNALS, POINTS = 250_000, 50_000, 30_000
+BARS, SIGNALS, POINTS = 200_000, 30_000, 20_000
+# About how many numbers a signal takes beside its features, and with the default ones.
+SIGNAL_VALUES, USUAL_SIGNAL_VALUES = 24, 36
 POINTS_ON_A_LINE = 400
-MOST_OTHERS = 4
 NOTES_LISTED = 10
 LONGEST_CONFIG = 100_000
+SCRIPTS = [
+    f"{name}.js"
+    for name in (
+        *(
+            "clock",
+            "signal_text",
+            "price_traces",
+            "price_window",
+            "price",
+            "signal_card",
+            "signal_table",
+            "explorer",
+        ),
+        *("models", "equity", "bars", "outcomes", "scores", "importance", "running", "rejects", "report"),
+    )
+]
 OWN_MODELS = (
     "Your own models bet size 1 where their chance is above 0.5. "
     "This page cannot check that their chances are out of sample."
@@ -43,12 +61,21 @@ class _RequiredCounts(TypedDict):
     labels: int
 
 
+class _ThisRun(TypedDict):
+    """The counts of the last run alone that the report reads."""
+
+    rows_read: int
+    skipped: dict[str, int]
+    kept_earlier_rows: bool
+
+
 class _RequiredRunKeys(msgspec.Struct):
     """The keys of run.json that the report reads. A file without them is damaged."""
 
     config: dict[str, Any]
     counts: _RequiredCounts
     symbols: dict[str, _RequiredCounts]
+    this_run: _ThisRun
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
 
@@ -67,7 +94,7 @@ def write(
     except msgspec.ValidationError as error:
         raise OutputError(f"{Path(results.folder or '', 'run.json')}: damaged: {error}") from None
 
-    views = ReportViews(results, _own_models(results, beside))
+    views = ReportViews(results, own_chances(results, beside))
     # scikit-learn's checks of its arguments cost more than its work does, for a thousand small symbols.
     with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
         # With many symbols the first try would be too large, so start with half of the detail.
@@ -81,14 +108,15 @@ def write(
 def _page(views: ReportViews, scale: float) -> bytes:
     symbols = views.symbols
     busiest = sorted(
-        range(len(symbols)), key=lambda code: (-len(views.labels[code]), -views.ticks(symbols[code]))
+        range(len(symbols)), key=lambda code: (-len(views.labels[code]), -views.input.ticks[code])
     )
     shown = sorted(busiest[:MOST_SYMBOLS])
+    values = max(SIGNAL_VALUES + len(views.details.feature_names), USUAL_SIGNAL_VALUES)
     limits = DrawingLimits(
         _fair_share([len(views.bars[code]) for code in shown], int(BARS * scale)),
         _fair_share(
             [len(views.with_breaks[code]) + len(views.unresolved[code]) for code in shown],
-            int(SIGNALS * scale),
+            int(SIGNALS * scale) * USUAL_SIGNAL_VALUES // values,
         ),
         min(max(int(POINTS * scale) // max(len(shown), 1), 10), POINTS_ON_A_LINE),
     )
@@ -114,9 +142,11 @@ def _page(views: ReportViews, scale: float) -> bytes:
         "sample": _sample_note(views),
         "notes": _notes(views),
         "endings": endings(),
+        "fill_kinds": FILL_KINDS,
+        "models": [PRIMARY, META, *views.others],
         **_provenance(views),
     }
-    return page.render("report", ["price.js", "report.js"], index, packed)
+    return page.render("report", SCRIPTS, index, packed)
 
 
 def _fair_share(counts: Sequence[int], budget: int) -> int:
@@ -130,7 +160,8 @@ def _fair_share(counts: Sequence[int], budget: int) -> int:
 
 def _subtitle(views: ReportViews) -> str:
     traded = [bars for bars in views.bars if len(bars)]
-    parts = [plural(sum(map(views.ticks, views.symbols)), "tick"), plural(sum(map(len, traded)), "bar")]
+    ticks = "about " * (not views.input.is_whole) + plural(sum(views.input.ticks), "tick")
+    parts = [ticks, plural(sum(map(len, traded)), "bar")]
     if traded:
         times = min(bars["start_ts"][0] for bars in traded), max(bars["ts"][-1] for bars in traded)
         parts.append("{:%Y-%m-%d %H:%M} to {:%Y-%m-%d %H:%M} UTC".format(*map(pd.Timestamp, times)))
@@ -177,32 +208,3 @@ def _provenance(views: ReportViews) -> dict[str, Any]:
         "own_models": OWN_MODELS if views.others else "",
         "version": __version__,
     }
-
-
-def _own_models(results: ResultReader, beside: Mapping[str, "pd.Series[float]"]) -> dict[str, Floats]:
-    """Each model's chances, in the order of the labels that no break ended."""
-    if not isinstance(beside, Mapping) or len(beside) > MOST_OTHERS:
-        raise InputError(f'beside: expected at most {MOST_OTHERS} models by name, as {{"forest": chances}}')
-    labels = results.table("labels", ["id", "barrier"]).to_pylist() if beside else []
-    ids = [label["id"] for label in labels if label["barrier"] != "break"]
-    found: dict[str, Floats] = {}
-    for name, chances in beside.items():
-        place = f"beside[{name!r:.60}]"
-        if name in (scores.PRIMARY, scores.META, "Raw score", "Probability"):
-            raise InputError(f"{place}: the report uses that name itself; choose another")
-        if (
-            not isinstance(chances, pd.Series)
-            or chances.dtype.kind not in "fiub"
-            or not chances.index.is_unique
-        ):
-            raise InputError(
-                f"{place}: expected a Series of numbers with each label's id once, like X's index"
-            )
-        values = np.asarray(chances.reindex(ids), np.float64)
-        if (bad := ~((values >= 0) & (values <= 1))).any():
-            raise InputError(
-                f"{place}: has no chance from 0 to 1 for {plural(int(bad.sum()), 'label')}, such as "
-                f"{ids[bad.argmax()]!r}; models are compared on all of the labels"
-            )
-        found[printable(str(name))[:60]] = values
-    return found

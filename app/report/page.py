@@ -16,6 +16,7 @@ from plotly.offline import get_plotlyjs
 from firsttouch.connectors.storage.disk import ensure_folder, explain_os_errors
 
 MOST_BYTES = 15_000_000
+SHARED_SCRIPTS = ("elements.js", "page.js", "times.js", "charts.js", "copy.js")
 
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda value: value.tolist())
 
@@ -35,7 +36,7 @@ def render(name: str, scripts: Sequence[str], index: Any, views: Sequence[str]) 
             f'<script type="text/plain" class="packed">{one}</script>' for one in [pack(index), *views]
         ),
         "plotly": get_plotlyjs(),
-        "script": "\n".join(map(_asset, ["page.js", "charts.js", *scripts])),
+        "script": "\n".join(map(_asset, [*SHARED_SCRIPTS, *scripts])),
     }
     return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], _asset("page.html")).encode()
 

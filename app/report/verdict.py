@@ -12,9 +12,10 @@ from firsttouch.analysis.significance import Estimate
 from firsttouch.analysis.verdict import Outcome, Verdict
 from firsttouch.formatting import basis_points, gain, number, plural, share
 from firsttouch.report import text
+from firsttouch.report.models import META, PRIMARY
 
-AUC, POOLED_AUC = "AUC of the raw score", "AUC, symbols pooled"
-MEAN_BET, PRIMARY_SUM, MODEL_SUM = "Mean bet, net", "All signals at size 1", "The model's bets"
+AUC = "Meta-model's AUC"
+MEAN_BET, PRIMARY_SUM, MODEL_SUM = "Mean bet, net", f"{PRIMARY}, total", f"{META}, total"
 
 # {} is what the model's bets made. Only one of these may have the word "helped" in it.
 HEADLINES: dict[Outcome, str] = {
@@ -65,7 +66,6 @@ def explain(
             headline = EARNED_LESS
         headline = headline.format(gain(made))
         several = bool(np.ptp(scored["symbol"]))
-        pooled = significance.auc(scored, within_symbols=False) if several else verdict.auc
         reasons.append(_where_it_bet(scored, symbols))
         gate_note = [" ".join(["The gate at the end:", *gates])] if gates else []
         details = [*_how_sure(verdict), *gate_note, _ranking(verdict.auc, several_symbols=several)]
@@ -73,7 +73,7 @@ def explain(
             (MODEL_SUM, gain(made)),
             ("Gain from selection", gain(verdict.selection.value if verdict.selection else 0.0)),
             ("Gate open", share(scored["trusted"].sum(), len(scored), ".0%")),
-            (POOLED_AUC if several else AUC, number(pooled.value if pooled else None)),
+            (AUC, number(verdict.auc.value if verdict.auc else None)),
         ]
     headline = f"{_money(bet)}\n{headline}"
     return said | {"headline": headline, "reasons": reasons, "details": details, "figures": figures}
@@ -90,9 +90,9 @@ def _where_it_bet(scored: TableArray, symbols: Sequence[str]) -> str:
     left = float(scored["net_ret"][~taken].sum())
     at_size_1 = f"at size 1 would have {'lost' if left < 0 else 'made'} {abs(left):,.2%}"
     if not taken.any():
-        return f"The model bet on none of {plural(len(scored), 'signal')}, which {at_size_1}."
+        return f"The meta-model bet on none of {plural(len(scored), 'signal')}, which {at_size_1}."
     sentences = [
-        f"The model bet on {taken.sum():,} of {plural(len(scored), 'signal')}, "
+        f"The meta-model bet on {taken.sum():,} of {plural(len(scored), 'signal')}, "
         f"at a mean size of {scored['bet_size'][taken].mean():.2f}."
     ]
     if not taken.all():
@@ -110,11 +110,11 @@ def _how_sure(verdict: Verdict) -> list[str]:
         return []
     if not profit.judged:
         return [
-            f"The model's bets make {plural(profit.blocks, 'block')} long enough to count as independent, "
-            f"and it takes {significance.FEWEST_BLOCKS} that differ to tell profit from luck. "
-            "Give it more ticks."
+            f"The meta-model's bets make {plural(profit.blocks, 'block')} long enough to count as "
+            f"independent, and it takes {significance.FEWEST_BLOCKS} that differ to tell profit from "
+            "luck. Give it more ticks."
         ]
-    sentences = [f"The model's bets made {_with_interval(profit)}."]
+    sentences = [f"The meta-model's bets made {_with_interval(profit)}."]
     if selection is None:
         sentences.append("All of a symbol's bets had one size, so nothing came from choosing between them.")
     elif selection.judged:
@@ -138,10 +138,10 @@ def _with_interval(estimate: Estimate) -> str:
 
 def _ranking(auc: Estimate | None, *, several_symbols: bool) -> str:
     if auc is None:
-        return "No symbol had both wins and losses, so the raw score had nothing to rank."
+        return "No symbol had both wins and losses, so the meta-model had nothing to rank."
     its_auc = f"its AUC{' within a symbol' * several_symbols} is {auc.value:.3f}"
     if not auc.judged:
-        return f"As for the raw score, {its_auc}, from too few independent labels to say how sure that is."
+        return f"As for the meta-model, {its_auc}, from too few independent labels to be sure of."
     finding = {
         1: "ranked wins above losses more often than chance would",
         -1: "ranked worse than chance, as a model that chases its latest outcomes can on noise",
@@ -149,6 +149,6 @@ def _ranking(auc: Estimate | None, *, several_symbols: bool) -> str:
     }[auc.direction]
     caution = " That alone is no profit: it can come from knowing which bets the spread will sink."
     return (
-        f"The raw score {finding}: {its_auc}, with a 95% interval of {auc.low:.3f} to {auc.high:.3f}."
+        f"The meta-model {finding}: {its_auc}, with a 95% interval of {auc.low:.3f} to {auc.high:.3f}."
         + caution * (auc.direction > 0)
     )

@@ -1,8 +1,7 @@
 """What the report shows for each symbol, and for all of them together."""
 
-from collections import Counter
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,46 +14,32 @@ from firsttouch.analysis.arrays import (
     with_columns,
 )
 from firsttouch.analysis.diagnosis import diagnose
-from firsttouch.analysis.equity import Equity, together
 from firsttouch.analysis.gates import describe_gates
-from firsttouch.analysis.spreads import describe_narrow, narrow_targets, typical_spread
+from firsttouch.analysis.spreads import NarrowTargets, describe_narrow, narrow_targets, typical_spread
 from firsttouch.analysis.verdict import judge
-from firsttouch.curves import equity_by_symbol
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.operators.screen import REASONS
-from firsttouch.formatting import UNDEFINED, TextTable, plural, share
+from firsttouch.formatting import UNDEFINED, plural, share
 from firsttouch.report import scores, text
-from firsttouch.report.equity import equity_view
+from firsttouch.report.equity import equity_view, symbol_accounts
+from firsttouch.report.importance import FeatureImportance
+from firsttouch.report.input_counts import InputCounts
+from firsttouch.report.models import models_of
 from firsttouch.report.outcomes import outcomes
-from firsttouch.report.price_series import price_series
+from firsttouch.report.price_series import DrawingLimits, price_series
+from firsttouch.report.rejects import Rejects
+from firsttouch.report.running import running_results
+from firsttouch.report.signal_details import SignalDetails
+from firsttouch.report.signal_rows import SymbolSignals
 from firsttouch.report.verdict import AUC, MEAN_BET, MODEL_SUM, PRIMARY_SUM, explain
 from firsttouch.results import ResultReader
 from firsttouch.run_arrays import RunArrays
 from firsttouch.terminal import printable
 
-SYMBOL_HEAD = [
-    "Symbol",
-    "Ticks",
-    "Bars",
-    "Labels",
-    "Won",
-    "Score's AUC",
-    "Gate open",
-    MEAN_BET,
-    PRIMARY_SUM,
-    MODEL_SUM,
-    "Verdict",
-]
+_FIGURES_OF_A_SYMBOL = (AUC, "Gate open", MEAN_BET, PRIMARY_SUM, MODEL_SUM)
+SYMBOL_HEAD = ["Symbol", "Ticks", "Bars", "Labels", "Won", *_FIGURES_OF_A_SYMBOL, "Verdict"]
 DIAGNOSES_LISTED = 5
-UNREAD = "the row could not be read; the rejects table has its text"
-
-
-class DrawingLimits(NamedTuple):
-    """The most bars and signals of one symbol's price chart, and the most points on any other line."""
-
-    bars: int
-    signals: int
-    points: int
+# So a view with lines of full length has 20 examples of each reason to reject.
+POINTS_FOR_AN_EXAMPLE = 20
 
 
 class ReportViews:
@@ -65,34 +50,27 @@ class ReportViews:
         self._counts: dict[str, Any] = self.run["symbols"]
         names = (results.table(name, ["symbol"])["symbol"].unique() for name in ("bars", "labels", "open"))
         self.symbols = sorted(self._counts.keys() | {name for some in names for name in some.to_pylist()})
-        rows, count = RunArrays.read(results, self.symbols), len(self.symbols)
-
         self.others = {name: f"other_{number}" for number, name in enumerate(others)}
-        columns = dict(zip(self.others.values(), others.values(), strict=True))
-        self.all_labels = as_they_became_known(with_columns(counted(rows.labels), columns))
-        self.labels = by_symbol(self.all_labels, count)
-        self.with_breaks = by_symbol(rows.labels, count)
-        self.bars, self.unresolved = by_symbol(rows.bars, count), by_symbol(rows.unresolved, count)
-        self._equity = equity_by_symbol(rows, self.symbols, self.config)
-        self._narrow = {}
-        for code in sorted(range(len(self.symbols)), key=lambda code: -len(self.labels[code])):
-            if len(own := self.labels[code]):
-                symbol, target = self.symbols[code], float(own["target"].mean())
-                settings = self.config.for_symbol(symbol)
-                if found := narrow_targets(target, typical_spread(own), len(self.bars[code]), settings):
-                    self._narrow[symbol] = found
+        chances = dict(zip(self.others.values(), others.values(), strict=True))
+        rows = _numbered(RunArrays.read(results, self.symbols), chances)
+        self.details = SignalDetails(results)
 
-        self._rejects: dict[str | None, Counter[str]] = {}
-        rejects = results.table("rejects", ["symbol", "reason"]).group_by(["symbol", "reason"])
-        for row in rejects.aggregate([([], "count_all")]).to_pylist():
-            self._rejects.setdefault(row["symbol"], Counter())[row["reason"]] = row["count_all"]
-
-    def ticks(self, symbol: str) -> int:
-        return int(self._counts.get(symbol, {}).get("ticks", 0))
+        self.all_labels = as_they_became_known(counted(rows.labels))
+        self.labels = by_symbol(self.all_labels, len(self.symbols))
+        tables = [by_symbol(table, len(self.symbols)) for table in rows]
+        self.bars, self.with_breaks, self.unresolved, _ = tables
+        self.input = InputCounts(self.run, self.symbols, self.bars)
+        self._rejects = Rejects(results, self.symbols, self.input)
+        self._accounts = [
+            symbol_accounts(RunArrays(*own), self.others, self.config.for_symbol(symbol))
+            for symbol, *own in zip(self.symbols, *tables, strict=True)
+        ]
+        self._importance = FeatureImportance(self.labels, self.details, self.others)
+        self._narrow = self._narrow_targets()
 
     def together(self, points: int) -> dict[str, Any]:
-        view = self._of_labels(self.all_labels, together(self._equity), self.symbols, points)
-        view["rejects"] = self._rejected(sum(self._rejects.values(), Counter()), self.symbols)
+        view = self._of_labels(self.all_labels, range(len(self.symbols)), points)
+        view["rejects"] = self._rejects.view(None, points // POINTS_FOR_AN_EXAMPLE)
         view["pipeline"] = text.pipeline(
             self.config.for_symbol(*self.symbols) if self.single else self.config
         )
@@ -101,51 +79,57 @@ class ReportViews:
         return view
 
     def alone(self, code: int, limits: DrawingLimits) -> dict[str, Any]:
-        symbol, bars, labels = self.symbols[code], self.bars[code], self.labels[code]
-        settings = self.config.for_symbol(symbol)
-        view = self._of_labels(labels, together([self._equity[code]]), [symbol], limits.points)
+        view = self._of_labels(self.labels[code], [code], limits.points)
         if view["verdict"]["outcome"] in ("helped", "hurt"):
             view["verdict"]["details"].append(
                 f"This is one of {len(self.symbols):,} symbols, and one in twenty can pass by luck. "
                 "Put more trust in the verdict for all of them."
             )
-        view["rejects"] = self._rejected(self._rejects.get(symbol, Counter()), [symbol])
-        view["pipeline"] = text.pipeline(settings)
-        return view | {
-            "series": self.price_series(code, limits),
-            "row": self._row(symbol, bars, labels, view["verdict"]),
-        }
+        view["rejects"] = self._rejects.view(code, max(limits.points // POINTS_FOR_AN_EXAMPLE, 2))
+        view["pipeline"] = text.pipeline(self.config.for_symbol(self.symbols[code]))
+        return view | {"series": self.price_series(code, limits), "row": self._row(code, view["verdict"])}
 
     def price_series(self, code: int, limits: DrawingLimits) -> dict[str, Any] | None:
         if not len(self.bars[code]):
             return None
-        settings = self.config.for_symbol(self.symbols[code])
-        found = price_series(
-            self.bars[code], self.with_breaks[code], self.unresolved[code], settings, *limits
-        )
+        signals = SymbolSignals(self.with_breaks[code], self.unresolved[code], self.details, self.others)
+        found = price_series(self.bars[code], signals, self.config.for_symbol(self.symbols[code]), limits)
         return found | {"symbol": printable(self.symbols[code])}
 
     @property
     def single(self) -> bool:
         return len(self.symbols) == 1
 
-    def _of_labels(
-        self, labels: TableArray, equity: Equity, symbols: list[str], points: int
-    ) -> dict[str, Any]:
+    def _of_labels(self, labels: TableArray, codes: Sequence[int], points: int) -> dict[str, Any]:
+        symbols = [self.symbols[code] for code in codes]
         reports = {symbol: gate for symbol in symbols if (gate := self._counts.get(symbol, {}).get("gate"))}
         gates = list(describe_gates(reports, self.config, text.symbols))
         verdict = explain(judge(labels), labels, self.symbols, gates, has_state=bool(self.run.get("state")))
         if not len(labels):
             return {"verdict": verdict | {"reasons": self._why_no_labels(symbols)}}
+        models = models_of(labels, self.others)
+        aucs, accounts = scores.aucs_of(labels, models), [self._accounts[code] for code in codes]
         return {
             "verdict": verdict,
             "advice": self._advice(symbols),
-            "equity": equity_view(equity, points, has_model=verdict["outcome"] != "no model"),
+            "equity": equity_view(accounts, [model.name for model in models], points),
             "outcomes": outcomes(labels),
-            "classification": scores.classification(labels, scores.strategies(labels, self.others)),
-            "forecasts": scores.forecasts(labels, self.others, points),
-            "regimes": scores.regimes(labels, points),
+            "classification": scores.classification(labels, models, aucs),
+            "forecasts": scores.forecasts(labels, models, aucs, points),
+            "importance": self._importance.view(codes, models, aucs),
+            "running": running_results(labels, models, points),
         }
+
+    def _narrow_targets(self) -> dict[str, NarrowTargets]:
+        """For the symbols that have them, those with the most labels first."""
+        narrow = {}
+        for code in sorted(range(len(self.symbols)), key=lambda code: -len(self.labels[code])):
+            if len(own := self.labels[code]):
+                symbol, target = self.symbols[code], float(own["target"].mean())
+                settings = self.config.for_symbol(symbol)
+                if found := narrow_targets(target, typical_spread(own), len(self.bars[code]), settings):
+                    narrow[symbol] = found
+        return narrow
 
     def _advice(self, symbols: list[str]) -> str:
         shown = set(symbols)
@@ -154,7 +138,9 @@ class ReportViews:
         )
 
     def _why_no_labels(self, symbols: list[str]) -> list[str]:
-        known = sorted(self._counts.keys() & symbols, key=lambda symbol: (-self.ticks(symbol), symbol))
+        known = sorted(
+            self._counts.keys() & symbols, key=lambda symbol: (-self._counts[symbol]["ticks"], symbol)
+        )
         reasons = []
         for symbol in known[:DIAGNOSES_LISTED]:
             counts, name = self._counts[symbol], printable(symbol)
@@ -168,28 +154,21 @@ class ReportViews:
             reasons.append("Pick another symbol to see its reason.")
         return reasons or ["The input held no ticks to use."]
 
-    def _rejected(self, reasons: Counter[str], symbols: list[str]) -> TextTable:
-        ordered = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
-        # Rows that could not be read never became ticks, but they were part of the input.
-        unreadable = sum(reasons[reason] for reason in self.run["counts"].get("unreadable", ()))
-        rows = sum(map(self.ticks, symbols)) + unreadable
-        return TextTable(
-            ["Reason", "Rows", "Share of the input", "Meaning"],
-            [
-                [printable(reason), f"{count:,}", share(count, rows, ".4%"), REASONS.get(reason, UNREAD)]
-                for reason, count in ordered
-            ],
-        )
-
-    def _row(
-        self, symbol: str, bars: TableArray, labels: TableArray, verdict: Mapping[str, Any]
-    ) -> list[str]:
-        figures = dict(verdict["figures"])
-        shown = (AUC, "Gate open", MEAN_BET, PRIMARY_SUM, MODEL_SUM)
+    def _row(self, code: int, verdict: Mapping[str, Any]) -> list[str]:
+        figures, labels = dict(verdict["figures"]), self.labels[code]
         return [
-            printable(symbol),
-            *(f"{count:,}" for count in (self.ticks(symbol), len(bars), len(labels))),
+            printable(self.symbols[code]),
+            *(f"{count:,}" for count in (self.input.ticks[code], len(self.bars[code]), len(labels))),
             share(float(np.sum(labels["meta_label"])), len(labels)),
-            *(figures.get(name, UNDEFINED) for name in shown),
+            *(figures.get(name, UNDEFINED) for name in _FIGURES_OF_A_SYMBOL),
             verdict["outcome"],
         ]
+
+
+def _numbered(rows: RunArrays, chances: Mapping[str, Floats]) -> RunArrays:
+    """Gives the labels the user's own models' chances, and all signals their `row` in SignalDetails."""
+    numbers = np.arange(len(rows.labels) + len(rows.unresolved))
+    return rows._replace(
+        labels=with_columns(rows.labels, {**chances, "row": numbers[: len(rows.labels)]}),
+        unresolved=with_columns(rows.unresolved, {"row": numbers[len(rows.labels) :]}),
+    )

@@ -10,7 +10,7 @@ from firsttouch.compare.trials import TicksInMemory
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.summary import WIDTH, summarise
 from support import tapes
-from support.browser import unpacked
+from support.browser import signals_of, unpacked
 from support.market_days import NEW_YORK, market_days, split, stated
 
 CONFIG = {
@@ -91,7 +91,7 @@ def test_nothing_learns_from_or_counts_labels_that_a_break_ended(broken, tmp_pat
     page = ft.write_report(broken, tmp_path / "report.html", beside={"mine": data.y * 0.5})
     index, [view] = unpacked(page)
     figures = dict(view["verdict"]["figures"])
-    assert (figures["Labels"], figures["All signals at size 1"]) == (
+    assert (figures["Labels"], figures["Primary alone, total"]) == (
         f"{len(kept)}",
         f"{kept.net_ret.sum():+.2%}",
     )
@@ -145,7 +145,7 @@ def test_rows_outside_the_session_are_skipped_and_bets_end_at_its_close(tmp_path
 def test_the_chart_has_the_vertical_barrier_in_trading_time(tmp_path):
     config = tapes.merged(CONFIG, barriers={"horizon": "3h"}, session=NEW_YORK)
     _, [view] = unpacked(ft.write_report(ft.replay(market_days(), config), tmp_path / "report.html"))
-    signals = pd.DataFrame(view["series"]["signals"])
+    signals = signals_of(view)
     bars_in_three_hours = 1_200 / 20 * 3 / 6.5
     assert np.allclose(signals.limit[signals.x < 300], bars_in_three_hours, atol=1.5)
 

@@ -26,7 +26,7 @@ def shows_a_loss(page):
     index, views = unpacked(page)
     assert "helped" not in json.dumps([index, views])
     assert views[0]["verdict"]["headline"].startswith("After fills, the primary's mean bet lost")
-    assert views[0]["equity"]["lines"]["Primary alone"][-1] < 0
+    assert views[0]["equity"]["lines"][0]["equity"][-1] < 0
 
 
 @pytest.mark.parametrize("gate", [True, False])

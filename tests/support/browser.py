@@ -1,4 +1,4 @@
-"""Opens pages from disk in headless Chromium, and notes every error and request."""
+"""Opens pages from disk in a headless browser, uses them as a reader would, and notes errors and requests."""
 
 import base64
 import gzip
@@ -7,9 +7,21 @@ import re
 import shutil
 from contextlib import contextmanager
 
+import pandas as pd
 import pytest
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+# A change of size is seen only in the next frame, and the drawing that it starts must end too.
+SETTLED = """async view => {
+    const frame = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    const { body } = document, deadline = Date.now() + 100_000;
+    do {
+        await frame();
+        if (Date.now() > deadline) throw Error("the page is still busy");
+    } while (body.ariaBusy !== "false" || (view !== null && body.dataset.view !== String(view)));
+}"""
+# Plotly holds back a hover or a selection for up to 100 ms. A later timer always fires after its own.
+THROTTLED = "() => new Promise(done => setTimeout(done, 150))"
 
 
 @contextmanager
@@ -21,21 +33,58 @@ def chromium():
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=QUIET)
-        yield browser
+        yield Chromium(browser)
         browser.close()
 
 
-class Tab:
-    def __init__(self, browser, path, width=1280, height=900):
-        self.page = page = browser.new_page(viewport={"width": width, "height": height})
-        self.problems = problems = []
-        address = path.resolve().as_uri()
+class Chromium:
+    def __init__(self, browser):
+        self._browser = browser
+
+    def new_page(self):
+        return ChromiumPage(self._browser.new_page(permissions=["clipboard-read", "clipboard-write"]))
+
+
+class ChromiumPage:
+    """The few things that a Tab needs of a browser. support.firefox has them too."""
+
+    def __init__(self, page):
+        self._page, self.problems = page, []
+        self.close, self.run, self.move, self.press = (
+            page.close,
+            page.evaluate,
+            page.mouse.move,
+            page.keyboard.press,
+        )
+
+    def open(self, address):
+        page, problems = self._page, self.problems
         page.on("console", lambda said: said.type in ("error", "warning") and problems.append(said.text))
         page.on("pageerror", lambda error: problems.append(f"{error}\n{error.stack}"))
         page.on("dialog", lambda dialog: (problems.append("a dialog opened"), dialog.dismiss()))
         page.on("request", lambda request: request.url != address and problems.append(request.url[:200]))
         page.goto(address)
-        self._wait_for(0)
+
+    def resize(self, width, height):
+        self._page.set_viewport_size({"width": width, "height": height})
+
+    def mouse(self, *steps):
+        for number, step in enumerate(steps):
+            getattr(self._page.mouse, step)(click_count=1 + number // 2)
+
+    def screenshot(self, path):
+        self._page.screenshot(path=path)
+
+
+class Tab:
+    """One open page. Each action returns when the page has finished drawing."""
+
+    def __init__(self, browser, path, width=1280, height=900):
+        self.page = browser.new_page()
+        self.run, self.problems = self.page.run, self.page.problems
+        self.page.resize(width, height)
+        self.page.open(path.resolve().as_uri())
+        self.settle(0)
 
     def __enter__(self):
         return self
@@ -43,28 +92,95 @@ class Tab:
     def __exit__(self, *error):
         self.page.close()
 
-    def pick(self, number):
-        self.page.select_option("#picker", index=number)
-        self._wait_for(number)
+    def settle(self, view=None):
+        self.run(SETTLED, view)
+
+    def each(self, selector, function):
+        return self.run(f"selector => [...document.querySelectorAll(selector)].map({function})", selector)
 
     def text(self, selector):
-        return self.page.inner_text(selector)
+        return self.each(selector, "one => one.innerText")[0]
+
+    def texts(self, selector):
+        return self.each(selector, "one => one.textContent")
+
+    def is_visible(self, selector):
+        return any(self.each(selector, "one => one.checkVisibility()"))
 
     def rows(self, selector):
         """A table's cells, by the title of their row."""
-        read = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-        return {
-            title: cells for title, *cells in self.page.eval_on_selector_all(f"{selector} tbody tr", read)
-        }
+        return {title: cells for title, *cells in self.cells(selector)}
+
+    def cells(self, selector):
+        return self.each(f"{selector} tbody tr", "row => [...row.cells].map(cell => cell.textContent)")
 
     def traces(self, chart):
-        return self.page.evaluate("id => JSON.parse(JSON.stringify(document.getElementById(id).data))", chart)
+        return self.each(f"#{chart}", "chart => JSON.parse(JSON.stringify(chart.data))")[0]
+
+    def layout(self, chart):
+        return self.each(f"#{chart}", "chart => JSON.parse(JSON.stringify(chart.layout))")[0]
+
+    def boxes(self, selector):
+        return self.each(selector, "one => one.getBoundingClientRect().toJSON()")
 
     def overflows(self):
-        return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")
+        return self.run("() => document.documentElement.scrollWidth > innerWidth")
 
-    def _wait_for(self, view):
-        self.page.wait_for_selector(f'body[data-view="{view}"][aria-busy="false"]', timeout=120_000)
+    def resize(self, width, height=900):
+        self.page.resize(width, height)
+        self.settle()
+
+    def pick(self, number):
+        self.select("#picker", self.texts("#picker option")[number])
+        self.settle(number)
+
+    def select(self, selector, text):
+        choose = """([selector, text]) => {
+            const list = document.querySelector(selector);
+            [...list.options].find(option => option.textContent === text).selected = true;
+            for (const event of ["input", "change"]) list.dispatchEvent(new Event(event, { bubbles: true }));
+        }"""
+        self.run(choose, [selector, text])
+        self.settle()
+
+    def fill(self, selector, text, *, enter=False):
+        write = """([selector, text]) => {
+            const field = Object.assign(document.querySelector(selector), { value: text });
+            field.focus();
+            field.dispatchEvent(new Event("input", { bubbles: true }));
+        }"""
+        self.run(write, [selector, text])
+        if enter:
+            self.page.press("Enter")
+        self.settle()
+
+    def point_at(self, selector, across=0.5, down=0.5):
+        self.run("one => document.querySelector(one).scrollIntoView({ block: 'center' })", selector)
+        box = self.boxes(selector)[0]
+        self.page.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+
+    def point_in_chart(self, chart, x, y):
+        """At these values of its axes. It waits for the tooltip."""
+        axes = self.layout(chart)
+        (left, right), (bottom, top) = axes["xaxis"]["range"], axes["yaxis"]["range"]
+        self.point_at(f"#{chart} .nsewdrag", (x - left) / (right - left), (top - y) / (top - bottom))
+        self.run(THROTTLED)
+
+    def click(self, selector=None, times=1):
+        """With no selector, where the pointer is."""
+        if selector:
+            self.point_at(selector)
+        self.page.mouse(*["down", "up"] * times)
+        self.settle()
+
+    def drag(self, chart, start, end):
+        self.point_at(f"#{chart} .nsewdrag", start)
+        self.page.mouse("down")
+        for across in ((start + end) / 2, end):
+            self.point_at(f"#{chart} .nsewdrag", across)
+        self.page.mouse("up")
+        self.run(THROTTLED)
+        self.settle()
 
 
 def unpacked(path):
@@ -72,3 +188,9 @@ def unpacked(path):
     packed = re.findall(r'class="packed">([^<]*)<', path.read_text(encoding="utf-8"))
     index, *views = (json.loads(gzip.decompress(base64.b64decode(one))) for one in packed)
     return index, views
+
+
+def signals_of(view):
+    """The plain columns of a view's signals."""
+    columns = view["series"]["signals"]
+    return pd.DataFrame({name: columns[name] for name in columns.keys() - {"features", "remarks", "others"}})

@@ -44,12 +44,23 @@ const guide = (x0, y0, x1, y1, more = {}) => ({
   ...more,
 });
 
-function chart(id, traces, layout) {
-  // Plotly does not resize a chart that was hidden when the window changed.
-  const drawn = byId(id).querySelector(".main-svg");
-  if (drawn && Math.abs(drawn.clientWidth - byId(id).clientWidth) > 1) Plotly.purge(id);
+const PERCENT = { tickformat: ",.3~%" };
+
+// By chart: the width at which it was drawn, and the function that draws it again.
+const drawnCharts = new Map();
+
+// This also sees a chart that was hidden while the window changed.
+const resizes = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    const needsDrawing = () => target.clientWidth && target.clientWidth !== drawnCharts.get(target)?.width;
+    if (needsDrawing()) inTurn(() => needsDrawing() && drawnCharts.get(target)?.draw());
+  }
+});
+
+// With `times`, as `timeTicks` takes them, the x axis gets as many dates as fit.
+function chart(id, traces, layout, times = null) {
+  const plot = byId(id);
   const look = {
-    autosize: true,
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#454e5b" },
     margin: { l: 10, r: 12, t: 8, b: 10 },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
@@ -57,31 +68,20 @@ function chart(id, traces, layout) {
     showlegend: traces.length > 1,
     dragmode: false,
   };
-  return Plotly.react(id, traces, { ...look, ...layout }, { displayModeBar: false, responsive: true, showTips: false });
+  const draw = () => {
+    const size = { width: plot.clientWidth, height: plot.clientHeight };
+    drawnCharts.set(plot, { width: size.width, draw });
+    const dates = times && { xaxis: axis("", { ...timeTicks(size.width, times), ...layout.xaxis }) };
+    // Plotly writes into the layout that it is given.
+    const whole = structuredClone({ ...look, ...layout, ...size, ...dates });
+    return Plotly.react(plot, traces, whole, { displayModeBar: false, showTips: false, doubleClick: false });
+  };
+  resizes.observe(plot);
+  return draw();
 }
 
-const stamp = (milliseconds) => new Date(milliseconds).toISOString().replace("T", " ").slice(0, -1);
-
-// For an axis that counts bars or labels: evenly spaced ticks that say what time it was there.
-function timeTicks(id, [from, to], timeAt) {
-  const count = Math.max(2, Math.min(8, Math.floor(byId(id).clientWidth / 125)));
-  const tickvals = Array.from({ length: count }, (_, i) => from + ((i + 0.5) * (to - from)) / count);
-  const step = (timeAt(to) - timeAt(from)) / count;
-  const precision = step < 2000 ? 23 : step < 120_000 ? 19 : 16;
-  const ticktext = tickvals.map((x) => {
-    const text = stamp(timeAt(x));
-    return step > 3 * 86_400_000 ? text.slice(0, 10) : `${text.slice(11, precision)}<br>${text.slice(0, 10)}`;
-  });
-  return { tickvals, ticktext, tickangle: 0, range: [from, to], showgrid: false, zeroline: false, ticks: "outside" };
-}
-
-// The first position in a sorted list whose value is at least this one.
-function firstFrom(sorted, value) {
-  let [low, high] = [0, sorted.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (sorted[middle] < value) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+// Replaces any handler that an earlier drawing of the chart left.
+function listen(id, event, handler) {
+  byId(id).removeAllListeners(event);
+  byId(id).on(event, handler);
 }

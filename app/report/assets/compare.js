@@ -1,8 +1,6 @@
 // Draws one view of the comparison: all symbols together, or one.
 
-let chosen;
-
-async function showBars({ quantiles, jarque_bera }) {
+async function showBars({ quantiles, jarque_bera, best }) {
   const hovertemplate = "normal %{x:.1f}, observed %{y:.1f}";
   const lines = Object.entries(quantiles).map(([name, xy], i) => line(...xy, name, SERIES[i], { hovertemplate }));
   await chart("quantiles", lines, {
@@ -11,10 +9,10 @@ async function showBars({ quantiles, jarque_bera }) {
     shapes: [guide(-4, -4, 4, 4)],
   });
   const names = Object.keys(jarque_bera);
-  const color = names.map((name) => (name === chosen.bars ? COLOURS.accent : COLOURS.muted));
+  const color = names.map((name) => (name === best.bars ? COLOURS.accent : COLOURS.muted));
   const dots = { mode: "markers", x: Object.values(jarque_bera), y: names, marker: { color, size: 10 } };
   await chart("jarque-bera", [{ ...dots, hovertemplate: "%{y}: %{x:,.0f}<extra></extra>" }], {
-    xaxis: axis("statistic, on a log scale", { type: "log", dtick: 1 }),
+    xaxis: axis("statistic, on a log scale", { type: "log", dtick: 1, tickformat: "~s" }),
     yaxis: axis("", { type: "category", autorange: "reversed" }),
     shapes: [guide(6, 0, 6, 1, { yref: "paper" })],
   });
@@ -38,28 +36,34 @@ async function showOrders({ orders, least }) {
 }
 
 async function showView(view) {
+  const { best } = view;
+  setText("findings-title", `What these ticks suggest for ${view.subject}`);
+  setParagraphs("findings", view.findings);
+  setText("pipeline", view.pipeline.join(" · "));
+  setText("config", view.changes);
+  showIf("copy", view.changes);
+  showIf("no-changes", !view.changes);
+  for (const name of document.querySelectorAll(".subject")) name.textContent = view.subject;
   for (const name of document.querySelectorAll(".drawn")) name.textContent = view.drawn;
   showIf("medians", view.together);
-  setTable("balance", view.balance, chosen.labelling);
-  setTable("label-scores", view.label_scores, chosen.labelling);
+  setTable("balance", view.balance, best.labelling);
+  setTable("label-scores", view.label_scores, best.labelling);
   setText("path-finding", view.path_finding);
   setTable("paths", view.paths);
   setTable("order-table", view.order_table, view.together ? null : view.least?.toFixed(2));
+  byId("order-table").classList.toggle("long", view.together);
   if (view.together) linkRows("order-table");
-  setTable("feature-scores", view.feature_scores, chosen.features);
+  setTable("feature-scores", view.feature_scores, best.features);
   if (showIf("bars", view.bars)) {
-    setTable("bar-table", view.bars, chosen.bars);
+    setTable("bar-table", view.bars, best.bars);
     await showBars(view);
   }
   await showOrders(view);
 }
 
 function showIndex(index) {
-  ({ chosen } = index);
-  setParagraphs("findings", index.findings);
   setText("caution", index.caution);
-  setText("pipeline", index.pipeline.join(" · "));
-  setText("config", index.config);
+  copyOnClick("copy", "config");
 }
 
 start(showIndex, showView);

@@ -1,12 +1,4 @@
-// What both pages share: unpacking their data, the symbol picker, and text. Text never goes in as HTML.
-
-const byId = (id) => document.getElementById(id);
-
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
+// A page's data, and the picker that chooses which view of it is drawn.
 
 async function unpack(number) {
   const base64 = document.querySelectorAll("script.packed")[number].textContent;
@@ -16,45 +8,35 @@ async function unpack(number) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-const loadView = (number) => unpack(number + 1);
+const views = [];
+const loadView = (number) => (views[number] ??= unpack(number + 1));
 
-// Shows an element if there is something for it, and says whether there is.
-function showIf(id, contents) {
-  byId(id).hidden = !contents;
-  return Boolean(contents);
-}
+let drawing = Promise.resolve();
+let waiting = 0;
 
-function setText(id, text) {
-  showIf(id, text);
-  byId(id).textContent = text ?? "";
-}
-
-function setParagraphs(id, texts, className = "") {
-  byId(id).replaceChildren(...texts.map((text) => Object.assign(element("p", text), { className })));
-}
-
-function table([head, rows]) {
-  const row = ([title, ...cells]) => element("tr", element("th", title), ...cells.map((cell) => element("td", cell)));
-  const titles = element("tr", ...head.map((title) => element("th", title)));
-  return element("table", element("thead", titles), element("tbody", ...rows.map(row)));
-}
-
-function setTable(id, contents, chosen = null) {
-  if (!showIf(id, contents)) return;
-  const made = table(contents);
-  for (const row of made.tBodies[0].rows) row.classList.toggle("chosen", row.cells[0].textContent === chosen);
-  byId(id).replaceChildren(made);
+// Runs drawing jobs one after another. The page is marked as busy until the last has ended.
+function inTurn(job) {
+  waiting++;
+  document.body.ariaBusy = "true";
+  const run = async () => {
+    try {
+      await job();
+    } catch (error) {
+      reportError(error);
+    }
+    document.body.ariaBusy = String(--waiting > 0);
+  };
+  return (drawing = drawing.then(run));
 }
 
 // Makes each row's title a way to that symbol's view. The rows are in the picker's order.
 function linkRows(id) {
   [...byId(id).querySelectorAll("tbody th")].forEach((cell, number) => {
-    const link = Object.assign(element("button", cell.textContent), { className: "link" });
-    link.onclick = () => {
+    const open = () => {
       location.hash = number + 1;
       scrollTo(0, 0);
     };
-    cell.replaceChildren(link);
+    cell.replaceChildren(link(cell.textContent, open));
   });
 }
 
@@ -69,18 +51,15 @@ async function start(showIndex, showView) {
   setParagraphs("notes", index.notes, "note");
   showIndex(index);
 
-  let drawn = Promise.resolve();
   const draw = async () => {
     const asked = Number(location.hash.slice(1));
     const number = (picker.selectedIndex = asked in index.names ? asked : 0);
-    document.body.ariaBusy = "true";
     try {
       await showView(await loadView(number));
     } finally {
       document.body.dataset.view = number;
-      document.body.ariaBusy = "false";
     }
   };
-  window.onhashchange = () => (drawn = drawn.then(draw, draw));
+  window.onhashchange = () => inTurn(draw);
   window.onhashchange();
 }

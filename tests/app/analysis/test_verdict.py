@@ -64,7 +64,7 @@ def test_knowing_only_which_symbol_wins_more_is_not_called_ranking_or_selection(
     for column in ("score", "bet_size"):
         good[column], bad[column] = 0.5 + good[column] / 2, bad[column] / 2
     labels = np.concatenate([good, bad])
-    assert significance.auc(labels, within_symbols=False).value > 0.7
+    assert roc_auc_score(labels["meta_label"], labels["score"]) > 0.7
     own = [roc_auc_score(one["meta_label"], one["score"]) for one in (good, bad)]
     assert judge(labels).auc.value == pytest.approx(np.mean(own))
     assert judge(labels).outcome == "no selection"

@@ -27,8 +27,8 @@ def test_the_suggested_config_gives_what_the_comparison_showed(tmp_path):
     assert result.config.meta.cost_bps == 2
     for symbol, view in zip(index["names"][1:], views[1:], strict=True):
         counts = result.run["symbols"][symbol]
-        assert {row[0]: row[2] for row in view["bars"][1]}[index["chosen"]["bars"]] == f"{counts['bars']:,}"
-        assert {row[0]: row[1] for row in view["balance"][1]}[index["chosen"]["labelling"]] == str(
+        assert {row[0]: row[2] for row in view["bars"][1]}[views[0]["best"]["bars"]] == f"{counts['bars']:,}"
+        assert {row[0]: row[1] for row in view["balance"][1]}[views[0]["best"]["labelling"]] == str(
             counts["labels"]
         )
 

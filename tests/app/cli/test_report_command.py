@@ -36,7 +36,12 @@ def test_an_export_gives_the_same_views_as_a_replay(app):
     app.publish(ticks)
     app.run(*BUSY)
     views = reported(app.export())[1]
-    assert views[0]["outcomes"] and views == reported(app.replay(ticks, *BUSY))[1]
+    replayed = reported(app.replay(ticks, *BUSY))[1]
+    # Only a reject's place differs: an offset for a line.
+    for view in [*views, *replayed]:
+        for example in view["rejects"]["examples"] if view["rejects"] else []:
+            del example["file"], example["line"]
+    assert views[0]["outcomes"] and views == replayed
 
 
 def test_replay_ends_by_naming_the_report(tmp_path):

@@ -5,8 +5,10 @@ import pytest
 import firsttouch as ft
 from firsttouch.replay_data import SAMPLE, planted
 from firsttouch.report import build, page
-from firsttouch.report.price_series import OPEN
-from support.browser import unpacked
+from firsttouch.report.signal_rows import OPEN
+from support.browser import signals_of, unpacked
+from support.market_days import NEW_YORK, market_days
+from support.pages import with_column
 
 
 def drawn(folder, config=None):
@@ -27,7 +29,7 @@ def drawn(folder, config=None):
 )
 def test_a_box_starts_at_its_entry_and_ends_in_the_bar_of_its_first_touch(tmp_path, config):
     view, bars, signals = drawn(tmp_path, config)
-    boxes = pd.DataFrame(view["series"]["signals"], index=signals.id)
+    boxes = signals_of(view).set_index("id")
     signals = signals.set_index("id")
     for name in ("entry", "profit", "stop", "exit"):
         np.testing.assert_allclose(boxes[name], signals[f"{name}_price"], rtol=1e-7)
@@ -43,14 +45,53 @@ def test_a_box_starts_at_its_entry_and_ends_in_the_bar_of_its_first_touch(tmp_pa
 
 def test_a_horizon_in_time_ends_in_the_bar_that_holds_the_deadline(tmp_path):
     view, bars, signals = drawn(tmp_path, {"barriers": {"horizon": "2h"}})
-    boxes = pd.DataFrame(view["series"]["signals"])
+    boxes = signals_of(view)
     bar_of_deadline = bars.ts.searchsorted(signals.entry_ts + pd.Timedelta("2h")) + 1
     assert (boxes.x + boxes.limit - bar_of_deadline).between(-1.02, 0.02).all()
 
 
+@pytest.mark.parametrize("horizon", ["100min", "7h", "1d", "2d"])
+@pytest.mark.parametrize("hours", ["09:30-16:00", "09:30-12:00,13:00-16:00", None])
+def test_the_deadline_is_the_one_at_which_the_engine_ends_a_bet(tmp_path, horizon, hours):
+    config = {
+        "bars": {"kind": "tick", "threshold": 20},
+        "barriers": {"horizon": horizon, "profit_take": 0, "stop_loss": 0},
+        "session": NEW_YORK | {"hours": hours} if hours else {},
+        "meta": {"model": "none"},
+    }
+    result = ft.replay(market_days(7, 601), config)
+    _, [view] = unpacked(ft.write_report(result, tmp_path / "report.html"))
+    shown = signals_of(view).set_index("id").loc[result.labels.id]
+    assert len(shown) > 5
+    assert list(shown.entered + shown.deadline) == list(result.labels.exit_order_ts.astype("int64") // 10**6)
+
+
+def test_a_horizon_counts_from_an_event_that_came_after_its_entry_and_remarks_are_kept(tmp_path):
+    ft.replay(SAMPLE, {"barriers": {"horizon": "2h"}}, symbol="AURUM", out=tmp_path)
+    with_column(
+        tmp_path,
+        "event_ts",
+        "entry_ts",
+        lambda rows: (rows.entry_ts + pd.Timedelta("1s")).where(rows.side > 0),
+    )
+    with_column(tmp_path, "ambiguous", "trusted", lambda rows: rows.side > 0)
+    _, [view] = unpacked(ft.write_report(tmp_path))
+    signals = signals_of(view)
+    assert list(signals.deadline) == list(7_200_000 + 1000 * (signals.side > 0))
+    remarks = dict(view["series"]["signals"]["remarks"])
+    assert remarks["Both barriers in one candle"] == ["yes" * (side > 0) for side in signals.side]
+
+
+def test_every_entry_and_touch_is_on_its_own_side_of_each_night(tmp_path):
+    view, _, _ = drawn(tmp_path, {"bars": {"ticks_per_bar": 300}})
+    ended, pauses = signals_of(view).dropna(subset="held"), view["series"]["pauses"]
+    for x, time in ((ended.x, ended.entered), (ended.x + ended.held, ended.entered + ended.lasted)):
+        assert list(np.searchsorted(pauses["x"], x)) == list(np.searchsorted(pauses["after"], time, "right"))
+
+
 def test_each_night_is_marked_once(tmp_path):
     view, bars, _ = drawn(tmp_path)
-    assert len(view["series"]["pauses"]) == bars.ts.dt.date.nunique() - 1
+    assert len(view["series"]["pauses"]["x"]) == bars.ts.dt.date.nunique() - 1
 
 
 def test_thinning_is_announced_keeps_the_extremes_and_changes_no_figure(tmp_path, monkeypatch):
@@ -64,6 +105,7 @@ def test_thinning_is_announced_keeps_the_extremes_and_changes_no_figure(tmp_path
     assert f"50 of the {len(signals)} signals" in series["thinned"]
     assert series["high"] == bars.high.groupby(bars.index // 11).max().tolist()
     assert series["low"] == bars.low.groupby(bars.index // 11).min().tolist()
+    assert {signals.net_ret.min().round(6), signals.net_ret.max().round(6)} <= set(series["signals"]["net"])
     assert thin == whole
 
 

@@ -138,7 +138,7 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch, capsys)
     _, [view] = unpacked(tmp_path / "tutorial" / "report.html")
     assert view["verdict"]["outcome"] == "helped"
     head, rows = view["classification"]["report"]
-    assert head[1:] == ["Primary alone", "Meta-labelled", "Random forest"]
+    assert head[1:] == ["Primary alone", "Meta-model", "Random forest"]
     on_the_page = {title: cells for title, *cells in rows}
     quoted = re.findall(r"^\| ([^|]+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", page, re.MULTILINE)
     assert len(quoted) >= 3
