@@ -9,7 +9,8 @@ async function showBars(series, clock) {
     hovertemplate: "%{text}<br>%{y:,.5~r}<extra></extra>",
   };
   const times = { span: [0, series.bars + 1], timeAt: clock.timeAt };
-  const draw = (id, y, unit, scale) => chart(id, [line(x, y, "", COLOURS.accent, more)], { yaxis: axis(unit, scale) }, times);
+  const draw = (id, y, unit, scale) =>
+    chart(id, [line(x, y, "", COLOURS.accent, more)], { yaxis: axis(unit, scale) }, times);
   const lasting = seconds.filter((value) => value > 0);
   const varied = Math.max(...lasting) > 100 * Math.min(...lasting);
   await draw("bar-ticks", ticks, "ticks", { rangemode: "tozero" });

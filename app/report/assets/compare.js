@@ -29,7 +29,8 @@ async function showOrders({ orders, least }) {
   const draw = (id, name, shapes, scale) => {
     const more = { mode: "lines+markers", hovertemplate: "d = %{x}: %{y:.3f}<extra></extra>" };
     const xaxis = axis("order d", { range: [-0.02, 1.02], zeroline: false });
-    return chart(id, [line(column("d"), column(name), "", COLOURS.accent, more)], { xaxis, yaxis: axis("", scale), shapes });
+    const trace = line(column("d"), column(name), "", COLOURS.accent, more);
+    return chart(id, [trace], { xaxis, yaxis: axis("", scale), shapes });
   };
   await draw("adf", "adf", [...atLeast, ...atCritical], { zeroline: false });
   await draw("memory", "correlation", atLeast, { rangemode: "tozero" });

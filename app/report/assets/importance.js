@@ -4,10 +4,12 @@ const PIXELS_FOR_A_FEATURE = 22;
 const LONGEST_FEATURE_NAME = 22;
 
 function importanceChart(id, { name, features }) {
-  const shortened = (text) => (text.length > LONGEST_FEATURE_NAME ? `${text.slice(0, LONGEST_FEATURE_NAME - 1)}…` : text);
+  const shortened = (text) =>
+    text.length > LONGEST_FEATURE_NAME ? `${text.slice(0, LONGEST_FEATURE_NAME - 1)}…` : text;
   const describe = ({ name: feature, lost: [value, low, high] }) =>
     `${plain(feature)}: ${value}${low === null ? "" : ` (${low} to ${high})`}`;
   const colour = modelColour(name);
+  const fills = features.map(({ clear }) => (clear ? colour : "#fff"));
   const dots = {
     mode: "markers",
     x: features.map(({ lost }) => lost[0]),
@@ -18,7 +20,7 @@ function importanceChart(id, { name, features }) {
       thickness: 1.5,
       width: 0,
     },
-    marker: { size: 9, color: features.map(({ clear }) => (clear ? colour : "#fff")), line: { color: colour, width: 1.5 } },
+    marker: { size: 9, color: fills, line: { color: colour, width: 1.5 } },
     text: features.map(describe),
     hoverinfo: "text",
   };

@@ -76,7 +76,8 @@ class PriceCharts {
     const boxes = hasBoxes ? boxTraces(series.signals, others) : [];
     let signals = [...boxes, ...entryTraces(series.signals, others, hasBoxes ? 11 : 6)];
     if (this.isChosenInWindow()) signals = singledOut(series.signals, this.chosen, signals);
-    const marks = this.mark === null ? [] : [upright(clock.placeOf(this.mark), { color: COLOURS.accent, dash: "dash" })];
+    const dashed = { color: COLOURS.accent, dash: "dash" };
+    const marks = this.mark === null ? [] : [upright(clock.placeOf(this.mark), dashed)];
     const layout = {
       xaxis: { fixedrange: false },
       yaxis: axis("Price", { zeroline: false }),
@@ -96,7 +97,8 @@ class PriceCharts {
 
   isChosenInWindow() {
     const { x, limit } = this.series.signals;
-    return this.chosen !== null && x[this.chosen] <= this.window[1] && x[this.chosen] + limit[this.chosen] >= this.window[0];
+    const [from, to] = this.window;
+    return this.chosen !== null && x[this.chosen] <= to && x[this.chosen] + limit[this.chosen] >= from;
   }
 
   async drawWhole() {
@@ -109,11 +111,12 @@ class PriceCharts {
       const traces = [...closeTraces(series, clock, span, 1), ...entryTraces(series.signals, all, 5)];
       this.wholeTraces = traces.map((trace) => ({ ...trace, ...steady }));
     }
+    const [from, to] = this.window;
     const frame = { type: "rect", fillcolor: "rgba(31,95,191,0.16)", line: { color: COLOURS.accent, width: 1 } };
     const layout = {
       xaxis: { fixedrange: false },
       yaxis: axis("Price", { zeroline: false }),
-      shapes: [...pauseLines(series, span, "#dde1e6"), guide(this.window[0], 0, this.window[1], 1, { ...frame, yref: "paper" })],
+      shapes: [...pauseLines(series, span, "#dde1e6"), guide(from, 0, to, 1, { ...frame, yref: "paper" })],
       selections: [],
       showlegend: false,
       dragmode: "select",

@@ -30,7 +30,8 @@ function signalsInWindow({ x, held, limit }, [from, to]) {
   if (entering.length > MOST_BOXES && to - from > NARROWEST_WINDOW + 0.01) {
     const every = Math.ceil(entering.length / MOST_MARKERS);
     const marked = every > 1 ? `, 1 in ${every} marked` : "";
-    return { rows: entering, title: `${grouped(entering.length)} signals enter here${marked}: zoom in to see barriers` };
+    const title = `${grouped(entering.length)} signals enter here${marked}: zoom in to see barriers`;
+    return { rows: entering, title };
   }
   const rows = [...new Set([...changing, ...running.slice(-FEW_SIGNALS)])].slice(-MOST_BOXES);
   return boxed(rows, `${rows.length} ${ofAll}`);

@@ -17,8 +17,9 @@ function showClassification({ report, matrices }) {
 }
 
 async function showForecasts(forecasts) {
+  const hovertemplate = "%{x:.3f}, %{y:.3f}";
   const traces = (points, name, more) =>
-    forecasts.map((one) => line(...one[points], name(one), modelColour(one.name), { hovertemplate: "%{x:.3f}, %{y:.3f}", ...more }));
+    forecasts.map((one) => line(...one[points], name(one), modelColour(one.name), { hovertemplate, ...more }));
   await chart("roc", traces("roc", (one) => `${plain(one.name)}, AUC ${one.auc}`), {
     xaxis: axis("share of losses taken", { range: [0, 1] }),
     yaxis: axis("share of wins taken", { range: [0, 1] }),

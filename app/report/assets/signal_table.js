@@ -100,7 +100,8 @@ class SignalTable {
     const first = page * ROWS_ON_A_PAGE;
     const rows = this.rows.slice(first, first + ROWS_ON_A_PAGE);
     const cells = (row) => {
-      const [id, ...others] = SIGNAL_COLUMNS.map(({ value, format }) => (value(row) === null ? UNKNOWN : format(value(row))));
+      const text = ({ value, format }) => (value(row) === null ? UNKNOWN : format(value(row)));
+      const [id, ...others] = SIGNAL_COLUMNS.map(text);
       return [link(id, null), ...others];
     };
     const made = table([SIGNAL_COLUMNS.map((one) => link(one.title, () => this.sortBy(one))), rows.map(cells)]);

@@ -20,10 +20,9 @@ function duration(milliseconds) {
 const timeOf = (signals, column, i) => stamp(signals.entered[i] + signals[column][i]);
 
 function tooltip(signals, i) {
-  const { id, side, entered, entry, exit, net, barrier } = signals;
+  const { id, side, entered, lasted, entry, exit, net, barrier } = signals;
   const lines = [`<b>${plain(id[i])}</b>`, `${sideName(side[i])} at ${entry[i]}, ${toTheSecond(entered[i])}`];
   const ending = ENDINGS[barrier[i]].name;
-  if (exit[i] === null) lines.push(ending);
-  else lines.push(`${ending} at ${exit[i]}, ${timeOf(signals, "lasted", i).slice(0, 19)}`, `${basisPoints(net[i])} net`);
-  return [...lines, "Click for more"].join("<br>");
+  const result = [`${ending} at ${exit[i]}, ${toTheSecond(entered[i] + lasted[i])}`, `${basisPoints(net[i])} net`];
+  return [...lines, ...(exit[i] === null ? [ending] : result), "Click for more"].join("<br>");
 }

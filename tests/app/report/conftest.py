@@ -3,6 +3,14 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.replay_data import planted
+from support.browser import chromium
+from support.firefox import firefox
+
+
+@pytest.fixture(scope="module", params=[chromium, firefox])
+def browser(request):
+    with request.param() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

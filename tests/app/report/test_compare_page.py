@@ -8,18 +8,11 @@ import pytest
 import firsttouch as ft
 from firsttouch.replay_data import planted
 from support import tapes
-from support.browser import Tab, chromium
+from support.browser import Tab
 from support.command_line import firsttouch
-from support.firefox import firefox
 from support.pages import MARKUP, shows_cleanly
 
 GIVEN = {"meta": {"cost_bps": 2.0}, "symbols": {MARKUP[0]: {"bars": {"threshold": 450_000.0}}}}
-
-
-@pytest.fixture(scope="module", params=[chromium, firefox])
-def browser(request):
-    with request.param() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from support.pages import MARKUP, shows_cleanly, with_column
 
 @pytest.fixture(scope="module")
 def browser():
+    """These tests open a page each, so they run in one browser only."""
     with chromium() as running:
         yield running
 

@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from support.browser import Tab, chromium
-from support.firefox import firefox
+from support.browser import Tab
 from support.market_days import OPENS, market_days
 from support.pages import shows_cleanly
 
@@ -26,12 +25,6 @@ CONFIG = {
     },
 }
 BAD_LINE = 5000
-
-
-@pytest.fixture(scope="module", params=[chromium, firefox])
-def browser(request):
-    with request.param() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
