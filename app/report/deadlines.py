@@ -8,8 +8,11 @@ from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.kernel.schedules import Schedule
 
 
-def deadlines(starts: Times, settings: Settings) -> Times:
-    """As the engine's `trading_time.after`, for many bets at once. A session's close can cut them short."""
+def deadlines(starts: Times, known: Times, settings: Settings) -> Times:
+    """As the engine's `trading_time.after`, for many bets at once. A session's close can cut them short.
+
+    `known` is when each signal was made, which for a candle is at its end.
+    """
     horizon, market = settings.barriers.horizon, settings.session.market
     by_the_clock = starts + parse_span(horizon).ns
     if not market or not len(starts):
@@ -19,6 +22,10 @@ def deadlines(starts: Times, settings: Settings) -> Times:
     schedule.cover(int(starts.max()))
     if not len(hours := schedule.intervals()):
         return by_the_clock
+
+    # A daily candle is stamped before its session, and counts from the open.
+    opens = hours["open"].take(np.searchsorted(hours["ends_at"], starts, "right"), mode="clip")
+    starts = np.where((starts < opens) & (opens < known), opens, starts)
 
     at_close = hours["elapsed"] + hours["close"] - hours["open"]
     own = hours[np.maximum(np.searchsorted(hours["open"], starts, "right") - 1, 0)]

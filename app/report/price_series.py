@@ -58,6 +58,7 @@ def price_series(
         "signals": rows,
         "left_out": count - len(rows["x"]),
         "horizon": settings.barriers.horizon,
+        "given_events": settings.events.kind == "given",
         "thinned": f"Thinned to keep the page small: {', and '.join(thinned)}." if thinned else "",
         "adjusted": _ADJUSTED if np.ptp(bars["adjustment"]) else "",
         "lengths": _lengths(bars, limits.points),

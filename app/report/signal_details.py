@@ -10,9 +10,7 @@ from firsttouch.analysis.arrays import Floats, Times
 from firsttouch.results import ResultReader
 from firsttouch.terminal import printable
 
-# Folders of earlier releases lack these.
-_REMARKS = {"model": "Scored by", "ambiguous": "Both barriers in one candle"}
-_EVENT = "event_ts"
+_REMARKS = {"event_id": "Event's id", "model": "Scored by", "ambiguous": "Both barriers in one candle"}
 DIGITS = 5
 LONGEST_NAME = 100
 
@@ -32,11 +30,9 @@ class SignalDetails:
             self.features[:, position] = table[name].to_numpy()
         self._table = table.drop_columns(columns)
 
-    def event_times(self, rows: RowIndexes, otherwise: Times) -> Times:
-        if _EVENT not in self._table.schema.names:
-            return otherwise
-        times = self._table[_EVENT].take(rows).cast(pa.int64())
-        return np.where(times.is_null().to_numpy(), otherwise, times.fill_null(0).to_numpy())
+    def event_times(self, rows: RowIndexes) -> Times:
+        times: Times = self._table["event_ts"].take(rows).cast(pa.int64()).to_numpy()
+        return times
 
     def of(self, rows: RowIndexes) -> dict[str, Any]:
         """For the page: the ids, and pairs of a name and its values."""
@@ -44,7 +40,6 @@ class SignalDetails:
         remarks = [
             (title, [_as_text(value) for value in table[name].to_pylist()])
             for name, title in _REMARKS.items()
-            if name in table.schema.names
         ]
         features = zip(self.feature_names, _significant(self.features[rows].T), strict=True)
         return {
@@ -56,7 +51,8 @@ class SignalDetails:
 
 def _wanted(results: ResultReader, table: str) -> list[str]:
     names = results.run["tables"][table]["columns"] if results.folder else results.table(table).schema.names
-    return [name for name in names if name in ("id", _EVENT, *_REMARKS) or name.startswith("f_")]
+    remarks = [name for name in _REMARKS if name != "ambiguous" or table == "labels"]
+    return ["id", "event_ts", *remarks, *(name for name in names if name.startswith("f_"))]
 
 
 def _as_text(value: str | bool | None) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from firsttouch.analysis.arrays import Floats, TableArray, Times, evenly_spaced
 from firsttouch.engine.config.durations import parse_span
 from firsttouch.engine.config.settings import Settings
-from firsttouch.engine.operators.barriers import BARRIERS
+from firsttouch.engine.operators.barriers import BARRIERS, VERTICAL
 from firsttouch.report.bar_axis import DECIMALS, MILLISECOND, BarAxis
 from firsttouch.report.deadlines import deadlines
 from firsttouch.report.signal_details import SignalDetails
@@ -70,10 +70,11 @@ def signal_rows(
     labels, both, ended = signals.labels, signals.both, signals.ended
     entries, exits = axis.of_ticks(both("entry_seq")), ended(axis.of_ticks(labels["exit_seq"]))
     entered = both("entry_ts") // MILLISECOND
-    # An event of the user's own can come after the last price before it, which is its entry.
-    events = np.maximum(signals.details.event_times(both("row"), both("entry_ts")), both("entry_ts"))
-    limits, deadline = _vertical_barriers(entries, events, bars, axis, settings)
-    barriers = ended(labels["barrier"], OPEN)
+    events, barriers = signals.details.event_times(both("row")), ended(labels["barrier"], OPEN)
+    limits, deadline = _vertical_barriers(entries, events, both("signal_ts"), bars, axis, settings)
+    if settings.events.kind == "given":
+        # An event can have an end of its own, which only a bet that ran until then shows.
+        deadline = np.where(barriers == VERTICAL, ended(labels["exit_order_ts"] // MILLISECOND), deadline)
     limits = np.where(np.isin(barriers, _BY_TIME), exits, np.fmax(limits, exits))
     x = entries.round(DECIMALS)
     columns = {
@@ -106,11 +107,11 @@ def signal_rows(
 
 
 def _vertical_barriers(
-    entries: Floats, events: Times, bars: TableArray, axis: BarAxis, settings: Settings
+    entries: Floats, events: Times, known: Times, bars: TableArray, axis: BarAxis, settings: Settings
 ) -> tuple[Floats, Floats]:
     """Their places on the axis, and their times in milliseconds. That of a bar yet to close is NaN."""
     if not (horizon := parse_span(settings.barriers.horizon)).bars:
-        times = deadlines(events, settings)
+        times = deadlines(events, known, settings)
         return axis.of_times(times), (times // MILLISECOND).astype(np.float64)
     # On the tick path, a time bar's signal enters on the first tick of the next bar.
     late = settings.bars.kind == "time" and settings.barriers.path == "ticks"

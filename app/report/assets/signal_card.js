@@ -1,16 +1,17 @@
 // All that the tables say of one signal: its times, prices, fills, forecasts and features.
 
-function showSignalCard({ signals, horizon }, i) {
+function showSignalCard({ signals, horizon, given_events }, i) {
   const at = (column) => signals[column][i];
   const ending = ENDINGS[at("barrier")].name;
   const isOpen = at("exit") === null;
   const ifEnded = (pairs) => (isOpen ? [] : pairs);
   const named = (pairs) => pairs.map(([name, values]) => [name, values[i]]);
+  const deadline = given_events && ending !== "Vertical barrier" ? "Deadline, if the event set none" : "Deadline";
   const groups = {
     "Times, UTC": [
       ["Event", at("event") ? timeOf(signals, "event", i) : null],
       ["Entry", stamp(at("entered"))],
-      ["Deadline", at("deadline") === null ? `${horizon} on, past the last bar` : timeOf(signals, "deadline", i)],
+      [deadline, at("deadline") === null ? `${horizon} on, past the last bar` : timeOf(signals, "deadline", i)],
       ...ifEnded([
         [ending, timeOf(signals, "lasted", i)],
         ["Label known", timeOf(signals, "known", i)],

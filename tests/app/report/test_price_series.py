@@ -6,9 +6,9 @@ import firsttouch as ft
 from firsttouch.replay_data import SAMPLE, planted
 from firsttouch.report import build, page
 from firsttouch.report.signal_rows import OPEN
+from support import tapes
 from support.browser import signals_of, unpacked
-from support.market_days import NEW_YORK, market_days
-from support.pages import with_column
+from support.market_days import NEW_YORK, OPENS, market_days
 
 
 def drawn(folder, config=None):
@@ -66,20 +66,36 @@ def test_the_deadline_is_the_one_at_which_the_engine_ends_a_bet(tmp_path, horizo
     assert list(shown.entered + shown.deadline) == list(result.labels.exit_order_ts.astype("int64") // 10**6)
 
 
-def test_a_horizon_counts_from_an_event_that_came_after_its_entry_and_remarks_are_kept(tmp_path):
-    ft.replay(SAMPLE, {"barriers": {"horizon": "2h"}}, symbol="AURUM", out=tmp_path)
-    with_column(
-        tmp_path,
-        "event_ts",
-        "entry_ts",
-        lambda rows: (rows.entry_ts + pd.Timedelta("1s")).where(rows.side > 0),
+def test_given_events_on_candles_show_their_time_their_own_end_and_what_was_ambiguous(tmp_path):
+    candles = tapes.candles_with_events(tapes.rough_candles(0, symbols="A"), 0)
+    barriers = {"horizon": "7min", "target": 0.0004, "trailing": True}
+    result = ft.replay(
+        candles, {"events": {"kind": "given"}, "primary": {"kind": "long"}, "barriers": barriers}
     )
-    with_column(tmp_path, "ambiguous", "trusted", lambda rows: rows.side > 0)
-    _, [view] = unpacked(ft.write_report(tmp_path))
-    signals = signals_of(view)
-    assert list(signals.deadline) == list(7_200_000 + 1000 * (signals.side > 0))
+    _, [view] = unpacked(ft.write_report(result, tmp_path / "report.html"))
     remarks = dict(view["series"]["signals"]["remarks"])
-    assert remarks["Both barriers in one candle"] == ["yes" * (side > 0) for side in signals.side]
+    shown = signals_of(view).assign(**remarks).set_index("id").loc[result.labels.id]
+    labels = result.labels.set_index("id")
+    assert list(shown.entered + shown.event) == list(labels.event_ts.astype("int64") // 10**6)
+    assert labels.ambiguous.any() and list(shown["Both barriers in one candle"] == "yes") == list(
+        labels.ambiguous
+    )
+    ran_out = labels.barrier == "vertical"
+    expected = labels.exit_order_ts.where(ran_out, labels.event_ts + pd.Timedelta("7min"))
+    assert ran_out.any() and list(shown.entered + shown.deadline) == list(expected.astype("int64") // 10**6)
+    assert list(shown["Scored by"]) == list(labels.model)
+
+
+def test_a_daily_candles_deadline_counts_from_its_sessions_open(tmp_path):
+    days = OPENS.floor("D") + pd.Timedelta("5h")
+    prices = dict.fromkeys(("open", "high", "low", "close"), 100 + np.arange(len(days)) % 3 / 10)
+    candles = pd.DataFrame({"ts": days, "end": days + pd.Timedelta("16h"), "kind": "candle", **prices})
+    barriers = {"horizon": "2d", "target": 0.5}
+    config = tapes.merged(tapes.EVERY_TICK, barriers=barriers, session=NEW_YORK)
+    result = ft.replay(candles.assign(symbol="A", volume=1.0), config)
+    _, [view] = unpacked(ft.write_report(result, tmp_path / "report.html"))
+    shown = signals_of(view)[:20]
+    assert list(shown.entered + shown.deadline) == list(OPENS[2:22].as_unit("ms").astype("int64"))
 
 
 def test_every_entry_and_touch_is_on_its_own_side_of_each_night(tmp_path):
