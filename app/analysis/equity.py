@@ -19,12 +19,13 @@ from firsttouch.engine.operators.positions import from_bets
 
 
 class Curve(NamedTuple):
-    """The profit so far and the position at each time, and the sum of the sizes of its changes."""
+    """The profit so far and the position at each time, and the total size and cost of its changes."""
 
     ts: Times
     equity: Floats
     turnover: float
     position: Floats
+    costs: float
 
 
 class Equity(NamedTuple):
@@ -41,7 +42,7 @@ class Positions(NamedTuple):
     values: Floats
 
 
-_NO_CURVE = Curve(np.empty(0, np.int64), np.empty(0), 0.0, np.empty(0))
+_NO_CURVE = Curve(np.empty(0, np.int64), np.empty(0), 0.0, np.empty(0), 0.0)
 
 
 def symbol_equity(
@@ -139,13 +140,15 @@ def _marked(
 
     # Row 0 is the flat start.
     values, fills = np.append(0.0, values), np.append(1.0, fills)
-    gains = values[:-1] * (fills[1:] / fills[:-1] - 1) - np.abs(changes) * cost_at(times) / 2
+    costs = np.abs(changes) * cost_at(times) / 2
+    gains = values[:-1] * (fills[1:] / fills[:-1] - 1) - costs
     realised = np.append(0.0, np.cumsum(gains))
     # An order that leaves at a bar's close fills after it.
     rows = np.searchsorted(times, bars["ts"], "left")
     marks = realised[rows] + values[rows] * (bars["close"] / fills[rows] - 1)
     turnover, position = float(np.abs(changes).sum()), np.append(values[rows], 0.0)
-    return Curve(np.append(bars["ts"], end), np.append(marks, realised[-1]), turnover, position)
+    equity = np.append(marks, realised[-1])
+    return Curve(np.append(bars["ts"], end), equity, turnover, position, float(costs.sum()))
 
 
 def _costs_at(labels: TableArray, latest: float, times: Times) -> Floats:
@@ -171,4 +174,5 @@ def summed(curves: Sequence[Curve]) -> Curve:
         total([curve.equity for curve in curves]),
         sum(curve.turnover for curve in curves),
         total([curve.position for curve in curves]),
+        sum(curve.costs for curve in curves),
     )

@@ -1,6 +1,7 @@
 """Each model's equity, drawdown and position, and what the spread and costs took from it."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,18 +17,16 @@ from firsttouch.run_arrays import RunArrays
 
 
 class Account(NamedTuple):
-    """A model's curve, that of the same trades if they had filled at the prints, and the costs in both."""
+    """A model's curve, and that of the same trades if they had filled at the prints."""
 
     filled: Curve
     at_prints: Curve
-    costs: float
 
 
 def symbol_accounts(rows: RunArrays, others: Mapping[str, str], settings: Settings) -> dict[str, Account]:
     """By model, from one symbol's rows. `others` names the labels' columns of the user's own chances."""
     filled, at_prints = (_curves(one, others, settings) for one in (rows, _filled_at_prints(rows)))
-    half_cost = settings.meta.cost_bps / 20_000
-    return {name: Account(one, at_prints[name], one.turnover * half_cost) for name, one in filled.items()}
+    return {name: Account(one, at_prints[name]) for name, one in filled.items()}
 
 
 def equity_view(
@@ -42,9 +41,9 @@ def equity_view(
     firsts = np.append(0, kept[:-1] + 1)
     head, rows = stats_table([account.filled for account in accounts], names)
     lines, taken = [], []
-    for name, (filled, at_prints, costs) in zip(names, accounts, strict=True):
+    for name, (filled, at_prints) in zip(names, accounts, strict=True):
         spread = at_prints.equity - filled.equity
-        taken.append([number(one, ",.2%") for one in (spread[-1], costs)])
+        taken.append([number(one, ",.2%") for one in (spread[-1], filled.costs)])
         lines.append(
             {
                 "name": name,
@@ -66,11 +65,12 @@ def equity_view(
 
 
 def _curves(rows: RunArrays, others: Mapping[str, str], settings: Settings) -> dict[str, Curve]:
-    found = dict(zip((PRIMARY, META), symbol_equity(*rows, settings), strict=True))
+    equity = partial(symbol_equity, rows.bars, settings=settings, of_candles=rows.of_candles[0])
+    found = dict(zip((PRIMARY, META), equity(rows.labels, rows.unresolved, rows.positions), strict=True))
     for name, column in others.items():
         labels = _with(rows.labels, bet_size=own_sizes(rows.labels[column]))
         unresolved = _with(rows.unresolved, bet_size=0.0)
-        found[name] = symbol_equity(rows.bars, labels, unresolved, rows.positions[:0], settings).model
+        found[name] = equity(labels, unresolved, rows.positions[:0]).model
     return found
 
 
@@ -88,8 +88,4 @@ def _with(rows: TableArray, **columns: Any) -> TableArray:
 
 
 def _added(accounts: Sequence[Account]) -> Account:
-    return Account(
-        summed([one.filled for one in accounts]),
-        summed([one.at_prints for one in accounts]),
-        sum(one.costs for one in accounts),
-    )
+    return Account(summed([one.filled for one in accounts]), summed([one.at_prints for one in accounts]))

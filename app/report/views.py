@@ -57,14 +57,17 @@ class ReportViews:
 
         self.all_labels = as_they_became_known(counted(rows.labels))
         self.labels = by_symbol(self.all_labels, len(self.symbols))
-        tables = [by_symbol(table, len(self.symbols)) for table in rows]
-        self.bars, self.with_breaks, self.unresolved, _ = tables
+        tables = (rows.bars, rows.labels, rows.unresolved, rows.positions)
+        self.bars, self.with_breaks, self.unresolved, positions = (
+            by_symbol(table, len(self.symbols)) for table in tables
+        )
         self.input = InputCounts(self.run, self.symbols, self.bars)
         self._rejects = Rejects(results, self.symbols, self.input)
-        self._accounts = [
-            symbol_accounts(RunArrays(*own), self.others, self.config.for_symbol(symbol))
-            for symbol, *own in zip(self.symbols, *tables, strict=True)
-        ]
+        self._accounts = []
+        for code, symbol in enumerate(self.symbols):
+            bars, labels, unresolved = self.bars[code], self.with_breaks[code], self.unresolved[code]
+            own = RunArrays(bars, labels, unresolved, positions[code], [rows.of_candles[code]])
+            self._accounts.append(symbol_accounts(own, self.others, self.config.for_symbol(symbol)))
         self._importance = FeatureImportance(self.labels, self.details, self.others)
         self._narrow = self._narrow_targets()
 
