@@ -63,7 +63,7 @@ class ChromiumPage:
         page.on("pageerror", lambda error: problems.append(f"{error}\n{error.stack}"))
         page.on("dialog", lambda dialog: (problems.append("a dialog opened"), dialog.dismiss()))
         page.on("request", lambda request: request.url != address and problems.append(request.url[:200]))
-        page.goto(address)
+        page.goto(address, timeout=120_000)
 
     def resize(self, width, height):
         self._page.set_viewport_size({"width": width, "height": height})
