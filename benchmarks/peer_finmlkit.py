@@ -6,6 +6,7 @@ from finmlkit.bar.data_model import TradesData
 from finmlkit.bar.kit import DollarBarKit
 from finmlkit.feature.core.volatility import ewms
 from finmlkit.label.kit import TBMLabel
+from finmlkit.label.tbm import triple_barrier
 from finmlkit.sampling.filters import cusum_filter
 from peer_rounds import serve
 
@@ -28,4 +29,15 @@ def label(job: dict) -> tuple[int, int, int]:
     return len(bars), len(events), len(labeller.compute_labels(trades)[1])
 
 
-serve(label)
+def given_events(job: dict) -> tuple[int]:
+    """Its bare kernel, which gives four arrays and no table."""
+    entries = np.searchsorted(job["ts"], job["event_ts"], "right") - 1
+    targets, horizon = np.full(len(entries), job["target"]), float(job["horizon_s"])
+    return (
+        len(
+            triple_barrier(job["ts"], job["price"], entries, targets, (1.0, 1.0), horizon, 0.0, None, 0.0)[0]
+        ),
+    )
+
+
+serve(label, given_events)

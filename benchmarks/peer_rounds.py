@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 
-def serve(label: Callable[[dict], tuple[int, int, int]]) -> None:
-    """Loads each symbol's ticks outside the timing, and labels them all for each line of input."""
+def serve(*functions: Callable[[dict], tuple[int, ...]]) -> None:
+    """Loads the jobs outside the timing, and for each line of input runs the named function on all of them."""
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    jobs = [dict(np.load(path)) for path in sys.argv[1:]]
+    [label] = [function for function in functions if function.__name__ == sys.argv[1]]
+    jobs = [dict(np.load(path)) for path in sys.argv[2:]]
     for job in jobs:
         job["index"] = pd.DatetimeIndex(job["ts"].view("datetime64[ns]"))
     for _ in sys.stdin:

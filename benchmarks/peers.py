@@ -9,22 +9,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-# Each pins versions of numba or pandas that firsttouch has left behind.
-REQUIREMENTS = {"finmlkit": ["finmlkit==0.1.11"], "mlfinpy": ["mlfinpy==0.1.2", "scikit-learn"]}
-ENVIRONMENTS = Path(__file__).resolve().parents[1] / "build" / "peers"
+# Each pins versions of Python, numba or pandas that are not firsttouch's.
+ENVIRONMENTS = {
+    "finmlkit": ("3.11", "finmlkit==0.1.11"),
+    "mlfinpy": ("3.11", "mlfinpy==0.1.2", "scikit-learn"),
+    "ml4t": ("3.12", "ml4t-engineer==0.2.1"),
+}
+FOLDER = Path(__file__).resolve().parents[1] / "build" / "peers"
 
 
 class Peer:
-    """Calling it runs the job once, and returns its counts of bars, events and labels."""
+    """Calling it runs a function of peer_NAME.py once on each job, and returns the sum of their counts."""
 
-    def __init__(self, name: str, tapes: list[pd.DataFrame], jobs: list[dict]) -> None:
+    def __init__(self, name: str, function: str, jobs: list[dict]) -> None:
         script = Path(__file__).with_name(f"peer_{name}.py")
         with tempfile.TemporaryDirectory() as folder:
-            for number, (ticks, job) in enumerate(zip(tapes, jobs, strict=True)):
-                ts = ticks["ts"].to_numpy("datetime64[ns]").view(np.int64)
-                np.savez(f"{folder}/{number}", ts=ts, price=ticks["price"], size=ticks["size"], **job)
+            for number, job in enumerate(jobs):
+                np.savez(f"{folder}/{number}", **job)
             self._process = subprocess.Popen(
-                [_python(name), script, *sorted(Path(folder).iterdir())],
+                [_python(name), script, function, *sorted(Path(folder).iterdir())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
@@ -43,10 +46,21 @@ class Peer:
         self._process.communicate()
 
 
+def arrays_of(rows: pd.DataFrame) -> dict:
+    """Its numbers, with times as nanoseconds and categories as codes."""
+    times = {"ts": rows["ts"].to_numpy("datetime64[ns]").view(np.int64)}
+    codes = {name: column.cat.codes for name, column in rows.select_dtypes("category").items()}
+    return times | codes | dict(rows.select_dtypes("number").items())
+
+
 def _python(name: str) -> Path:
-    python, ready = ENVIRONMENTS / name / "bin" / "python", ENVIRONMENTS / name / "ready"
+    python, ready = FOLDER / name / "bin" / "python", FOLDER / name / "ready"
     if not ready.exists():
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENTS / name], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS[name]], check=True)
+        version, *requirements = ENVIRONMENTS[name]
+        is_ours = version == "{}.{}".format(*sys.version_info)
+        subprocess.run(
+            [sys.executable if is_ours else f"python{version}", "-m", "venv", FOLDER / name], check=True
+        )
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
         ready.touch()
     return python

@@ -5,7 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-REPLAY = ("versus_peers", "scaling", "parquet_to_files", "read_csv", "many_files", "memory", "jobs", "starts")
+REPLAY = (
+    "versus_peers",
+    "own_events",
+    "scaling",
+    "parquet_to_files",
+    "read_csv",
+    "many_files",
+    "memory",
+    "jobs",
+    "starts",
+)
 LIVE = ("live_throughput", "live_latency")
 
 

@@ -24,17 +24,20 @@ def many_symbols(count: int, rounds: int) -> list[str]:
     return ["1,000 interleaved symbols, against one", f"{one / many:.2f} of the speed"]
 
 
-def many_barriers(count: int, rounds: int) -> list[str]:
+def many_barriers(count: int, rounds: int, trailing: bool = False) -> list[str]:
     """Each bar opens a signal that lives for 10 or 10,000 bars, unless it is touched. Both start full."""
     ticks = job.tape(2 * count)
     runs = {}
     for horizon in (10, 10_000):
-        barriers = {"target": 0.5, "horizon": f"{horizon} bars"}
+        barriers = {"target": 0.5, "horizon": f"{horizon} bars", "trailing": trailing}
         engine = ft.Engine(job.config(ticks, events={"kind": "every_bar"}, barriers=barriers))
         engine.process(ticks[:count])
         runs[len(engine.open_signals())] = partial(_go_on, engine.snapshot(), ticks[count:])
     (few, quick), (many, slow) = median_seconds(runs, rounds).items()
-    return [f"{many:,} barriers open, against {few}", f"{quick / slow:.2f} of the speed"]
+    return [
+        f"{many:,} {'trailing stops' if trailing else 'barriers'} open, against {few}",
+        f"{quick / slow:.2f} of the speed",
+    ]
 
 
 def _go_on(snapshot: bytes, ticks: object) -> int:
@@ -85,7 +88,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=11)
     arguments = parser.parse_args()
     rows = [
-        measure(arguments.ticks, arguments.rounds) for measure in (many_symbols, many_barriers, more_ticks)
+        measure(arguments.ticks, arguments.rounds)
+        for measure in (many_symbols, many_barriers, partial(many_barriers, trailing=True), more_ticks)
     ]
     print_table(["work", "result"], [*rows, *with_quotes(arguments.ticks, arguments.rounds), one_tick()])
 

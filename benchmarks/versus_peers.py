@@ -11,7 +11,7 @@ from pathlib import Path
 import job
 import pandas as pd
 from measuring import median_seconds, print_table
-from peers import Peer
+from peers import Peer, arrays_of
 
 
 def race(title: str, ticks: int, runners: dict, rounds: int) -> None:
@@ -37,7 +37,9 @@ def on_the_job(count: int, rounds: int) -> None:
     settings = {"lookback": 1, "multiple": 2.0, "barriers": 5.0, "horizon_ns": pd.Timedelta("1h").value}
     as_text = ticks.astype({"symbol": "str"})
     with closing(
-        Peer("finmlkit", [ticks], [{"threshold": job.dollar_threshold(ticks), **settings}])
+        Peer(
+            "finmlkit", "label", [{"threshold": job.dollar_threshold(ticks), **settings, **arrays_of(ticks)}]
+        )
     ) as finmlkit:
         runners = {
             "finmlkit": finmlkit,
@@ -64,12 +66,13 @@ def on_real_ticks(path: Path, rounds: int) -> None:
             "multiple": 0.5,
             "barriers": 1.0,
             "horizon_ns": own["ts"].diff(40 * 100).median().value,
+            **arrays_of(own),
         }
         for own in tapes
     ]
     with (
-        closing(Peer("finmlkit", tapes, settings)) as finmlkit,
-        closing(Peer("mlfinpy", tapes, settings)) as mlfinpy,
+        closing(Peer("finmlkit", "label", settings)) as finmlkit,
+        closing(Peer("mlfinpy", "label", settings)) as mlfinpy,
     ):
         runners = {
             "finmlkit": finmlkit,
