@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -125,7 +126,7 @@ def _one_table(name: str, request: ReplayRequest) -> tuple[pa.Table, dict[str, A
         if rows.count(name):
             parts.append(rows.table(name))
 
-    replay = Replay(request, on_rows=keep)
+    replay = Replay(replace(request, tables=[name]), on_rows=keep)
     replay.run()
     for warning in replay.warnings:
         warnings.warn(warning, stacklevel=3)

@@ -86,6 +86,10 @@ class Engine:
         self._interrupted = False
         return Step(self.schemas, rows, rejects)
 
+    def give_only(self, tables: Iterable[str]) -> None:
+        """Saves the work for the other tables, rejects aside. Without "positions", there can be no snapshot."""
+        self._collector.tables = frozenset(tables)
+
     @property
     def symbols(self) -> list[str]:
         """The symbols that have had any row but a clock row, sorted."""
@@ -148,6 +152,7 @@ class Engine:
         A caller that keeps the fitted models elsewhere can leave them out, and give them to `restore`.
         """
         self._require_uninterrupted()
+        assert "positions" in self._collector.tables
         contents = state.save(self._memory, self._models, groups)
         if with_fitted:
             by_digest = {model.digest: model for model in self.extensions.fitted_for(self.config).values()}

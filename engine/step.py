@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,25 +12,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firsttouch.engine import tables
+from firsttouch.engine.kernel.columns import FIELDS
 from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.engine.operators.orders import FILL_KINDS
-from firsttouch.engine.operators.record import Records, concatenate
-from firsttouch.engine.operators.signals import SIGNAL
 from firsttouch.engine.ticks import Reject
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Columns that are no field of their record itself, with the path to the field that holds them.
-_PATHS = {
-    **{name: (part, name) for part in ("ending", "outcome") for name in SIGNAL.dtype[part].names or ()},
-    "event_ts": ("event", "ts"),
-    "entry_fill": ("entry_order", "price"),
-    "entry_spread": ("entry_order", "spread"),
-    "exit_fill": ("exit_order", "price"),
-    "exit_spread": ("exit_order", "spread"),
-    "exit_order_ts": ("exit_order", "leaves_ts"),
-}
 _WORDS = {"barrier": BARRIERS, "fill_kind": FILL_KINDS}
 
 
@@ -39,7 +29,9 @@ class OutputRecords(NamedTuple):
     table: str
     input_rows: NDArray[np.int64]
     symbols: NDArray[np.object_]
-    records: Records
+    """The engine's, by index."""
+    words: NDArray[np.int64]
+    """As the table's `TableFields` gathers them."""
     features: NDArray[np.float64] | None = None
     texts: Mapping[str, NDArray[np.object_]] = MappingProxyType({})
 
@@ -74,8 +66,8 @@ class Step:
 
     def count_ambiguous(self) -> int:
         """The labels whose last candle reached both barriers."""
-        labels = (piece.records for piece in self._rows if piece.table == "labels")
-        return sum(int(np.count_nonzero(records["ending"]["ambiguous"])) for records in labels)
+        column = FIELDS["labels"].names.index("ambiguous")
+        return sum(int(piece.words[column].sum()) for piece in self._rows if piece.table == "labels")
 
     def input_rows(self, name: str) -> NDArray[np.int64]:
         """For each row, the index in its batch of the tick that made it known; -1 for an unread row."""
@@ -112,32 +104,46 @@ class Step:
 def build_table(schema: pa.Schema, pieces: Sequence[OutputRecords]) -> pa.Table:
     if not pieces:
         return schema.empty_table()
-    symbols = pa.array(np.concatenate([piece.symbols for piece in pieces]), pa.string())
-    records = concatenate([piece.records for piece in pieces])
-    columns: dict[str, Any] = {"symbol": symbols}
+    words = np.concatenate([piece.words for piece in pieces], axis=1) if pieces[1:] else pieces[0].words
+    columns: dict[str, Any] = dict(FIELDS[pieces[0].table].columns(words))
+    columns["symbol"] = symbols = _symbol_column(columns["symbol"], pieces)
     if pieces[0].features is not None:
         features = np.concatenate([piece.features for piece in pieces if piece.features is not None]).T.copy()
         columns |= zip(schema.names[len(schema) - len(features) :], features, strict=True)
         columns |= {name: _text_column(name, pieces) for name in tables.SIGNAL_TEXTS}
-        seqs = pa.array(records["entry_seq"]).cast(pa.string())
-        if (repeats := records["repeat"]).any():
+        seqs = pa.array(columns["entry_seq"]).cast(pa.string())
+        if (repeats := columns["repeat"]).any():
             numbered = pc.binary_join_element_wise(seqs, pa.array(repeats).cast(pa.string()), ".")
             seqs = pc.if_else(repeats > 0, numbered, seqs)
         columns["id"] = pc.binary_join_element_wise(symbols, seqs, ":")
     for name, kind in zip(schema.names, schema.types, strict=True):
-        if name not in columns:
-            values = records
-            for part in _PATHS.get(name, (name,)):
-                values = values[part]
-            values = np.ascontiguousarray(values, bool if kind == pa.bool_() else None)
-            columns[name] = pa.array(_WORDS[name]).take(values) if name in _WORDS else values
+        if name in _WORDS:
+            columns[name] = pa.array(_WORDS[name]).take(columns[name])
+        elif kind == pa.bool_():
+            columns[name] = columns[name] != 0
     return pa.Table.from_arrays([columns[name] for name in schema.names], schema=schema)
+
+
+def _symbol_column(indexes: NDArray[np.int64], pieces: Sequence[OutputRecords]) -> pa.Array:
+    """Steps of different engines number their symbols differently."""
+    parts, start = [], 0
+    for _, same in groupby(pieces, lambda piece: id(piece.symbols)):
+        first, *others = same
+        own = indexes[start : (start := start + sum(len(piece.input_rows) for piece in (first, *others)))]
+        is_few = len(own) < len(first.symbols)
+        parts.append(
+            pa.array(first.symbols[own], pa.string())
+            if is_few
+            else pa.array(first.symbols, pa.string()).take(own)
+        )
+    return pa.concat_arrays(parts)
 
 
 def _text_column(name: str, pieces: Sequence[OutputRecords]) -> pa.Array:
     if not any(name in piece.texts for piece in pieces):
-        return pa.nulls(sum(len(piece.records) for piece in pieces), pa.string())
+        return pa.nulls(sum(len(piece.input_rows) for piece in pieces), pa.string())
     parts = [
-        piece.texts[name] if name in piece.texts else np.empty(len(piece.records), object) for piece in pieces
+        piece.texts[name] if name in piece.texts else np.empty(len(piece.input_rows), object)
+        for piece in pieces
     ]
     return pa.array(np.concatenate(parts), pa.string())

@@ -72,6 +72,8 @@ class ReplayRequest:
     overwrite: bool = False
     jobs: int = 1
     max_rejected_share: float = MAX_REJECTED_SHARE
+    tables: Sequence[str] = STREAMED_TABLES
+    """Those that the caller needs. With fewer, there can be no `out` or `state`."""
 
 
 class Replay:
@@ -256,6 +258,7 @@ class Replay:
 
     def _runner(self, engine: Engine, seen: SeenTicks | None) -> EngineRunner | JobPool:
         if self._request.jobs == 1:
+            engine.give_only(self._request.tables)
             return EngineRunner(engine, seen)
         return JobPool(engine, seen, engine.extensions, int(self._request.jobs))
 

@@ -7,10 +7,13 @@ from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 
+import numpy as np
+
 from firsttouch.engine import operators, ticks
 from firsttouch.engine.config import durations
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.kernel import admission, bets, fast_path, given_events, loop, records, stages
+from firsttouch.engine.kernel.columns import FIELDS
 from firsttouch.engine.kernel.input import empty_chunk
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import Arrays, Chunk
@@ -42,4 +45,5 @@ def compile_now() -> None:
     """Loads the compiled loop, or compiles it."""
     arrays = Memory(Config()).arrays
     run_loop(arrays, empty_chunk())
+    FIELDS["bars"].gather(arrays.bars, np.zeros(0, np.int64))
     positions.net(arrays.symbols, positions.CHANGE.zeros(0))

@@ -154,7 +154,7 @@ class Memory:
             self._grow(needed, "updates")
         # Rows are freed only when outputs are collected, so few free rows would mean collecting too often.
         if self.cursor["free"] <= len(self.arrays.free) // 2 + len(records.TRACKERS):
-            self._add_signal_rows(max(len(self.arrays.free), OUTPUT_ROWS // 4))
+            self._add_signal_rows(max(len(self.arrays.free), OUTPUT_ROWS // 2))
 
     def past_bars(self, index: int, most: int = NEVER) -> Records:
         """The symbol's bars that are still needed, or the latest of them, oldest first."""

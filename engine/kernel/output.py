@@ -1,18 +1,20 @@
 """Empties the loop's outputs into a step, and has the models see them on the way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.engine.kernel import records
+from firsttouch.engine.kernel.columns import FIELDS
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.rejects import collect_rejects
 from firsttouch.engine.operators import positions
 from firsttouch.engine.operators.record import Records, concatenate, take
 from firsttouch.engine.operators.tick_queue import undecided_rows
 from firsttouch.engine.step import OutputRecords
+from firsttouch.engine.tables import STREAMED_TABLES
 from firsttouch.engine.ticks import Place, Reject, nowhere
 
 
@@ -27,6 +29,8 @@ class Collector:
     """Copies rows out of the loop's memory, and frees that memory. `run_models` sees the updates first."""
 
     def __init__(self, memory: Memory, run_models: Callable[[Records], None]) -> None:
+        self.tables: Collection[str] = STREAMED_TABLES
+        """Those to give rows of. Without "positions", no position is kept."""
         self._memory = memory
         self._run_models = run_models
         self._position_changes: list[Records] = []
@@ -36,8 +40,8 @@ class Collector:
         memory = self._memory
         arrays, cursor = memory.arrays, memory.cursor
         if count := cursor["bars"]:
-            bars = take(arrays.bars, slice(count))
-            rows.append(OutputRecords("bars", bars["input_row"], memory.names[bars["symbol"]], bars))
+            if "bars" in self.tables:
+                rows.append(self._first_rows("bars", arrays.bars, count))
             cursor["bars"] = 0
         if cursor["updates"]:
             self._collect_updates(rows, source)
@@ -55,9 +59,8 @@ class Collector:
             np.diff(changes["input_row"], prepend=0) | np.diff(changes["symbol"], prepend=0) != 0
         )
         changes = take(changes, np.lexsort((changes["ts"], runs)))
-        if len(changes := changes[: positions.net(self._memory.arrays.symbols, changes)]):
-            symbols = self._memory.names[changes["symbol"]]
-            rows.append(OutputRecords("positions", changes["input_row"], symbols, changes))
+        if count := positions.net(self._memory.arrays.symbols, changes):
+            rows.append(self._first_rows("positions", changes, count))
 
     def note_places(self, place: Callable[[int], Place]) -> None:
         """Keeps the place of each row that may be rejected after its batch is gone."""
@@ -78,11 +81,12 @@ class Collector:
         self, table: str, rows: NDArray[np.int64], input_rows: NDArray[np.int64]
     ) -> OutputRecords:
         memory = self._memory
-        signals = take(memory.arrays.signals, rows)
-        symbols = memory.names[signals["transient"]["symbol"]]
-        return OutputRecords(
-            table, input_rows, symbols, signals, memory.arrays.features[rows], memory.texts.shown(rows)
-        )
+        words, features = FIELDS[table].gather(memory.arrays.signals, rows), memory.arrays.features[rows]
+        return OutputRecords(table, input_rows, memory.names, words, features, memory.texts.shown(rows))
+
+    def _first_rows(self, table: str, rows: Records, count: int) -> OutputRecords:
+        words = FIELDS[table].gather(rows, np.arange(count))
+        return OutputRecords(table, rows["input_row"][:count].copy(), self._memory.names, words)
 
     def _note_events_places(self, place: Callable[[int], Place]) -> None:
         rows, self._waiting_events = np.unique(np.concatenate(self._waiting_events)), []
@@ -104,10 +108,9 @@ class Collector:
         cursor["updates"], cursor["candidate_update"] = total - count, 0
 
         self._run_models(updates)
-        updates = take(updates, np.flatnonzero(updates["what"] != records.BAR_CLOSED))
-        if not len(updates):
+        what, signals = updates["what"].copy(), updates["signal"].copy()
+        if (what == records.BAR_CLOSED).all():
             return
-        what, signals = updates["what"], updates["signal"]
         if (came := what == records.EVENT_CAME).any():
             self._waiting_events.append(
                 signals[came][arrays.signals["transient"]["awaits_price"][signals[came]] > 0]
@@ -117,9 +120,10 @@ class Collector:
                     "event_id", signals[came], source.event_ids[updates["input_row"][came]]
                 )
         for table, wanted in (("signals", records.SIGNAL_MADE), ("labels", records.LABELLED)):
-            if (chosen := what == wanted).any():
+            if table in self.tables and (chosen := what == wanted).any():
                 rows.append(self.signal_rows(table, signals[chosen], updates["input_row"][chosen]))
-        self._note_position_changes(updates)
+        if "positions" in self.tables:
+            self._note_position_changes(updates)
         self._memory.release_signal_rows(
             signals[(what == records.LABELLED) | (what == records.PRIMARY_LABELLED)]
         )
@@ -127,8 +131,8 @@ class Collector:
     def _note_position_changes(self, updates: Records) -> None:
         signals = self._memory.arrays.signals
         bets = (updates["what"] == records.SIGNAL_MADE).astype(int) - (updates["what"] == records.BET_ENDED)
-        chosen = np.flatnonzero(bets * signals["bet_size"][updates["signal"]])
-        if not len(chosen):
+        chosen = np.flatnonzero(bets)
+        if not len(chosen := chosen[signals["bet_size"][updates["signal"][chosen]] != 0]):
             return
         updates, bets = take(updates, chosen), bets[chosen]
         rows, changes = updates["signal"], positions.CHANGE.zeros(len(chosen))

@@ -104,7 +104,12 @@ def as_words(records: Records) -> NDArray[np.int64]:
 
 def take(records: Records, rows: slice | NDArray[np.integer[Any]]) -> Records:
     """A copy of some records. numpy's own goes field by field, which is slow."""
-    return np.array(as_words(records)[rows]).reshape(-1).view(records.dtype)
+    words = as_words(records)
+    return (
+        (words[rows].copy() if isinstance(rows, slice) else words.take(rows, axis=0))
+        .reshape(-1)
+        .view(records.dtype)
+    )
 
 
 def concatenate(parts: Sequence[Records]) -> Records:
