@@ -55,7 +55,9 @@ def show_market(arrays: Arrays, symbol: Record, ts: int) -> None:
 def detect_event(arrays: Arrays, symbol: Record, hours: Records, entry: Point, before_break: bool) -> None:
     """If the latest bar is an event that may become a signal, makes it the cursor's candidate."""
     cursor = arrays.cursor[0]
-    add_update(cursor, arrays.updates, symbol, records.BAR_CLOSED, fills.NO_ROW)
+    if symbol.params.has_model:
+        add_update(cursor, arrays.updates, symbol, records.BAR_CLOSED, fills.NO_ROW)
+        arrays.updates[cursor.updates - 1].mark = fills.mark_price(symbol)
     if not cusum.fires(
         symbol.cusum, history.log_return(symbol.history, arrays.past, 0), symbol.volatility.value
     ):
@@ -243,7 +245,6 @@ def add_update(cursor: Record, updates: Records, symbol: Record, what: int, row:
     cursor.updates += 1
     update.what, update.symbol, update.signal = what, cursor.symbol, row
     update.input_row, update.known_ts = cursor.input_row, symbol.clock.known_ts
-    update.mark = fills.mark_price(symbol)
 
 
 @compiled

@@ -34,6 +34,9 @@ from firsttouch.engine.operators.record import Record, Records
 def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
     """Sets the prices and the times within which the symbol's next rows can take the fast path."""
     limits = symbol.limits
+    if symbol.candle.is_last and not symbol.quote.seen and symbol.membership.transient.market < 0:
+        limits.until = limits.quotes_until = ALWAYS
+        return
     limits.upper, limits.lower = screen.LARGEST, screen.SMALLEST
     for_any = min(
         symbol.session.interval_close, adjustments.next_ts(symbol.adjustments), clocks.FARTHEST_TIME

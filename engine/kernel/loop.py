@@ -47,7 +47,9 @@ def run(arrays: Arrays, ticks: Chunk) -> int:
             cursor.symbol, cursor.has_row = arrays.by_name[cursor.symbols - cursor.unreached], True
             cursor.unreached -= 1
             continue
-        if not cursor.skips_fast_path:
+        # Only trades and quotes can take it, and the call alone costs as much as several of them.
+        may_be_fast = cursor.position < len(ticks.ts) and ticks.kind[cursor.position] <= tick_queue.QUOTE_ROW
+        if may_be_fast and not cursor.skips_fast_path:
             cursor.position = fast_path.run(arrays.symbols, arrays.own_values, ticks, cursor.position)
         if cursor.position >= len(ticks.ts):
             return DONE

@@ -58,6 +58,7 @@ SYMBOL = RecordType(
         plan_stop=INT,
         # Whether each event needs Python, for the primary or for the user's own features.
         asks_python=INT,
+        has_model=INT,
     ),
     # The last snapshot holds the trading hours for ticks before `hours_stored_until`.
     transient=unstored(has_undecided_rows=INT, hours_stored_until=INT),
@@ -149,7 +150,7 @@ UPDATE = RecordType(
     signal=INT,
     # When an ended bet's exit order left. The order's own time may later go back with the clock.
     exit_order_ts=INT,
-    # The price at which running bets are valued.
+    # For a closed bar, the price at which running bets are valued.
     mark=FLOAT,
 )
 

@@ -121,6 +121,7 @@ def _configure(symbol: Record, settings: Settings, longest_window: int) -> None:
     params["min_target"] = settings.barriers.min_target
     params["dollars_per_size" if settings.ticks.inverse else "dollars_per_value"] = settings.ticks.multiplier
     params["fracdiff_order"] = settings.features.fracdiff_order
+    params["has_model"] = settings.meta.model != "none"
     params["asks_python"] = bool(settings.features.custom) or primary.decide is None
 
     keep = 2 + max(

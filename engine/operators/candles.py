@@ -105,7 +105,8 @@ def take(symbol: Record, tick: Record) -> None:
 @compiled
 def _unless_wild(symbol: Record, price: float, close: float) -> float:
     """NaN for one that is missing, or far off both its own close and the one before."""
-    if math.isnan(price):
+    # The first test spares nearly every price two logarithms.
+    if abs(price - close) < close * (WILD_RETURN / 2) or math.isnan(price):
         return price
     before = symbol.screen.price
     limit = max(WILD_RETURN, WILD_MOVES * symbol.screen.usual_move / before)
