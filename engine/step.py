@@ -130,11 +130,11 @@ def _symbol_column(indexes: NDArray[np.int64], pieces: Sequence[OutputRecords]) 
     for _, same in groupby(pieces, lambda piece: id(piece.symbols)):
         first, *others = same
         own = indexes[start : (start := start + sum(len(piece.input_rows) for piece in (first, *others)))]
-        is_few = len(own) < len(first.symbols)
+        names = first.symbols[: own.max(initial=-1) + 1]
         parts.append(
-            pa.array(first.symbols[own], pa.string())
-            if is_few
-            else pa.array(first.symbols, pa.string()).take(own)
+            pa.array(names[own], pa.string())
+            if len(own) < len(names)
+            else pa.array(names, pa.string()).take(own)
         )
     return pa.concat_arrays(parts)
 
