@@ -19,7 +19,7 @@ from firsttouch.terminal import printable
 
 UNREAD = "the row could not be read"
 LONGEST_TEXT = 200
-_COLUMNS = "symbol reason detail file line partition offset ts price size bid ask raw".split()  # noqa: SIM905
+_COLUMNS = "symbol reason detail file line partition offset ts price size bid ask event_ts raw".split()  # noqa: SIM905
 
 
 class Rejects:
@@ -49,7 +49,7 @@ class Rejects:
         unreadable = sum(len(by_reason.get(reason, ())) for reason in self._unreadable)
         total = self._counts.rows(range(self._symbols) if code is None else [code], unreadable)
         counts = [
-            [printable(reason), f"{len(rows):,}", _share(len(rows), total), REASONS.get(reason, UNREAD)]
+            [printable(reason), f"{len(rows):,}", _share(len(rows), total), self._meaning(reason, rows[0])]
             for reason, rows in ordered
         ]
         chosen = np.concatenate([rows[evenly_spaced(len(rows), most_examples)] for _, rows in ordered])
@@ -58,6 +58,11 @@ class Rejects:
             "rows": sum(map(len, by_reason.values())),
             "examples": [_example(row) for row in to_rows(self._table.take(chosen))],
         }
+
+    def _meaning(self, reason: str, row: int) -> str:
+        """An event that had no price is rejected outside the screen, and says why itself."""
+        [first] = to_rows(self._table.slice(row, 1))
+        return REASONS.get(reason) or (UNREAD if first["event_ts"] is None else _text(first["detail"] or ""))
 
 
 def _share(rejected: int, total: int) -> str:

@@ -57,3 +57,12 @@ def test_rejected_quotes_are_a_share_of_the_quotes_too(tmp_path):
     result = ft.replay(pd.concat([both, other], ignore_index=True), CONFIG, sort=False)
     _, (_, own, _) = unpacked(ft.write_report(result, tmp_path / "report.html"))
     assert share(own) == pytest.approx(3 / 2400, abs=1e-6)
+
+
+def test_an_event_with_no_price_is_not_said_to_be_unreadable(tmp_path):
+    ticks = market_days(1, 100)
+    events = pd.DataFrame({"ts": [ticks.ts[50], ticks.ts[60]], "symbol": ["A", "Z"]})
+    result = ft.replay(ticks, {"primary": {"kind": "long"}, "barriers": {"target": 0.01}}, events=events)
+    view = unpacked(ft.write_report(result, tmp_path / "report.html"))[1][0]
+    [[reason, _, _, meaning]] = view["rejects"]["counts"][1]
+    assert (reason, meaning) == ("unknown_symbol", "the input has no price of this symbol")
