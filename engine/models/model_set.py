@@ -62,7 +62,7 @@ class ModelSet:
         if self.own_primary is None and not (primary := PRIMARIES[settings.primary.kind]).decide:
             if not primary.learns:
                 raise ValueError(f"the primary {settings.primary.kind} has no way to decide")
-            self.online = OnlinePrimary(_built_in("logistic", self.before_side, settings.meta.seed))
+            self.online = OnlinePrimary(_built_in("logistic", self.before_side, settings))
         self.meta = MetaLabeller(model, settings) if model else None
         self.fitted = model.scorer if model and isinstance(model.scorer, FittedScorer) else None
         self.totals = ModelTotals()
@@ -129,7 +129,7 @@ def new_meta_model(
         return None
     scorer: Scorer
     if (found := own.objects.get(("meta.model", model))) is None:
-        scorer = _built_in(model, features, seed)
+        scorer = _built_in(model, features, settings)
     elif isinstance(found, BatchModel):
         scorer = FittedScorer(found, model, features, owner)
     else:
@@ -142,7 +142,10 @@ def _needs_side(name: str) -> bool:
     return feature is not None and feature.needs_side
 
 
-def _built_in(name: str, features: list[str], seed: int) -> Scorer:
+def _built_in(name: str, features: list[str], settings: Settings) -> Scorer:
+    # The user's column may have the name of a built-in feature, without its direction or its neutral value.
+    features = [f"own {one}" if one in settings.features.columns else one for one in features]
+    seed = settings.meta.seed
     # river takes a second to import, so a run without a model does not import it.
     if name == "logistic":
         from firsttouch.engine.models.logistic import Logistic

@@ -48,12 +48,7 @@ def test_the_current_format_is_still_the_fixtures():
     ours, theirs = (snapshot.read(data)[0] for data in (ft.Engine.restore(stored).snapshot(), stored))
     for name, table in theirs.tables.items():
         assert {column: ours.tables[name][column] for column in table} == table
-    assert (ours.symbols, ours.places) == (theirs.symbols, theirs.places)
-    # A learner turns an older state of its own into today's as it loads it.
-    for models in (*ours.models.values(), *theirs.models.values()):
-        for name in models.keys() & {"meta", "primary"}:
-            del models[name]["scorer"]
-    assert ours.models == theirs.models
+    assert (ours.symbols, ours.places, ours.models) == (theirs.symbols, theirs.places, theirs.models)
 
 
 @pytest.mark.parametrize("version", range(1, snapshot.VERSION))

@@ -14,6 +14,7 @@ from firsttouch.engine.models.forest import Forest
 from firsttouch.engine.models.logistic import Logistic
 from firsttouch.engine.models.online_primary import OnlinePrimary
 from firsttouch.engine.models.own_model import OwnModel
+from support.tapes import rough_tape
 
 NAMES = ["funding", "other", "return_5"]
 every_learner = pytest.mark.parametrize("learner", [Logistic, Forest, Adaptive])
@@ -140,3 +141,12 @@ def test_a_damaged_state_is_refused(damage):
 def test_an_open_signal_with_too_few_inputs_is_refused():
     with pytest.raises(ft.SnapshotError, match="do not fit"):
         Logistic(NAMES).learn([0.0], won=True, weight=1.0)
+
+
+def test_an_own_column_with_a_built_in_features_name_is_not_taken_for_it():
+    tape = rough_tape(0, 3000, "A", faults=False)
+    column, found = np.random.default_rng(0).normal(50, 1, len(tape)), []
+    for name in ("mood", "lag_3"):
+        config = {"bars": {"ticks_per_bar": 3}, "features": {"columns": [name]}}
+        found.append(ft.replay(tape.assign(**{name: column}), config).signals.score)
+    assert found[0].nunique() > 20 and found[0].tolist() == found[1].tolist()
