@@ -17,9 +17,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from firsttouch.connectors.kafka import tasks
 from firsttouch.connectors.kafka.cluster import Cluster
 from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, send
+from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
-from firsttouch.engine.ticks import TickBatch
 from support.broker import Broker
 from support.live import App
 
@@ -44,7 +44,7 @@ class Walks:
         self._cents = np.full(symbols, 50_000)
         self._random = np.random.default_rng(0)
 
-    def at(self, ts: np.ndarray) -> TickBatch:
+    def at(self, ts: np.ndarray) -> SourceBatch:
         """The next ticks, one for each of these times."""
         count, symbols = len(ts), len(self._names)
         turns = -(-count // symbols)
@@ -52,7 +52,7 @@ class Walks:
         self._cents = cents[-1]
         size = 100.0 * self._random.geometric(0.3, count)
         side = self._random.choice(np.array([-1, 1], np.int8), count)
-        return TickBatch(
+        return SourceBatch(
             self._names,
             np.arange(count) % symbols,
             {"ts": ts, "price": cents.ravel()[:count] / 100, "size": size, "side": side},

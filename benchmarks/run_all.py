@@ -16,7 +16,7 @@ REPLAY = (
     "jobs",
     "starts",
 )
-LIVE = ("live_throughput", "live_latency")
+LIVE = ("live_throughput", "live_latency", "live_junk")
 
 
 def main() -> None:

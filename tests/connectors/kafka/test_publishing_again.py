@@ -1,6 +1,5 @@
 """`publish` goes on from what is in the topic. The topic is read with none of our own code."""
 
-import asyncio
 import signal
 from collections import defaultdict
 
@@ -8,7 +7,7 @@ import msgpack
 import numpy as np
 import pandas as pd
 import pytest
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
 from aiokafka.errors import RequestTimedOutError
 
@@ -182,17 +181,13 @@ def test_a_commit_with_no_answer_is_neither_lost_nor_doubled(app, monkeypatch, c
     assert trades_in(app) == rows_of(ticks)
 
 
-def written(app):
-    async def ends():
-        async with AIOKafkaConsumer(app.topic, bootstrap_servers=app.broker.bootstrap) as consumer:
-            return sum((await consumer.end_offsets(consumer.assignment())).values())
-
-    return asyncio.run(ends())
-
-
 def wait_for_progress(app, publisher):
-    before = written(app)
-    wait_until(lambda: publisher.code is not None or written(app) > before + 6, lambda: publisher.output)
+    """Until it has committed more than an earlier one can have had under way."""
+    wanted = len(app.broker.consume(app.topic)) + 8
+    wait_until(
+        lambda: publisher.code is not None or len(app.broker.consume(app.topic)) > wanted,
+        lambda: publisher.output,
+    )
     assert publisher.code is None, publisher.output
 
 
