@@ -31,7 +31,7 @@ def main() -> None:
         App(brokers, Path(folder)) as app,
     ):
         brokers.create_topic(app.topic, PARTITIONS)
-        Feed(app, ticks, seconds=600).start()
+        Feed(app, ticks, faults_to_come=50).start()
         app.start(*settings, env={"TRAPS": folder})
         roles = {
             "the group's coordinator": lambda: brokers.group_coordinator(app.name),

@@ -144,7 +144,8 @@ def _token_provider(flags: SecurityFlags) -> TokenProvider:
 def check_url(flag: str, url: str, *, allow_cleartext: bool) -> None:
     try:
         parts = urlsplit(url)
-        host = parts.hostname if parts.port != 0 and re.fullmatch(r"[!-~]+", url) else None
+        usable = parts.port != 0 and re.fullmatch(r"[!-~]+", url)
+        host = (parts.hostname or "").encode("idna").decode() if usable else None
     except ValueError:
         host = None
     if not host or parts.scheme not in ("http", "https") or "@" in parts.netloc:

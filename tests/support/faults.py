@@ -51,8 +51,7 @@ _DURABLE = {"retention.ms": "-1", "min.insync.replicas": "2"}
 # So small that every snapshot is several times the limit.
 _STATE_TOPIC = _DURABLE | {"max.message.bytes": "2000"}
 _FEED_INTERVAL = 0.15
-_SECONDS_PER_FAULT = 6
-"""What the feed allows for. It slows down if a run takes longer."""
+_TURNS_PER_FAULT = 50
 
 
 def fault_tape(trades):
@@ -93,18 +92,18 @@ def wait_for_progress(traps, wait):
 
 
 class Feed(threading.Thread):
-    """Sends the ticks in small frames over about `seconds`, and the rest at once when told to finish.
+    """Sends the ticks in small frames. It slows down so as not to run dry, until told to finish.
 
     librdkafka's idempotent producer carries them through the brokers' faults, each exactly once.
     """
 
-    def __init__(self, app, ticks, seconds):
+    def __init__(self, app, ticks, faults_to_come):
         super().__init__(daemon=True)
         self.left = len(ticks)
+        self.faults_to_come = faults_to_come
         self.finishing = False
         self.errors = []
         self._app = app
-        self._per_turn = round(len(ticks) * _FEED_INTERVAL / seconds) + 1
         ticks = ticks.assign(ts=pd.to_datetime(ticks["ts"], utc=True).dt.as_unit("ns").astype("int64"))
         self._codes, self._symbols = pd.factorize(ticks["symbol"], sort=True)
         self._columns = {name: ticks[name].to_numpy() for name in ticks.columns if name != "symbol"}
@@ -128,7 +127,9 @@ class Feed(threading.Thread):
         )
         while self.left:
             start = len(self._codes) - self.left
-            count = min(self.left, 10_000 if self.finishing else min(self._per_turn, self.left // 200 + 1))
+            # A fair share for each fault that is still to come, however slow the machine.
+            share = self.left // (_TURNS_PER_FAULT * (self.faults_to_come + 10)) + 1
+            count = min(self.left, 10_000 if self.finishing else share)
             for code, symbol in enumerate(self._symbols):
                 if len(rows := start + np.flatnonzero(self._codes[start : start + count] == code)):
                     frame = {name: column[rows].tolist() for name, column in self._columns.items()}
@@ -160,7 +161,7 @@ class FaultRun:
         self._traps.mkdir()
         self._brokers.create_topic(self._app.topic, PARTITIONS, _DURABLE)
         self._brokers.create_topic(f"{self._app.name}.state", PARTITIONS, _STATE_TOPIC)
-        self._feed = feed = Feed(self._app, self._ticks, _SECONDS_PER_FAULT * len(faults) + 30)
+        self._feed = feed = Feed(self._app, self._ticks, len(faults))
         feed.start()
         self._keep_two()
         self._wait_for_progress()
@@ -169,6 +170,7 @@ class FaultRun:
             time.sleep(self._random.uniform(0, 0.3))
             getattr(self, name)(*arguments)
             self.done[self._fault] += 1
+            feed.faults_to_come -= 1
             report(self._fault)
             self._keep_two()
             # The other half of the faults strike while the last one is still being repaired.

@@ -75,6 +75,7 @@ def test_a_token_server_off_loopback_needs_https_or_that_flag():
         ({"sasl": "oauthbearer"}, "needs either --sasl-token-url or --sasl-token-function"),
         (credentials("https://localhost/") | FUNCTION, "needs either"),
         (credentials("https://me:made-up@localhost/"), "with no login in it"),
+        (credentials("https://made-up..invalid/"), "expected https://HOST/PATH"),
         (credentials("file:///made-up"), "expected https://HOST/PATH"),
         (credentials("https://localhost:made-up/"), "expected https://HOST/PATH"),
         (credentials("https://localhost/") | {"sasl_user": None}, "needs --sasl-user"),
