@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 import msgpack
 import numpy as np
 import pandas as pd
-from confluent_kafka import Producer
+from confluent_kafka import KafkaException, Producer
 
 from support.broker import ThreeBrokers
 from support.live import BETTING, SHORT_SESSIONS, tape, with_market_time, with_quotes
@@ -57,12 +57,11 @@ _TURNS_PER_FAULT = 50
 def fault_tape(trades):
     """Synthetic trades with every other kind of row among them, and the settings to run them with."""
     ticks = with_market_time(with_quotes(tape(trades, symbols=["AAA", "BBB", "CCC", "DDD", "EEE"])))
-    # EEE's signals come from events in the input, and the others' from CUSUM.
-    events = ticks.query("symbol == 'EEE' and kind == 'trade'")[::40][["symbol"]]
+    events = ticks.query("kind == 'trade'")[::80][["symbol"]]
     sides = np.random.default_rng(0).choice([-1, 1], len(events))
     events = events.assign(kind="event", ts=ticks["ts"].cummax(), side=sides)
     ticks = pd.concat([ticks, events]).sort_index(kind="stable", ignore_index=True)
-    return ticks, (*BETTING, *SHORT_SESSIONS, "--set", "symbols.EEE.events.kind=given")
+    return ticks, (*BETTING, *SHORT_SESSIONS, "--set", "events.kind=given")
 
 
 def schedule(count, seed):
@@ -94,7 +93,7 @@ def wait_for_progress(traps, wait):
 class Feed(threading.Thread):
     """Sends the ticks in small frames. It slows down so as not to run dry, until told to finish.
 
-    librdkafka's idempotent producer carries them through the brokers' faults, each exactly once.
+    It sends in transactions. After a long outage librdkafka's idempotence alone lets some frames come twice.
     """
 
     def __init__(self, app, ticks, faults_to_come):
@@ -109,37 +108,57 @@ class Feed(threading.Thread):
         self._columns = {name: ticks[name].to_numpy() for name in ticks.columns if name != "symbol"}
 
     def run(self):
+        try:
+            self._send_all()
+        except Exception as error:
+            self.errors.append(error)
+
+    def _send_all(self):
         producer = Producer(
             {
                 "bootstrap.servers": self._app.broker.address,
-                "enable.idempotence": True,
-                "message.timeout.ms": 0,
+                "transactional.id": self._app.topic,
+                "transaction.timeout.ms": 900_000,
                 # So that it leaves a broker that hangs no later than the workers do.
                 "topic.metadata.refresh.interval.ms": 500,
                 "socket.timeout.ms": 1000,
                 "request.timeout.ms": 1000,
                 "reconnect.backoff.max.ms": 500,
+                "retry.backoff.ms": 20,
                 "retry.backoff.max.ms": 200,
                 "log_level": 0,
-                "delivery.report.only.error": True,
-                "on_delivery": lambda error, _: self.errors.append(error),
             }
         )
+        _retried(producer.init_transactions)
         while self.left:
             start = len(self._codes) - self.left
             # A fair share for each fault that is still to come, however slow the machine.
             share = self.left // (_TURNS_PER_FAULT * (self.faults_to_come + 10)) + 1
             count = min(self.left, 10_000 if self.finishing else share)
-            for code, symbol in enumerate(self._symbols):
-                if len(rows := start + np.flatnonzero(self._codes[start : start + count] == code)):
-                    frame = {name: column[rows].tolist() for name, column in self._columns.items()}
-                    value = msgpack.packb(frame | {"symbol": symbol})
-                    producer.produce(self._app.topic, value, symbol, partition=code % PARTITIONS)
-            self.left -= count
-            producer.poll(0)
+            producer.begin_transaction()
+            try:
+                for code, symbol in enumerate(self._symbols):
+                    if len(rows := start + np.flatnonzero(self._codes[start : start + count] == code)):
+                        frame = {name: column[rows].tolist() for name, column in self._columns.items()}
+                        value = msgpack.packb(frame | {"symbol": symbol})
+                        producer.produce(self._app.topic, value, symbol, partition=code % PARTITIONS)
+                _retried(producer.commit_transaction)
+                self.left -= count
+            except KafkaException:
+                # This raises too if the error was fatal.
+                _retried(producer.abort_transaction)
             time.sleep(0 if self.finishing else _FEED_INTERVAL)
-        if unsent := producer.flush(180):
-            self.errors.append(f"{unsent} frames were not delivered")
+
+
+def _retried(call):
+    for _ in range(60):
+        try:
+            return call(10)
+        except KafkaException as error:
+            if not error.args[0].retriable():
+                raise
+            time.sleep(0.1)
+    raise TimeoutError(call.__name__)
 
 
 class FaultRun:

@@ -34,6 +34,7 @@ def test_no_row_is_lost_doubled_or_changed_by_crashes_zombies_and_failing_broker
         assert run["tables"]["positions"]["rows"] > 200 and run["counts"]["rejected_quotes"]
         assert min(run["evaluation"]["fills"]["kinds"][kind] for kind in ("quotes", "trades")) > 200
         assert run["counts"]["outside_session"] and run["counts"]["barriers"]["close"]
+        assert run["counts"]["signals"] > 1000 and run["counts"]["rejected_events"]
         assert set(read_table(replayed, "bars")["adjustment"].to_pylist()) == {1, 0.5}
         found = damage(app, replayed)
         assert found.expected > 15_000 and (found.lost, found.doubled, found.changed) == (0, 0, 0)
