@@ -11,7 +11,7 @@ import pandas as pd
 
 
 def serve(*functions: Callable[[dict], tuple[int, ...]]) -> None:
-    """Loads the jobs outside the timing, and for each line of input runs the named function on all of them."""
+    """Loads the jobs outside the timing, and for each line of input runs the named function on them."""
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     [label] = [function for function in functions if function.__name__ == sys.argv[1]]

@@ -87,7 +87,7 @@ class Engine:
         return Step(self.schemas, rows, rejects)
 
     def give_only(self, tables: Iterable[str]) -> None:
-        """Saves the work for the other tables, rejects aside. Without "positions", there can be no snapshot."""
+        """Saves the work for the others, rejects aside. Without "positions", there can be no snapshot."""
         self._collector.tables = frozenset(tables)
 
     @property

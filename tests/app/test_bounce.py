@@ -60,7 +60,7 @@ def test_a_gain_at_the_prints_is_called_out_of_reach(tmp_path):
     assert verdict["headline"].startswith("At the prints, the primary's mean bet made")
     assert verdict["outcome"] == "prints only"
     for text in (words(result), verdict["reasons"][0]):
-        assert "not prices that a trader could get" in text and '"auto" and a new state' in text
+        assert "not prices that a trader could get" in text and '"auto".' in text
 
 
 def test_the_kinds_of_fill_are_named_with_their_shares():

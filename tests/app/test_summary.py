@@ -71,7 +71,7 @@ def test_a_state_from_the_first_release_is_said_to_fill_at_the_print(tmp_path):
     folder = shutil.copytree(stored / "parquet", tmp_path / "copy")
     text = words(ft.replay(stored / "ticks.parquet", state=folder / "state", out=folder / "out"))
     assert "no spread was paid" in text and "Fills are at the print. Those are not prices" in text
-    assert 'replay with fills.kind = "auto" and a new state' in text
+    assert 'replay with fills.kind = "auto".' in text
 
 
 def test_without_a_model_there_is_no_word_of_one():

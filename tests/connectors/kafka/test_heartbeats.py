@@ -10,6 +10,7 @@ from firsttouch.connectors.kafka.warm import cut_at_first_rows
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.sources.batches import are_for_every_symbol, join
 from firsttouch.connectors.storage.output import read_run
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.ticks import ROW_KINDS
 from support.live import BUSY, assert_same_results, tape
 from support.tapes import SECOND, START, ticks
@@ -77,4 +78,4 @@ def test_live_equals_a_replay_of_the_same_rows(app, form, tmp_path):
 
 def test_a_warm_symbol_gets_no_clock_row_from_before_its_first_live_row():
     frame = pd.concat([ticks([np.nan], symbol="", kind="clock"), ticks([1, 2], symbol="B"), ticks([3, 4])])
-    assert list(map(len, cut_at_first_rows(table_to_batch(frame), {"A"}))) == [3, 2]
+    assert list(map(len, cut_at_first_rows(table_to_batch(frame), {"A"}, Config()))) == [3, 2]
