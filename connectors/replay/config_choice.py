@@ -106,10 +106,7 @@ def with_implied(config: Config, implied: Mapping[str, Mapping[str, Any]]) -> Co
             if (section, key) == ("features", "columns"):
                 for one in (own, *overrides):
                     one[key] = list(dict.fromkeys([*one.get(key, ()), *value]))
-            elif (section, key) == ("events", "kind"):
-                for one in (own, *overrides):
-                    one[key] = value
-            elif (section, key) == ("ticks", "price") or key not in own:
+            elif (section, key) in (("events", "kind"), ("ticks", "price")) or key not in own:
                 own[key] = value
     return Config.from_dict(values)
 

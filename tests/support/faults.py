@@ -61,7 +61,15 @@ def fault_tape(trades):
     sides = np.random.default_rng(0).choice([-1, 1], len(events))
     events = events.assign(kind="event", ts=ticks["ts"].cummax(), side=sides)
     ticks = pd.concat([ticks, events]).sort_index(kind="stable", ignore_index=True)
-    return ticks, (*BETTING, *SHORT_SESSIONS, "--set", "events.kind=given")
+    # EEE finds its own events, and rejects these.
+    return ticks, (
+        *BETTING,
+        *SHORT_SESSIONS,
+        "--set",
+        "events.kind=given",
+        "--set",
+        "symbols.EEE.events.kind=cusum",
+    )
 
 
 def schedule(count, seed):

@@ -226,3 +226,11 @@ def test_the_command_takes_events_from_the_folder_of_prices():
     finished = firsttouch("replay", "data", "--from-bars", "--events", "data/mine.csv")
     assert finished.code == 0 and "1 given: 1 labelled" in finished.out
     assert "need prices" in firsttouch("replay", "--events", "data/mine.csv").err
+
+
+def test_a_symbol_that_is_told_to_find_its_own_events_still_does():
+    prices = pd.concat([daily().assign(symbol=symbol) for symbol in ("AAA", "BBB")]).sort_index(kind="stable")
+    events = pd.DataFrame({"symbol": "AAA"}, prices.index[[100]])
+    config = FIXED | {"symbols": {"BBB": {"events": {"kind": "every_bar"}}}}
+    signals = ft.replay(prices, config, events=events, from_bars=True).signals
+    assert signals.groupby("symbol").size().to_dict() == {"AAA": 1, "BBB": len(daily())}
