@@ -83,7 +83,9 @@ def _hold(arrays: Arrays, symbol: Record, held: Records, hours: Records, tick: R
     verdict, queue = screen.judge_new(symbol, tick), symbol.queue
     if verdict == screen.USE and symbol.membership.transient.market >= 0:
         group = arrays.markets[symbol.membership.transient.market]
-        if not market.admits(group, arrays.symbols, tick.ts, symbol.clock.params.max_lateness):
+        # A long candle opens well before the short ones that were complete just ahead of it.
+        complete_ts = candles.complete_ts(tick)
+        if not market.admits(group, arrays.symbols, complete_ts, symbol.clock.params.max_lateness):
             verdict = screen.BEHIND_GROUP
         elif symbol.clock.started and gaps.is_far_ahead(symbol, hours, symbol.clock.ts, tick.ts):
             symbol.passed.group_ts = min(tick.ts, market.latest_ts(group, arrays.symbols))

@@ -99,6 +99,48 @@ def test_a_signal_is_known_no_earlier_than_the_labels_that_its_model_has_learned
     assert step.signals.signal_ts.iloc[-1] == step.labels.resolved_ts.iloc[0]
 
 
+class CountingModel:
+    """Its score is the number of labels that it has learned, in millionths."""
+
+    learned = 0
+
+    def learn_one(self, x, y, w=1.0):
+        self.learned += 1
+
+    def predict_proba_one(self, x):
+        return {True: self.learned / 1e6, False: 1 - self.learned / 1e6}
+
+
+def candles_of(ticks, lengths):
+    return pd.concat(
+        own.set_index("ts")
+        .price.resample(lengths[symbol])
+        .ohlc()
+        .assign(symbol=symbol, volume=1.0)
+        .reset_index()
+        for symbol, own in ticks.groupby("symbol", observed=True)
+    ).sort_values("ts", kind="stable")
+
+
+@pytest.mark.parametrize("kind", ["ticks", "events", "candles of several lengths"])
+def test_its_model_has_learned_no_label_that_was_unknown_at_the_signal(kind):
+    ticks, random = planted.thin_symbols(0, 3, 200), np.random.default_rng(0)
+    config, options = POOL | {"barriers": {"horizon": "2min"}}, {}
+    if kind == "events":
+        options["events"] = ticks[["ts", "symbol"]][5000::300].assign(side=1, target=3e-4)
+    if kind.startswith("candles"):
+        ticks = candles_of(ticks, {"S000": "2s", "S001": "5s", "S002": "2min"})
+        options["from_bars"] = True
+    else:
+        ticks = ticks[(ticks.symbol != "S000") | (random.random(len(ticks)) < 0.01)]
+        config |= {"bars": {"ticks_per_bar": 10}}
+    result = ft.replay(ticks, config, model=CountingModel, **options)
+    learned = (result.signals.score * 1e6).round()
+    known = result.labels.resolved_ts.sort_values().searchsorted(result.signals.signal_ts, "right")
+    assert learned.max() > 100 and (learned <= known).all()
+    assert result.rejects.empty
+
+
 @pytest.mark.parametrize(
     ("config", "message"),
     [
