@@ -77,8 +77,12 @@ class Calibration(msgspec.Struct):
         weight = (1 + math.tanh((self.lead - EVEN_LEAD) / 2)) / 2
         return self.base_rate.value + weight * (fitted - self.base_rate.value)
 
-    def learn(self, score: float, won: int) -> None:
+    def count(self, won: int) -> None:
+        """Takes a label into the base rate alone."""
         self.base_rate.add(won, SLOW_KEEP)
+
+    def learn(self, score: float, won: int) -> None:
+        self.count(won)
         chance = self.curve.learn(score, won)
         self.misses[round(chance * KNOTS)].add(won - chance, MISS_KEEP)
 

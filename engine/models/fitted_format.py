@@ -91,7 +91,9 @@ def write(description: Description) -> bytes:
 def read(data: bytes) -> tuple[Description, str]:
     """The description and its checksum. Raises ValueError with the cause."""
     if not data.startswith(MAGIC):
-        raise ValueError("not a model file that ft.save_model wrote. A pickle or a library's own file is not")
+        raise ValueError(
+            "not a model file. Write one with ft.save_model; a pickle or a library's own will not do"
+        )
     if len(data) > MAX_BYTES:
         raise ValueError(f"a model may be at most {MAX_BYTES // 2**20} MB; fit fewer or smaller trees")
     if (version := int.from_bytes(data[len(MAGIC) :][:2])) > VERSION:

@@ -21,26 +21,25 @@ class _FittedState(msgspec.Struct):
     """What a snapshot holds beside the model, which it holds once for all symbols."""
 
     wins: Mean = msgspec.field(default_factory=lambda: Mean(0.5, 2.0))
-    first_entry: int | None = None
-    """The time of the earliest signal that it scored."""
+    has_scored: bool = False
     lacked: list[str] = []
     """The features that were missing from signals which it could not score."""
 
 
 class FittedScorer:
-    """Scores one symbol's signals with a shared model, and never trains it."""
+    """Scores the signals of one symbol, or of a pool, with a shared model, and never trains it."""
 
     def __init__(self, model: BatchModel, setting: str, names: Sequence[str], symbol: str) -> None:
         self._model, self._name = model, model_name(setting)
-        # With no symbol it is only a trial, and `require_features` does the checking.
-        self._positions = positions_of(model, setting, names, symbol) if symbol else []
+        self.trained_until = model.trained_until
+        # A symbol outside the groups has no market features. They are NaN, as in a training set.
+        absent = [name for name in MARKET_FEATURES if name not in names]
+        self._positions = positions_of(model, setting, [*names, *absent], symbol)
+        self._padding = [math.nan] * len(absent) if max(self._positions) >= len(names) else []
         self._state = _FittedState()
 
-    def note_entry(self, ts: int) -> None:
-        if self._state.first_entry is None or ts < self._state.first_entry:
-            self._state.first_entry = ts
-
     def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
+        self._state.has_scored, features = True, features + self._padding
         values = [features[position] for position in self._positions]
         if not math.isnan(score := self._model.chance(values)):
             return score, []
@@ -53,22 +52,22 @@ class FittedScorer:
 
     def warnings(self) -> Iterator[str]:
         """They name no symbol and no count, so that those of all symbols, jobs and partitions merge."""
-        name, until, first = self._name, self._model.trained_until, self._state.first_entry
-        if first is not None and until is None:
+        name = self._name
+        if self._state.has_scored and self.trained_until is None:
             yield (
                 f"The model {name} does not say when its training labels were known, so its signals may be "
-                "in sample. To have that checked, save it with ft.save_model(..., trained_on=...)"
+                "in sample, and may open its gate. To have that checked, save it with "
+                "ft.save_model(..., trained_on=...)"
             )
-        elif first is not None and until is not None and first < until:
+        if self._state.has_scored and self._padding:
             yield (
-                f"Signals before {np.datetime64(-(-until // SECOND), 's')}Z are in sample: the model {name} "
-                "was trained on labels that were known up to then. Their scores flatter it, and so do the "
-                "calibration, the gate and the results that follow from them. Judge it on later ticks"
+                f"The model {name} was fitted with market features, which are missing for symbols in no "
+                "group. Add those symbols to a group, or give them another meta.model"
             )
-        for feature in self._state.lacked:
+        if lacked := self._state.lacked:
             yield (
-                f"The model {name} could not score signals with no value of {feature}, so their score is "
-                "the running share of wins. To score them, fit it behind an imputer"
+                f"The model {name} could not score signals with no value of {' or '.join(lacked)}, so their "
+                "score is the running share of wins. To score them, fit it behind an imputer"
             )
 
     def to_state(self) -> Any:
@@ -81,20 +80,30 @@ class FittedScorer:
         self._state = stored
 
 
+def in_sample_warning(name: str, trained_until: int) -> str:
+    return (
+        f"Signals before {np.datetime64(-(-trained_until // SECOND), 's')}Z are in sample: the model {name} "
+        "was trained on labels that were known up to then. Their scores flatter it, so they count for "
+        "neither its calibration nor its gate. Judge it on later ticks"
+    )
+
+
 def require_features(config: Config, own: UserObjects, features_of: Callable[[str], Iterable[str]]) -> None:
     """Fails now if a fitted model needs a feature that one of its symbols will not have."""
     members = [symbol for group in config.groups.values() for symbol in group.named]
     for symbol in ("", *config.symbols, *members):
         setting = config.for_symbol(symbol).meta.model
         if isinstance(model := own.objects.get(("meta.model", setting)), BatchModel):
-            # Perhaps no symbol outside the groups will come. If one does, it is refused then.
+            # Perhaps no symbol outside the groups will come. If one does, the run warns of it.
             assumed = MARKET_FEATURES if members and not symbol else ()
             positions_of(model, setting, [*features_of(symbol), *assumed], symbol)
 
 
 def positions_of(model: BatchModel, setting: str, names: Sequence[str], symbol: str) -> list[int]:
     """Where each of the model's features is among `names`. It may have been fitted on `x` or on `f_x`."""
-    plain = {name: position for position, name in enumerate(names)}
+    # LightGBM writes a space in a name as an underscore.
+    plain = {name.replace(" ", "_"): position for position, name in enumerate(names)}
+    plain |= {name: position for position, name in enumerate(names)}
     prefixed = {f"f_{name}": position for name, position in plain.items()}
     known = prefixed if prefixed.keys() >= set(model.features) else prefixed | plain
     if missing := [name for name in model.features if name not in known]:

@@ -68,7 +68,10 @@ class MetaModel:
 
 
 class MetaLabeller:
-    """Has the model predict each of one symbol's signals at entry, and learn from it when it is labelled."""
+    """Has the model predict each of one symbol's signals at entry, and learn from it when it is labelled.
+
+    A score that is `in_sample` flatters the model, so it is no evidence for the calibration or the gate.
+    """
 
     def __init__(self, model: MetaModel, settings: Settings) -> None:
         self.model, self.holdings = model, Holdings()
@@ -77,13 +80,21 @@ class MetaLabeller:
         self._open: dict[int, Prediction] = {}
 
     def predict(
-        self, key: int, features: list[float], side: int, volatile: bool, target: float, spread: float
+        self,
+        key: int,
+        features: list[float],
+        side: int,
+        volatile: bool,
+        target: float,
+        spread: float,
+        *,
+        in_sample: bool = False,
     ) -> Prediction:
         calibration, gate, sizer = self.model.calibration, self.model.gate, self._sizer
         score, inputs = self.model.scorer.predict(features, side, volatile)
         fitted = calibration.fitted(score)
         probability = calibration.shrunk(fitted)
-        if proposal := sizer.size(probability, target, spread):
+        if (proposal := sizer.size(probability, target, spread)) and not in_sample:
             gate.propose(
                 self.holdings, key, side, proposal, sizer.usual_move(target), sizer.exit_cost(spread)
             )
@@ -102,13 +113,18 @@ class MetaLabeller:
         net_ret: float,
         target: float,
         spread: float,
+        *,
+        in_sample: bool = False,
     ) -> Prediction | None:
         """Gives what it had predicted, or None for a signal from before this model."""
         model, prediction = self.model, self._open.pop(key, None)
         if prediction:
             model.scorer.learn(prediction.inputs, bool(won), uniqueness)
-            model.calibration.learn(prediction.score, won)
-            model.calibration.compare(prediction.fitted, prediction.base_rate, won, uniqueness)
+            if in_sample:
+                model.calibration.count(won)
+            else:
+                model.calibration.learn(prediction.score, won)
+                model.calibration.compare(prediction.fitted, prediction.base_rate, won, uniqueness)
             self._sizer.learn(won, ret, net_ret, target, spread)
             model.gate.settle(self.holdings, key, net_ret)
         return prediction

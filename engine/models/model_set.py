@@ -1,6 +1,7 @@
 """Everything that runs in Python for one symbol: its models, and the user's own primary and features."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ from firsttouch.engine.config.settings import Settings
 from firsttouch.engine.errors import ExtensionError
 from firsttouch.engine.models.evaluation import ModelTotals
 from firsttouch.engine.models.fitted import BatchModel
-from firsttouch.engine.models.fitted_scorer import FittedScorer
+from firsttouch.engine.models.fitted_scorer import FittedScorer, in_sample_warning
 from firsttouch.engine.models.gate import Holdings
 from firsttouch.engine.models.meta import BetsState, MetaLabeller, MetaModel, Prediction
 from firsttouch.engine.models.online_primary import OnlinePrimary
@@ -32,6 +33,7 @@ class _SetState(msgspec.Struct, omit_defaults=True):
     of_former_models: dict[int, Prediction] = {}
     totals: ModelTotals | None = None
     primary: Any = None
+    in_sample: dict[str, int] = {}
 
 
 class ModelSet:
@@ -68,6 +70,19 @@ class ModelSet:
         self.totals = ModelTotals()
         self.of_former_models: dict[int, Prediction] = {}
         """What they predicted for signals that are still open."""
+        self._in_sample: dict[str, int] = {}
+        """The `trained_until` of each model, present or former, that has scored a signal from before it."""
+
+    def check_in_sample(self, entry_ts: int) -> bool:
+        """Whether a signal entered before the model's last training label was known. The run then warns."""
+        if not self.fitted or (until := self.fitted.trained_until) is None or entry_ts >= until:
+            return False
+        self._in_sample[self.model_name] = until
+        return True
+
+    def warnings(self) -> Iterator[str]:
+        yield from (in_sample_warning(name, until) for name, until in self._in_sample.items())
+        yield from self.fitted.warnings() if self.fitted else ()
 
     def add_own_features(self, event: Event) -> None:
         """Like the built-in ones, a feature that is NaN, infinite or None counts as 0."""
@@ -98,6 +113,7 @@ class ModelSet:
             self.of_former_models,
             self.totals if self.totals.labels else None,
             self.online.to_state() if self.online else None,
+            self._in_sample,
         )
 
     def load_state(
@@ -110,7 +126,9 @@ class ModelSet:
             raise ValueError("the model's open signals are not the symbol's")
         if not all(0 <= chance <= 1 for one in predicted.values() for chance in (*one[:4], one.fitted)):
             raise ValueError("a probability is out of range")
-        self.totals = stored.totals or self.totals
+        if not all(abs(until) < 2**63 for until in stored.in_sample.values()):
+            raise ValueError("a time is out of range")
+        self.totals, self._in_sample = stored.totals or self.totals, stored.in_sample
         self.of_former_models = predicted if change.model else stored.of_former_models
         if self.meta and not change.model:
             if not self.meta.model.is_pooled:

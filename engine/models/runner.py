@@ -68,9 +68,15 @@ class ModelRunner:
             elif what == SIGNAL_MADE and models.meta:
                 values = arrays.features[row].tolist()
                 features = [values[column] for column in models.columns.values()]
-                if models.fitted:
-                    models.fitted.note_entry(int(arrays.signals["entry_ts"][row]))
-                prediction = models.meta.predict(key, features, side, bool(volatile), target, spread)
+                prediction = models.meta.predict(
+                    key,
+                    features,
+                    side,
+                    bool(volatile),
+                    target,
+                    spread,
+                    in_sample=self._in_sample(models, row),
+                )
                 predictions.append(prediction[: len(_PREDICTED)])
                 scored.append(row)
                 names.append(models.model_name)
@@ -81,7 +87,10 @@ class ModelRunner:
                 if models.meta and barrier == BREAK:
                     models.meta.forget(key)
                 elif models.meta and not predicted:
-                    predicted = models.meta.learn(key, won, uniqueness, ret, net_ret, target, spread)
+                    in_sample = self._in_sample(models, row)
+                    predicted = models.meta.learn(
+                        key, won, uniqueness, ret, net_ret, target, spread, in_sample=in_sample
+                    )
                 if predicted and barrier != BREAK:
                     models.totals.add(predicted, won, net_ret)
         if scored:
@@ -129,9 +138,7 @@ class ModelRunner:
         return (model.gate if model else Gate()).status(), totals
 
     def warnings(self) -> list[str]:
-        return sorted(
-            {one for models in self._sets.values() if models.fitted for one in models.fitted.warnings()}
-        )
+        return sorted({one for models in self._sets.values() for one in models.warnings()})
 
     def require_storable(self) -> None:
         for models in self._trial_sets:
@@ -161,6 +168,10 @@ class ModelRunner:
             models.load_state(state, change, signal_keys, primary_label_keys)
             self._has_models |= bool(models.of_former_models)
 
+    def _in_sample(self, models: ModelSet, row: int) -> bool:
+        signals = self._memory.arrays.signals
+        return models.fitted is not None and models.check_in_sample(int(signals["entry_ts"][row]))
+
     def _set_of(self, index: int) -> ModelSet:
         if index not in self._sets:
             symbol = self._memory.names[index]
@@ -183,11 +194,8 @@ class ModelRunner:
         return new_meta_model(symbol, settings, list(features), self._own, is_pooled=is_pooled)
 
     def _new_set(self, symbol: str, model: MetaModel | None) -> ModelSet:
-        settings, features = (
-            self._memory.config.for_symbol(symbol),
-            self._memory.templates.features_of(symbol),
-        )
-        return ModelSet(symbol, settings, features, self._own, model)
+        features = self._memory.templates.features_of(symbol)
+        return ModelSet(symbol, self._memory.config.for_symbol(symbol), features, self._own, model)
 
 
 def _facts(all_signals: Records, rows: NDArray[np.int64]) -> Iterator[tuple[Any, ...]]:

@@ -135,6 +135,10 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch, capsys)
     names, page = run_page("tutorial.md")
     assert not names["tested"].run["warnings"] and names["tested"].signals.trusted.mean() > 0.5
     assert capsys.readouterr().out.count("precision") == 3
+    lost, made = map(
+        int, re.search(r"alone lost (\d+)%, and that with the model it made (\d+)%", page).groups()
+    )
+    assert list(100 * names["result"].equity_stats().total_return) == pytest.approx([-lost, made], abs=1)
     _, [view] = unpacked(tmp_path / "tutorial" / "report.html")
     assert view["verdict"]["outcome"] == "helped"
     head, rows = view["classification"]["report"]

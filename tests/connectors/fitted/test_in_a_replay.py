@@ -2,6 +2,7 @@
 
 import shutil
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 import firsttouch as ft
+from firsttouch.engine.models.calibration import Calibration, Mean
 from firsttouch.engine.models.fitted_scorer import FittedScorer
+from firsttouch.engine.models.gate import Gate
+from firsttouch.replay_data import planted
 from support.command_line import firsttouch
 from support.live import tape
 
@@ -81,15 +85,28 @@ def test_a_missing_or_renamed_feature_is_an_error_at_the_start(data, path):
         ft.replay(TICKS, CONFIG, model=renamed)
 
 
-def test_a_model_of_market_features_scores_a_group_and_refuses_an_outsider():
+def test_a_name_with_a_space_is_found_although_lightgbm_changes_it():
+    ticks = TICKS[:3000].assign(**{"my mood": np.sin(np.arange(3000) / 50)})
+    config = CONFIG | {"features": {"columns": ["my mood"]}}
+    data = ft.training_set(ft.replay(ticks, config))
+    fitted = lightgbm.LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1).fit(data.X[["my mood"]], data.y)
+    signals = ft.replay(ticks, config, model=fitted).signals
+    assert signals.score.nunique() > 1
+    assert_scored_by(fitted, signals.rename(columns={"f_my mood": "f_my_mood"}))
+
+
+def test_market_features_are_missing_for_a_symbol_outside_the_groups_and_the_run_says_so():
     config = CONFIG | {"groups": {"all": {"symbols": ["AAA", "BBB", "CCC", "DDD"]}}}
     data = ft.training_set(ft.replay(TICKS[:3000], config))
     fitted = RandomForestClassifier(5, random_state=0).fit(data.X, data.y)
-    assert_scored_by(fitted, ft.replay(TICKS[:3000], config, model=fitted).signals)
-    with pytest.raises(ft.ConfigError, match=r"which EEE does not have.*Only a group's members"):
-        ft.replay(TICKS.replace("DDD", "EEE"), config, model=fitted)
-    with pytest.raises(ft.ConfigError, match="Only a group's members"):
-        ft.Engine(CONFIG, model=fitted)
+    for ticks, has_outsider in ((TICKS[:3000], False), (TICKS.replace("DDD", "EEE"), True)):
+        result = ft.replay(ticks, config, model=fitted)
+        assert_scored_by(fitted, result.signals)
+        assert result.signals.f_market_return.isna().any() == has_outsider
+        assert ("missing for symbols in no group" in " ".join(result.run["warnings"])) == has_outsider
+    for known_outsider in (CONFIG, config | {"symbols": {"EEE": {"meta": {"cost_bps": 1}}}}):
+        with pytest.raises(ft.ConfigError, match="Only a group's members"):
+            ft.Engine(known_outsider, model=fitted)
 
 
 def test_a_snapshot_holds_the_model_once_and_goes_on_without_its_file(path, caplog):
@@ -140,6 +157,32 @@ def test_signals_before_the_last_training_label_are_said_to_be_in_sample(data, f
     assert "may be in sample" in " ".join(ft.replay(TICKS[4000:], CONFIG, model=forest).run["warnings"])
 
 
+@pytest.mark.parametrize("groups", [{}, planted.POOL_CONFIG], ids=["alone", "pooled"])
+def test_signals_in_sample_leave_nothing_in_the_calibration_or_the_gate(groups, tmp_path):
+    ticks, config = planted.common_factor(0, 2, 400), groups | {"bars": {"ticks_per_bar": 5}}
+    early, late = ticks[:60_000], ticks[60_000:]
+    data = ft.training_set(ft.replay(early, config))
+    by_heart = RandomForestClassifier(10, random_state=0).fit(data.X, data.y)
+    assert ft.Engine(config, model=by_heart).process(early).signals.trusted.any()
+
+    saved = ft.save_model(by_heart, tmp_path / "model", trained_until=late.ts.iloc[0])
+    engine = ft.Engine(config, model=saved)
+    assert not engine.process(early).signals.bet_size.any()
+    engine = ft.Engine.restore(engine.snapshot())
+    assert {status.gate for status in engine.status().values()} == {Gate().status()}
+    first = engine.process(late).signals.iloc[0]
+    assert all(status.gate.bets for status in engine.status().values())
+    assert first.probability == pytest.approx(
+        Calibration(Mean(first.base_rate, 1.0)).shrunk(Calibration().fitted(first.score))
+    )
+
+
+def test_a_state_still_says_what_was_in_sample_after_its_model_is_changed(path, tmp_path):
+    ft.replay(TICKS[:4000], using(path), state=tmp_path / "state")
+    result = ft.replay(TICKS[4000:], CONFIG | {"meta": {"model": "logistic"}}, state=tmp_path / "state")
+    assert "are in sample: the model file:forest.ftm" in " ".join(result.run["warnings"])
+
+
 def test_the_ways_to_say_when_the_labels_were_known(data, forest, tmp_path):
     def recorded(**how):
         return ft.save_model(forest, tmp_path / "m", **how).trained_until
@@ -165,7 +208,7 @@ def test_a_signal_that_lacks_a_value_which_the_model_needs_gets_the_share_of_win
     scorer = FittedScorer(model, "file:m", SOME, "A")
     scorer.learn([], won=True, weight=1.0)
     assert scorer.predict([1.0, np.nan, 0.0, 0.0], 1, False)[0] == pytest.approx(2 / 3, abs=0.001)
-    assert "no value of band_20" in next(scorer.warnings())
+    assert "no value of band_20" in " ".join(scorer.warnings())
 
 
 def test_a_model_fitted_on_the_columns_of_given_events_scores_them_with_their_holes():
