@@ -80,14 +80,8 @@ def _money(run: JsonObject, config: Config) -> Iterator[str]:
     yield from _paragraphs("Model", _model_bets(run["symbols"]))
     gates = {symbol: counts["gate"] for symbol, counts in run["symbols"].items() if counts["gate"]}
     yield from _paragraphs("Gate", describe_gates(gates, config, _names))
-    yield from _paragraphs(
-        "Fills",
-        [
-            _CANDLE_FILLS
-            if _fills_at_opens(run["counts"], run["evaluation"])
-            else bet.fills(has_state=bool(run["state"]))
-        ],
-    )
+    at_opens = _fills_at_opens(run["counts"], run["evaluation"])
+    yield from _paragraphs("Fills", [_CANDLE_FILLS if at_opens else bet.fills()])
 
 
 def _fills_at_opens(counts: JsonObject, evaluation: JsonObject) -> bool:
@@ -95,13 +89,24 @@ def _fills_at_opens(counts: JsonObject, evaluation: JsonObject) -> bool:
     return bool(counts["candles"] and kinds["trades"] == sum(kinds.values()))
 
 
+def _has_had_model(counts: JsonObject) -> bool:
+    """Of one symbol. A state's model can have been changed to none."""
+    return bool(counts["gate"] or counts["evaluation"]["scored_labels"])
+
+
 def _model_bets(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
-    modelled = [counts["evaluation"] for counts in symbols.values() if counts["gate"]]
+    modelled = [counts["evaluation"] for counts in symbols.values() if _has_had_model(counts)]
     if not (labels := sum(one["labels"] for one in modelled)):
         return
     taken = sum(one["meta"]["tp"] + one["meta"]["fp"] for one in modelled)
     made, whole = (sum(one[key]["cumulative_return"] for one in modelled) for key in ("meta", "primary"))
-    if taken:
+    if unscored := labels - sum(one["scored_labels"] for one in modelled):
+        yield (
+            f"It sized {taken - unscored:,} of the {plural(labels - unscored, 'signal')} that it scored. "
+            f"With the {unscored:,} that had no model, at size 1, the bets made {gain(made)} in all. "
+            f"All {plural(labels, 'signal')} at size 1 made {gain(whole)}."
+        )
+    elif taken:
         yield (
             f"Its {plural(taken, 'sized bet')} made {gain(made)} in all. "
             f"All {plural(labels, 'signal')} at size 1 made {gain(whole)}."
@@ -140,7 +145,7 @@ def _equity(run: JsonObject, config: Config, arrays: RunArrays) -> Iterator[str]
     if not (run["evaluation"]["labels"] and len(arrays.bars)):
         return
     equity = together(equity_by_symbol(arrays, sorted(run["symbols"]), config))
-    has_model = any(counts["gate"] for counts in run["symbols"].values())
+    has_model = any(map(_has_had_model, run["symbols"].values()))
     head, rows = stats_table(equity, ["primary", "with meta"] if has_model else ["primary"])
     yield from aligned([head, *rows], _INDENT - 2)
     if (held := len(arrays.bars)) < run["counts"]["bars"]:
@@ -233,7 +238,7 @@ def _symbols(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
         counts = {**symbols[symbol], "rejected": sum(symbols[symbol]["rejected"].values())}
         evaluation, money = counts["evaluation"], [UNDEFINED] * 2
         if evaluation["labels"]:
-            made = evaluation["meta"]["cumulative_return"] if counts["gate"] else None
+            made = evaluation["meta"]["cumulative_return"] if _has_had_model(counts) else None
             money = [basis_points(evaluation["fills"]["mean_net_ret"], "+"), gain(made)]
         rows.append([_name(symbol), *(f"{counts[name]:,}" for name in names), *money])
     yield from aligned(rows, _INDENT - 2)
@@ -243,7 +248,7 @@ def _symbols(symbols: Mapping[str, JsonObject]) -> Iterator[str]:
 
 def _evaluation(run: JsonObject) -> Iterator[str]:
     evaluation = run["evaluation"]
-    has_model = any(counts["gate"] for counts in run["symbols"].values())
+    has_model = any(map(_has_had_model, run["symbols"].values()))
     if not evaluation["labels"]:
         return
     rows = [["Evaluation", "TP/FP/FN/TN", "precision", "recall", "F1", "AUC", "log-loss", "return", "signs"]]

@@ -54,7 +54,7 @@ class MeanBet(NamedTuple):
             f"{basis_points(self.cost)}, leaving {basis_points(self.net_ret, '+')}."
         )
 
-    def fills(self, *, has_state: bool) -> str:
+    def fills(self) -> str:
         """Which kinds of fill were used, and how far to trust them."""
         used = {kind: self.kinds[kind] for kind in _PLACES if self.kinds.get(kind)} or {"print": 1}
         places = [
@@ -69,8 +69,8 @@ class MeanBet(NamedTuple):
             )
         if "print" in used:
             sentences.append(
-                "Those are not prices that a trader could get, and the bounce between bid and ask can pass "
-                'for a gain. For real ones, replay with fills.kind = "auto".'
+                "Prints are not prices that a trader could get, and the bounce between bid and ask can pass "
+                "for a gain." + ' For real ones, replay with fills.kind = "auto".' * self.all_at_prints
             )
         return " ".join(sentences)
 

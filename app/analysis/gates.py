@@ -16,6 +16,7 @@ def describe_gates(
     if off := [symbol for symbol in gates if not config.for_symbol(symbol).meta.gate]:
         yield f"Off for {names(off)}: every bet that the model proposes is taken."
         gates = {symbol: gate for symbol, gate in gates.items() if config.for_symbol(symbol).meta.gate}
+    gates = {_owner(symbol, config): gate for symbol, gate in gates.items()}
     shut = {symbol: gate for symbol, gate in gates.items() if not gate["trusted"]}
     if opened := [symbol for symbol in gates if symbol not in shut]:
         yield f"Open for {names(opened)}: the model's proposed bets have made money beyond luck."
@@ -26,4 +27,9 @@ def describe_gates(
             f"{best['evidence']:.1f}, and {best['evidence_needed']:.0f} opens it."
         )
     if untried := [symbol for symbol in shut if symbol not in tried]:
-        yield f"Shut for {names(untried)}: the model has found no bet worth proposing."
+        yield f"Shut for {names(untried)}: it has had no proposed bet to judge."
+
+
+def _owner(symbol: str, config: Config) -> str:
+    """A pool's members have one gate between them."""
+    return symbol if (pool := config.pool_of(symbol)) is None else f'the pool "{pool}"'

@@ -34,6 +34,14 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms"
 
 
+def meta_model(setting: str) -> str:
+    return "no meta-model" if setting == "none" else f"{printable(model_name(setting))} meta-model"
+
+
+def cost(cost_bps: float) -> str:
+    return f"cost {cost_bps:g} bp"
+
+
 def pipeline(settings: Settings) -> list[str]:
     """The settings that matter most, a phrase for each stage."""
     bars, events, barriers = settings.bars, settings.events, settings.barriers
@@ -42,9 +50,6 @@ def pipeline(settings: Settings) -> list[str]:
     trigger = f"{events.threshold:g}" if events.threshold else f"{events.multiple:g} x volatility"
     target = barriers.target if isinstance(barriers.target, str) else f"{barriers.target:.3%}"
     widths = f"+{barriers.profit_take:g} / -{barriers.stop_loss:g} x {target} on {barriers.path}"
-    model = (
-        "no meta-model" if settings.meta.model == "none" else f"{model_name(settings.meta.model)} meta-model"
-    )
     return [
         f"{bars.kind.replace('_', ' ')} bars ({size})",
         f"CUSUM at {trigger}" if events.kind == "cusum" else "an event at every bar",
@@ -53,8 +58,8 @@ def pipeline(settings: Settings) -> list[str]:
         f"horizon {barriers.horizon}",
         *[f"session {settings.session.calendar or settings.session.hours}"] * bool(settings.session.market),
         *["flat at the close"] * settings.session.flat_at_close,
-        model,
+        meta_model(settings.meta.model),
         f"{settings.fills.kind} fills"
         + f" after {settings.fills.latency}" * (settings.fills.kind != "print"),
-        f"cost {settings.meta.cost_bps:g} bp",
+        cost(settings.meta.cost_bps),
     ]

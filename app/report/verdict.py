@@ -35,12 +35,7 @@ _TONES = {"helped": "good", "hurt": "bad", "lost": "bad"}
 
 
 def explain(
-    verdict: Verdict,
-    labels: TableArray,
-    symbols: Sequence[str],
-    gates: Sequence[str],
-    *,
-    has_state: bool = False,
+    verdict: Verdict, labels: TableArray, symbols: Sequence[str], gates: Sequence[str]
 ) -> dict[str, Any]:
     """`symbols` names the labels' codes, and `gates` are sentences on where the gates stand.
 
@@ -51,7 +46,7 @@ def explain(
     if not len(labels):
         return said | {"headline": headline, "reasons": [], "details": [], "figures": []}
     bet, scored = MeanBet.of_labels(labels), modelled(labels)
-    reasons = [f"{bet.breakdown()} {bet.fills(has_state=has_state)}"]
+    reasons = [f"{bet.breakdown()} {bet.fills()}"]
     figures = [
         ("Labels", f"{len(labels):,}"),
         (MEAN_BET, basis_points(bet.net_ret, "+")),
@@ -67,6 +62,11 @@ def explain(
         headline = headline.format(gain(made))
         several = bool(np.ptp(scored["symbol"]))
         reasons.append(_where_it_bet(scored, symbols))
+        if unscored := len(labels) - len(scored):
+            reasons.append(
+                f"This leaves out {plural(unscored, 'signal')} with no meta-model. The curves and tables "
+                "below take those at size 1."
+            )
         gate_note = [" ".join(["The gate at the end:", *gates])] if gates else []
         details = [*_how_sure(verdict), *gate_note, _ranking(verdict.auc, several_symbols=several)]
         figures += [

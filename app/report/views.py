@@ -18,9 +18,10 @@ from firsttouch.analysis.gates import describe_gates
 from firsttouch.analysis.spreads import NarrowTargets, describe_narrow, narrow_targets, typical_spread
 from firsttouch.analysis.verdict import judge
 from firsttouch.engine.config.config import Config
-from firsttouch.formatting import UNDEFINED, plural, share
+from firsttouch.formatting import UNDEFINED, plural, share, some_names
 from firsttouch.report import scores, text
 from firsttouch.report.equity import equity_view, symbol_accounts
+from firsttouch.report.former_settings import former_settings
 from firsttouch.report.importance import FeatureImportance
 from firsttouch.report.input_counts import InputCounts
 from firsttouch.report.models import models_of
@@ -70,6 +71,7 @@ class ReportViews:
             self._accounts.append(symbol_accounts(own, self.others, self.config.for_symbol(symbol)))
         self._importance = FeatureImportance(self.labels, self.details, self.others)
         self._narrow = self._narrow_targets()
+        self._former = former_settings(results, self.config)
 
     def together(self, points: int) -> dict[str, Any]:
         view = self._of_labels(self.all_labels, range(len(self.symbols)), points)
@@ -79,6 +81,7 @@ class ReportViews:
         )
         if self.config.symbols and not self.single:
             view["pipeline"].append(f"other settings for {plural(len(self.config.symbols), 'symbol')}")
+        view["pipeline"] += self._earlier(self.symbols)
         return view
 
     def alone(self, code: int, limits: DrawingLimits) -> dict[str, Any]:
@@ -90,6 +93,7 @@ class ReportViews:
             )
         view["rejects"] = self._rejects.view(code, max(limits.points // POINTS_FOR_AN_EXAMPLE, 2))
         view["pipeline"] = text.pipeline(self.config.for_symbol(self.symbols[code]))
+        view["pipeline"] += self._earlier([self.symbols[code]])
         return view | {"series": self.price_series(code, limits), "row": self._row(code, view["verdict"])}
 
     def price_series(self, code: int, limits: DrawingLimits) -> dict[str, Any] | None:
@@ -107,7 +111,7 @@ class ReportViews:
         symbols = [self.symbols[code] for code in codes]
         reports = {symbol: gate for symbol in symbols if (gate := self._counts.get(symbol, {}).get("gate"))}
         gates = list(describe_gates(reports, self.config, text.symbols))
-        verdict = explain(judge(labels), labels, self.symbols, gates, has_state=bool(self.run.get("state")))
+        verdict = explain(judge(labels), labels, self.symbols, gates)
         if not len(labels):
             return {"verdict": verdict | {"reasons": self._why_no_labels(symbols)}}
         models = models_of(labels, self.others)
@@ -122,6 +126,10 @@ class ReportViews:
             "importance": self._importance.view(codes, models, aucs),
             "running": running_results(labels, models, points),
         }
+
+    def _earlier(self, symbols: list[str]) -> list[str]:
+        phrases = sorted({one for symbol in symbols for one in self._former.get(symbol, ())})
+        return [f"earlier: {some_names(phrases, text.NAMES_LISTED)}"] if phrases else []
 
     def _narrow_targets(self) -> dict[str, NarrowTargets]:
         """For the symbols that have them, those with the most labels first."""

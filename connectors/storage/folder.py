@@ -18,7 +18,7 @@ import pyarrow as pa
 from firsttouch.connectors.storage.disk import OutputError, explain_os_errors, sync
 from firsttouch.connectors.storage.formats import FORMATS, conform, with_nulls
 from firsttouch.connectors.storage.many_symbols import SYMBOLS_FILE, read_symbols
-from firsttouch.connectors.storage.older_runs import with_later_counts, with_todays_keys
+from firsttouch.connectors.storage.older_runs import add_later_counts, with_todays_keys
 from firsttouch.connectors.storage.older_tables import with_later_columns
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import ConfigError, nearest
@@ -72,7 +72,7 @@ def read_run(folder: Folder) -> dict[str, Any]:
     if "symbols_file" in run:
         run["symbols"] = read_symbols(_current(Path(folder), SYMBOLS_FILE), run["symbols_file"])
         if _is_older(run):
-            run["symbols"] = with_later_counts(run["symbols"])
+            add_later_counts(run)
     return run
 
 

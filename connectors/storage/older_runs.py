@@ -21,14 +21,18 @@ def with_todays_keys(run: dict[str, Any]) -> dict[str, Any]:
     if "this_run" in run:
         run["this_run"].setdefault("events", {})
     if "symbols" in run:
-        run["symbols"] = with_later_counts(run["symbols"])
+        add_later_counts(run)
     return run
 
 
-def with_later_counts(symbols: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """What an earlier release did not count, it did not meet."""
+def add_later_counts(run: dict[str, Any]) -> None:
+    """What an earlier release did not count, it did not meet. Nor could a symbol's model change."""
     blank = {key: value for key, value in _blank_counts().items() if key not in ("unreadable", "ambiguous")}
-    return {symbol: deepcopy(blank) | counts for symbol, counts in symbols.items()}
+    run["symbols"] = {symbol: deepcopy(blank) | counts for symbol, counts in run["symbols"].items()}
+    run["evaluation"]["scored_labels"] = 0
+    for one in run["symbols"].values():
+        scored = one["evaluation"]["scored_labels"] = one["evaluation"]["labels"] if one["gate"] else 0
+        run["evaluation"]["scored_labels"] += scored
 
 
 def _blank_counts() -> dict[str, Any]:

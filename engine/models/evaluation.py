@@ -103,7 +103,7 @@ class Forecasts(Totals):
 
 
 class ModelTotals(Totals):
-    """The meta-model's record, over the labels of symbols that have one."""
+    """The meta-model's record, over the labels of signals that one scored."""
 
     labels: int = 0
     trusted: int = 0
@@ -142,6 +142,7 @@ class Evaluation(Totals):
         unexplained = _ratio(model.probability.squared_error, model.base_rate.squared_error)
         return {
             "labels": primary.taken,
+            "scored_labels": model.labels,
             "fills": self.fills.report(primary),
             "primary": primary.report(primary) | {"log_loss": _ratio(model.base_rate.log_loss, model.labels)},
             "meta": kept.report(primary)

@@ -70,7 +70,7 @@ def test_a_state_from_the_first_release_is_said_to_fill_at_the_print(tmp_path):
     stored = Path(__file__).parents[1] / "fixtures" / "first_release"
     folder = shutil.copytree(stored / "parquet", tmp_path / "copy")
     text = words(ft.replay(stored / "ticks.parquet", state=folder / "state", out=folder / "out"))
-    assert "no spread was paid" in text and "Fills are at the print. Those are not prices" in text
+    assert "no spread was paid" in text and "Fills are at the print. Prints are not prices" in text
     assert 'replay with fills.kind = "auto".' in text
 
 
@@ -89,7 +89,7 @@ def test_the_gate_of_each_symbol_is_open_or_shut_with_the_reason():
     text = summarise(result.run, result.config)
     assert "Open for AURUM" in text
     assert "Shut for BOREAL: the evidence of profit is 1.2, and 20 opens it" in text
-    assert "Shut for CINDER: the model has found no bet" in text
+    assert "Shut for CINDER: it has had no proposed bet" in text
     assert "Off for AURUM, BOREAL, CINDER" in summarise(result.run, ft.Config(meta={"gate": False}))
 
 
@@ -184,3 +184,8 @@ def test_a_mean_target_that_covers_only_the_newer_labels_gives_no_advice():
     assert "spreads for AURUM" not in result.summary()
     fills["kinds"]["print"] = 100
     assert "spreads for AURUM" not in summarise(result.run, result.config)
+
+
+def test_a_pool_has_one_gate():
+    text = words(ft.replay(tape(), SHORT_BARS | {"groups": {"all": {"symbols": "*", "pool": True}}}))
+    assert 'Gate Shut for the pool "all": ' in text and "at best" not in text

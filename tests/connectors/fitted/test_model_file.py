@@ -56,7 +56,7 @@ def test_what_is_no_whole_model_file_is_refused(tmp_path):
     assert "no such file" in refusal(path) and "not a file" in refusal(tmp_path)
     for content, words in [
         (b"", "not a model file"),
-        (pickle.dumps([1]), "A pickle"),
+        (pickle.dumps([1]), "a pickle"),
         (data[:9], "cut short"),
         (data[:-1], "cut short"),
         (data[:500] + bytes([data[500] ^ 1]) + data[501:], "checksum"),
