@@ -3,7 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.connectors.sources.batches import SourceBatch, are_candles, are_priced, are_quotes, symbols_of
+from firsttouch.connectors.sources.batches import (
+    SourceBatch,
+    are_candles,
+    are_priced,
+    are_quotes,
+    by_symbol,
+    symbols_of,
+)
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import InputError
@@ -17,6 +24,16 @@ _FEWEST_COMPARED, _COMPARED = 5, 25
 _ROWS_COMPARED = 2**18
 
 
+class _TimeRange:
+    """The first and the last time seen."""
+
+    first, last = np.inf, -np.inf
+
+    def take_in(self, ts: NDArray[np.int64]) -> None:
+        if len(ts):
+            self.first, self.last = min(self.first, ts.min()), max(self.last, ts.max())
+
+
 class QuoteCheck:
     """Watches a stream's trades and quotes, symbol by symbol. `renamed` says that a guess matched them."""
 
@@ -26,8 +43,7 @@ class QuoteCheck:
         self._traded: set[str] = set()
         self.quoted: set[str] = set()
         self._compared: set[str] = set()
-        self._first_trade, self._last_trade = np.inf, -np.inf
-        self._first_quote, self._last_quote = np.inf, -np.inf
+        self._trade_times, self._quote_times = _TimeRange(), _TimeRange()
 
     def check(self, batch: SourceBatch) -> None:
         if (
@@ -37,32 +53,19 @@ class QuoteCheck:
         ):
             # Most inputs have no quotes, so they pay for no pass over their rows.
             self._traded.update(batch.symbols)
-            self._note_trade_times(batch.ts[:1], batch.ts[-1:])
+            self._trade_times.take_in(np.append(batch.ts[:1], batch.ts[-1:]))
             return
         is_quote, is_trade = are_quotes(batch), are_priced(batch)
         traded = symbols_of(batch, is_trade)
         self._traded.update(traded)
         self.quoted.update(symbols_of(batch, is_quote))
-        self._note_trade_times(_first_and_last(batch.ts, is_trade))
-        if is_quote.any():
-            times = _first_and_last(batch.ts, is_quote)
-            self._first_quote, self._last_quote = (
-                min(self._first_quote, times.min()),
-                max(self._last_quote, times.max()),
-            )
+        self._trade_times.take_in(_first_and_last(batch.ts, is_trade))
+        self._quote_times.take_in(_first_and_last(batch.ts, is_quote))
         waiting = set(traded) - self._compared
         if waiting and (waiting := waiting.intersection(symbols_of(batch, batch.column("bid") > 0))):
-            codes = batch.symbol_codes()
-            rows = np.flatnonzero(np.array([name in waiting for name in batch.symbols])[codes])
-            rows = rows[np.argsort(codes[rows], kind="stable")]
-            for own in np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1):
-                self._compare(batch.symbols[codes[own[0]]], batch.take(own[:_ROWS_COMPARED]))
-
-    def _note_trade_times(self, *times: NDArray[np.int64]) -> None:
-        for ts in times:
-            if len(ts):
-                self._first_trade = min(self._first_trade, ts.min())
-                self._last_trade = max(self._last_trade, ts.max())
+            is_waiting = np.array([name in waiting for name in batch.symbols])[batch.symbol_codes()]
+            for code, rows in by_symbol(batch, is_waiting):
+                self._compare(batch.symbols[code], batch.take(rows[:_ROWS_COMPARED]))
 
     def _compare(self, symbol: str, rows: SourceBatch) -> None:
         trades, sides = np.flatnonzero(rows.price > 0), []
@@ -96,7 +99,8 @@ class QuoteCheck:
                     'make no bars, unless you set symbols.NAME.ticks.price = "mid".',
                     quoted(symbol),
                 )
-        is_apart = self._first_quote > self._last_trade or self._last_quote < self._first_trade
+        trades, quotes = self._trade_times, self._quote_times
+        is_apart = quotes.first > trades.last or quotes.last < trades.first
         if is_apart and self.quoted & self._traded:
             found.add("The quotes all lie before or after the trades; check their dates and zone (--tz).")
         return found.sentences()
