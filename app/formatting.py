@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 UNDEFINED = "-"
+# The two built-in models' names, wherever their results are shown.
+PRIMARY, META = "Primary alone", "Meta-model"
 
 
 class TextTable(NamedTuple):

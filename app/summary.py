@@ -18,7 +18,17 @@ from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE
 from firsttouch.curves import equity_by_symbol
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.status import Break, break_warning
-from firsttouch.formatting import UNDEFINED, aligned, basis_points, gain, number, plural, some_names
+from firsttouch.formatting import (
+    META,
+    PRIMARY,
+    UNDEFINED,
+    aligned,
+    basis_points,
+    gain,
+    number,
+    plural,
+    some_names,
+)
 from firsttouch.results import ResultReader, ResultSource
 from firsttouch.run_arrays import RunArrays
 from firsttouch.terminal import printable
@@ -146,7 +156,7 @@ def _equity(run: JsonObject, config: Config, arrays: RunArrays) -> Iterator[str]
         return
     equity = together(equity_by_symbol(arrays, sorted(run["symbols"]), config))
     has_model = any(map(_has_had_model, run["symbols"].values()))
-    head, rows = stats_table(equity, ["primary", "with meta"] if has_model else ["primary"])
+    head, rows = stats_table(equity, [PRIMARY, META] if has_model else [PRIMARY])
     yield from aligned([head, *rows], _INDENT - 2)
     if (held := len(arrays.bars)) < run["counts"]["bars"]:
         yield from _paragraphs("", [f"These figures cover only the last {plural(held, 'bar')}."])
@@ -251,14 +261,14 @@ def _evaluation(run: JsonObject) -> Iterator[str]:
     has_model = any(map(_has_had_model, run["symbols"].values()))
     if not evaluation["labels"]:
         return
-    rows = [["Evaluation", "TP/FP/FN/TN", "precision", "recall", "F1", "AUC", "log-loss", "return", "signs"]]
-    for title, key in [("primary", "primary"), ("with meta", "meta")][: 2 if has_model else 1]:
+    rows = [["Evaluation", "TP/FP/FN/TN", "precision", "recall", "F1", "log-loss", "return", "signs"]]
+    for title, key in [(PRIMARY, "primary"), (META, "meta")][: 2 if has_model else 1]:
         one = evaluation[key]
         rows.append(
             [
                 title,
                 "/".join(str(one[cell]) for cell in ("tp", "fp", "fn", "tn")),
-                *(number(one.get(name), ".3f") for name in ("precision", "recall", "f1", "auc", "log_loss")),
+                *(number(one.get(name), ".3f") for name in ("precision", "recall", "f1", "log_loss")),
                 number(one["cumulative_return"], "+.2%"),
                 number(one["sign_reward"], "+,.0f"),
             ]
@@ -268,11 +278,18 @@ def _evaluation(run: JsonObject) -> Iterator[str]:
         yield from _paragraphs(
             "Score",
             [
-                f"AUC of the raw score {number(evaluation['auc_score'], '.3f')}, "
-                f"cumulative R {number(evaluation['cumulative_r'], '+.3f')}, "
-                f"trusted on {number(evaluation['trusted_share'], '.0%')} of labels"
+                f"The meta-model's AUC is {number(_mean_auc(run['symbols']))}, "
+                f"its R is {number(evaluation['cumulative_r'], '+.3f')}, "
+                f"and its gate was open for {number(evaluation['trusted_share'], '.0%')} of labels."
             ],
         )
+
+
+def _mean_auc(symbols: Mapping[str, JsonObject]) -> float | None:
+    """The symbols' own, weighted by their labels, as in the report. A pooled one would flatter."""
+    ranked = [one["evaluation"] for one in symbols.values() if one["evaluation"]["auc_score"] is not None]
+    labels = sum(one["scored_labels"] for one in ranked)
+    return sum(one["auc_score"] * one["scored_labels"] for one in ranked) / labels if labels else None
 
 
 def _warnings(run: JsonObject, config: Config) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import msgspec
 import pandas as pd
@@ -14,10 +14,10 @@ from firsttouch.config_text import commented_toml
 from firsttouch.connectors.storage.disk import OutputError
 from firsttouch.engine.errors import ConfigError
 from firsttouch.engine.operators.orders import FILL_KINDS
-from firsttouch.formatting import TextTable, plural
+from firsttouch.formatting import META, PRIMARY, TextTable, plural
 from firsttouch.replay_data.generate import INSTRUMENTS
 from firsttouch.report import page
-from firsttouch.report.models import META, PRIMARY, own_chances
+from firsttouch.report.models import own_chances
 from firsttouch.report.price_series import DrawingLimits
 from firsttouch.report.signal_rows import endings
 from firsttouch.report.views import SYMBOL_HEAD, ReportViews
@@ -67,6 +67,7 @@ class _ThisRun(TypedDict):
     rows_read: int
     skipped: dict[str, int]
     kept_earlier_rows: bool
+    symbols: NotRequired[dict[str, dict[str, int]]]
 
 
 class _RequiredRunKeys(msgspec.Struct):
@@ -160,7 +161,7 @@ def _fair_share(counts: Sequence[int], budget: int) -> int:
 
 def _subtitle(views: ReportViews) -> str:
     traded = [bars for bars in views.bars if len(bars)]
-    ticks = "about " * (not views.input.is_whole) + plural(sum(views.input.ticks), "tick")
+    ticks = "about " * (not views.input.is_exact) + plural(sum(views.input.ticks), "tick")
     parts = [ticks, plural(sum(map(len, traded)), "bar")]
     if traded:
         times = min(bars["start_ts"][0] for bars in traded), max(bars["ts"][-1] for bars in traded)

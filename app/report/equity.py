@@ -10,9 +10,9 @@ from firsttouch.analysis.arrays import TableArray, evenly_spaced
 from firsttouch.analysis.equity import Curve, summed, symbol_equity
 from firsttouch.analysis.equity_stats import drawdowns, stats_table
 from firsttouch.engine.config.settings import Settings
-from firsttouch.formatting import TextTable, number
+from firsttouch.formatting import META, PRIMARY, TextTable, number
 from firsttouch.report.bar_axis import MILLISECOND
-from firsttouch.report.models import META, PRIMARY, own_sizes
+from firsttouch.report.models import own_sizes
 from firsttouch.run_arrays import RunArrays
 
 

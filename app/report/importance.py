@@ -8,8 +8,8 @@ import numpy as np
 from firsttouch.analysis.arrays import TableArray
 from firsttouch.analysis.importance import FEWEST_LABELS, Importance, Shuffled, importance, shuffle_features
 from firsttouch.analysis.significance import FEWEST_BLOCKS, Estimate
-from firsttouch.formatting import plural, some_names
-from firsttouch.report.models import META, Model, models_of
+from firsttouch.formatting import META, plural, some_names
+from firsttouch.report.models import Model, models_of
 from firsttouch.report.signal_details import SignalDetails
 
 FEATURES_DRAWN = 20

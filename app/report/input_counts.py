@@ -11,9 +11,13 @@ class InputCounts:
 
     def __init__(self, run: Mapping[str, Any], symbols: Sequence[str], bars: Sequence[TableArray]) -> None:
         counts = [run["symbols"].get(symbol, {}) for symbol in symbols]
-        self.ticks = [_ticks_covered(*pair) for pair in zip(counts, bars, strict=True)]
-        self.is_whole = self.ticks == [one.get("ticks", 0) for one in counts]
-        self._rows = [_rows_covered(*pair) for pair in zip(counts, self.ticks, strict=True)]
+        if own := run["this_run"].get("symbols"):
+            self.ticks = [own.get(symbol, {}).get("ticks", 0) for symbol in symbols]
+            self._rows = [sum(own.get(symbol, {}).values()) for symbol in symbols]
+        else:
+            self.ticks = [_ticks_covered(*pair) for pair in zip(counts, bars, strict=True)]
+            self._rows = [_rows_covered(*pair) for pair in zip(counts, self.ticks, strict=True)]
+        self.is_exact = bool(own) or self.ticks == [one.get("ticks", 0) for one in counts]
         self._all_rows = _rows_of_one_replay(run)
 
     def rows(self, codes: Sequence[int], unreadable: int) -> int:

@@ -1,4 +1,4 @@
-"""The models that the report compares. Each has one name, which it keeps all through the page."""
+"""The models that the report compares: the two built in, and the user's own."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,11 +9,10 @@ import pandas as pd
 from firsttouch.analysis.arrays import Floats, TableArray
 from firsttouch.analysis.scores import Strategy, meta_labelled, primary_alone
 from firsttouch.engine.errors import InputError
-from firsttouch.formatting import plural
+from firsttouch.formatting import META, PRIMARY, plural
 from firsttouch.results import ResultReader
 from firsttouch.terminal import printable
 
-PRIMARY, META = "Primary alone", "Meta-model"
 MOST_OTHERS = 4
 LONGEST_NAME = 60
 

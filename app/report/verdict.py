@@ -10,9 +10,8 @@ from firsttouch.analysis.arrays import TableArray, modelled
 from firsttouch.analysis.fills import MeanBet
 from firsttouch.analysis.significance import Estimate
 from firsttouch.analysis.verdict import Outcome, Verdict
-from firsttouch.formatting import basis_points, gain, number, plural, share
+from firsttouch.formatting import META, PRIMARY, basis_points, gain, number, plural, share
 from firsttouch.report import text
-from firsttouch.report.models import META, PRIMARY
 
 AUC = "Meta-model's AUC"
 MEAN_BET, PRIMARY_SUM, MODEL_SUM = "Mean bet, net", f"{PRIMARY}, total", f"{META}, total"

@@ -30,6 +30,7 @@ from firsttouch.connectors.sources.carried import Carried
 from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
+from firsttouch.connectors.storage.many_symbols import MOST_INLINE
 from firsttouch.connectors.storage.run_counts import describe_symbols, total_counts
 from firsttouch.connectors.storage.run_storage import RunStorage
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
@@ -159,7 +160,8 @@ class Replay:
             self._outside_before = engine.outside_session
             storage.open_tables(self.schemas, stream.files)
 
-            before = rows_judged(engine.status()) if earlier else (0, 0)
+            self._status_before = engine.status() if earlier else {}
+            before = rows_judged(self._status_before)
             with closing(self._runner(engine, seen)) as runner:
                 for processed in runner.run(stream):
                     self._record_batch(processed, stream.progress())
@@ -229,6 +231,7 @@ class Replay:
                 "events": dict(sorted((+self._carried.events.this_run).items())),
                 "added": self._added,
                 "kept_earlier_rows": self._storage.added_to_tables,
+                **self._symbols_in_this_run(),
             },
             "assumptions": self._assumptions,
             "warnings": self.warnings,
@@ -237,6 +240,18 @@ class Replay:
             "symbols": described["symbols"],
             "state": self._new_state.stamp if self._new_state else None,
         }
+
+    def _symbols_in_this_run(self) -> dict[str, Any]:
+        """Only for tables that begin after their state did, since the other counts then cover more."""
+        before, now = self._status_before, self._status
+        if not before or self._storage.added_to_tables or len(now) > MOST_INLINE:
+            return {}
+        counts = {}
+        for symbol, status in now.items():
+            ticks, quotes = rows_judged({symbol: status})
+            ticks_before, quotes_before = rows_judged({symbol: before[symbol]} if symbol in before else {})
+            counts[symbol] = {"ticks": ticks - ticks_before, "quotes": quotes - quotes_before}
+        return {"symbols": counts}
 
     def _new_config(self) -> Config:
         return load_config(self._request.config, self._request.assignments)

@@ -1,9 +1,11 @@
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import firsttouch as ft
 from firsttouch.summary import WIDTH, summarise
@@ -31,18 +33,28 @@ def test_the_summary_gives_the_counts_of_the_tables(tmp_path):
         f"Signals {len(result.signals):,} from",
         f"Labels {len(labels):,}: {(labels.barrier == 'profit_take').mean():.0%} profit_take",
         f"{len(result.open)} still open",
-        f"primary {labels.meta_label.sum()}/{(labels.meta_label == 0).sum()}/0/0",
+        f"Primary alone {labels.meta_label.sum()}/{(labels.meta_label == 0).sum()}/0/0",
         f"/0/0 {labels.meta_label.mean():.3f} 1.000",
         f"Mean bet The prints showed {1e4 * labels.ret.mean():+.2f} bp",
         f"the spread took {1e4 * (labels.ret - labels.net_ret).mean() - 2:.2f} bp and costs took 2.00 bp",
         f"leaving {1e4 * labels.net_ret.mean():+.2f} bp",
         f"at size 1 made {labels.net_ret.sum():+.2%}",
-        "primary {0.total_return:+.2%} {0.sharpe:+.2f}".format(result.equity_stats().loc["primary"]),
-        "with meta",
+        "Primary alone {0.total_return:+.2%} {0.sharpe:+.2f}".format(result.equity_stats().loc["primary"]),
+        "Meta-model",
         *(" ".join(sentence.split()) for sentence in result.run["assumptions"]),
     ]
     assert [part for part in expected if part not in text] == []
     assert "No labels" not in text and "Warning" not in text
+
+
+def test_the_only_auc_is_taken_within_symbols():
+    result = ft.replay(tape(), SHORT_BARS | {"symbols": {"BOREAL": {"barriers": {"stop_loss": 0.2}}}})
+    labels = result.labels
+    own = [len(one) * roc_auc_score(one.meta_label, one.score) for _, one in labels.groupby("symbol")]
+    within = sum(own) / len(labels)
+    assert roc_auc_score(labels.meta_label, labels.score) > within + 0.02
+    [shown] = re.findall(r"AUC\D+([\d.]+)", words(result))
+    assert float(shown) == pytest.approx(within, abs=0.005)
 
 
 def test_only_an_input_that_was_skipped_whole_is_said_to_add_nothing(tmp_path):
@@ -76,8 +88,8 @@ def test_a_state_from_the_first_release_is_said_to_fill_at_the_print(tmp_path):
 
 def test_without_a_model_there_is_no_word_of_one():
     text = words(ft.replay(tape(), SHORT_BARS | {"meta": {"model": "none"}}))
-    assert "primary" in text
-    assert "with meta" not in text and "Gate" not in text
+    assert "Primary alone" in text
+    assert "meta-model" not in text.lower() and "Gate" not in text
 
 
 def test_the_gate_of_each_symbol_is_open_or_shut_with_the_reason():

@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 
@@ -43,7 +45,14 @@ def test_a_days_own_folder_divides_by_that_days_ticks(tmp_path):
         ft.replay(some, CONFIG, state=tmp_path / "state", out=tmp_path / str(day))
     index, (together, own, _) = unpacked(ft.write_report(tmp_path / str(day)))
     assert share(together) == pytest.approx(3 / 1800, abs=1e-6)
-    # A symbol's ticks are counted from the start of its first bar.
+    assert share(own) == pytest.approx(3 / 1200, abs=1e-6)
+    assert index["subtitle"].startswith("1,800 ticks")
+
+    # Without this run's own counts, a symbol's ticks are counted from the start of its first bar.
+    run = json.loads((path := tmp_path / str(day) / "run.json").read_text())
+    del run["this_run"]["symbols"]
+    path.write_text(json.dumps(run))
+    index, (_, own, _) = unpacked(ft.write_report(path.parent))
     assert 3 / (1200 + 25) < share(own) < 3 / 1199
     assert index["subtitle"].startswith("about 1,8")
 
