@@ -45,10 +45,6 @@ MANY_REJECTED_EVENTS = 0.25
 MOST_ROWS_TO_READ = 250_000
 
 _INDENT = 12
-_CANDLE_FILLS = (
-    "Candles show no spread. Entries fill at the next candle, so the spread above is the move until "
-    "then, and exits pay nothing. Put the spread in meta.cost_bps, or add --quotes."
-)
 _COLLAPSE_REMEDIES: dict[float | str, str] = {
     "book": 'the rule of the book is unstable, so set bars.threshold = "auto"',
     "auto": "try another bars.kind",
@@ -90,13 +86,7 @@ def _money(run: JsonObject, config: Config) -> Iterator[str]:
     yield from _paragraphs("Model", _model_bets(run["symbols"]))
     gates = {symbol: counts["gate"] for symbol, counts in run["symbols"].items() if counts["gate"]}
     yield from _paragraphs("Gate", describe_gates(gates, config, _names))
-    at_opens = _fills_at_opens(run["counts"], run["evaluation"])
-    yield from _paragraphs("Fills", [_CANDLE_FILLS if at_opens else bet.fills()])
-
-
-def _fills_at_opens(counts: JsonObject, evaluation: JsonObject) -> bool:
-    kinds = evaluation["fills"]["kinds"]
-    return bool(counts["candles"] and kinds["trades"] == sum(kinds.values()))
+    yield from _paragraphs("Fills", [bet.fills(of_candles=bool(run["counts"]["candles"]))])
 
 
 def _has_had_model(counts: JsonObject) -> bool:
@@ -135,7 +125,7 @@ def _advice(symbols: Mapping[str, JsonObject], config: Config, rows: RunArrays |
     for symbol in sorted(symbols, key=lambda one: -symbols[one]["labels"]):
         evaluation = symbols[symbol]["evaluation"]
         fills = evaluation["fills"]
-        if _fills_at_opens(symbols[symbol], evaluation):
+        if symbols[symbol]["candles"] and MeanBet.of_report(fills).all_from_trades:
             continue
         if len(own := labels.get(symbol, np.empty(0))):
             target, spread = float(own["target"].mean()), typical_spread(own)

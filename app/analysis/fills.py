@@ -10,6 +10,10 @@ from firsttouch.engine.operators.orders import FILL_KINDS
 from firsttouch.formatting import basis_points
 
 _PLACES = {"quotes": "at quotes", "trades": "estimated from trades", "print": "at the print"}
+_CANDLE_FILLS = (
+    "Candles show no spread. Entries fill at the next candle, so the spread above is the move until "
+    "then, and exits pay nothing. Put the spread in meta.cost_bps, or add --quotes."
+)
 
 
 class MeanBet(NamedTuple):
@@ -42,6 +46,11 @@ class MeanBet(NamedTuple):
     def all_at_prints(self) -> bool:
         return not (self.kinds.get("trades") or self.kinds.get("quotes"))
 
+    @property
+    def all_from_trades(self) -> bool:
+        """With candles, such fills say nothing of the spread."""
+        return not (self.kinds.get("print") or self.kinds.get("quotes"))
+
     def breakdown(self) -> str:
         """What the prints showed, what was taken, and what is left."""
         slipped = f"the spread took {basis_points(self.slippage)}"
@@ -54,8 +63,10 @@ class MeanBet(NamedTuple):
             f"{basis_points(self.cost)}, leaving {basis_points(self.net_ret, '+')}."
         )
 
-    def fills(self) -> str:
+    def fills(self, *, of_candles: bool) -> str:
         """Which kinds of fill were used, and how far to trust them."""
+        if of_candles and self.all_from_trades:
+            return _CANDLE_FILLS
         used = {kind: self.kinds[kind] for kind in _PLACES if self.kinds.get(kind)} or {"print": 1}
         places = [
             f"{_share(count / sum(used.values()))} {_PLACES[kind]}" if len(used) > 1 else _PLACES[kind]

@@ -53,7 +53,7 @@ def _money(own: Study, study: Study) -> str:
     if not len(labels := own.feature_sets[study.feature_set].labels):
         return ""
     bet = MeanBet.of_labels(labels)
-    return f"The mean bet, with the suggested config: {bet.breakdown()} {bet.fills()}"
+    return f"The mean bet, with the suggested config: {bet.breakdown()} {bet.fills(of_candles=False)}"
 
 
 def _bars(own: Study, study: Study) -> str:

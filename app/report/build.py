@@ -128,7 +128,7 @@ def _page(views: ReportViews, scale: float) -> bytes:
             [page.pack(together | {"series": views.price_series(0, limits)})],
         )
     else:
-        names, packed, rows = [f"All {plural(len(symbols), 'symbol')}"], [], []
+        names, packed, rows = [f"All {plural(len(symbols), 'symbol')}" if symbols else "None"], [], []
         for code in shown:
             view = views.alone(code, limits)
             rows.append(view.pop("row"))
@@ -161,7 +161,8 @@ def _fair_share(counts: Sequence[int], budget: int) -> int:
 
 def _subtitle(views: ReportViews) -> str:
     traded = [bars for bars in views.bars if len(bars)]
-    ticks = "about " * (not views.input.is_exact) + plural(sum(views.input.ticks), "tick")
+    noun = "candle" if views.symbols and all(views.of_candles) else "tick"
+    ticks = "about " * (not views.input.is_exact) + plural(sum(views.input.ticks), noun)
     parts = [ticks, plural(sum(map(len, traded)), "bar")]
     if traded:
         times = min(bars["start_ts"][0] for bars in traded), max(bars["ts"][-1] for bars in traded)

@@ -8,6 +8,7 @@ from firsttouch.formatting import UNDEFINED, number, some_names
 from firsttouch.terminal import printable
 
 NAMES_LISTED = 4
+_EVENTS = {"every_bar": "an event at every bar", "given": "your own events"}
 
 
 def with_interval(estimate: Estimate | None) -> str:
@@ -52,9 +53,10 @@ def pipeline(settings: Settings) -> list[str]:
     widths = f"+{barriers.profit_take:g} / -{barriers.stop_loss:g} x {target} on {barriers.path}"
     return [
         f"{bars.kind.replace('_', ' ')} bars ({size})",
-        f"CUSUM at {trigger}" if events.kind == "cusum" else "an event at every bar",
+        _EVENTS.get(events.kind, f"CUSUM at {trigger}"),
         f"{settings.primary.kind} primary",
         f"barriers {widths}" if barriers.profit_take or barriers.stop_loss else "no horizontal barriers",
+        *["trailing stop"] * barriers.trailing,
         f"horizon {barriers.horizon}",
         *[f"session {settings.session.calendar or settings.session.hours}"] * bool(settings.session.market),
         *["flat at the close"] * settings.session.flat_at_close,

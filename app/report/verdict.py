@@ -34,7 +34,12 @@ _TONES = {"helped": "good", "hurt": "bad", "lost": "bad"}
 
 
 def explain(
-    verdict: Verdict, labels: TableArray, symbols: Sequence[str], gates: Sequence[str]
+    verdict: Verdict,
+    labels: TableArray,
+    symbols: Sequence[str],
+    gates: Sequence[str],
+    *,
+    of_candles: bool = False,
 ) -> dict[str, Any]:
     """`symbols` names the labels' codes, and `gates` are sentences on where the gates stand.
 
@@ -45,7 +50,7 @@ def explain(
     if not len(labels):
         return said | {"headline": headline, "reasons": [], "details": [], "figures": []}
     bet, scored = MeanBet.of_labels(labels), modelled(labels)
-    reasons = [f"{bet.breakdown()} {bet.fills()}"]
+    reasons = [f"{bet.breakdown()} {bet.fills(of_candles=of_candles)}"]
     figures = [
         ("Labels", f"{len(labels):,}"),
         (MEAN_BET, basis_points(bet.net_ret, "+")),

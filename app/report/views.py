@@ -14,6 +14,7 @@ from firsttouch.analysis.arrays import (
     with_columns,
 )
 from firsttouch.analysis.diagnosis import diagnose
+from firsttouch.analysis.fills import MeanBet
 from firsttouch.analysis.gates import describe_gates
 from firsttouch.analysis.spreads import NarrowTargets, describe_narrow, narrow_targets, typical_spread
 from firsttouch.analysis.verdict import judge
@@ -54,6 +55,7 @@ class ReportViews:
         self.others = {name: f"other_{number}" for number, name in enumerate(others)}
         chances = dict(zip(self.others.values(), others.values(), strict=True))
         rows = _numbered(RunArrays.read(results, self.symbols), chances)
+        self.of_candles = rows.of_candles
         self.details = SignalDetails(results)
 
         self.all_labels = as_they_became_known(counted(rows.labels))
@@ -81,7 +83,7 @@ class ReportViews:
         )
         if self.config.symbols and not self.single:
             view["pipeline"].append(f"other settings for {plural(len(self.config.symbols), 'symbol')}")
-        view["pipeline"] += self._earlier(self.symbols)
+        view["pipeline"] += self._pools(self.symbols) + self._earlier(self.symbols)
         return view
 
     def alone(self, code: int, limits: DrawingLimits) -> dict[str, Any]:
@@ -93,7 +95,7 @@ class ReportViews:
             )
         view["rejects"] = self._rejects.view(code, max(limits.points // POINTS_FOR_AN_EXAMPLE, 2))
         view["pipeline"] = text.pipeline(self.config.for_symbol(self.symbols[code]))
-        view["pipeline"] += self._earlier([self.symbols[code]])
+        view["pipeline"] += self._pools([self.symbols[code]]) + self._earlier([self.symbols[code]])
         return view | {"series": self.price_series(code, limits), "row": self._row(code, view["verdict"])}
 
     def price_series(self, code: int, limits: DrawingLimits) -> dict[str, Any] | None:
@@ -111,7 +113,8 @@ class ReportViews:
         symbols = [self.symbols[code] for code in codes]
         reports = {symbol: gate for symbol in symbols if (gate := self._counts.get(symbol, {}).get("gate"))}
         gates = list(describe_gates(reports, self.config, text.symbols))
-        verdict = explain(judge(labels), labels, self.symbols, gates)
+        of_candles = any(self.of_candles[code] for code in codes)
+        verdict = explain(judge(labels), labels, self.symbols, gates, of_candles=of_candles)
         if not len(labels):
             return {"verdict": verdict | {"reasons": self._why_no_labels(symbols)}}
         models = models_of(labels, self.others)
@@ -127,6 +130,10 @@ class ReportViews:
             "running": running_results(labels, models, points),
         }
 
+    def _pools(self, symbols: list[str]) -> list[str]:
+        pools = sorted({pool for pool in map(self.config.pool_of, symbols) if pool is not None})
+        return [f"meta-model pooled in {text.symbols(pools)}"] if pools else []
+
     def _earlier(self, symbols: list[str]) -> list[str]:
         phrases = sorted({one for symbol in symbols for one in self._former.get(symbol, ())})
         return [f"earlier: {some_names(phrases, text.NAMES_LISTED)}"] if phrases else []
@@ -135,11 +142,12 @@ class ReportViews:
         """For the symbols that have them, those with the most labels first."""
         narrow = {}
         for code in sorted(range(len(self.symbols)), key=lambda code: -len(self.labels[code])):
-            if len(own := self.labels[code]):
-                symbol, target = self.symbols[code], float(own["target"].mean())
-                settings = self.config.for_symbol(symbol)
-                if found := narrow_targets(target, typical_spread(own), len(self.bars[code]), settings):
-                    narrow[symbol] = found
+            symbol, own = self.symbols[code], self.labels[code]
+            if not len(own) or (self.of_candles[code] and MeanBet.of_labels(own).all_from_trades):
+                continue
+            target, settings = float(own["target"].mean()), self.config.for_symbol(symbol)
+            if found := narrow_targets(target, typical_spread(own), len(self.bars[code]), settings):
+                narrow[symbol] = found
         return narrow
 
     def _advice(self, symbols: list[str]) -> str:

@@ -18,7 +18,7 @@ def test_signals_that_had_no_model_are_not_put_down_to_one(models, tmp_path):
     scored, text = labels.dropna(subset="model"), " ".join(result.summary().split())
     assert 0 < len(scored) == result.run["evaluation"]["scored_labels"] < len(labels)
     assert f"It sized {(scored.bet_size > 0).sum():,} of the {len(scored):,} signals that it scored" in text
-    assert f"the bets made {labels.bet_size @ labels.net_ret:+.2%}" in text and text.count("with meta") == 2
+    assert f"the bets made {labels.bet_size @ labels.net_ret:+.2%}" in text and text.count("Meta-model") == 2
     assert "at the print" in text and 'replay with fills.kind = "auto"' not in text
 
     view = unpacked(ft.write_report(where["out"]))[1][0]

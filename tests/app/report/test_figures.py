@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import firsttouch as ft
 from firsttouch.replay_data import planted
+from support import tapes
 from support.browser import unpacked
 from support.market_days import market_days
 
@@ -220,3 +221,17 @@ def test_each_symbol_has_its_own_verdict_and_rejects(mixed_folder):
     assert cells(noise["rejects"]["counts"])["bad_price"][:2] == ["2", f"{2 / 300_000:.4%}"]
     assert cells(together["rejects"]["counts"])["bad_price"][:2] == ["2", f"{2 / 1_100_000:.4%}"]
     assert "bad_price" not in str(spells["rejects"])
+
+
+def test_a_run_of_candles_is_described_as_what_it_was(tmp_path):
+    candles = tapes.candles_with_events(tapes.rough_candles(0, symbols="A"), 0)
+    config = {
+        "events": {"kind": "given"},
+        "primary": {"kind": "long"},
+        "barriers": {"horizon": "7min", "target": 0.00001, "trailing": True},
+        "groups": {"all": {"symbols": "*", "pool": True}},
+    }
+    index, [view] = unpacked(ft.write_report(ft.replay(candles, config), tmp_path / "report.html"))
+    assert {"your own events", "trailing stop", "meta-model pooled in all"} <= set(view["pipeline"])
+    assert "Candles show no spread" in view["verdict"]["reasons"][0] and not view["advice"]
+    assert " candles, " in index["subtitle"]
