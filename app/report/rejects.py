@@ -26,8 +26,9 @@ class Rejects:
     """Holds the rejects table's rows by symbol and reason."""
 
     def __init__(self, results: ResultReader, symbols: Sequence[str], counts: InputCounts) -> None:
-        self._table, self._counts = results.table("rejects", _COLUMNS).combine_chunks(), counts
-        self._symbols = len(symbols)
+        # The table's own order across symbols depends on how the input was batched.
+        by_time = results.table("rejects", _COLUMNS).sort_by([("ts", "ascending"), ("symbol", "ascending")])
+        self._table, self._counts, self._symbols = by_time.combine_chunks(), counts, len(symbols)
         self._unreadable = results.run["counts"].get("unreadable", ())
         keys = self._table.select(["reason"]).to_pandas(strings_to_categorical=True)
         keys["code"] = (

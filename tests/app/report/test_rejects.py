@@ -75,3 +75,11 @@ def test_an_event_with_no_price_is_not_said_to_be_unreadable(tmp_path):
     view = unpacked(ft.write_report(result, tmp_path / "report.html"))[1][0]
     [[reason, _, _, meaning]] = view["rejects"]["counts"][1]
     assert (reason, meaning) == ("unknown_symbol", "the input has no price of this symbol")
+
+
+def test_examples_are_in_order_of_time_however_the_input_was_ordered(tmp_path):
+    ticks = pd.concat([market_days(1, symbol=symbol) for symbol in "BA"], ignore_index=True)
+    ticks.loc[[100, 900, 1500, 1700], "price"] = -1.0
+    result = ft.replay(ticks, CONFIG, sort=False)
+    examples = unpacked(ft.write_report(result, tmp_path / "report.html"))[1][0]["rejects"]["examples"]
+    assert [one["symbol"] for one in examples] == list("BAAB")
