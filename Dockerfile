@@ -8,7 +8,7 @@ COPY app /src/app
 COPY connectors /src/connectors
 COPY engine /src/engine
 COPY replay_data /src/replay_data
-RUN pip install --no-cache-dir /src && rm -r /src
+RUN pip install --no-cache-dir "/src[feed]" && rm -r /src
 
 USER firsttouch
 WORKDIR /home/firsttouch

@@ -1,8 +1,9 @@
-# A broker, a paced publisher of the synthetic sample, and a worker.
+# A broker, a paced publisher of the synthetic sample, or an exchange's feed, and a worker.
 #
 #   docker compose up --scale worker=3
+#   EXCHANGE=kraken SYMBOLS="BTC/EUR ETH/EUR" docker compose up feed worker
 #   docker compose exec worker firsttouch tail labels --brokers kafka:19092
-#   docker compose down     # also discards the topics
+#   docker compose --profile exchange down     # also discards the topics
 name: firsttouch
 
 services:
@@ -36,6 +37,18 @@ services:
     # An hour of ticks a second. Seven partitions happen to keep the sample's three symbols apart.
     command: publish --brokers kafka:19092 --topic ticks --partitions 7 --speed 3600
     init: true
+    depends_on:
+      kafka:
+        condition: service_healthy
+
+  feed:
+    build: .
+    # Started only by name, so that a plain `up` contacts no exchange.
+    profiles: [exchange]
+    command: feed ${EXCHANGE:-coinbaseexchange} ${SYMBOLS:-BTC/USD} --brokers kafka:19092 --topic ticks --partitions 7
+    init: true
+    restart: on-failure
+    stop_grace_period: 30s
     depends_on:
       kafka:
         condition: service_healthy

@@ -60,7 +60,10 @@ _REGISTRY = [
 
 
 def with_cluster(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the flags to a typer command, which gets a Cluster as `cluster`."""
+    """Adds the flags to a typer command, which gets a Cluster as `cluster`.
+
+    If that parameter has a default, --brokers may be left out.
+    """
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
@@ -71,9 +74,10 @@ def with_cluster(command: Callable[..., None]) -> Callable[..., None]:
         # aiokafka logs each retry as an error, and at DEBUG the bytes of a login.
         logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
         security = {flag.name: arguments.pop(flag.name) for flag in _SECURITY}
-        cluster = Cluster.of(arguments.pop("brokers"), **security)
+        brokers = arguments.pop("brokers")
+        cluster = None if brokers is None else Cluster.of(brokers, **security)
         registry = [arguments.pop(flag.name) for flag in _REGISTRY]
-        if any(registry):
+        if cluster and any(registry):
             cluster.registry = _schema_registry(*registry, cleartext=security["allow_cleartext_login"])
         command(cluster=cluster, **arguments)
 
@@ -82,7 +86,8 @@ def with_cluster(command: Callable[..., None]) -> Callable[..., None]:
         for name, parameter in inspect.signature(command).parameters.items()
         if name != "cluster"
     ]
-    parameters = [_BROKERS, *own, *_SECURITY, *_REGISTRY]
+    default = inspect.signature(command).parameters["cluster"].default
+    parameters = [_BROKERS.replace(default=default), *own, *_SECURITY, *_REGISTRY]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper

@@ -15,6 +15,7 @@ from firsttouch.cli.change import change
 from firsttouch.cli.compare import compare
 from firsttouch.cli.config import config
 from firsttouch.cli.export import export
+from firsttouch.cli.feed import feed
 from firsttouch.cli.publish import publish
 from firsttouch.cli.read_options import ReadingCommand
 from firsttouch.cli.replay import replay
@@ -33,6 +34,7 @@ app = typer.Typer(
 )
 app.command(cls=ReadingCommand)(replay)
 app.command(cls=ReadingCommand)(publish)
+app.command()(feed)
 app.command(cls=ReadingCommand)(run)
 app.command()(change)
 app.command()(tail)

@@ -7,7 +7,7 @@ The topic is read once, to note the symbols and times in each stretch of it. A s
 when the input comes to those, so the memory does not grow with the topic.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
@@ -187,7 +187,11 @@ class TopicTicks:
         return keys
 
     def _decoded(self, records: KafkaRecords) -> TickBatch:
-        # A new decoder each time, since one would drop the trade ids that it has met before.
-        decoder = Decoder(MessageReader(ReadOptions()), ReadOptions(), self._own_columns)
-        values = [record.value for record in records]
-        return merged(decoder.decode(values, lambda number: Place(offset=number))).batch
+        return decoded_ticks(records, self._own_columns)
+
+
+def decoded_ticks(records: KafkaRecords, columns: Sequence[str] = ()) -> TickBatch:
+    # A new decoder each time, since one would drop the trade ids that it has met before.
+    decoder = Decoder(MessageReader(ReadOptions()), ReadOptions(), columns)
+    values = [record.value for record in records]
+    return merged(decoder.decode(values, lambda number: Place(offset=number))).batch
