@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from functools import partial
 from time import monotonic
@@ -22,16 +22,17 @@ _REPEAT_AFTER = 10**9
 
 
 class Channel(NamedTuple):
-    """A ccxt method, and the attribute in which it keeps each symbol's latest."""
+    """A ccxt method, and the attributes in which it may keep each symbol's latest."""
 
     method: str
-    cache: str
+    caches: tuple[str, ...]
 
 
 _CHEAPEST_FIRST = (
-    Channel("watchBidsAsks", "bidsasks"),
-    Channel("watchTicker", "tickers"),
-    Channel("watchOrderBook", "orderbooks"),
+    # Kraken's puts them among the tickers, and never returns.
+    Channel("watchBidsAsks", ("bidsasks", "tickers")),
+    Channel("watchTicker", ("tickers",)),
+    Channel("watchOrderBook", ("orderbooks",)),
 )
 
 
@@ -51,7 +52,9 @@ class Quotes:
         self._exchange = exchange
         self._instruments = instruments
         self._clock = clock
-        self._caches: dict[Instrument, str] = {}
+        self._caches: dict[Instrument, tuple[str, ...]] = {}
+        self._silent = Counter[Instrument]()
+        """How many channels have stayed silent, and so are tried last."""
         self._tops: dict[Instrument, tuple[Any, ...]] = {}
         self._last: dict[Instrument, Row] = {}
         self._heard = 0.0
@@ -70,6 +73,7 @@ class Quotes:
                 while not connection.failure:
                     await asyncio.sleep(min(heartbeat, 1))
                     if monotonic() - self._heard > longest_silence:
+                        self._silent.update(self._caches.keys() - self._tops.keys())
                         connection.fail(FeedError(f"none came for {longest_silence:g} s"))
                     elif monotonic() - began > longest_silence:
                         for instrument in self._caches.keys() - self._tops.keys():
@@ -80,11 +84,11 @@ class Quotes:
 
     async def _watch(self, client: Any, instrument: Instrument) -> None:
         cause = "ccxt has no channel for them"
-        for channel in _CHEAPEST_FIRST:
-            if not client.has.get(channel.method):
-                continue
-            self._caches[instrument] = channel.cache
-            wanted = [instrument.symbol] if channel.cache == "bidsasks" else instrument.symbol
+        channels = deque(channel for channel in _CHEAPEST_FIRST if client.has.get(channel.method))
+        channels.rotate(-self._silent[instrument])
+        for channel in channels:
+            self._caches[instrument] = channel.caches
+            wanted = [instrument.symbol] if channel.method == "watchBidsAsks" else instrument.symbol
             try:
                 while True:
                     await getattr(client, channel.method)(wanted, params={})
@@ -107,8 +111,9 @@ class Quotes:
             self._add(instrument, last._replace(ts=self._clock.now() or last.ts, bid=0.0, ask=0.0))
 
     def _read(self, client: Any) -> None:
-        for instrument, cache in self._caches.items():
-            if (entry := getattr(client, cache).get(instrument.symbol)) is None:
+        for instrument, caches in self._caches.items():
+            entries = (getattr(client, cache).get(instrument.symbol) for cache in caches)
+            if (entry := next(filter(None, entries), None)) is None:
                 continue
             bid, ask, ms, *_ = top = _top(entry)
             if top == self._tops.get(instrument) or (bid is None and ask is None):

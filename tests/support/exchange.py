@@ -166,6 +166,50 @@ class Coinbase:
         return [self._fields(t) for t in reversed(trades[-int(query.get("limit", 100)) :])]
 
 
+class Kraken:
+    """Its history is paged by whole seconds."""
+
+    name = "kraken"
+
+    def subscriptions(self, message):
+        params = message.get("params", {})
+        for market in params.get("symbol", []):
+            yield {"trade": "trades", "ticker": "quotes"}.get(params["channel"], params["channel"]), market
+
+    def trade(self, t):
+        data = {
+            "symbol": t.market,
+            "side": "buy" if t.side > 0 else "sell",
+            "price": t.price,
+            "qty": t.amount,
+        }
+        return {
+            "channel": "trade",
+            "type": "update",
+            "data": [data | {"trade_id": t.id, "timestamp": _iso(t.ms)}],
+        }
+
+    def quote(self, market, bid, ask, ms):
+        return {"channel": "ticker", "type": "update", "data": [{"symbol": market, "bid": bid, "ask": ask}]}
+
+    def answer(self, path, query, now):
+        pair = {"altname": "XBTUSD", "wsname": "XBT/USD", "base": "XXBT", "quote": "ZUSD", "status": "online"}
+        pair |= {"pair_decimals": 1, "lot_decimals": 8}
+        assets = {id: {"altname": id[1:], "status": "enabled", "decimals": 8} for id in ("XXBT", "ZUSD")}
+        results = {"Time": {"unixtime": now // 1000}, "AssetPairs": {"XXBTZUSD": pair}, "Assets": assets}
+        return {"error": [], "result": results.get(path.split("/")[-1], {})}
+
+    def history(self, path, query, tape):
+        trades, count = tape["BTC/USD"], int(query.get("count", 1000))
+        if "since" in query:
+            trades = [t for t in trades if t.ms >= int(query["since"]) * 1000][:count]
+        rows = [
+            [str(t.price), str(t.amount), t.ms / 1000 + 1e-5, "b" if t.side > 0 else "s", "m", "", t.id]
+            for t in trades[-count:]
+        ]
+        return {"error": [], "result": {"XXBTZUSD": rows, "last": "0"}}
+
+
 class Okx:
     """Its sizes count contracts."""
 
@@ -265,6 +309,8 @@ class LoopbackExchange:
             if message.data == "ping":
                 await websocket.send_str("pong")
                 continue
+            if json.loads(message.data).get("method") == "ping":
+                await websocket.send_json({"method": "pong"})
             for channel, market in self.dialect.subscriptions(json.loads(message.data)):
                 if channel in self.refused:
                     await websocket.close()
@@ -286,8 +332,8 @@ class LoopbackExchange:
             with suppress(ConnectionError):
                 await websocket.send_str(message if isinstance(message, str) else json.dumps(message))
 
-    def send(self, market, message):
-        self._run(self._send("trades", market, message))
+    def send(self, market, message, channel="trades"):
+        self._run(self._send(channel, market, message))
 
     def trade(self, trades, messages=None):
         """Adds to the history, and tells whoever listens, in `messages` if they are given."""

@@ -7,7 +7,7 @@ import time
 import pandas as pd
 import pytest
 
-from support.exchange import START, Binance, Coinbase, LoopbackExchange, Okx, Trade
+from support.exchange import START, Binance, Coinbase, Kraken, LoopbackExchange, Okx, Trade
 from support.feeds import Recorder, as_sent, gaps, made_up, recorded, recorded_trades
 from support.workers import wait_until
 
@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 MARKETS = {
     "binance": (Binance(), "BTC/USDT", "BTCUSDT"),
     "coinbase": (Coinbase(), "BTC/USD", "BTC-USD"),
+    "kraken": (Kraken(), "BTC/USD", "BTC/USD"),
 }
 
 
@@ -202,6 +203,25 @@ def test_one_symbol_without_quotes_is_named_while_another_has_them(coinbase, tmp
 
     with Recorder(coinbase, tmp_path, "BTC/USD", "ETH/USD", heartbeat=0.1):
         wait_until(is_said, "the warning")
+
+
+def test_silent_channels_of_quotes_give_way_to_the_order_book(tmp_path):
+    sides = {"bids": [{"price": 9, "qty": 1}, {"price": 8, "qty": 1}], "asks": [{"price": 11, "qty": 1}]}
+    book = {"channel": "book", "type": "snapshot", "data": [{"symbol": "BTC/USD", **sides}]}
+
+    def has_quote():
+        server.send("BTC/USD", book, "book")
+        server.now += 2000
+        return recorder.feed.counts["quote"]
+
+    with (
+        LoopbackExchange(Kraken()) as server,
+        Recorder(server, tmp_path, "BTC/USD", heartbeat=0.1) as recorder,
+    ):
+        server.wait_for_listener("BTC/USD")
+        server.trade(made_up(1, "BTC/USD"))
+        wait_until(has_quote, "a quote")
+    assert recorded(tmp_path, "quote")[["bid", "ask"]].iloc[0].tolist() == [9, 11]
 
 
 def test_the_pauses_between_failed_connections_grow(coinbase, tmp_path, caplog):
