@@ -11,7 +11,8 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.engine.tables import to_frame
 from firsttouch.results import ResultReader, ResultSource, chosen_symbols
-from firsttouch.training.splits import Embargo, PurgedKFold
+from firsttouch.training.bootstrap import Seed, sequential_bootstrap
+from firsttouch.training.splits import CombinatorialPurgedKFold, Embargo, PurgedKFold, RowIndexes
 from firsttouch.training.weights import return_attribution, time_decay
 
 
@@ -26,12 +27,24 @@ class TrainingSet:
     """`uniqueness`, `attribution` and `decay`. Multiply those that you want."""
     spans: pd.DataFrame
     """`start` is the entry, and `end` the time at which the label became known."""
+    bar_spans: pd.DataFrame
+    """`first` and `last` number the bars of the entry and the exit. No two symbols share a number."""
     labels: pd.DataFrame
     """The whole rows of the labels table. Most of these columns were not known at entry."""
 
     def cv(self, n_splits: int = 5, *, embargo: Embargo = 0.01, past_only: bool = False) -> PurgedKFold:
         """Purged and embargoed folds of these rows, for scikit-learn's `cv=`."""
         return PurgedKFold(self.spans, n_splits, embargo=embargo, past_only=past_only)
+
+    def combinatorial_cv(
+        self, n_folds: int = 6, n_test_folds: int = 2, *, embargo: Embargo = 0.01
+    ) -> CombinatorialPurgedKFold:
+        """Purged splits that test on each choice of `n_test_folds` folds, and so give several backtests."""
+        return CombinatorialPurgedKFold(self.spans, n_folds, n_test_folds, embargo=embargo)
+
+    def bootstrap(self, size: int | None = None, *, seed: Seed = None) -> RowIndexes:
+        """Positions of rows, drawn by the sequential bootstrap. By default, as many as there are rows."""
+        return sequential_bootstrap(self.bar_spans["first"], self.bar_spans["last"], size, seed=seed)
 
     def __repr__(self) -> str:
         return f"TrainingSet({len(self.X):,} labels, {self.X.shape[1]} features, y={self.y.name})"
@@ -86,8 +99,20 @@ def training_set(
         y=labels[y].copy(),
         weights=labels[["uniqueness"]].assign(attribution=attribution, decay=decay),
         spans=pd.DataFrame({"start": labels["entry_ts"], "end": labels["resolved_ts"]}),
+        bar_spans=_bar_spans(labels, to_frame(results.table("bars", ["symbol", "end_seq"]))),
         labels=labels,
     )
+
+
+def _bar_spans(labels: pd.DataFrame, bars: pd.DataFrame) -> pd.DataFrame:
+    seqs, bar_ends = labels[["entry_seq", "exit_seq"]].to_numpy(), bars["end_seq"].to_numpy()
+    numbers, earlier, bars_of = np.empty_like(seqs), 0, bars.groupby("symbol").indices
+    for symbol, rows in labels.groupby("symbol").indices.items():
+        ends = np.sort(bar_ends[bars_of.get(symbol, [])])
+        numbers[rows] = earlier + np.searchsorted(ends, seqs[rows])
+        # One more, for the bar that had not closed at the end.
+        earlier += len(ends) + 1
+    return pd.DataFrame(numbers, labels.index, ["first", "last"])
 
 
 def _of_symbols(labels: pd.DataFrame, symbols: str | Iterable[str] | None) -> pd.DataFrame:

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,3 +112,45 @@ def test_rows_that_are_not_the_spans_are_refused():
 def test_a_mistake_is_named(change, options, words):
     with pytest.raises(ft.FirsttouchError, match=words):
         list(ft.PurgedKFold(random_spans(2).assign(**change), **options).split())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_combinatorial_splits_drop_what_each_of_their_folds_would(seed):
+    spans, embargo = random_spans(seed), seed % 3 * SECOND
+    single = list(ft.PurgedKFold(spans, 8, embargo=embargo).split())
+    cv = ft.CombinatorialPurgedKFold(spans, 8, 2, embargo=embargo)
+    for (train, test), (one, other) in zip(cv.split(), combinations(single, 2), strict=True):
+        assert not touching(spans, train, test, embargo).any()
+        assert (set(train), set(test)) == (set(one[0]) & set(other[0]), {*one[1], *other[1]})
+
+
+@pytest.mark.parametrize(
+    ("folds", "tested", "splits", "paths"), [(6, 2, 15, 5), (7, 3, 35, 15), (4, 1, 4, 1)]
+)
+def test_backtest_paths_use_every_prediction_once_and_in_its_own_row(folds, tested, splits, paths):
+    spans = random_spans(0).assign(end=lambda spans: spans.start).set_axis(range(1000, 1300))
+    cv = ft.CombinatorialPurgedKFold(spans, folds, tested, embargo=0)
+    predictions = [1000 * split + test for split, (_, test) in enumerate(cv.split())]
+    found = cv.backtest_paths(predictions)
+    assert (cv.get_n_splits(), cv.n_paths, list(found.index)) == (splits, paths, list(spans.index))
+    assert (found.to_numpy() % 1000 == np.arange(300)[:, None]).all()
+    assert sorted(found.to_numpy().ravel()) == sorted(np.concatenate(predictions))
+    assert [set(found[path] // 1000) for path in found] == list(map(set, cv.paths))
+    with pytest.raises(ft.InputError, match="split 1 needs one value"):
+        cv.backtest_paths([one[1:] for one in predictions])
+    with pytest.raises(ft.InputError, match=f"those of {splits} splits"):
+        cv.backtest_paths(predictions[1:])
+
+
+@pytest.mark.parametrize(
+    ("counts", "words"), [((4, 4), "n_test_folds = 4"), ((1, 1), "n_folds"), ((40, 20), "more than")]
+)
+def test_impossible_combinations_are_refused(counts, words):
+    with pytest.raises(ft.ConfigError, match=words):
+        ft.CombinatorialPurgedKFold(random_spans(0), *counts)
+
+
+def test_scikit_learn_takes_combinatorial_splits():
+    data = ft.training_set(ft.replay(SAMPLE))
+    scores = cross_val_score(KNeighborsClassifier(), data.X.fillna(0), data.y, cv=data.combinatorial_cv(4, 2))
+    assert len(scores) == 6 and np.isfinite(scores).all()
