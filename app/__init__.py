@@ -31,9 +31,12 @@ if TYPE_CHECKING:
     from firsttouch.one_table import label as label
     from firsttouch.report import write_report as write_report
     from firsttouch.streaming import Engine as Engine
+    from firsttouch.sweeps.api import sweep as sweep
+    from firsttouch.training.bootstrap import sequential_bootstrap as sequential_bootstrap
     from firsttouch.training.dataset import TrainingSet as TrainingSet
     from firsttouch.training.dataset import training_set as training_set
     from firsttouch.training.saving import save_model as save_model
+    from firsttouch.training.splits import CombinatorialPurgedKFold as CombinatorialPurgedKFold
     from firsttouch.training.splits import PurgedKFold as PurgedKFold
 
 # Names load on first use, so that the command line starts without numba or pandas.
@@ -41,6 +44,7 @@ _HOMES = {
     "Adjustment": "engine.ticks",
     "Candle": "engine.ticks",
     "Clock": "engine.ticks",
+    "CombinatorialPurgedKFold": "training.splits",
     "Config": "engine.config.config",
     "ConfigError": "engine.errors",
     "Engine": "streaming",
@@ -65,6 +69,8 @@ _HOMES = {
     "read_table": "connectors.storage.folder",
     "replay": "api",
     "save_model": "training.saving",
+    "sequential_bootstrap": "training.bootstrap",
+    "sweep": "sweeps.api",
     "training_set": "training.dataset",
     "write_report": "report",
 }

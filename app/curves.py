@@ -7,8 +7,6 @@ from firsttouch.analysis import equity_stats as statistics
 from firsttouch.analysis.arrays import by_symbol
 from firsttouch.analysis.equity import Equity, symbol_equity, together
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.durations import parse_duration
-from firsttouch.engine.errors import ConfigError
 from firsttouch.results import ResultReader, ResultSource, chosen_symbols
 from firsttouch.run_arrays import RunArrays
 
@@ -50,7 +48,7 @@ def equity_stats(
     import pandas as pd
 
     if period is not None:
-        _require_duration(period)
+        statistics.require_period(period)
     rows = [statistics.equity_stats(curve, period) for curve in _of_symbols(source, symbols)]
     return pd.DataFrame(rows, index=list(Equity._fields))
 
@@ -73,11 +71,3 @@ def _of_symbols(source: ResultSource, symbols: str | Iterable[str] | None) -> Eq
     chosen = chosen_symbols(symbols, known, "bars")
     config = Config.from_dict(results.run["config"])
     return together(equity_by_symbol(RunArrays.read(results, chosen), chosen, config))
-
-
-def _require_duration(period: object) -> None:
-    try:
-        if parse_duration(period if isinstance(period, str) else "") <= 0:
-            raise ValueError("expected more than zero")
-    except ValueError as error:
-        raise ConfigError(f"period = {period!r}: {error}") from None

@@ -15,6 +15,7 @@ REPLAY = (
     "memory",
     "jobs",
     "starts",
+    "sweep_speed",
 )
 LIVE = ("live_throughput", "live_latency", "live_junk")
 

@@ -16,13 +16,20 @@ MAX_CONFIG_BYTES = 16 * 2**20
 
 def load_config(source: ConfigSource = None, assignments: Iterable[str] | None = None) -> Config:
     """None, a nested dict, a TOML file or a Config, with each "section.key=value" applied on top."""
+    if isinstance(source, Config) and not assignments:
+        return source
+    return Config.from_dict(config_values(source, assignments))
+
+
+def config_values(source: ConfigSource = None, assignments: Iterable[str] | None = None) -> dict[str, Any]:
+    """The same as plain data that is not checked yet."""
     if isinstance(source, Config):
-        return source.with_assignments(assignments) if assignments else source
-    if isinstance(source, str | os.PathLike):
+        source = source.given()
+    elif isinstance(source, str | os.PathLike):
         source = _read_toml(Path(source))
     elif source is not None and not isinstance(source, Mapping):
         raise ConfigError(f"a config is a dict, a TOML path or an ft.Config, not {type(source).__name__}")
-    return Config.from_dict(assign(source or {}, assignments or ()))
+    return assign(source or {}, assignments or ())
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

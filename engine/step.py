@@ -80,6 +80,11 @@ class Step:
             return tables.rejects_table([reject for _, reject in self._rejects])
         return build_table(self._schemas[name], [piece for piece in self._rows if piece.table == name])
 
+    def record_columns(self, name: str, columns: Sequence[str]) -> pa.Table:
+        """Some of a table's columns, for less work. None may be an id, a feature or one of SIGNAL_TEXTS."""
+        schema = pa.schema(map(self._schemas[name].field, columns))
+        return build_table(schema, [one._replace(features=None) for one in self._rows if one.table == name])
+
     @cached_property
     def bars(self) -> "pd.DataFrame":
         return tables.to_frame(self.table("bars"))

@@ -15,7 +15,8 @@ FORBIDDEN = {
     "connectors/kafka": ["connectors/replay"],
     "connectors/replay": ["connectors/kafka"],
     "replay_data": ["app"],
-    "app/analysis": ["app/report", "app/compare", "app/cli", "app/summary"],
+    "app/analysis": ["app/report", "app/compare", "app/sweeps", "app/cli", "app/summary"],
+    "app/sweeps": ["app/compare", "app/cli"],
 }
 
 

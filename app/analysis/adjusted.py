@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.analysis.arrays import Floats, TableArray
+from firsttouch.engine.operators.barriers import BREAK
 
 _AT_ADJUSTMENT = ("high", "low", "close", "entry_price", "profit_price", "stop_price")
 
@@ -43,18 +44,26 @@ def adjusted_labels(labels: TableArray, bars: TableArray) -> TableArray:
     return found
 
 
+def factor_changes(bars: TableArray, labels: TableArray) -> TableArray:
+    """For one symbol: the first and last bar, entry or exit at each factor. They can stand in for bars."""
+    points = np.zeros(len(bars) + 2 * len(labels), bars.dtype)
+    for of_bar, of_entry, of_exit in (
+        ("symbol", "symbol", "symbol"),
+        ("end_seq", "entry_seq", "exit_seq"),
+        ("ts", "entry_ts", "exit_ts"),
+        ("adjustment", "adjustment", "exit_adjustment"),
+    ):
+        points[of_bar] = np.concatenate([bars[of_bar], labels[of_entry], labels[of_exit]])
+    points = points[np.argsort(points["end_seq"], kind="stable")]
+    differs = np.diff(points["adjustment"], prepend=np.nan, append=np.nan) != 0
+    kept: TableArray = points[differs[:-1] | differs[1:]]
+    return kept
+
+
 def _factors_of_entry_fills(labels: TableArray, bars: TableArray, between: Floats) -> Floats:
     """For one symbol: each signal's own factor, or the next one where its order filled after that came."""
-    seqs, times, factors = (
-        np.concatenate([bars[of_bar], labels[of_entry], labels[of_exit]])
-        for of_bar, of_entry, of_exit in (
-            ("end_seq", "entry_seq", "exit_seq"),
-            ("ts", "entry_ts", "exit_ts"),
-            ("adjustment", "adjustment", "exit_adjustment"),
-        )
-    )
-    order = np.argsort(seqs, kind="stable")
-    seqs, times, factors = seqs[order], times[order], factors[order]
+    points = factor_changes(bars, labels)
+    seqs, times, factors = points["end_seq"], points["ts"], points["adjustment"]
     changes = np.flatnonzero(np.diff(factors)) + 1
     # After the last change, the next factor is the signal's own.
     following = np.append(changes, len(seqs) - 1)[
@@ -66,7 +75,8 @@ def _factors_of_entry_fills(labels: TableArray, bars: TableArray, between: Float
     # If both prints came before a change and both fills on one side of it, only the price tells which.
     moved = np.log(labels["entry_fill"] / labels["entry_price"])
     is_in_doubt = (between == 1) & (labels["exit_adjustment"] == own)
-    is_in_doubt &= labels["resolved_ts"] > times[following - 1]
+    # A break fills its bets before its jump.
+    is_in_doubt &= (labels["resolved_ts"] > times[following - 1]) & (labels["barrier"] != BREAK)
     is_later |= is_in_doubt & (np.abs(moved - np.log(later / own)) < np.abs(moved))
     return np.where(is_later, later, own)
 

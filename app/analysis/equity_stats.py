@@ -10,6 +10,7 @@ import numpy as np
 from firsttouch.analysis.arrays import Floats, Times
 from firsttouch.analysis.equity import Curve
 from firsttouch.engine.config.durations import parse_duration
+from firsttouch.engine.errors import ConfigError
 from firsttouch.formatting import TextTable, gain, number
 
 PERIODS = ("1d", "1h", "10min", "1min", "10s", "1s")
@@ -51,6 +52,14 @@ def drawdowns(curve: Curve) -> Floats:
     return np.maximum.accumulate(np.maximum(curve.equity, 0.0)) - curve.equity
 
 
+def require_period(period: object) -> None:
+    try:
+        if parse_duration(period if isinstance(period, str) else "") <= 0:
+            raise ValueError("expected more than zero")
+    except ValueError as error:
+        raise ConfigError(f"period = {period!r}: {error}") from None
+
+
 def suitable_period(times: Times) -> str:
     """The longest of PERIODS of which there are enough."""
     return next((one for one in PERIODS if len(_period_ends(times, one)) >= ENOUGH_PERIODS), PERIODS[-1])
@@ -74,10 +83,15 @@ def probabilistic_sharpe_ratio(returns: Floats, benchmark: float = 0.0) -> float
     """
     if math.isnan(sharpe := sharpe_ratio(returns)):
         return math.nan
-    standard = (returns - returns.mean()) / returns.std()
-    skew, kurtosis = float(np.mean(standard**3)), float(np.mean(standard**4))
-    variance = (1 - skew * sharpe + (kurtosis - 1) / 4 * sharpe**2) / (len(returns) - 1)
+    variance = sharpe_variance(returns) / (len(returns) - 1)
     return NormalDist().cdf((sharpe - benchmark) / math.sqrt(variance)) if variance > 0 else math.nan
+
+
+def sharpe_variance(returns: Floats) -> float:
+    """The variance of the Sharpe ratio's estimate, times the number of periods less one."""
+    sharpe, standard = sharpe_ratio(returns), (returns - returns.mean()) / returns.std()
+    skew, kurtosis = float(np.mean(standard**3)), float(np.mean(standard**4))
+    return 1 - skew * sharpe + (kurtosis - 1) / 4 * sharpe**2
 
 
 def stats_table(curves: Sequence[Curve], titles: list[str]) -> TextTable:

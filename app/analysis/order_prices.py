@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from firsttouch.analysis.arrays import Floats, TableArray, Times, counted
-from firsttouch.analysis.spreads import estimated_spread
+from firsttouch.analysis.arrays import Floats, TableArray, Times
 
 
 class OrderPrices:
     """Prices changes of position. Where the tables leave a choice, it takes the worse one for the trader."""
 
-    def __init__(self, bars: TableArray, labels: TableArray, unresolved: TableArray) -> None:
+    def __init__(self, bars: TableArray, labels: TableArray, unresolved: TableArray, spread: float) -> None:
+        """`spread` is the one that the symbol's exits imply."""
         quoted = unresolved["spread"][~np.isnan(unresolved["spread"])]
-        self._spread = max(estimated_spread(counted(labels)), float(quoted.mean()) if len(quoted) else 0.0)
+        self._spread = max(spread, float(quoted.mean()) if len(quoted) else 0.0)
 
         self._times = np.concatenate([labels["signal_ts"], labels["exit_order_ts"]])
         self._directions = np.concatenate([labels["side"], -labels["side"]])

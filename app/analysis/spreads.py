@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firsttouch.analysis.arrays import TableArray
+from firsttouch.analysis.arrays import Floats, TableArray
 from firsttouch.engine.config.durations import parse_span
 from firsttouch.engine.config.settings import Settings
 
@@ -43,8 +43,17 @@ def estimated_spread(labels: TableArray) -> float:
     A gain tends to end at a print on the far side of the spread, and a loss at one on the near side. One exit
     of each kind therefore pays one spread between them, whichever way the primary leans.
     """
+    return spread_from(exit_slippage(labels))
+
+
+def exit_slippage(labels: TableArray) -> Floats:
+    """Its sum and the number of exits, for gains and for losses. Those of several stretches add up."""
     slippage = labels["side"] * (1 - labels["exit_fill"] / labels["exit_price"])
-    means = [slippage[some].mean() for some in (labels["ret"] > 0, labels["ret"] <= 0) if some.any()]
+    return np.array([(slippage[some].sum(), some.sum()) for some in (labels["ret"] > 0, labels["ret"] <= 0)])
+
+
+def spread_from(slippage: Floats) -> float:
+    means = [total / exits for total, exits in slippage if exits]
     return max(2 * float(np.mean(means)), 0.0) if means else 0.0
 
 

@@ -21,6 +21,7 @@ from firsttouch.cli.read_options import ReadingCommand
 from firsttouch.cli.replay import replay
 from firsttouch.cli.report import report
 from firsttouch.cli.run import run
+from firsttouch.cli.sweep import sweep
 from firsttouch.cli.tail import tail
 from firsttouch.engine.errors import FirsttouchError
 from firsttouch.terminal import printable_lines
@@ -41,6 +42,7 @@ app.command()(tail)
 app.command()(export)
 app.command()(report)
 app.command(cls=ReadingCommand)(compare)
+app.command(cls=ReadingCommand)(sweep)
 app.command()(config)
 
 

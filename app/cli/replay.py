@@ -2,9 +2,6 @@
 
 import shlex
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,13 +17,11 @@ from firsttouch.cli.options import (
     Quotes,
     TicksOrSample,
 )
+from firsttouch.cli.progress import INTERRUPTED, progress_bar
 from firsttouch.cli.read_options import with_read_options
 from firsttouch.cli.report import report
 from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.terminal import printable
-
-INTERRUPTED = 130
-REDRAW_SECONDS = 0.1
 
 
 @with_read_options
@@ -90,7 +85,7 @@ def replay(
             jobs=jobs,
             max_rejected_share=max_rejected_share,
         )
-        with _progress_bar() as show_progress:
+        with progress_bar("Replaying") as show_progress:
             finished = Replay(request, on_progress=show_progress)
             finished.run()
     except KeyboardInterrupt:
@@ -117,37 +112,6 @@ def _sample(sample: Path, state: Path | None) -> Path:
     if state and state.is_file() and not sample_symbols.issuperset(read_state(state).symbols):
         raise InputError(f"no file given, and the synthetic sample does not belong in {state}")
     return sample
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[float, int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda share, rows: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
-
-    columns: list[Any] = [
-        "Replaying",
-        BarColumn(),
-        TaskProgressColumn(),
-        "{task.fields[rows]:,} rows",
-        TimeRemainingColumn(),
-    ]
-    # Without a thread to refresh it, workers can be forked.
-    bar = Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, auto_refresh=False
-    )
-    task, drawn_at = bar.add_task("", total=1, rows=0), 0.0
-
-    def show(share: float, rows: int) -> None:
-        nonlocal drawn_at
-        if time.monotonic() > drawn_at + REDRAW_SECONDS:
-            bar.update(task, completed=share, rows=rows, refresh=True)
-            drawn_at = time.monotonic()
-
-    with bar:
-        yield show
 
 
 def _where_it_went(run: dict[str, Any], out: Path | None, state: Path | None) -> str:

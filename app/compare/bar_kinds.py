@@ -12,10 +12,11 @@ from statsmodels.tsa.stattools import acf
 
 from firsttouch.analysis.arrays import Floats, TableArray
 from firsttouch.analysis.pauses import pause_length, sessions_around
-from firsttouch.compare.trials import BARS_ONLY, ConfigChanges, TicksInMemory, varied
+from firsttouch.compare.trials import BARS_ONLY, TicksInMemory
 from firsttouch.engine.config.calendars import MarketHours
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import SECOND
+from firsttouch.sweeps.trial import ConfigChanges, varied
 
 FEWEST_BARS = 200
 STRETCHES = 20

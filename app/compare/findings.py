@@ -1,13 +1,10 @@
 """What a study found, in words."""
 
-import textwrap
-
 from firsttouch.analysis.fills import MeanBet
 from firsttouch.analysis.model_scores import CONVINCING_T
 from firsttouch.compare import bar_kinds, fractional, labelling
 from firsttouch.compare.bar_kinds import Sampling
 from firsttouch.compare.study import Study
-from firsttouch.config_text import commented_toml
 from firsttouch.formatting import plural
 from firsttouch.report import text
 
@@ -29,12 +26,6 @@ def findings(study: Study, own: Study | None = None) -> list[str]:
         _orders(own, study),
     ]
     return [sentence for sentence in found if sentence]
-
-
-def suggested_toml(study: Study) -> str:
-    comments = [line for one in [CAUTION, *findings(study)] for line in ["", *textwrap.wrap(one, 100)]]
-    header = "\n".join(f"# {line}".rstrip() for line in comments[1:])
-    return f"{header}\n\n{commented_toml(study.suggested)}"
 
 
 def paths(study: Study) -> str:

@@ -9,8 +9,9 @@ from statsmodels.tsa.stattools import adfuller
 
 from firsttouch.analysis.arrays import Floats, by_symbol
 from firsttouch.compare.labelling import LabelledTrial
-from firsttouch.compare.trials import ConfigChanges, TicksInMemory, varied
+from firsttouch.compare.trials import TicksInMemory
 from firsttouch.engine.config.config import Config
+from firsttouch.sweeps.trial import NO_MODEL, ConfigChanges, varied
 
 ORDERS = [step / 20 for step in range(21)]
 FEWEST_VALUES = 50
@@ -22,7 +23,7 @@ _AT_EVERY_BAR: ConfigChanges = {
     "barriers": {"target": 1.0, "min_target": 0.0, "horizon": "1 bars", "path": "closes"},
     "primary": {"kind": "long"},
     "features": {"use": ["fracdiff"], "custom": {}},
-    "meta": {"model": "none"},
+    **NO_MODEL,
 }
 
 

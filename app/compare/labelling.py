@@ -8,9 +8,10 @@ import pandas as pd
 
 from firsttouch.analysis.arrays import LABEL_COLUMNS, TableArray, by_symbol, table_array
 from firsttouch.analysis.model_scores import CONVINCING_T, ModelScores
-from firsttouch.compare.trials import ConfigChanges, TicksInMemory, Trial, varied
+from firsttouch.compare.trials import TicksInMemory, TrialRows
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.operators.barriers import BREAK
+from firsttouch.sweeps.trial import NO_MODEL, ConfigChanges, varied
 
 FIXED, VOLATILITY, TRIPLE = "fixed threshold", "volatility threshold", "triple barrier"
 
@@ -70,13 +71,13 @@ def best_labelling(found: dict[str, LabelledTrial]) -> str:
 def compare_paths(ticks: TicksInMemory, config: Config) -> pd.DataFrame:
     """For each signal that resolved on both paths: its symbol, and its barrier and label on each."""
     on_ticks, on_closes = (
-        _outcomes(ticks.run(varied(config, {"barriers": {"path": path}, "meta": {"model": "none"}})))
+        _outcomes(ticks.run(varied(config, {"barriers": {"path": path}, **NO_MODEL})))
         for path in ("ticks", "closes")
     )
     return on_ticks.merge(on_closes, on=[*_SIGNAL, "turn"], suffixes=("_ticks", "_closes"))
 
 
-def _outcomes(run: Trial) -> pd.DataFrame:
+def _outcomes(run: TrialRows) -> pd.DataFrame:
     """A time bar's signal has another entry tick on each path, so signals are matched by when they fired."""
     unresolved = table_array(run.engine.open_signals().select([*_SIGNAL, "entry_seq"]), run.symbols)
     signals = pd.concat(map(pd.DataFrame, (run.rows("labels", LABEL_COLUMNS), unresolved))).sort_values(

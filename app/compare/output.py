@@ -1,8 +1,6 @@
 """A study as terminal text, a page and a config file."""
 
-import tempfile
 import textwrap
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,10 +13,10 @@ from firsttouch.compare import findings, fractional, tables
 from firsttouch.compare.one_symbol import narrowed
 from firsttouch.compare.study import Study
 from firsttouch.config_text import changes_toml
-from firsttouch.connectors.storage.disk import OutputError, ensure_folder, explain_os_errors
 from firsttouch.engine.config.config import Config
 from firsttouch.formatting import TextTable, aligned, plural
 from firsttouch.report import page, text
+from firsttouch.report.suggested_config import SuggestedConfig
 from firsttouch.terminal import printable
 
 PAGE, SUGGESTION = "compare.html", "suggested.toml"
@@ -27,21 +25,7 @@ QUANTILES = 81
 
 
 def require_writable(folder: Path) -> None:
-    """Fails before the long work, and keeps a config that the user wrote or edited."""
-    suggestion = folder / SUGGESTION
-    with explain_os_errors("write there", folder), ensure_folder(folder):
-        tempfile.TemporaryFile(dir=folder).close()
-        if suggestion.exists():
-            contents = suggestion.read_bytes()
-            if contents != _signed(contents.partition(b"\n")[2]):
-                raise OutputError(
-                    f"{suggestion}: was written or edited by hand, and would be replaced; "
-                    "move it, or choose another --out"
-                )
-
-
-def _signed(toml: bytes) -> bytes:
-    return b"# Suggested by firsttouch compare (checksum %08x).\n" % zlib.crc32(toml) + toml
+    SuggestedConfig(folder / SUGGESTION, "compare").require_writable()
 
 
 def write(study: Study, given: Config, folder: Path) -> None:
@@ -55,7 +39,8 @@ def write(study: Study, given: Config, folder: Path) -> None:
     }
     views = [page.pack(_view(study, given, code)) for code in codes]
     page.replace_file(folder / PAGE, page.render("compare", ["compare.js"], index, views))
-    page.replace_file(folder / SUGGESTION, _signed(findings.suggested_toml(study).encode()))
+    paragraphs = [findings.CAUTION, *findings.findings(study)]
+    SuggestedConfig(folder / SUGGESTION, "compare").write(study.suggested, paragraphs)
 
 
 def terminal_text(study: Study) -> str:

@@ -13,11 +13,12 @@ from firsttouch.compare import bar_kinds, fractional, labelling
 from firsttouch.compare.bar_kinds import FEWEST_BARS, SampledBars, Sampling
 from firsttouch.compare.fractional import OrderTest
 from firsttouch.compare.labelling import LabelledTrial
-from firsttouch.compare.trials import BARS_ONLY, ConfigChanges, TicksInMemory, require_mostly_used, varied
+from firsttouch.compare.trials import BARS_ONLY, TicksInMemory
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import fitted_settings
 from firsttouch.engine.errors import InputError
 from firsttouch.formatting import plural
+from firsttouch.sweeps.trial import ConfigChanges, varied
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,10 @@ def study(
 def _baseline_bars(ticks: TicksInMemory, config: Config) -> list[TableArray]:
     """Each symbol's bars under the user's config. Symbols with too few leave the comparison."""
     run = ticks.run(varied(config, BARS_ONLY))
-    require_mostly_used(run)
+    if run.engine.outside_session and not any(status.ticks for status in run.engine.status().values()):
+        raise InputError(
+            "all ticks lay outside the session; check [session], and the input's time zone (--tz)"
+        )
     ticks.notes += run.engine.warnings()
     bars = dict(zip(ticks.symbols, run.bars(), strict=True))
     if not (enough := [symbol for symbol in ticks.symbols if len(bars[symbol]) >= FEWEST_BARS]):

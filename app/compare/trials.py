@@ -1,9 +1,8 @@
 """Holds the ticks in memory, and runs the engine on them with one variation of the config after another."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,49 +17,31 @@ from firsttouch.analysis.arrays import (
     counted,
     table_array,
 )
-from firsttouch.connectors.replay.reject_limit import REJECT_ADVICE, too_many_rejects
 from firsttouch.connectors.sources.batches import are_ticks
-from firsttouch.connectors.storage.run_counts import rejected_by_reason
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.engine import Engine
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.step import Step
 from firsttouch.engine.ticks import NO_SYMBOL, TickBatch, nowhere
 from firsttouch.formatting import plural
-
-ConfigChanges = Mapping[str, Mapping[str, Any]]
-"""Keys and values, by section."""
+from firsttouch.sweeps.trial import NO_MODEL, ConfigChanges, RunningTrial, Trial
 
 # The cheapest run that still makes bars: no event passes this threshold.
 BARS_ONLY: ConfigChanges = {
     "events": {"kind": "cusum", "threshold": 1e9},
     "primary": {"kind": "long"},
     "features": {"use": ["side"], "custom": {}},
-    "meta": {"model": "none"},
+    **NO_MODEL,
 }
 
 
-def varied(config: Config, changes: ConfigChanges, each: Mapping[str, ConfigChanges] | None = None) -> Config:
-    """A copy of the config with `changes` for all symbols, over any override, and then `each` by symbol."""
-    values = config.to_dict()
-    for section, keys in changes.items():
-        values[section] |= keys
-        for override in values["symbols"].values():
-            kept = {key: value for key, value in override.pop(section, {}).items() if key not in keys}
-            override |= {section: kept} if kept else {}
-    for symbol, sections in (each or {}).items():
-        for section, keys in sections.items():
-            values["symbols"].setdefault(symbol, {}).setdefault(section, {}).update(keys)
-    values["symbols"] = {symbol: override for symbol, override in values["symbols"].items() if override}
-    return Config.from_dict(values)
-
-
-class Trial:
-    """One pass of the engine with one config. It gives the compared symbols' rows, in adjusted prices."""
+class TrialRows:
+    """The compared symbols' rows from one trial, in adjusted prices."""
 
     def __init__(self, config: Config, batches: Iterable[TickBatch], symbols: list[str]) -> None:
-        self.symbols, self.engine = symbols, Engine(config)
-        self.step = Step.join(map(self.engine.process, batches))
+        running = RunningTrial(Trial(config))
+        self.symbols, self.engine = symbols, running.engine
+        self.step = Step.join(map(running.process, batches))
+        running.finish()
 
     def bars(self) -> list[TableArray]:
         return by_symbol(
@@ -116,8 +97,8 @@ class TicksInMemory:
         groups = {config.group_of(symbol) for symbol in self.symbols}
         self._keep({symbol for symbol in counts if config.group_of(symbol) in groups})
 
-    def run(self, config: Config) -> Trial:
-        return Trial(config, self._batches, self.symbols)
+    def run(self, config: Config) -> TrialRows:
+        return TrialRows(config, self._batches, self.symbols)
 
     def times(self, symbol: str) -> NDArray[np.int64]:
         own = (batch.take(_rows_of(batch, {symbol})) for batch in self._batches)
@@ -131,19 +112,3 @@ class TicksInMemory:
 def _rows_of(batch: TickBatch, symbols: set[str]) -> NDArray[np.intp]:
     wanted = np.array([symbol in symbols for symbol in batch.symbols], bool)
     return np.flatnonzero(wanted[batch.symbol_codes()])
-
-
-def require_mostly_used(run: Trial) -> None:
-    """Applies a replay's limit on rejects, since a comparison on the remaining ticks would mislead."""
-    statuses = run.engine.status().values()
-    reasons, ticks = rejected_by_reason(statuses), sum(status.ticks for status in statuses)
-    if not ticks and run.engine.outside_session:
-        raise InputError(
-            "all ticks lay outside the session; check [session], and the input's time zone (--tz)"
-        )
-    if too_many_rejects(reasons.total(), ticks):
-        [(reason, _)] = reasons.most_common(1)
-        raise InputError(
-            f"{reasons.total():,} of {ticks:,} ticks were rejected, most as {reason}. "
-            f"To mend it, {REJECT_ADVICE.get(reason, 'correct the input')}."
-        )

@@ -69,11 +69,11 @@ class Config(Settings):
 
     def with_assignments(self, assignments: Iterable[str]) -> Self:
         """A copy with each "section.key=value" applied."""
-        return self.from_dict(assign(self._given(), assignments))
+        return self.from_dict(assign(self.given(), assignments))
 
     def inheriting(self, stored: "Config") -> Self:
         """A copy in which some settings that it leaves out have the values that `stored` has."""
-        values = self._given()
+        values = self.given()
         for section, keys in _INHERITED.items():
             for key in set(keys) - values.get(section, {}).keys():
                 _inherit(values.setdefault(section, {}), key, getattr(getattr(stored, section), key))
@@ -83,7 +83,7 @@ class Config(Settings):
                         _inherit(own, key, override[section][key], f"symbols.{symbol}.")
         return self.from_dict(values)
 
-    def _given(self) -> dict[str, Any]:
+    def given(self) -> dict[str, Any]:
         """Plain data without the defaults that were left out."""
         given = self.model_dump(mode="json", exclude={"symbols"}, exclude_unset=True)
         return given | {"symbols": self.to_dict()["symbols"]}
@@ -160,21 +160,39 @@ def assign(values: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, A
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals or not key:
             raise ConfigError(f"--set {assignment}: expected section.key=value, such as bars.kind=volume")
-        path = key.split(".")
-        if path[0] == "symbols" and len(path) >= 4:
-            # A symbol may hold dots, as BRK.B does.
-            tail = 3 if path[-3:-1] == ["features", "custom"] else 2
-            path = ["symbols", ".".join(path[1:-tail]).strip("\"'"), *path[-tail:]]
-        table = changed
-        for name in path[:-1]:
-            table = table.setdefault(name, {})
-            if not isinstance(table, dict):
-                raise ConfigError(f"--set {assignment}: {name} is a value, not a section")
         try:
-            table[path[-1]] = tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
-            table[path[-1]] = text
+            put(changed, key, parse_value(text))
+        except ConfigError as error:
+            raise ConfigError(f"--set {assignment}: {error}") from None
     return changed
+
+
+def parse_value(text: str) -> Any:
+    """TOML, or else bare text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return text
+
+
+def key_path(key: str) -> list[str]:
+    """The names in "section.key" or "symbols.NAME.section.key"."""
+    path = key.split(".")
+    if path[0] != "symbols" or len(path) < 4:
+        return path
+    # A symbol may hold dots, as BRK.B does.
+    tail = 3 if path[-3:-1] == ["features", "custom"] else 2
+    return ["symbols", ".".join(path[1:-tail]).strip("\"'"), *path[-tail:]]
+
+
+def put(values: dict[str, Any], key: str, value: Any) -> None:
+    """Sets one key among nested config values."""
+    *sections, last = key_path(key)
+    for name in sections:
+        values = values.setdefault(name, {})
+        if not isinstance(values, dict):
+            raise ConfigError(f"{name} is a value, not a section")
+    values[last] = value
 
 
 def _inherit(section: dict[str, Any], key: str, value: Any, prefix: str = "") -> None:

@@ -73,7 +73,7 @@ def test_too_few_ticks_are_refused_with_what_to_change(tmp_path):
 def test_mostly_rejected_ticks_are_refused(tmp_path):
     ticks = pd.read_parquet(SAMPLE)[:60_000]
     ticks.assign(size=ticks["size"].mask(ticks.index % 2 == 0, -1)).to_parquet(tmp_path / "signed.parquet")
-    assert "most as bad_size" in firsttouch("compare", tmp_path / "signed.parquet").err
+    assert "commonest cause is bad_size" in firsttouch("compare", tmp_path / "signed.parquet").err
 
 
 def test_only_an_untouched_suggestion_is_replaced(tmp_path):

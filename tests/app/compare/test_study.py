@@ -13,9 +13,10 @@ from firsttouch.compare import findings, fractional, labelling, tables
 from firsttouch.compare.bar_kinds import SAMPLINGS, Sampling
 from firsttouch.compare.labelling import LabelledTrial
 from firsttouch.compare.study import study
-from firsttouch.compare.trials import TicksInMemory, varied
+from firsttouch.compare.trials import TicksInMemory
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.replay_data import SAMPLE, planted
+from firsttouch.sweeps.trial import varied
 from support.labels import made_up
 from support.tapes import rough_tape, with_quotes
 
