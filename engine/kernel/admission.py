@@ -51,7 +51,7 @@ def admit(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> None
         if schedule != sessions.NO_SCHEDULE and clocks.is_in_range(row.ts):
             if not sessions.is_known(arrays.schedules[schedule], row.ts):
                 verdict = screen.BEYOND_CALENDAR
-            elif not sessions.admits(symbol, hours, _session_ts(hours, row), row.size):
+            elif not _is_in_session(symbol, hours, row):
                 symbol.counts.outside_session += 1
                 return
         if row.kind == QUOTE_ROW and not quotes.make_mid_tick(symbol, held, row):
@@ -70,8 +70,13 @@ def admit(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> None
 
 
 @hot
-def _session_ts(hours: Records, row: Record) -> int:
-    return candles.time_within(hours, row, row.ts) if row.kind == CANDLE_ROW else int(row.ts)
+def _is_in_session(symbol: Record, hours: Records, row: Record) -> bool:
+    ts = row.ts
+    if row.kind == CANDLE_ROW:
+        if candles.is_after_hours(hours, row):
+            return False
+        ts = candles.time_within(hours, row, ts)
+    return sessions.admits(symbol, hours, ts, row.size)
 
 
 @hot

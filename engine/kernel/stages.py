@@ -213,7 +213,11 @@ def _close_bar(arrays: Arrays, symbol: Record, hours: Records) -> None:
     cursor, bar, params = arrays.cursor[0], symbol.bar, symbol.params
     seq, ts, close, factor = bets.last_used(symbol)
     history.append(symbol.history, arrays.past, bar, ts, close)
-    volatility.update(symbol.volatility, symbol.history, arrays.past, hours)
+    session_ts = reached_ts = ts
+    if symbol.candle.is_last and len(hours):
+        session_ts = candles.first_in_session(hours, ts, symbol.candle.end)
+        reached_ts = candles.latest_deadline_reached(hours, session_ts, symbol.candle.end)
+    volatility.update(symbol.volatility, symbol.history, arrays.past, hours, session_ts)
     symbol.counts.bars_with_volatility += symbol.volatility.value >= 0
     if symbol.quote.seen:
         quotes.compare_with_close(symbol)
@@ -222,7 +226,8 @@ def _close_bar(arrays: Arrays, symbol: Record, hours: Records) -> None:
     for number in range(params.trackers):
         tracker = symbol.trackers[number]
         labels.sample_uniqueness(tracker)
-        barriers.mark_at_close(symbol, tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals)
+        slots = barriers.slots_of(tracker, arrays.slots)
+        barriers.mark_at_close(symbol, tracker, slots, arrays.signals, reached_ts)
 
     out = arrays.bars[cursor.bars]
     cursor.bars += 1

@@ -177,12 +177,12 @@ def mark_all(tracker: Record, slots: Records, barrier: int) -> None:
 
 
 @compiled
-def mark_at_close(symbol: Record, tracker: Record, slots: Records, signals: Records) -> None:
-    """Marks the signals that end with the symbol's latest bar."""
+def mark_at_close(symbol: Record, tracker: Record, slots: Records, signals: Records, ts: int) -> None:
+    """Marks the signals that end with the symbol's latest bar, which reaches the deadlines up to `ts`."""
     own, close = tracker.transient, symbol.screen.price
     if not tracker.params.on_ticks:
         mark_touched(symbol, tracker, slots, signals, (close, close, close))
-        mark_expired(tracker, slots, symbol.clock.ts, VERTICAL)
+        mark_expired(tracker, slots, ts, VERTICAL)
     while tracker.params.horizon_bars and own.oldest < own.used:
         slot = slots[own.oldest]
         if slot.outcome == OPEN and signals[slot.signal].event.end == NO_END:

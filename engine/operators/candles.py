@@ -9,6 +9,7 @@ from firsttouch.engine.config.durations import DAY
 from firsttouch.engine.operators import trading_time
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
+from firsttouch.engine.operators.sessions import AUCTION_WINDOW
 from firsttouch.engine.operators.tick_queue import CANDLE_ROW
 
 LONGEST_CANDLE = 370 * DAY
@@ -84,6 +85,23 @@ def first_in_session(hours: Records, ts: int, end: int) -> int:
     position = trading_time.position_of(hours, ts)
     position += int(ts >= hours[position].close)
     return int(hours[position].open) if position < len(hours) and ts < hours[position].open < end else ts
+
+
+@compiled
+def latest_deadline_reached(hours: Records, start: int, end: int) -> int:
+    """On the path of closes that is a candle's start, or the close if it covers its whole session."""
+    interval = hours[trading_time.position_of(hours, start)]
+    close = hours[interval.last].close
+    return int(close) if start == hours[interval.first].open and end >= close else start
+
+
+@compiled
+def is_after_hours(hours: Records, tick: Record) -> bool:
+    """Whether a candle opens at or after a close, and lasts too long to stand for the closing auction."""
+    if not len(hours) or tick.end - tick.ts <= AUCTION_WINDOW:
+        return False
+    ts = first_in_session(hours, tick.ts, tick.end)
+    return bool(ts >= hours[trading_time.position_of(hours, ts)].close)
 
 
 @compiled

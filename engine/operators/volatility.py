@@ -51,8 +51,8 @@ def outgrows_history(symbol: Record) -> bool:
 
 
 @compiled
-def update(volatility: Record, ring: Record, past: Records, hours: Records) -> None:
-    """Takes in the latest bar. `value` is NaN until there are enough returns."""
+def update(volatility: Record, ring: Record, past: Records, hours: Records, ts: int) -> None:
+    """Takes in the latest bar, looking back from `ts`. `value` is NaN until there are enough returns."""
     params, latest = volatility.params, history.ago(ring, past, 0)
     if ring.bars > 1:
         volatility.long_run_weights = volatility.long_run_weights * params.long_run_keep + 1
@@ -62,7 +62,7 @@ def update(volatility: Record, ring: Record, past: Records, hours: Records) -> N
     if params.lookback_bars:
         volatility.old_bars = max(ring.bars - params.lookback_bars, 0)
     else:
-        old_ts = trading_time.before(hours, latest.ts, params.lookback_ns, params.lookback_sessions)
+        old_ts = trading_time.before(hours, ts, params.lookback_ns, params.lookback_sessions)
         while history.numbered(ring, past, volatility.old_bars).ts <= old_ts:
             volatility.old_bars += 1
     if volatility.old_bars:

@@ -114,12 +114,33 @@ def test_clock_rows_within_a_long_candle_neither_make_it_late_nor_end_its_bets()
     assert step.rejects.empty and step.labels.barrier.tolist() == ["profit_take"]
 
 
-def test_daily_candles_belong_to_their_days_session():
+@pytest.mark.parametrize("path", ["ticks", "closes"])
+def test_daily_candles_belong_to_their_days_session(path):
     days = [number for number in range(12) if (FIRST + number * DAY).day_of_week < 5]
     rows = [event(0, side=1), *(candle(number, length=DAY) for number in days)]
-    step, engine = run(*rows, session={"calendar": "XNYS"}, barriers={"horizon": "5d"})
+    step, engine = run(*rows, session={"calendar": "XNYS"}, barriers={"horizon": "5d", "path": path})
     assert engine.outside_session == 0
     assert step.labels.exit_ts.tolist() == [FIRST + 7 * DAY]
+
+
+def test_a_lookback_of_one_session_is_one_daily_candle_also_after_a_half_day():
+    days = pd.bdate_range("2024-11-18", "2024-12-06").drop("2024-11-28")
+    closes = 100 + np.random.default_rng(0).normal(size=len(days))
+    numbers = (days.tz_localize("UTC") - FIRST).days
+    rows = [candle(number, [close] * 4, DAY) for number, close in zip(numbers, closes, strict=True)]
+    volatility = {"lookback": "1d", "span": 10, "min_returns": 2}
+    step, _ = run(*rows, session={"calendar": "XNYS"}, volatility=volatility)
+    assert step.bars.volatility.iloc[-1] == pytest.approx(
+        pd.Series(closes).pct_change().ewm(span=10).std().iloc[-1]
+    )
+
+
+@pytest.mark.parametrize(("minutes", "last"), [(1, "16:00"), (30, "15:30"), (60, "15:00")])
+def test_only_a_short_candle_after_the_close_stands_for_the_auction(minutes, last):
+    count = 18 * 60 // minutes
+    rows = [candle(number, length=minutes * MINUTE) for number in range(count - 3 * 60 // minutes - 1, count)]
+    step, _ = run(*rows, session={"hours": "09:30-16:00", "tz": "UTC"})
+    assert f"{step.bars.ts.iloc[-1]:%H:%M}" == last
 
 
 @pytest.mark.parametrize("stamp", ["open", "close"])
