@@ -27,6 +27,7 @@ from firsttouch.connectors.kafka.topics import (
 )
 from firsttouch.connectors.kafka.warm import WarmStart
 from firsttouch.connectors.sources import ReadOptions
+from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.storage.state import read_state
 from firsttouch.connectors.wire.encodings import RowFormat
 from firsttouch.engine.config.changes import changes, conflicts
@@ -220,6 +221,13 @@ def _stored(meta_topic: MetaTopic) -> tuple[AppDefinition, AppSettings]:
 
 def _warm_state(path: Path) -> WarmState:
     state = read_state(path)
+    if waiting := len(EventPlacer(state.events).waiting):
+        log.warning(
+            "%s has events that wait for later prices (%d). The app does not take them over: "
+            "it labels them only if its topic has them too, as from `firsttouch publish --events`",
+            path,
+            waiting,
+        )
     return WarmState(state.snapshot, state.seen.to_state(), state.symbols)
 
 

@@ -171,7 +171,7 @@ def test_a_warm_app_labels_each_event_once_although_its_topic_overlaps_the_repla
     state = app.folder / "state"
     app.replay(prices[: len(prices) // 2], *flags, *GIVEN, *(() if of_candles else BUSY), "--state", state)
     app.publish(prices, *flags, *GIVEN)
-    app.run("--state", state)
+    assert "has events that wait for later prices" in app.run("--state", state).err
 
     exported, replayed = app.export(), app.replay(prices, *flags, "--state", state)
     assert ft.read_run(exported)["symbols"] == ft.read_run(replayed)["symbols"]
