@@ -140,6 +140,8 @@ def _unlabelled(counts: Mapping[str, Any]) -> str:
     commonest = sorted((reason for reason in missing if missing[reason]), key=lambda reason: -missing[reason])
     reasons = ", ".join(f"{missing[reason]:,} {reason}" for reason in commonest)
     advice = f" For {commonest[0]}, {EVENT_ADVICE[commonest[0]]}." if commonest[0] in EVENT_ADVICE else ""
+    if outside := counts["outside_session"]:
+        advice += f" The session left out {plural(outside, 'row')} of prices."
     return (
         f"{total:,} of {plural(total + counts['labels'], 'event')} got no label: {reasons}.{advice} "
         "They are in the `rejects` and `open` of ft.replay(prices, config, events=events), "

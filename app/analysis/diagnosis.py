@@ -15,7 +15,7 @@ _SAME_ZONE = "check that the events' dates and time zone are those of the prices
 EVENT_ADVICE = {
     "no_target": "the volatility was not yet known, or the target was not above barriers.min_target: give "
     "earlier prices, a target column, or a fixed barriers.target",
-    "no_side": 'give each event a side of 1 or -1, or set primary.kind = "long"',
+    "no_side": "their side was 0, or they had none and the primary gave none: give each 1 or -1",
     "before_first_price": _SAME_ZONE,
     "after_last_price": _SAME_ZONE,
     "unknown_symbol": "check that the events name their symbols as the prices do",
@@ -23,7 +23,8 @@ EVENT_ADVICE = {
     "bad_time": _SAME_ZONE,
     "bad_target": "give each target as a return above 0, such as 0.01",
     "bad_end": "give each end as a time after its event's",
-    "no_time_left": "give later ends, or a longer barriers.horizon",
+    "no_time_left": "they came at the session's close, as any does on daily candles: turn off "
+    "session.flat_at_close",
     "unexpected_event": 'set events.kind = "given"',
     "unreadable_time": "write times as 2024-01-31 09:30:00",
     "unreadable_side": "write sides as 1 and -1, buy and sell, or long and short",
@@ -172,6 +173,7 @@ def _no_signals(counts: Mapping[str, Any], settings: Settings) -> Diagnosis:
             advice = "the volatility was zero or not yet known: give more ticks, or fix barriers.target"
         if settings.session.flat_at_close:
             advice += "; an event at the close has no target either, while session.flat_at_close is on"
+            advice += ", and on daily candles every event is at the close" * bool(counts["candles"])
         return Diagnosis("target", finding, advice)
     primary = settings.primary
     built_in = PRIMARIES.get(primary.kind)

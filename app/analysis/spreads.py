@@ -66,6 +66,9 @@ def narrow_targets(target: float, spread: Spread, bars: int, settings: Settings)
     if not nearest or spread.share <= 0 or (spreads := nearest * target / spread.share) >= SPREADS_WANTED:
         return None
     wanted = _rounded_up(SPREADS_WANTED * spread.share / nearest)
+    if settings.events.kind == "given":
+        advice = f"give your events targets of {wanted:g} or more, in a target column or as barriers.target"
+        return NarrowTargets(spreads, spread.quoted, advice)
     if barriers.target != "volatility":
         advice = f"raise barriers.target (now {barriers.target:g}) to {wanted:g} or more"
         return NarrowTargets(spreads, spread.quoted, advice)

@@ -219,6 +219,13 @@ def test_a_state_of_version_3_has_its_waiting_events_and_its_candles_length():
     assert not len(result.rejects)
 
 
+def test_the_advice_on_narrow_targets_is_about_the_events_own():
+    times = pd.date_range("2024-01-02", periods=600, freq="s")
+    ticks = pd.DataFrame({"ts": times, "price": [100, 100.1] * 300, "size": 1.0, "bid": 100, "ask": 100.1})
+    events = pd.DataFrame({"side": 1, "target": 0.0005}, times[10:500:10])
+    assert "give your events targets of" in " ".join(ft.replay(ticks, events=events).summary().split())
+
+
 def test_the_command_takes_events_from_the_folder_of_prices():
     Path("data").mkdir()
     daily().to_csv("data/SPY.csv")
