@@ -243,14 +243,10 @@ class TickStream:
         combine = partial(interleave, lateness=parse_duration(self.config.ticks.max_lateness))
         if waiting is not None and (quote_inputs or len(waiting)):
             batches = waiting.around(combine, trades, quotes, self.config)
+        elif trade_inputs and quote_inputs:
+            batches = combine(trades, quotes)
         else:
-            batches = (
-                combine(trades, quotes)
-                if trade_inputs and quote_inputs
-                else trades
-                if trade_inputs
-                else quotes
-            )
+            batches = trades if trade_inputs else quotes
         check, prices = QuoteCheck(self.config, renamed=bool(pair)), trade_inputs or quote_inputs
         try:
             given, only_symbol = self._given_adjustments(prices)
@@ -290,14 +286,16 @@ class TickStream:
         if events and events.only_symbol:
             batches = _renamed(batches, events.only_symbol, events.only_symbol, whose="events")
         clock_of = (lambda symbol: "all") if self._one_clock else self.config.group_of
-        return self.carried.events.place(batches, events.rows if events else SourceBatch.empty(), clock_of)
+        given = events.rows(self.config) if events else SourceBatch.empty()
+        return self.carried.events.place(batches, given, clock_of)
 
     def _alone(self, adjustments: BySymbol) -> Batches:
         """With no prices to place them among, they go to a live app ahead of their time."""
         if rows := [(symbol, one) for symbol, own in adjustments.items() for one in own]:
             yield as_rows(rows)
         if self.events:
-            yield self.events.rows.take(np.argsort(self.events.rows.ts, kind="stable"))
+            events = self.events.rows(self.config)
+            yield events.take(np.argsort(events.ts, kind="stable"))
 
     def _given_adjustments(self, prices: list[TickInput]) -> tuple[BySymbol, str | None]:
         """By symbol, and the prices' symbol if they were matched only because each has just one."""

@@ -47,6 +47,7 @@ class _Stored(msgspec.Struct):
     forgotten_until: int = NO_TIME
     rejected: dict[str, int] = {}
     moves_dates: bool | None = None
+    moves_ends: bool = False
 
 
 class EventPlacer:
@@ -66,6 +67,8 @@ class EventPlacer:
         self._priced = set(self.known)
         self.moves_dates = plain.moves_dates
         """Whether an event's date is read as late on that day. None until one has been read."""
+        self.moves_ends = plain.moves_ends
+        """The same for a date that is an event's end."""
         self.rejected_before = Counter(plain.rejected)
         self.rejected = Counter[str]()
         """By reason, this run's events that never reached the engine."""
@@ -84,6 +87,7 @@ class EventPlacer:
             self._seen.forgotten_until,
             rejected,
             self.moves_dates,
+            self.moves_ends,
         )
         return msgspec.to_builtins(stored, builtin_types=(bytes,))
 

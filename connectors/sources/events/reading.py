@@ -10,6 +10,7 @@ import numpy as np
 
 from firsttouch.connectors.sources.batches import (
     HINTS,
+    NO_TIME,
     SourceBatch,
     are_candles,
     by_symbol,
@@ -20,14 +21,15 @@ from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.inputs import TickInput, stands_in
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge_keys import Times
-from firsttouch.engine.config.durations import DAY, HOUR
+from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.durations import DAY, HOUR, parse_span
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import OWN
 
 _ALL_ROWS = 2**18
 _LOOKED_AT = 2**12
 _SHORTEST_DAY = 20 * HOUR
-_DATES = {"ts": "day", "end": "end_day"}
+_LATE_IN_DAY = 23 * HOUR
 
 
 class GivenEvents:
@@ -42,11 +44,37 @@ class GivenEvents:
         """The prices' symbol, if events were given to it because it seems to be the only one."""
         self.names: list[str] = []
         """All of their columns."""
-        self.rows = join([SourceBatch.empty(), *map(self._read, inputs)])
+        self._rows = join([SourceBatch.empty(), *map(self._read, inputs)])
 
     @property
     def own_columns(self) -> list[str]:
-        return [name.removeprefix(OWN) for name in self.rows.columns if name.startswith(OWN)]
+        return [name.removeprefix(OWN) for name in self._rows.columns if name.startswith(OWN)]
+
+    def rows(self, config: Config) -> SourceBatch:
+        columns = {name: own for name, own in self._rows.columns.items() if name not in HINTS}
+        if self._placer.moves_dates or self._placer.moves_ends:
+            columns |= self._moved_times(config)
+        return replace(self._rows, columns=columns)
+
+    def _moved_times(self, config: Config) -> dict[str, Times]:
+        """Moves dates to late in their day, so that they get that day's candle.
+
+        On the path of closes a bet ends at the first stamp from its deadline on, so that stays at midnight.
+        """
+        rows = self._rows
+        ts, ends = rows.ts.copy(), rows.column("end").copy()
+        is_date, ends_on_date = (~np.isnan(rows.column(hint)) for hint in ("day", "end_day"))
+        is_date &= bool(self._placer.moves_dates)
+        for code, own in by_symbol(rows, is_date | ends_on_date):
+            settings = config.for_symbol(rows.symbols[code])
+            horizon = parse_span(settings.barriers.horizon).ns
+            if settings.barriers.path == "ticks":
+                ends[own[ends_on_date[own]]] += _LATE_IN_DAY
+            elif horizon >= DAY and not settings.session.market:
+                endless = own[is_date[own] & (ends[own] == NO_TIME)]
+                ends[endless] = ts[endless] + horizon
+        ts[is_date] += _LATE_IN_DAY
+        return {"ts": ts, "end": ends}
 
     def _read(self, one: TickInput) -> SourceBatch:
         zone = self._zones[0] if self._zones else None
@@ -59,11 +87,18 @@ class GivenEvents:
                 batch = self._whole(one, zone, text_columns=tuple(texts))
         if layout := batch.layout:
             self.names += [*layout.columns.values(), *layout.unused]
+            # With no sides, every event may become a long one, and one of these may have been meant for them.
+            has_sides = "primary_side" in layout.columns
+            advice = "" if has_sides else " If one has their sides, name it side."
             for name in layout.unused:
-                self.notes.add(
-                    "These columns of the events hold no numbers, and were left out: {}.", quoted(name)
+                (self.notes if has_sides else self.warnings).add(
+                    "These columns of the events hold no numbers, and were left out: {}." + advice,
+                    quoted(name),
                 )
-        return self._named(self._timed(batch, zone), one) if len(batch) or batch.unread else batch
+        if not (len(batch) or batch.unread):
+            return batch
+        self._check_times(batch, zone)
+        return self._named(batch, one)
 
     @staticmethod
     def _whole(one: TickInput, zone: str | None, **options: object) -> SourceBatch:
@@ -77,9 +112,8 @@ class GivenEvents:
             return [given]
         return list(dict.fromkeys(one.start.zone for one in self._prices if len(one.start.keys)))
 
-    def _timed(self, batch: SourceBatch, zone: str | None) -> SourceBatch:
-        """Refuses times whose zone cannot be told, and puts a date into that day's candle."""
-        columns = {name: own for name, own in batch.columns.items() if name not in HINTS}
+    def _check_times(self, batch: SourceBatch, zone: str | None) -> None:
+        """Refuses times whose zone cannot be told, and settles whether dates must be moved."""
         layouts = [one.start.layout for one in self._prices if one.start.layout]
         if not (batch.layout and batch.layout.has_local_times):
             is_zoned = batch.layout is not None and batch.layout.stated_zone not in (None, zone)
@@ -88,7 +122,7 @@ class GivenEvents:
                     "The events' times have a zone, but the prices' have none and were read as UTC. "
                     "If they are local times, give --tz."
                 )
-            return replace(batch, columns=columns)
+            return
 
         is_date = ~np.isnan(batch.column("day"))
         is_offset = any(not one.tz and (one.stated_zone or "").startswith("Etc/GMT") for one in layouts)
@@ -102,12 +136,10 @@ class GivenEvents:
             )
         # A state settles it once, since an event that moved on one day and not the next would count twice.
         if self._placer.moves_dates is None and is_date.any() and self._priced:
-            moves = stamps is not None and self._misses_midnight(stamps, zone, is_offset=is_offset)
-            self._placer.moves_dates = moves
+            misses = stamps is not None and (is_offset or bool((to_local(stamps, zone) % DAY).any()))
+            self._placer.moves_ends = misses
+            self._placer.moves_dates = misses and not self._waits_for_close()
         if self._placer.moves_dates and is_date.any():
-            for name in _DATES.keys() & columns.keys():
-                is_moved = ~np.isnan(batch.column(_DATES[name]))
-                columns[name] = np.where(is_moved, columns[name] + DAY - HOUR, columns[name])
             self.notes.add("An event's date was read as late on that day, so that it gets that day's candle.")
         elif stamps is None and len(batch) and is_date.all() and self._prices:
             self.warnings.add(
@@ -116,14 +148,11 @@ class GivenEvents:
             )
         else:
             self.notes.add(f"The events' times state no zone, and were read in the prices': {zone or 'UTC'}.")
-        return replace(batch, columns=columns)
 
-    def _misses_midnight(self, stamps: Times, zone: str | None, *, is_offset: bool) -> bool:
-        """Whether midnight would find the candle of the day before, whose close an event must not get."""
+    def _waits_for_close(self) -> bool:
+        """Whether an event waits for the next stamp, so that one at midnight gets its day's candle."""
         start = self._prices[0].start
-        if start.layout and start.layout.bar_stamp == "close" and not start.has_closes_alone:
-            return False
-        return is_offset or bool((to_local(stamps, zone) % DAY).any())
+        return bool(start.layout and start.layout.bar_stamp == "close" and not start.has_closes_alone)
 
     def _daily_stamps(self, *, only_dates: bool) -> Times | None:
         """The first stamps of the prices, if those are candles of a day or more. A lone one cannot tell."""

@@ -61,7 +61,14 @@ def _of_series(values: "pd.Series[Any]") -> pd.DataFrame:
     if pd.api.types.is_datetime64_any_dtype(values):
         is_own_index = index.nlevels == 1 and pd.Index(values).equals(index)
         return pd.DataFrame(index=values.index) if is_own_index else values.to_frame("end")
-    if is_known(str(values.name), of_events=True):
-        return values.to_frame()
-    is_side = values.dropna().isin([1, -1, 0, "buy", "sell", "long", "short"]).all()
-    return values.to_frame("side" if is_side else "value" if values.name is None else values.name)
+    name = "value" if values.name is None else values.name
+    if str(name).lower() != "side" and (is_known(str(name), of_events=True) or not _are_sides(values)):
+        return values.to_frame(name)
+    # A blank here means no signal. In a table it leaves the side to the primary, which could make it long.
+    if pd.api.types.is_numeric_dtype(values):
+        return values.fillna(0).to_frame("side")
+    return values.astype(object).where(values.notna(), "0").astype(str).to_frame("side")
+
+
+def _are_sides(values: "pd.Series[Any]") -> bool:
+    return bool(values.dropna().isin([1, -1, 0, "buy", "sell", "long", "short"]).all())

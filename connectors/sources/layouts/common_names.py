@@ -125,12 +125,18 @@ def is_known(name: str, *, of_events: bool = False) -> bool:
     return plain(name) in (_KNOWN_OF_EVENTS if of_events else _KNOWN)
 
 
-def holds_numbers(name: str, cells: Sequence[str]) -> bool:
-    """By its first cells, which may all be blank. A row number that pandas saved has no name, and is none."""
+def is_row_number(name: str, names: Sequence[str]) -> bool:
+    """Whether a column is the index that pandas saved. A first column with no name is called "1"."""
+    if name == "1":
+        return names[0] == name and (len(names) < 2 or names[1] != "2")
+    return bool(re.fullmatch(r"Unnamed: \d+|__index_level_\d+__", name))
+
+
+def are_numbers(cells: Sequence[str]) -> bool:
+    """By a column's first cells, which may all be blank."""
     filled = [cell for cell in cells if cell.lower() not in BLANK]
-    is_unnamed = re.fullmatch(r"1|Unnamed: \d+|__index_level_\d+__", name)
     numbers = sum(len(cell) < 50 and bool(_NUMBER.fullmatch(cell)) for cell in filled)
-    return not is_unnamed and (not filled or 2 * numbers > len(filled))
+    return not filled or 2 * numbers > len(filled)
 
 
 def kind_of_table(names: Sequence[str]) -> str:

@@ -10,9 +10,10 @@ from firsttouch.connectors.sources.cells.arrays import BLANK
 from firsttouch.connectors.sources.layouts.common_names import (
     CANDLES,
     adjustments_layout,
+    are_numbers,
     common_layout,
     events_layout,
-    holds_numbers,
+    is_row_number,
     kind_of_table,
     plain,
     possible_labels,
@@ -82,6 +83,9 @@ class TableHead:
         position = self.names.index(name)
         return [row[position].strip() for row in self.rows]
 
+    def holds_numbers(self, name: str) -> bool:
+        return not is_row_number(name, self.names) and are_numbers(self.cells(name))
+
     def has_shape(self, pattern: str) -> bool:
         rows = ["|".join(row).rstrip("|") for row in self.rows]
         fitting = sum(len(row) < 500 and bool(re.fullmatch(pattern, row, re.I)) for row in rows)
@@ -125,9 +129,8 @@ def _recognise_events(head: TableHead, options: EventOptions) -> Layout:
         columns["ts"] = times[0]
     columns.setdefault("ts", columns.get("date", ""))
     rest = [name for name in head.names if name not in columns.values() and name != "kind"]
-    numbers = [
-        name for name in rest if name not in options.text_columns and holds_numbers(name, head.cells(name))
-    ]
+    rest = [name for name in rest if not is_row_number(name, head.names)]
+    numbers = [name for name in rest if name not in options.text_columns and head.holds_numbers(name)]
     columns |= _own_columns(head, options)
     columns |= {OWN + name: name for name in numbers if name not in columns.values()}
     layout = with_options(Layout("", "", columns, kind=EVENT), head, options)
@@ -260,7 +263,7 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
         if layout.kind in (TRADE, CANDLE) and head.has_header and not head.is_message:
             usual = set(map(plain, f"{layout.header},{layout.signature}".split(",")))
             added = (name for name in unused if plain(name) not in usual)
-            numbers = tuple(name for name in added if holds_numbers(name, head.cells(name)))
+            numbers = tuple(name for name in added if head.holds_numbers(name))
     means, values = side_convention(columns.get("side", "")) or (layout.side_means, layout.side_values)
     return replace(
         layout,

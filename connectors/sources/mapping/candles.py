@@ -1,18 +1,21 @@
 """Gives candles the volume and the end that the engine needs, as far as their own table tells."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import NO_TIME
-from firsttouch.connectors.sources.candles.lengths import parse_length
+from firsttouch.connectors.sources.candles.lengths import Length, parse_length
+from firsttouch.connectors.sources.cells.zones import to_local
 from firsttouch.connectors.sources.context import ReadContext
-from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.connectors.sources.layouts.layout import CANDLE_PRICES, Layout
 from firsttouch.connectors.sources.layouts.paths import length_of
-from firsttouch.engine.config.durations import SECOND
+from firsttouch.engine.config.durations import DAY, HOUR, SECOND
 
 _JUST_SHORT = 10**6
+_MOSTLY = 0.9
 
 
 class CandleRows:
@@ -22,6 +25,24 @@ class CandleRows:
         self._context = context
         length = context.options.bar_length or length_of(context.path, layout)
         self._length = parse_length(length) if length else None
+
+    def with_stamp(self, layout: Layout, ts: NDArray[np.int64], symbols: list[str]) -> Layout:
+        """Settles from the first rows whether closes that are only dated must stand for their whole day.
+
+        With a session they must, since midnight lies outside it.
+        """
+        config, zone = self._context.config, layout.stated_zone
+        is_guessed = layout.bar_stamp == "close" and not self._context.options.bar_stamp
+        if not (is_guessed and config and layout.columns.keys().isdisjoint([*CANDLE_PRICES, "end"])):
+            return layout
+        if not any(config.for_symbol(name).session.market for name in symbols):
+            return layout
+        # An offset names no zone, so the one that stands for it can be two hours ahead.
+        midnights = (0, HOUR, 2 * HOUR) if (zone or "").startswith("Etc/GMT") and not layout.tz else (0,)
+        if np.isin(to_local(ts, zone) % DAY, midnights).mean() < _MOSTLY:
+            return layout
+        self._length = Length(DAY)
+        return replace(layout, bar_stamp="open")
 
     def complete(self, columns: dict[str, NDArray[Any]], symbols: list[str], layout: Layout) -> None:
         ts, context = columns["ts"], self._context

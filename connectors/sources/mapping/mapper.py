@@ -162,6 +162,8 @@ class RowMapper:
             if faults.pop(name, None):
                 context.notes.add("Some candles' {} is no number, and was left out.", name.partition("_")[2])
         if self._candles:
+            if inferring and not context.bars_as_trades:
+                layout = self.layout = self._candles.with_stamp(layout, columns["ts"], symbols)
             self._candles.complete(columns, symbols, layout)
         if context.infers:
             columns |= self._hints(cells, symbols, codes)

@@ -115,13 +115,27 @@ def test_times_with_no_zone_are_in_the_prices(tmp_path):
     assert "the prices' have none" in stream.warnings[0]
 
 
+@pytest.mark.parametrize("names", [[0, 1], [1, 2]])
+def test_numbered_columns_are_features_but_a_saved_row_number_is_none(tmp_path, names):
+    events = pd.DataFrame([[0.5, 1.5]] * 2, TIMES, names)
+    assert list(events_of(trades(), events).filter(like="f_").iloc[0]) == [0.5, 1.5]
+    pd.DataFrame({"ts": TIMES}).to_csv(path := tmp_path / "A.csv")
+    assert events_of(trades(), path).filter(like="f_").columns.empty
+
+
+def test_text_that_may_be_the_sides_is_not_left_out_in_silence():
+    closes = daily(30).Close
+    events = pd.DataFrame({"direction": ["short"]}, closes.index[:1])
+    with pytest.warns(UserWarning, match="left out: 'direction'. If one has their sides"):
+        ft.label(closes, events, {"barriers": {"target": 0.001}})
+
+
 STAMPS = ["naive", "zoned", "offsets", "in UTC", "at the open", "closes at 16:00", "at 16:00"]
 
 
-@pytest.mark.parametrize("stamps", STAMPS)
-def test_a_date_lies_in_that_days_candle(tmp_path, stamps):
+def daily_stamped(stamps, tmp_path):
+    """Daily candles across a change of the clocks, and the same prices with such stamps."""
     frame = prices = daily(120, tz=None if stamps == "naive" else "America/New_York")
-    dates = frame.index[[3, 60, 100]].tz_localize(None)
     if stamps == "offsets":
         frame.to_csv(prices := tmp_path / "A.csv")
     elif stamps == "in UTC":
@@ -132,8 +146,38 @@ def test_a_date_lies_in_that_days_candle(tmp_path, stamps):
         prices = frame.Close.set_axis(frame.index + pd.Timedelta("16h"))
     elif stamps == "at 16:00":
         prices = frame.set_axis((frame.index + pd.Timedelta("16h")).rename("close time"))
-    labels = ft.label(prices, dates, {"barriers": {"target": 0.01, "horizon": "3 bars"}})
-    assert list(labels.entry_price) == list(frame.Close.iloc[[3, 60, 100]])
+    return frame, prices
+
+
+@pytest.mark.parametrize("session", [{}, {"hours": "09:30-16:00", "tz": "America/New_York"}])
+@pytest.mark.parametrize("path", ["ticks", "closes"])
+@pytest.mark.parametrize("stamps", STAMPS)
+def test_a_date_means_that_days_candle_as_a_start_and_as_an_end(tmp_path, stamps, path, session):
+    frame, prices = daily_stamped(stamps, tmp_path)
+    mondays, dates = np.array([1, 61, 106]), frame.index.tz_localize(None)
+    config = {"barriers": {"target": 0.5, "horizon": "2d", "path": path}, "session": session}
+    for events, days in ((dates[mondays], 2), (pd.Series(dates[mondays + 3], dates[mondays]), 3)):
+        labels = ft.label(prices, events, config)
+        assert list(labels.entry_price) == list(frame.Close.iloc[mondays])
+        assert list(labels.exit_price) == list(frame.Close.iloc[mondays + days])
+
+
+@pytest.mark.parametrize("stamps", ["naive", "zoned", "offsets"])
+def test_dated_closes_belong_to_their_days_session(tmp_path, stamps):
+    closes = prices = daily(120, tz=None if stamps == "naive" else "America/New_York").Close
+    if stamps == "offsets":
+        closes.to_csv(prices := tmp_path / "A.csv")
+    session = {"hours": "09:30-16:00", "tz": "America/New_York"}
+    config = {"barriers": {"target": 0.5, "horizon": "5d"}, "session": session}
+    labels = ft.label(prices, closes.index[:110].tz_localize(None), config)
+    assert list(labels.entry_price) == list(closes[:110]) and list(labels.exit_price) == list(closes[5:115])
+
+
+@pytest.mark.parametrize("sides", [[np.nan, -1], [None, "short"], pd.array([None, -1], "Int64")])
+@pytest.mark.parametrize("name", [None, "side", "signal"])
+def test_a_blank_in_a_series_of_sides_is_no_signal(sides, name):
+    events = pd.Series(sides, TIMES.sort_values(), name=name)
+    assert list(events_of(trades(), events).primary_side) == [0, -1]
 
 
 def test_events_with_no_symbol_are_refused_beside_several(tmp_path):
