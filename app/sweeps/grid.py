@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firsttouch.engine.config.config import SECTIONS, Config, key_path, parse_value, put
+from firsttouch.engine.config.config import SECTIONS, Config, key_path, parse_value, put, split_assignment
 from firsttouch.engine.errors import ConfigError, FirsttouchError
 
 MOST_COMBINATIONS = 1_000
@@ -52,7 +52,7 @@ def parse_grid(options: Iterable[str]) -> Grid:
     """
     grid: Grid = {}
     for option in options:
-        key, _, text = (part.strip() for part in option.partition("="))
+        key, text = split_assignment(option)
         if not key or not all(values := _between_commas(text)):
             raise ConfigError(f"--grid {option}: expected KEY=A,B, such as barriers.profit_take=1,2")
         if key in grid:

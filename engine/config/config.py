@@ -16,6 +16,7 @@ from firsttouch.engine.config.settings import Group, Section, Session, Settings,
 from firsttouch.engine.errors import ConfigError, SnapshotError, nearest
 
 SECTIONS: dict[str, Any] = {name: field.annotation for name, field in Settings.model_fields.items()}
+_OF_SYMBOL = re.compile(rf"(?s)(\s*symbols\.[^\s{{]+?\.(?:{'|'.join(SECTIONS)})\.[\w.]+\s*)=(.*)")
 
 # A config that was written before these settings existed must still fit its state. Nor may one that leaves
 # out the model or the costs change them.
@@ -157,14 +158,21 @@ def assign(values: Mapping[str, Any], assignments: Iterable[str]) -> dict[str, A
     """Nested config values with each "section.key=value" applied. A value is TOML, or bare text."""
     changed = deepcopy(dict(values))
     for assignment in assignments:
-        key, equals, text = (part.strip() for part in assignment.partition("="))
-        if not equals or not key:
+        key, text = split_assignment(assignment)
+        if "=" not in assignment or not key:
             raise ConfigError(f"--set {assignment}: expected section.key=value, such as bars.kind=volume")
         try:
             put(changed, key, parse_value(text))
         except ConfigError as error:
             raise ConfigError(f"--set {assignment}: {error}") from None
     return changed
+
+
+def split_assignment(assignment: str) -> tuple[str, str]:
+    """The key and the value's text. A symbol in the key may hold an equals sign, as ES=F does."""
+    of_symbol = _OF_SYMBOL.fullmatch(assignment)
+    key, text = of_symbol.groups() if of_symbol else assignment.partition("=")[::2]
+    return key.strip(), text.strip()
 
 
 def parse_value(text: str) -> Any:

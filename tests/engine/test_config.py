@@ -71,3 +71,13 @@ def test_a_timedelta_is_a_duration():
         conflicts(given, ft.Config(barriers={"horizon": "1h"}, bars={"kind": "time", "threshold": "1h"}), [])
         == []
     )
+
+
+def test_a_symbol_in_an_assignment_may_hold_an_equals_sign():
+    config = ft.Config().with_assignments(
+        ["symbols.ES=F.meta.model=file:a.meta.b=c", "symbols.A.bars={kind='tick'}"]
+    )
+    assert (config.for_symbol("ES=F").meta.model, config.for_symbol("A").bars.kind) == (
+        "file:a.meta.b=c",
+        "tick",
+    )

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from firsttouch.connectors.sources.layouts.common_names import is_known
+from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import GivenEvent
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?)?")
@@ -24,6 +25,9 @@ def as_table(events: Any) -> Any:
         events = list(events)
     if isinstance(events, pa.Array | pa.ChunkedArray):
         return pa.table({"ts": events})
+    if isinstance(events, pd.DataFrame):
+        for name in events.select_dtypes("timedelta").columns.intersection(["end", "t1"]):
+            raise InputError(f"events: {name} holds durations; give times, as the event's time plus each")
     if isinstance(events, pd.Series):
         return _of_series(events)
     if type(events).__name__ == "Series":
@@ -58,6 +62,8 @@ def _of_series(values: "pd.Series[Any]") -> pd.DataFrame:
         values = values.rename_axis("ts")
     if pd.api.types.is_bool_dtype(values):
         return pd.DataFrame(index=values.index[values.to_numpy(bool, na_value=False)])
+    if pd.api.types.is_timedelta64_dtype(values) and index.nlevels == 1:
+        return (values + index).to_frame("end")
     if pd.api.types.is_datetime64_any_dtype(values):
         is_own_index = index.nlevels == 1 and pd.Index(values).equals(index)
         return pd.DataFrame(index=values.index) if is_own_index else values.to_frame("end")

@@ -241,3 +241,11 @@ def test_a_symbol_that_is_told_to_find_its_own_events_still_does():
     config = FIXED | {"symbols": {"BBB": {"events": {"kind": "every_bar"}}}}
     signals = ft.replay(prices, config, events=events, from_bars=True).signals
     assert signals.groupby("symbol").size().to_dict() == {"AAA": 1, "BBB": len(daily())}
+
+
+def test_durations_are_horizons_in_a_series_and_are_named_in_a_table():
+    closes = pd.Series(100.0, pd.date_range("2024-01-01", periods=9))
+    horizons = pd.Series(pd.to_timedelta(["2D", "5D"]), closes.index[[0, 1]])
+    assert ft.label(closes, horizons, {"barriers": {"target": 0.01}}).exit_seq.tolist() == [2, 6]
+    with pytest.raises(ft.InputError, match="end holds durations"):
+        ft.label(closes, horizons.to_frame("end"))
