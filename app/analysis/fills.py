@@ -51,6 +51,10 @@ class MeanBet(NamedTuple):
         """With candles, such fills say nothing of the spread."""
         return not (self.kinds.get("print") or self.kinds.get("quotes"))
 
+    def ignores_spread(self, *, of_candles: bool) -> bool:
+        """A candle's high is often at the ask, so with no cost a near profit barrier gains even on noise."""
+        return of_candles and self.all_from_trades and abs(self.cost) < 1e-12
+
     def breakdown(self) -> str:
         """What the prints showed, what was taken, and what is left."""
         slipped = f"the spread took {basis_points(self.slippage)}"

@@ -44,7 +44,8 @@ def _money(own: Study, study: Study) -> str:
     if not len(labels := own.feature_sets[study.feature_set].labels):
         return ""
     bet = MeanBet.of_labels(labels)
-    return f"The mean bet, with the suggested config: {bet.breakdown()} {bet.fills(of_candles=False)}"
+    fills = bet.fills(of_candles=study.of_candles)
+    return f"The mean bet, with the suggested config: {bet.breakdown()} {fills}"
 
 
 def _bars(own: Study, study: Study) -> str:
@@ -127,7 +128,7 @@ def _least_orders(own: Study) -> str:
 
 
 def _fracdiff_effect(own: Study) -> str:
-    saves = own.fracdiff_saves
+    saves = fractional.fracdiff_saves(own.feature_sets)
     if saves is None or not saves.judged:
         return "Your features are kept, as no gain from it could be tested."
     verb = "lowered" if saves.value > 0 else "raised"

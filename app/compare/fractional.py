@@ -2,12 +2,16 @@
 
 import math
 import warnings
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from statsmodels.tsa.stattools import adfuller
 
 from firsttouch.analysis.arrays import Floats, by_symbol
+from firsttouch.analysis.model_scores import CONVINCING_T, log_loss_saved
+from firsttouch.analysis.significance import Estimate
+from firsttouch.analysis.verdict import judge
 from firsttouch.compare.labelling import LabelledTrial
 from firsttouch.compare.trials import TicksInMemory
 from firsttouch.engine.config.config import Config
@@ -85,6 +89,18 @@ def compare_features(
         BOTH: varied(ordered, {"features": {"use": _with_fracdiff(config.features.use)}}, own_lists),
     }
     return {name: LabelledTrial(one, ticks.run(one).labels()) for name, one in configs.items()}
+
+
+def fracdiff_saves(feature_sets: Mapping[str, LabelledTrial]) -> Estimate | None:
+    """The log-loss that adding fracdiff to the user's features saves."""
+    return log_loss_saved(feature_sets[BASELINE].labels, feature_sets[BOTH].labels)
+
+
+def best_features(feature_sets: Mapping[str, LabelledTrial]) -> str:
+    saves = fracdiff_saves(feature_sets)
+    # A better forecast of bets that all lose is no reason to change.
+    helps = saves and saves.t > CONVINCING_T and judge(feature_sets[BOTH].labels).made_money
+    return BOTH if helps else BASELINE
 
 
 def _with_fracdiff(features: tuple[str, ...]) -> list[str]:

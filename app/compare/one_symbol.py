@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from firsttouch.analysis.model_scores import CONVINCING_T, log_loss_saved
-from firsttouch.analysis.verdict import judge
 from firsttouch.compare import bar_kinds, fractional, labelling
 from firsttouch.compare.labelling import LabelledTrial
 from firsttouch.compare.study import Study
@@ -20,8 +18,6 @@ def narrowed(study: Study, code: int) -> Study:
 
     samplings = {sampling: [sampled[code]] for sampling, sampled in study.samplings.items()}
     labellings, feature_sets = own(study.labellings), own(study.feature_sets)
-    saves = log_loss_saved(feature_sets[fractional.BASELINE].labels, feature_sets[fractional.BOTH].labels)
-    earns = judge(feature_sets[fractional.BOTH].labels).made_money
     return replace(
         study,
         symbols=[study.symbols[code]],
@@ -32,6 +28,5 @@ def narrowed(study: Study, code: int) -> Study:
         paths=study.paths[study.paths["symbol"] == code],
         orders=[study.orders[code]],
         feature_sets=feature_sets,
-        fracdiff_saves=saves,
-        feature_set=fractional.BOTH if earns and saves and saves.t > CONVINCING_T else fractional.BASELINE,
+        feature_set=fractional.best_features(feature_sets),
     )

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from firsttouch.analysis.arrays import TableArray
-from firsttouch.analysis.model_scores import CONVINCING_T, log_loss_saved
-from firsttouch.analysis.significance import Estimate
-from firsttouch.analysis.verdict import judge
 from firsttouch.compare import bar_kinds, fractional, labelling
 from firsttouch.compare.bar_kinds import FEWEST_BARS, SampledBars, Sampling
 from firsttouch.compare.fractional import OrderTest
 from firsttouch.compare.labelling import LabelledTrial
-from firsttouch.compare.trials import BARS_ONLY, TicksInMemory
+from firsttouch.compare.trials import BARS_ONLY, TicksInMemory, TrialRows
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import fitted_settings
 from firsttouch.engine.errors import InputError
@@ -27,6 +24,7 @@ class Study:
 
     symbols: list[str]
     ticks: int
+    of_candles: bool
     notes: list[str]
     samplings: dict[Sampling, list[SampledBars]]
     sampling: Sampling | None
@@ -36,7 +34,6 @@ class Study:
     paths: pd.DataFrame
     orders: list[list[OrderTest]]
     feature_sets: dict[str, LabelledTrial]
-    fracdiff_saves: Estimate | None
     feature_set: str
 
     @property
@@ -52,7 +49,8 @@ def study(
     on_stage: Callable[[str], object] = lambda stage: None,
 ) -> Study:
     config = _without_fitted_models(config, ticks)
-    baseline = _baseline_bars(ticks, config)
+    bars_only = ticks.run(varied(config, BARS_ONLY))
+    baseline = _baseline_bars(ticks, config, bars_only)
     config = _with_a_model(config, ticks)
 
     samplings, sampling = {}, None
@@ -75,12 +73,10 @@ def study(
     feature_sets = fractional.compare_features(
         ticks, config, {s: order.d if order else 1.0 for s, order in least}
     )
-    saves = log_loss_saved(feature_sets[fractional.BASELINE].labels, feature_sets[fractional.BOTH].labels)
-    # A better forecast of bets that all lose is no reason to change.
-    earns = judge(feature_sets[fractional.BOTH].labels).made_money
     return Study(
         symbols=ticks.symbols,
         ticks=sum(ticks.counts[symbol] for symbol in ticks.symbols),
+        of_candles=any(status.candles for status in bars_only.engine.status().values()),
         notes=ticks.notes,
         samplings=samplings,
         sampling=sampling,
@@ -89,14 +85,12 @@ def study(
         paths=paths,
         orders=orders,
         feature_sets=feature_sets,
-        fracdiff_saves=saves,
-        feature_set=fractional.BOTH if earns and saves and saves.t > CONVINCING_T else fractional.BASELINE,
+        feature_set=fractional.best_features(feature_sets),
     )
 
 
-def _baseline_bars(ticks: TicksInMemory, config: Config) -> list[TableArray]:
+def _baseline_bars(ticks: TicksInMemory, config: Config, run: TrialRows) -> list[TableArray]:
     """Each symbol's bars under the user's config. Symbols with too few leave the comparison."""
-    run = ticks.run(varied(config, BARS_ONLY))
     if run.engine.outside_session and not any(status.ticks for status in run.engine.status().values()):
         raise InputError(
             "all ticks lay outside the session; check [session], and the input's time zone (--tz)"

@@ -79,12 +79,14 @@ def explain(
             ("Gate open", share(scored["trusted"].sum(), len(scored), ".0%")),
             (AUC, number(verdict.auc.value if verdict.auc else None)),
         ]
-    headline = f"{_money(bet)}\n{headline}"
+    headline = f"{_money(bet, of_candles=of_candles)}\n{headline}"
     return said | {"headline": headline, "reasons": reasons, "details": details, "figures": figures}
 
 
-def _money(bet: MeanBet) -> str:
+def _money(bet: MeanBet, *, of_candles: bool) -> str:
     where = "At the prints" if bet.all_at_prints else "After fills"
+    if bet.ignores_spread(of_candles=of_candles):
+        where = "With no spread paid"
     verb = "lost" if bet.net_ret < 0 else "made"
     return f"{where}, the primary's mean bet {verb} {basis_points(abs(bet.net_ret))}."
 

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from firsttouch.analysis.adjusted import adjusted
 from firsttouch.analysis.arrays import SIGNAL_COLUMNS, by_symbol, table_array
 from firsttouch.analysis.equity import SymbolAccounts
+from firsttouch.analysis.fills import MeanBet
 from firsttouch.analysis.period_returns import PeriodReturns
 from firsttouch.connectors.storage.disk import explain_os_errors
 from firsttouch.connectors.storage.formats import with_nulls
@@ -27,16 +28,21 @@ ROWS_HELD = 2_048
 
 
 class Outcome(NamedTuple):
-    """What is kept of a trial. `labels` counts those that no break ended, and `net_ret` is their mean."""
+    """What is kept of a trial. `labels` counts those that no break ended, and `bet` is their mean."""
 
     labels: int
-    net_ret: float
-    filled_at_prints: int
+    bet: MeanBet | None
+    """None with no labels."""
+    of_candles: bool
     returns: PeriodReturns
     ticks: int
     rejected: int
     symbols: int
     warnings: list[str]
+
+    @property
+    def net_ret(self) -> float:
+        return self.bet.net_ret if self.bet else math.nan
 
 
 @dataclass(frozen=True)
@@ -81,12 +87,12 @@ class RunningMeasurement:
         engine = self._running.engine
         status = engine.status()
         evaluation = Evaluation.total([one.evaluation for one in status.values()])
-        bets = evaluation.primary
+        bets, of_candles = evaluation.primary, {symbol for symbol, one in status.items() if one.candles}
         outcome = Outcome(
             labels=bets.taken,
-            net_ret=bets.net_return / bets.taken if bets.taken else math.nan,
-            filled_at_prints=evaluation.fills.kinds.get("print", 0),
-            returns=self._period_returns({symbol for symbol, one in status.items() if one.candles}),
+            bet=MeanBet.of_report(evaluation.fills.report(bets)) if bets.taken else None,
+            of_candles=bool(of_candles),
+            returns=self._period_returns(of_candles),
             ticks=sum(one.ticks for one in status.values()),
             rejected=sum(sum(one.rejected.values()) for one in status.values()),
             symbols=len(status),

@@ -1,5 +1,6 @@
 """Sets a sweep's rows against each other: the table, the best row, and how much of it is luck."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,5 +79,15 @@ def score(
         deflation=deflate(returns),
         pbo=overfitting_probability(returns),
         warnings=warnings,
-        notes=notes,
+        notes=[*_keys_without_effect(grid, returns), *notes],
     )
+
+
+def _keys_without_effect(grid: Grid, returns: Floats) -> Iterator[str]:
+    """Such as a key of another kind of primary, or one that every symbol overrides."""
+    if not returns.any():
+        return
+    by_value = returns.reshape(len(returns), *map(len, grid.values()))
+    for axis, (key, values) in enumerate(grid.items(), 1):
+        if len(values) > 1 and not np.ptp(by_value, axis=axis).any():
+            yield f"{key} made no difference to any curve. Check that the config uses it."

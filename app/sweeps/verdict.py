@@ -39,15 +39,17 @@ def verdict(scores: Scores) -> Verdict:
         f"{CONVINCING} is convincing."
     )
     details = [found, luck, *_overfitting(scores)]
+    bet, of_candles = scores.outcomes[best].bet, scores.outcomes[best].of_candles
+    if bet:
+        details.append(f"The primary's mean bet there: {bet.breakdown()} {bet.fills(of_candles=of_candles)}")
     if sharpe <= 0:
         return Verdict(f"{subject} lost money.", details, "bad")
     if chance < CONVINCING:
         return Verdict(f"{subject} {'is likely' if chance < 0.5 else 'may well be'} luck.", details)
-    if scores.outcomes[best].filled_at_prints:
-        prints = (
-            "Prints are not prices that a trader could get, and the bounce between them passes for profit."
-        )
-        return Verdict(f"{subject} beats luck, but with fills at the print.", [*details, prints])
+    if bet and bet.kinds.get("print"):
+        return Verdict(f"{subject} beats luck, but with fills at the print.", details)
+    if bet and bet.ignores_spread(of_candles=of_candles):
+        return Verdict(f"{subject} beats luck, but paid no spread.", details)
     caution = "This allows only for the tries in this sweep. Try it on later ticks before you trust it."
     return Verdict(f"{subject} is unlikely to be luck alone.", [*details, caution], "good")
 

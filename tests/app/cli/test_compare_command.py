@@ -4,6 +4,7 @@ import pytest
 import firsttouch as ft
 from firsttouch.replay_data import EXAMPLE_CONFIGS, SAMPLE
 from support.browser import unpacked
+from support.candles import daily
 from support.command_line import firsttouch
 
 QUICK = ("--symbol", "CINDER", "--keep-bars")
@@ -85,3 +86,9 @@ def test_only_an_untouched_suggestion_is_replaced(tmp_path):
         finished = firsttouch("compare", SAMPLE, "--out", tmp_path)
         assert finished.code == 1 and "suggested.toml" in finished.err and not finished.out
         assert suggestion.read_text() == contents
+
+
+@pytest.mark.slow
+def test_candles_are_said_to_show_no_spread(tmp_path):
+    daily(600).to_csv(tmp_path / "A.csv")
+    assert "Candles show no spread" in compared(tmp_path / "A.csv", "--from-bars")

@@ -176,7 +176,8 @@ def test_fracdiff_is_added_where_the_level_of_the_price_tells_unless_that_could_
         fills={"kind": fills},
     )
     found = study(loaded(frame.assign(price=100 + level), config), config, keep_bars=True)
-    assert found.fracdiff_saves.t > 3 and ("fracdiff" in found.suggested.features.use) == added
+    assert fractional.fracdiff_saves(found.feature_sets).t > 3
+    assert ("fracdiff" in found.suggested.features.use) == added
     assert ("not prices that a trader could get" in findings.findings(found)[0]) != added
 
 

@@ -234,4 +234,4 @@ def test_a_run_of_candles_is_described_as_what_it_was(tmp_path):
     index, [view] = unpacked(ft.write_report(ft.replay(candles, config), tmp_path / "report.html"))
     assert {"your own events", "trailing stop", "meta-model pooled in all"} <= set(view["pipeline"])
     assert "Candles show no spread" in view["verdict"]["reasons"][0] and not view["advice"]
-    assert " candles, " in index["subtitle"]
+    assert " candles, " in index["subtitle"] and view["verdict"]["headline"].startswith("With no spread paid")

@@ -4,6 +4,7 @@ import math
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -93,6 +94,21 @@ def test_the_bounce_is_not_passed_off_as_an_edge():
     assert "lost money" in ft.sweep(ticks, TAKES, config).attrs["verdict"]
     at_prints = ft.sweep(ticks, TAKES, config | {"fills": {"kind": "print"}})
     assert "but with fills at the print" in at_prints.attrs["verdict"]
+
+
+def test_candles_of_noise_are_not_passed_off_as_an_edge():
+    prices = bouncing_walk(0, 100_000).set_index("ts").price
+    candles = prices.groupby(np.arange(len(prices)) // 20).ohlc()
+    candles.index = pd.date_range("2024-01-01", periods=len(candles), freq="1min", tz="UTC")
+    config = LONG | {"events": {"kind": "every_bar"}, "barriers": {"stop_loss": 5}}
+    table = ft.sweep(candles, {"barriers.profit_take": [0.1, 1]}, config, from_bars=True, symbol="A")
+    assert table.deflated_sharpe[0] > 0.95
+    assert "but paid no spread" in table.attrs["verdict"] and "meta.cost_bps" in table.attrs["verdict"]
+
+
+def test_a_key_that_changes_nothing_is_named():
+    table = ft.sweep(bouncing_walk(0, 20_000), TAKES | {"primary.fast": [3, 4]}, LONG)
+    assert [note.split()[0] for note in table.attrs["notes"] if "no difference" in note] == ["primary.fast"]
 
 
 def test_a_row_with_no_bets_is_no_try():
