@@ -31,7 +31,7 @@ def render(scores: Scores) -> bytes:
         "table": text.ranked_table(scores),
         "flags": [one.flags for one in scores.combinations],
         "equity": {
-            "title": f"The {scores.curve}'s equity after each period of {scores.period}",
+            "title": f"The {scores.measured}'s equity after each period of {scores.period}",
             "x": kept + 1,
             "times": scores.starts[kept] // MILLISECOND,
             "rows": np.cumsum(scores.returns, axis=0)[kept].T.round(6),

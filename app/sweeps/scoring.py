@@ -35,6 +35,11 @@ class Scores:
     notes: list[str]
 
     @property
+    def measured(self) -> str:
+        """Whose curve it is, by the name that the report uses."""
+        return "meta-model" if self.curve == "model" else "primary"
+
+    @property
     def best(self) -> int | None:
         """The highest Sharpe ratio, among the rows with enough periods to be judged if there are any."""
         judged = np.where(np.isnan(self.deflation.chances), np.nan, self.sharpes)

@@ -27,7 +27,7 @@ def verdict(scores: Scores) -> Verdict:
     sharpe, chance, rows = scores.sharpes[best], scores.deflation.chances[best], len(scores.outcomes)
     subject = f"The best of {rows:,} settings" if rows > 1 else "The only setting"
     found = (
-        f"It is {scores.combinations[best].name}. The {scores.curve}'s Sharpe ratio there is "
+        f"It is {scores.combinations[best].name}. The {scores.measured}'s Sharpe ratio there is "
         f"{number(sharpe, '+.3f')} per {scores.period}, over {plural(len(scores.returns), 'period')}."
     )
     if math.isnan(chance):
@@ -64,7 +64,8 @@ def _overfitting(scores: Scores) -> list[str]:
         return []
     return [
         f"The probability of backtest overfitting is {scores.pbo:.0%}: that often, the best setting on half "
-        "of the periods is below the median on the rest. Picking at random gives 50%."
+        "of the periods is below the median on the rest. Picking at random gives 50%. A low one means that "
+        "the ranking holds up, which is no sign of profit."
     ]
 
 
@@ -73,7 +74,7 @@ def _why_flat(scores: Scores) -> str:
         return "None gave a label. The summary of a replay says which stage passed nothing on."
     if scores.curve == "model" and not scores.returns.any():
         return (
-            "The model stayed out under all of them. To rank its proposals, set meta.gate = false. "
+            "The meta-model stayed out under all of them. To rank its proposals, set meta.gate = false. "
             'To rank the primary, set curve to "primary".'
         )
     return f"The run has only {plural(len(scores.returns), 'period')} of {scores.period}, or no position."

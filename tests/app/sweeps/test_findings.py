@@ -120,7 +120,7 @@ def test_a_row_with_no_bets_is_no_try():
 
 @pytest.mark.parametrize(
     ("ticks", "grid", "words"),
-    [(10, TAKES, "None gave a label"), (20_000, {"meta.cost_bps": [5, 9]}, "The model stayed out")],
+    [(10, TAKES, "None gave a label"), (20_000, {"meta.cost_bps": [5, 9]}, "The meta-model stayed out")],
 )
 def test_where_nothing_was_held_it_says_why(ticks, grid, words, tmp_path):
     table = ft.sweep(bouncing_walk(0, ticks), grid, out=tmp_path)
