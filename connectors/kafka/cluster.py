@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 
 from firsttouch.connectors.kafka.brokers import Brokers
@@ -50,6 +50,19 @@ class AdminClient(AIOKafkaAdminClient):  # type: ignore[misc]
     async def send(self, request: Any) -> Any:
         return await self._send_request(request)
 
+    async def stop(self) -> None:
+        await self.close()
+
+
+class _RequestClient(AIOKafkaClient):  # type: ignore[misc]
+    """aiokafka's client for single requests, which starts and stops as its others do."""
+
+    async def start(self) -> None:
+        await self.bootstrap()
+
+    async def stop(self) -> None:
+        await self.close()
+
 
 class Cluster:
     """The brokers' addresses and the security settings. It makes Kafka clients that use them."""
@@ -71,6 +84,9 @@ class Cluster:
 
     def admin(self) -> AbstractAsyncContextManager[AdminClient]:
         return self._client(AdminClient, {})
+
+    def requests(self) -> AbstractAsyncContextManager[AIOKafkaClient]:
+        return self._client(_RequestClient, {})
 
     def producer(self, **options: Any) -> AbstractAsyncContextManager[AIOKafkaProducer]:
         return self._client(AIOKafkaProducer, {"enable_idempotence": True} | options)
@@ -95,7 +111,7 @@ class Cluster:
                 await client.start()
             yield client
         finally:
-            await close(client.close if kind is AdminClient else client.stop)
+            await close(client.stop)
 
     async def check(self) -> None:
         """Raises with the cause if no broker lets us in. Waits if one has only just failed."""

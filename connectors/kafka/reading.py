@@ -1,16 +1,19 @@
 """Reads the committed messages of one partition, from a known offset."""
 
 import asyncio
+import logging
 from bisect import bisect_left
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from operator import attrgetter
+from time import monotonic
 from typing import TYPE_CHECKING
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
 
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS, Cluster
-from firsttouch.connectors.kafka.fetching import Fetched, fetch
+from firsttouch.connectors.kafka.fetching import Fetched, PartitionLeader
 from firsttouch.connectors.kafka.poll_size import PollSizer
 from firsttouch.connectors.kafka.record_batches import KafkaRecord, Unpacked
 
@@ -19,8 +22,11 @@ if TYPE_CHECKING:
 
 KafkaRecords = list[KafkaRecord]
 
+log = logging.getLogger("firsttouch")
+
 _POLL_BYTES = 4 * 2**20
 """A poll unpacks no further batch once it has this many plain bytes."""
+_LONG_TRANSACTION_SECONDS = 3
 
 _offset_of = attrgetter("offset")
 
@@ -28,15 +34,13 @@ _offset_of = attrgetter("offset")
 class PartitionReader:
     """Reads one partition, and knows its position in it."""
 
-    def __init__(
-        self, consumer: AIOKafkaConsumer, where: TopicPartition, registry: "SchemaRegistry | None"
-    ) -> None:
-        self.where = where
+    def __init__(self, leader: PartitionLeader, registry: "SchemaRegistry | None") -> None:
+        self.where = leader.where
         self.position = 0
         """The next offset to read. It passes transaction markers and aborted messages too."""
         self.end: int | None = None
         """The partition's end as of the last fetch."""
-        self._consumer = consumer
+        self._leader = leader
         self._registry = registry
         self._committed_end = 0
         self._fetching: asyncio.Task[Fetched] | None = None
@@ -47,9 +51,7 @@ class PartitionReader:
     async def bounds(self) -> tuple[int, int]:
         """The first offset that retention has kept, and the offset at which committed messages end."""
         async with asyncio.timeout(DEADLINE_SECONDS):
-            start = await self._consumer.beginning_offsets([self.where])
-            end = await self._consumer.end_offsets([self.where])
-        return start[self.where], end[self.where]
+            return await self._leader.start(), await self._leader.end()
 
     @property
     def has_more(self) -> bool:
@@ -57,10 +59,11 @@ class PartitionReader:
         return self._committed_end > self.position
 
     def seek(self, offset: int) -> None:
-        self.stop_fetching()
+        self.close()
         self.position, self._fetched, self._unpacked = offset, iter(()), Unpacked([], offset, 0)
 
-    def stop_fetching(self) -> None:
+    def close(self) -> None:
+        """Ends the fetch that is under way. A later poll begins another."""
         if self._fetching:
             self._fetching.cancel()
             self._fetching = None
@@ -96,7 +99,7 @@ class PartitionReader:
         return self._take(limit) or []
 
     def _fetch(self, offset: int) -> asyncio.Task[Fetched]:
-        return asyncio.create_task(fetch(self._consumer._client, self.where, offset))
+        return asyncio.create_task(self._leader.fetch(offset))
 
     def _take(self, limit: int | None) -> KafkaRecords | None:
         """The next records of the last fetch, or None if nothing of it is left."""
@@ -116,7 +119,7 @@ class PartitionReader:
             if size >= _POLL_BYTES or len(taken) == limit:
                 return taken
             if (unpacked := next(self._fetched, None)) is None:
-                return taken if size else None
+                return taken if taken or size else None
             self._unpacked, size = unpacked, size + unpacked.size
 
     async def read(
@@ -124,24 +127,34 @@ class PartitionReader:
     ) -> AsyncIterator[KafkaRecords]:
         """The messages in [start, end). A poll may be empty before the end, so the position decides."""
         self.seek(start)
-        while self.position < end:
+        moved_at, said = monotonic(), False
+        while (before := self.position) < end:
             records = await self.poll(0.02, poll_sizer.messages if poll_sizer else None)
             if self.position > end:
                 records = [record for record in records if record.offset < end]
             if records:
                 yield records
+            if self.position > before:
+                moved_at = monotonic()
+            elif self.end is not None and not self.has_more:
+                waited, name = monotonic() - moved_at, "partition {1} of topic {0}".format(*self.where)
+                if self.position >= self.end and waited > DEADLINE_SECONDS:
+                    raise KafkaError(f"{name} ends at offset {self.end}, though it had reached {end}")
+                if self.position < self.end and waited > _LONG_TRANSACTION_SECONDS and not said:
+                    log.info("waiting for a producer's open transaction in %s", name)
+                    said = True
             await asyncio.sleep(0)
-        self.stop_fetching()
+        self.close()
 
 
 @asynccontextmanager
-async def open_partition(cluster: Cluster, topic: str, partition: int) -> AsyncIterator[PartitionReader]:
-    async with cluster.consumer() as consumer:
-        reader = PartitionReader(consumer, TopicPartition(topic, partition), cluster.registry)
-        try:
+async def open_partition(
+    cluster: Cluster, topic: str, partition: int, *, read_committed: bool = True
+) -> AsyncIterator[PartitionReader]:
+    async with cluster.requests() as client:
+        leader = PartitionLeader(client, TopicPartition(topic, partition), read_committed)
+        with closing(PartitionReader(leader, cluster.registry)) as reader:
             yield reader
-        finally:
-            reader.stop_fetching()
 
 
 async def written_ends(cluster: Cluster, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, int]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from aiokafka.errors import CorruptRecordException
+from aiokafka.errors import CorruptRecordException, UnsupportedCodecError
 from aiokafka.record.default_records import DefaultRecordBatch
 from aiokafka.record.memory_records import MemoryRecords
 
@@ -30,6 +30,10 @@ _START = struct.Struct(">qi4xb")
 _HEADER = struct.Struct(">q13xhiqqq6xi")
 _BYTES_BEFORE_LENGTH_COUNTS = 12
 _ATTRIBUTES_AT = 21
+_OLD_ATTRIBUTES_AT = 17
+_OLD_KEY_AT = (18, 26)
+"""In formats 0 and 1."""
+_NO_TIMESTAMP = -1
 _CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 7, 8, 16, 32
 
 
@@ -105,11 +109,11 @@ def committed_records(batches: Iterable[bytes], aborted: Iterable[tuple[int, int
     upcoming = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting: set[int] = set()
     for batch in batches:
-        parsed = MemoryRecords(batch).next_batch()
-        if not parsed.validate_crc():
-            raise CorruptRecordException("a record batch has a wrong checksum")
-        if _START.unpack_from(batch)[2] < 2:
-            yield Unpacked(list(parsed), offset_after(batch), len(batch))
+        offset, _, message_format = _START.unpack_from(batch)
+        if not MemoryRecords(batch).next_batch().validate_crc():
+            raise CorruptRecordException(f"the record batch at offset {offset} has a wrong checksum")
+        if message_format < 2:
+            yield _old_records(batch, offset, message_format)
             continue
         header = _BatchHeader._make(_HEADER.unpack_from(batch))
         while upcoming and upcoming[-1][1] <= header.offset:
@@ -120,6 +124,29 @@ def committed_records(batches: Iterable[bytes], aborted: Iterable[tuple[int, int
             yield from _records(batch, header)
             continue
         yield Unpacked([], header.next_offset, len(batch))
+
+
+def _old_records(batch: bytes, last_offset: int, message_format: int) -> Unpacked:
+    """Before Kafka 0.11, a compressed batch was the value of one message. It is read or rejected whole."""
+    size, found = 0, list[KafkaRecord]()
+    try:
+        key_at = _OLD_KEY_AT[message_format]
+        value_at = key_at + 4 + max(0, struct.unpack_from(">i", batch, key_at)[0]) + 4
+        codec = batch[_OLD_ATTRIBUTES_AT] & _CODEC
+        for chunk in chunks(codec, memoryview(batch)[value_at:]):
+            if (size := size + len(chunk)) > _LARGEST_RECORD:
+                detail = f"a batch in Kafka's format {message_format} may have {MAX_MESSAGE_BYTES:,} bytes"
+                reject = Reject("too_large", detail=detail)
+                found.append(ParsedRecord(last_offset, _NO_TIMESTAMP, reject=reject))
+                break
+        else:
+            for one in MemoryRecords(batch).next_batch():
+                timestamp = _NO_TIMESTAMP if one.timestamp is None else one.timestamp
+                found.append(ParsedRecord(one.offset, timestamp, one.key, one.value))
+    except (*UNREADABLE, CorruptRecordException, UnsupportedCodecError) as error:
+        reject = Reject("unreadable_message", detail=f"the batch that ends here is damaged: {error}")
+        found = [ParsedRecord(last_offset, _NO_TIMESTAMP, reject=reject)]
+    return Unpacked(found, last_offset + 1, len(batch) + size)
 
 
 def _records(batch: bytes, header: _BatchHeader) -> Iterator[Unpacked]:

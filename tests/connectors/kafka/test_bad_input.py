@@ -1,14 +1,17 @@
 """Input that must neither stop a worker nor fill its memory."""
 
 import asyncio
+import random
 import re
 import signal
 from pathlib import Path
 
+import pytest
 from aiokafka import AIOKafkaProducer
 
-from firsttouch.connectors.kafka import tasks
+from firsttouch.connectors.kafka import reading, tasks
 from firsttouch.connectors.kafka.cluster import Cluster
+from firsttouch.connectors.kafka.errors import LiveError
 from firsttouch.connectors.kafka.reading import open_partition
 from firsttouch.connectors.storage.output import read_table
 from support.live import BUSY, as_messages, tape
@@ -70,6 +73,26 @@ def test_tombstones_alone_set_off_no_alarm_and_junk_does(app):
     app.broker.produce(app.topic, [b"junk"] * 30, partition=1)
     assert re.findall(r"partition (\d): NEARLY ALL", app.run().err) == ["1"]
     assert len(app.rows("rejects")) == 60
+
+
+async def values_in(app, start, end):
+    async with open_partition(Cluster(app.broker.address), app.topic, 0) as reader:
+        return [record.value async for records in reader.read(start, end) for record in records]
+
+
+def test_batches_that_are_larger_than_a_fetch_or_cut_by_its_end_are_read(app):
+    values = [random.Random(0).randbytes(size) for size in (MB, 3 * MB // 2, 5 * MB, 9)]
+    app.broker.create_topic(app.topic, 1, {"max.message.bytes": str(8 * MB)})
+    produce_raw(app.broker, app.topic, [raw_batch([value]) for value in values])
+    assert tasks.run(values_in(app, 0, 4)) == values
+
+
+def test_a_read_does_not_wait_for_ever_for_offsets_that_a_partition_has_lost(app, monkeypatch):
+    monkeypatch.setattr(reading, "DEADLINE_SECONDS", 2)
+    app.broker.create_topic(app.topic)
+    app.broker.produce(app.topic, [b"a", b"b"])
+    with pytest.raises(LiveError, match="ends at offset 2, though it had reached 5"):
+        tasks.run(values_in(app, 0, 5))
 
 
 def test_any_range_of_offsets_holds_what_a_committed_consumer_reads(app):

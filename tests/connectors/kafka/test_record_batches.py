@@ -2,14 +2,17 @@
 
 import random
 import tracemalloc
+from types import SimpleNamespace
 
 import cramjam
 import pytest
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.legacy_records import LegacyRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.record.util import calc_crc32c
 
 from firsttouch.connectors.kafka import decompression
+from firsttouch.connectors.kafka.reading import PartitionReader
 from firsttouch.connectors.kafka.record_batches import committed_records, whole_batches
 from support.raw_batches import CODECS, raw_batch
 
@@ -89,8 +92,50 @@ def test_a_fetch_may_end_inside_a_batch():
     assert all(whole_batches(first + second[:cut]) == [first] for cut in range(len(second)))
 
 
-def test_messages_in_the_format_before_kafka_0_11_are_read():
-    builder = LegacyRecordBatchBuilder(magic=1, compression_type=0, batch_size=1000)
-    for offset in range(2):
-        builder.append(offset, 0, None, b"old")
-    assert outcomes(unpacked(*whole_batches(bytes(builder.build())))) == [(0, b"old"), (1, b"old")]
+def old_batches(values, message_format, compression):
+    builder = LegacyRecordBatchBuilder(message_format, CODECS[compression][0], 2**30)
+    for offset, value in enumerate(values):
+        builder.append(offset, 7, b"key", value)
+    data = bytes(builder.build())
+    # A broker gives a compressed batch the offset of its last message.
+    return whole_batches(data if compression == "none" else (len(values) - 1).to_bytes(8) + data[8:])
+
+
+OLD_FORMATS = [(0, "none"), (0, "gzip"), (1, "none"), (1, "gzip"), (1, "snappy"), (1, "lz4")]
+
+
+@pytest.mark.parametrize(("message_format", "compression"), OLD_FORMATS)
+def test_messages_in_the_formats_before_kafka_0_11_are_read(message_format, compression):
+    records = unpacked(*old_batches([b"a", None, b"c"], message_format, compression))
+    assert outcomes(records) == [(0, b"a"), (1, None), (2, b"c")]
+    assert {(r.key, r.timestamp) for r in records} == {(b"key", 7 if message_format else -1)}
+
+
+@pytest.mark.parametrize("compression", ["gzip", "snappy", "lz4"])
+def test_a_huge_batch_in_an_old_format_is_a_reject_and_is_never_held_whole(compression):
+    batches = old_batches([b"small", bytes(24 * 2**20)], 1, compression)
+    tracemalloc.start()
+    records = unpacked(*batches)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert outcomes(records) == [(1, "too_large")] and peak < 10 * 2**20
+
+
+def test_offsets_that_compaction_removed_are_passed_over():
+    def counting(batch, records):
+        """The header still names the last offset that the batch once had."""
+        checked = batch[21:23] + (9).to_bytes(4) + batch[27:57] + records.to_bytes(4) + batch[61:]
+        return batch[:17] + calc_crc32c(checked).to_bytes(4) + checked
+
+    batches = [counting(raw_batch([b"kept"]), 1), counting(raw_batch([], offset=20), 0)]
+    pieces = list(committed_records(batches, []))
+    assert [(outcomes(piece.records), piece.next_offset) for piece in pieces] == [
+        ([(0, b"kept")], 10),
+        ([], 30),
+    ]
+
+
+def test_a_reader_keeps_the_reject_of_a_fetch_that_has_nothing_readable():
+    reader = PartitionReader(SimpleNamespace(where=None), None)
+    reader._fetched = committed_records([raw_batch([b"a", b"b"], "zstd", change=lambda data: data[:9])], [])
+    assert outcomes(reader._take(None)) == [(0, "unreadable_message")] and reader.position == 2
