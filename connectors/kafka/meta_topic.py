@@ -5,12 +5,13 @@ the same first claim on a symbol.
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import NoReturn
 
 from firsttouch.connectors.kafka.cluster import Cluster
-from firsttouch.connectors.kafka.errors import TRANSIENT
+from firsttouch.connectors.kafka.errors import TRANSIENT, describe, raise_if_denied
 from firsttouch.connectors.kafka.reading import PartitionReader, open_partition
 from firsttouch.connectors.kafka.records import (
     AppDefinition,
@@ -27,6 +28,8 @@ from firsttouch.engine.config.changes import conflicts, meta_changes
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.models.fitted import FittedModel
+
+log = logging.getLogger("firsttouch")
 
 _FOLLOW_SECONDS = 1.0
 
@@ -51,17 +54,26 @@ class MetaTopic:
         self._next_offset = 0
 
     async def refresh(self) -> None:
-        async with open_partition(self._cluster, self._topic, 0) as log:
-            await self._read(log, *await log.bounds())
+        async with open_partition(self._cluster, self._topic, 0) as meta:
+            await self._read(meta, *await meta.bounds())
 
     async def follow(self) -> NoReturn:
         """Keeps reading, so that new settings reach a worker that has no cause to write."""
+        failing = False
         while True:
-            with suppress(*TRANSIENT):
-                async with self._cluster.attempt(), open_partition(self._cluster, self._topic, 0) as log:
+            try:
+                async with self._cluster.attempt(), open_partition(self._cluster, self._topic, 0) as meta:
                     while True:
-                        await self._read(log, *await log.bounds())
+                        await self._read(meta, *await meta.bounds())
+                        failing = False
                         await asyncio.sleep(_FOLLOW_SECONDS)
+            except TRANSIENT as error:
+                raise_if_denied(error)
+                if not failing:
+                    log.warning(
+                        "cannot read %s for new settings (%s); trying again", self._topic, describe(error)
+                    )
+                failing = True
             await asyncio.sleep(_FOLLOW_SECONDS)
 
     async def append(self, record: StateRecord) -> None:
@@ -75,15 +87,15 @@ class MetaTopic:
             limit = (await batch_limits(admin, [self._topic]))[self._topic]
         async with (
             self._cluster.producer(max_batch_size=MAX_BATCH_BYTES) as producer,
-            open_partition(self._cluster, self._topic, 0) as log,
+            open_partition(self._cluster, self._topic, 0) as meta,
         ):
-            start, _ = await log.bounds()
+            start, _ = await meta.bounds()
 
             async def append(records: Iterable[StateRecord]) -> None:
                 records = self._with_models(records)
                 messages = [(None, value) for record in records for value in encode_record(record, limit)]
                 written = await send(producer, self._topic, 0, messages, limit)
-                await self._read(log, start, written.stop)
+                await self._read(meta, start, written.stop)
 
             yield append
 
@@ -96,8 +108,8 @@ class MetaTopic:
                 yield from (ModelFile(model.data) for model in new.values())
             yield record
 
-    async def _read(self, log: PartitionReader, start: int, end: int) -> None:
-        async for messages in log.read(max(start, self._next_offset), end):
+    async def _read(self, meta: PartitionReader, start: int, end: int) -> None:
+        async for messages in meta.read(max(start, self._next_offset), end):
             for message in messages:
                 # Another task may be reading too.
                 if message.offset >= self._next_offset:

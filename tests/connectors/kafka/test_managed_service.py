@@ -69,7 +69,7 @@ def app(service, tmp_path, monkeypatch):
         yield fresh
 
 
-def log_in(app, user, rights):
+def log_in(app, user, rights, permission=AclPermissionType.ALLOW):
     """Grants the rights, and has the app's commands connect as that user."""
     bindings = [
         AclBinding(
@@ -79,7 +79,7 @@ def log_in(app, user, rights):
             f"User:{user}",
             "*",
             AclOperation[right.upper()],
-            AclPermissionType.ALLOW,
+            permission,
         )
         for kind, name, right in rights
     ]
@@ -108,6 +108,15 @@ def test_a_missing_right_is_named_as_such(app, missing):
     log_in(app, "worker", [right for right in WORKER if right != missing])
     message = app.refusal()
     assert "denied access" in message or "no right to see it" in message
+
+
+def test_a_worker_that_may_no_longer_read_its_settings_says_so(app):
+    app.publish(TICKS)
+    log_in(app, "worker", WORKER)
+    worker = app.start(*BUSY)
+    wait_until(lambda: worker.metric("firsttouch_rows_total", table="bars"), "bars")
+    log_in(app, "worker", [("topic", "APP.meta", "read")], AclPermissionType.DENY)
+    assert worker.wait() == 1 and "denied access" in worker.output and f"{app.name}.meta" in worker.output
 
 
 def test_without_the_right_to_trim_the_state_a_worker_warns_and_goes_on(app):
