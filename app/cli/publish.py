@@ -163,8 +163,3 @@ def _not_sent_again(done: "Published", topic: str) -> Iterator[str]:
             f"Older than what retention has kept, and so taken as sent: {old.total():,} rows, "
             f"of {', '.join(symbols)}{more}. --again sends them too."
         )
-    if emptied := done.partitions_used.intersection(done.emptied):
-        yield (
-            f"Retention had deleted all ticks of partition {', '.join(map(str, sorted(emptied)))}, "
-            "so there was no telling whether these were sent there before."
-        )

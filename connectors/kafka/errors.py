@@ -45,7 +45,7 @@ def describe(error: BaseException) -> str:
     if type(error) is errors.KafkaError and error.__cause__:
         return describe(error.__cause__)
     if isinstance(error, errors.ProducerFenced):
-        return "another worker took the partition, or the transaction timed out"
+        return "another process took over, or the transaction timed out"
     name, text = type(error).__name__, str(error)
     return text if name in text else f"{name}: {text}".removesuffix(": ")
 

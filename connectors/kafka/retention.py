@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import by_symbol
 from firsttouch.engine.operators.gaps import FAR_AHEAD
-from firsttouch.engine.ticks import TickBatch
+from firsttouch.engine.ticks import NO_SYMBOL, TickBatch
 
 _STAMPS = 15
 """A time is the median of this many stamps, so that a wrong one does not decide it."""
 _NEVER = np.iinfo(np.int64).min
+_ALWAYS = np.iinfo(np.int64).max
 
 
 class DeletedTicks:
@@ -25,21 +26,22 @@ class DeletedTicks:
         self._partition_of = partition_of
         self._first_of_partition: dict[int, list[int]] = {}
         self._first_of_symbol: dict[str, list[int]] = {}
+        self._kept_symbols: set[str] = set()
+        self._kept_since: dict[int, int] = {}
+        """When each partition's first kept message was written."""
         self._latest = _NEVER
         self._input_was_sent = False
         self._caught_up: set[str] = set()
         """The symbols whose input has come to the kept rows. An old row after that is only late."""
 
-    @property
-    def emptied(self) -> list[int]:
-        """The partitions that have lost all their ticks."""
-        return sorted(number for number, stamps in self._first_of_partition.items() if not stamps)
-
     def note_deletion(self, partition: int) -> None:
         self._first_of_partition.setdefault(partition, [])
 
-    def note_kept(self, partition: int, batch: TickBatch) -> None:
-        """Call it with each partition's rows in order."""
+    def note_kept(self, partition: int, batch: TickBatch, written_ms: int) -> None:
+        """Call it with each partition's rows in order, and Kafka's timestamp of their first message."""
+        self._kept_symbols.update(batch.symbols)
+        if written_ms > 0:
+            self._kept_since.setdefault(partition, min(written_ms * 10**6, _ALWAYS))
         last = batch.ts[-_STAMPS:].tolist()
         self._latest = max(self._latest, *(ts for ts in last if ts <= median_low(last) + FAR_AHEAD))
         if (first := self._first_of_partition.get(partition)) is None:
@@ -61,6 +63,22 @@ class DeletedTicks:
                 are_old[rows[are_kept[rows].argmax() :]] = False
                 self._caught_up.add(batch.symbols[code])
         return are_old & is_new
+
+    def symbol_in_doubt(self, batch: TickBatch) -> str | None:
+        """One whose rows may all have been sent and deleted, with no kept row to tell by.
+
+        Call it with the input's first batch, after `among`.
+        """
+        if self._input_was_sent or not self._kept_symbols.isdisjoint(set(batch.symbols) - {NO_SYMBOL}):
+            return None
+        for code, rows in by_symbol(batch, np.ones(len(batch), np.bool_)):
+            symbol = batch.symbols[code]
+            partition = self._partition_of(symbol)
+            # A tick cannot have been sent before it happened.
+            is_early = batch.ts[rows].min() < self._kept_since.get(partition, _ALWAYS)
+            if is_early and symbol != NO_SYMBOL and partition in self._first_of_partition:
+                return symbol
+        return None
 
     def _are_old(self, batch: TickBatch) -> NDArray[np.bool_]:
         until = np.array(list(map(self._deleted_until, batch.symbols)), np.int64)

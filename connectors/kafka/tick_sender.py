@@ -7,7 +7,7 @@ into the topic since the last known commit shows whether it went through.
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sized
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from time import monotonic
@@ -19,7 +19,9 @@ from numpy.typing import NDArray
 from firsttouch.connectors.kafka import tasks
 from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS, Cluster
 from firsttouch.connectors.kafka.errors import TRANSIENT, LiveError, describe, raise_if_denied
+from firsttouch.connectors.kafka.other_producers import OtherProducers
 from firsttouch.connectors.kafka.reading import written_ends
+from firsttouch.connectors.kafka.retention import DeletedTicks
 from firsttouch.connectors.kafka.routing import Router, TickFormat
 from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, send
 from firsttouch.connectors.kafka.topic_ticks import Mask, TopicTicks
@@ -64,8 +66,6 @@ class SendCounts:
     already_there: int = 0
     taken_as_deleted: Counter[str] = field(default_factory=Counter)
     """By symbol, the rows that were not sent because they are older than what retention has kept."""
-    emptied: list[int] = field(default_factory=list)
-    """The partitions in which retention left nothing to compare with."""
 
 
 class TickSender:
@@ -77,10 +77,15 @@ class TickSender:
         self._topic = options.topic
         self._counts = counts
         self._there = TopicTicks(cluster, options.topic, router)
+        self._deleted = DeletedTicks(router.partition_of)
+        self._others = OtherProducers(cluster, options.topic)
+        self._again = options.again
         self._next_offsets = None if options.again else dict.fromkeys(range(router.partitions), 0)
         """For each partition, the offset after all that has been compared or that we have committed."""
         self._last_commit: dict[int, int] = {}
         """Where the rows of the last commit that was asked for end."""
+        self._marked: set[int] = set()
+        """The partitions in which our own commit marker lies past the next offset."""
         self._jobs = asyncio.Queue[tuple[_Job, asyncio.Future[None]]]()
         self._serving: asyncio.Task[None] | None = None
         self._has_begun = False
@@ -110,14 +115,21 @@ class TickSender:
 
     async def _compare(self, batch: TickBatch, is_new: Mask) -> None:
         counts, before = self._counts, int(is_new.sum())
+        is_first = len(batch) > 0 and not self._has_begun
         try:
             await self._there.match(batch, is_new)
-            if len(batch) and not self._has_begun:
+            if is_first:
                 await self._keep_rows_at_the_seam(batch, is_new)
                 self._has_begun = True
         finally:
             counts.already_there += before - int(is_new.sum())
-        are_old = self._there.deleted.among(batch, is_new)
+        are_old = self._deleted.among(batch, is_new)
+        if is_first and (symbol := self._deleted.symbol_in_doubt(batch)):
+            raise LiveError(
+                f"retention has deleted messages of {self._topic} and kept none of {symbol}, so there is no "
+                "telling whether these ticks were sent before. If they were, a worker could count the last "
+                "of them twice. If they are new to the topic or to its workers, pass --again"
+            )
         codes, numbers = np.unique(batch.symbol_codes()[are_old], return_counts=True)
         counts.taken_as_deleted.update(
             {batch.symbols[c]: int(n) for c, n in zip(codes, numbers, strict=True)}
@@ -133,6 +145,12 @@ class TickSender:
         count = int((batch.ts != batch.ts[0]).argmax())
         opening = batch.take(np.arange(count))
         if count and is_new[count] and not is_new[:count].all() and await self._there.has_unmatched(opening):
+            log.info(
+                "the input begins within a timestamp that %s has, so %d rows that equal the topic's are "
+                "taken for other trades",
+                self._topic,
+                count - is_new[:count].sum(),
+            )
             await self._there.use_up(opening)
             is_new[:count], self.opening_rows = True, count + 1
 
@@ -147,18 +165,31 @@ class TickSender:
             written = await asyncio.gather(
                 *(send(producer, self._topic, number, values, limit) for number, values in routed.items())
             )
+            ends = {number: offsets.stop for number, offsets in zip(routed, written, strict=True)}
+            await self._others.check(producer, batch, self._shared_offsets(routed, ends))
         except asyncio.CancelledError:
             await tasks.close(producer.abort_transaction)
             raise
-        self._last_commit = {number: offsets.stop for number, offsets in zip(routed, written, strict=True)}
+        self._last_commit = ends
         async with asyncio.timeout(DEADLINE_SECONDS):
             await producer.commit_transaction()
         assert self._next_offsets is not None
         self._next_offsets |= self._last_commit
+        self._marked.update(routed)
         self._counts.partitions_used.update(routed)
         self._counts.messages += sum(map(len, routed.values()))
         for kind, count in zip(ROW_KINDS, np.bincount(batch.column("kind")).tolist(), strict=False):
             self._counts.rows[kind.name] += count
+
+    def _shared_offsets(self, routed: Mapping[int, Sized], ends: Mapping[int, int]) -> dict[int, range]:
+        """The offsets up to `ends`, in the partitions that have gained more than our own messages."""
+        assert self._next_offsets is not None
+        gained = {number: range(self._next_offsets[number], end) for number, end in ends.items()}
+        return {
+            number: offsets
+            for number, offsets in gained.items()
+            if len(offsets) > len(routed[number]) + (number in self._marked)
+        }
 
     async def settle(self) -> None:
         """Waits until readers can see the last commit, which is a moment after Kafka has confirmed it."""
@@ -227,10 +258,12 @@ class TickSender:
             self._next_offsets = ends
         if (count := sum(ends.values()) - sum(self._next_offsets.values())) > _MANY_OFFSETS:
             log.info("reading up to %s messages of %s, to send no tick twice", f"{count:,}", self._topic)
-        await self._there.read(self._next_offsets, ends)
+        self._marked.clear()
+        # What retention deletes while we run is no sign that the rows still to come were sent.
+        deleted = None if self._again or self._has_begun else self._deleted
+        await self._there.read(self._next_offsets, ends, deleted)
         if self._there.has_unread_avro:
             log.warning("%s seems to hold Avro, which is compared only with --schema-registry", self._topic)
-        self._counts.emptied = self._there.deleted.emptied
 
 
 @asynccontextmanager

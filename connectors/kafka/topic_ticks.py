@@ -99,7 +99,6 @@ class TopicTicks:
     """The rows in chosen offsets of a topic. A call that Kafka's errors cut short can be made again."""
 
     def __init__(self, cluster: Cluster, topic: str, router: Router) -> None:
-        self.deleted = DeletedTicks(router.partition_of)
         self._own_columns = own_columns(router.config)
         self.has_unread_avro = False
         self._cluster = cluster
@@ -107,14 +106,16 @@ class TopicTicks:
         self._stretches: list[_Stretch] = []
         self._loaded: dict[_Stretch, RowKeys] = {}
 
-    async def read(self, next_offsets: dict[int, int], ends: dict[int, int]) -> None:
+    async def read(
+        self, next_offsets: dict[int, int], ends: dict[int, int], deleted: DeletedTicks | None
+    ) -> None:
         """Takes in each partition from its next offset to its end, and moves the next offset along."""
         for partition, end in ends.items():
             if next_offsets[partition] >= end:
                 continue
             async with open_partition(self._cluster, self._topic, partition) as reader:
-                if (start := (await reader.bounds())[0]) > next_offsets[partition]:
-                    self.deleted.note_deletion(partition)
+                if (start := (await reader.bounds())[0]) > next_offsets[partition] and deleted:
+                    deleted.note_deletion(partition)
                 async for records in reader.read(max(start, next_offsets[partition]), end):
                     if not self._cluster.registry and any(map(_is_avro, records)):
                         self.has_unread_avro = True
@@ -123,7 +124,8 @@ class TopicTicks:
                         symbols = np.array(list(map(_text_hash, batch.symbols)), np.uint64)
                         times = int(batch.ts.min()), int(batch.ts.max())
                         self._stretches.append(_Stretch(partition, offsets, symbols, *times))
-                        self.deleted.note_kept(partition, batch)
+                        if deleted:
+                            deleted.note_kept(partition, batch, records[0].timestamp)
                     next_offsets[partition] = offsets.stop
             next_offsets[partition] = end
 

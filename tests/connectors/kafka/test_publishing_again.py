@@ -1,6 +1,7 @@
 """`publish` goes on from what is in the topic. The topic is read with none of our own code."""
 
 import signal
+import time
 from collections import defaultdict
 
 import msgpack
@@ -13,6 +14,7 @@ from aiokafka.errors import RequestTimedOutError
 
 from firsttouch.connectors.kafka import topic_ticks
 from firsttouch.connectors.kafka.routing import partition_of
+from support.command_line import firsttouch
 from support.live import START, App, as_messages, tape
 from support.workers import Process, wait_until
 
@@ -50,7 +52,7 @@ def trades_in(app):
 
 
 def start(app, ticks, *options):
-    path = app.folder / "ticks.parquet"
+    path = app.folder / f"ticks-{len(ticks)}.parquet"
     if not path.exists():
         ticks.to_parquet(path)
     log = app.folder / f"publish-{len(app.processes)}.log"
@@ -152,14 +154,71 @@ def test_what_retention_deleted_is_not_sent_again(app):
     said = app.publish(ticks).out
     assert "Sent 1,000 ticks" in said and "taken as sent: 1,003 rows" in said
     assert trades_in(app) == rows_of(ticks[1003:])
-    assert "Sent 100 ticks" in app.publish(coarse(100, symbols=["NEW"])).out
 
 
-def test_it_says_when_retention_has_left_nothing_to_compare_with(app):
-    app.publish(tape(100), "--format", "msgpack")
-    delete_before(app, {0: -1})
-    said = app.publish(tape(100)).out
-    assert "Sent 100 ticks" in said and "deleted all ticks of partition 0" in said
+def refusal(app, ticks, *options):
+    ticks.to_parquet(path := app.folder / "refused.parquet")
+    finished = firsttouch("publish", path, *app.connection, "--topic", app.topic, *options)
+    assert finished.code == 1 and "Traceback" not in finished.err, finished.err
+    return finished.err
+
+
+@pytest.mark.parametrize("kept", [0, 50])
+def test_ticks_that_retention_may_have_deleted_whole_are_sent_only_when_told_to(app, kept):
+    ticks, others = tape(100, ["AAA"]), tape(50, ["BBB"])
+    for part in (ticks, others):
+        app.publish(part, "--format", "msgpack")
+    delete_before(app, {0: 101 if kept else -1})
+    assert "kept none of AAA" in refusal(app, ticks)
+    assert trades_in(app) == rows_of(others[:kept])
+    assert "Sent 100 ticks" in app.publish(ticks, "--again").out
+
+
+def test_a_new_symbol_is_sent_after_retention_if_its_ticks_cannot_have_been_there(app):
+    ticks = tape(400, ["AAA"])
+    app.publish(ticks[:200], "--format", "msgpack")
+    delete_before(app, {0: 100})
+    listed = ticks[200:].assign(symbol=["AAA", "LISTED"] * 100)
+    assert "Sent 200 ticks" in app.publish(listed).out
+    recent = tape(10, ["RECENT"]).assign(ts=time.time_ns() + np.arange(10))
+    assert "Sent 10 ticks" in app.publish(recent).out
+
+
+@pytest.mark.parametrize("other", ["overlaps", "aborts", "has another symbol"])
+def test_no_tick_is_sent_that_another_producer_sends_at_the_same_time(app, monkeypatch, other):
+    ticks = tape(30, ["AAA"]).assign(ts=START + np.arange(30) * SECOND)
+    theirs = tape(1, ["BBB"]) if other == "has another symbol" else ticks[25:26]
+    begin, calls = AIOKafkaProducer.begin_transaction, []
+
+    async def after_the_other(producer):
+        calls.append(None)
+        if len(calls) == 2:
+            async with AIOKafkaProducer(
+                bootstrap_servers=app.broker.address, transactional_id=app.name
+            ) as one:
+                await begin(one)
+                await one.send_and_wait(app.topic, *as_messages(theirs))
+                await (one.abort_transaction() if other == "aborts" else one.commit_transaction())
+        await begin(producer)
+
+    monkeypatch.setattr(AIOKafkaProducer, "begin_transaction", after_the_other)
+    monkeypatch.setattr("firsttouch.connectors.kafka.publish._SLICE_TICKS", 10)
+    if other == "overlaps":
+        assert "another producer is sending trade rows of AAA" in refusal(app, ticks)
+        assert trades_in(app) == rows_of(ticks[:10], theirs)
+    app.publish(ticks)
+    expected = rows_of(ticks, theirs) if other == "has another symbol" else rows_of(ticks)
+    assert {name: sorted(rows) for name, rows in trades_in(app).items()} == expected
+
+
+def test_two_inputs_that_overlap_are_sent_once_when_run_at_once(app):
+    ticks = tape(3000, ["AAA", "DDD"]).assign(ts=START + np.arange(3000) * SECOND)
+    app.broker.create_topic(app.topic, 2)
+    wait_for_progress(app, first := start(app, ticks, "--speed", 300))
+    second = start(app, ticks[1:], "--speed", 300)
+    codes = first.wait(), second.wait()
+    assert 0 in codes and "Traceback" not in first.output + second.output
+    assert {name: sorted(rows) for name, rows in trades_in(app).items()} == rows_of(ticks)
 
 
 @pytest.mark.parametrize("committed", [True, False])
