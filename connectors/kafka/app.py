@@ -154,8 +154,6 @@ async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest, warm: 
             )
         existing = [request.topic, *(name for name in topics.settings() if name in counts)]
         await check_settings(admin, topics, existing)
-        if not request.replicas:
-            await warn_of_few_replicas(admin, existing)
         if topics.meta not in counts:
             _first_settings(request, warm, {})  # Fail on bad settings before a topic is created.
             await create_topic(admin, topics.meta, 1, request.replicas, topics.settings()[topics.meta])
@@ -183,6 +181,8 @@ async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest, warm: 
         # Where a setting was not allowed, the broker's default holds.
         if created := [name for name in topics.settings() if name not in counts]:
             await check_settings(admin, topics, created)
+        if not request.replicas:
+            await warn_of_few_replicas(admin, existing)
     await _store_settings(app, request)
     return app
 

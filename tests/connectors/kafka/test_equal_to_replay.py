@@ -23,7 +23,7 @@ def test_the_real_equities_on_three_partitions_and_two_workers_export_as_their_r
         lambda: sorted(w.metric("firsttouch_streaming") or 0 for w in workers) == [1, 2], "a shared load"
     )
     # Kafka's hash happens to put SPY, BAC and IBM on one partition of three. This gives each its own.
-    feed = Feed(app, pd.read_parquet(equities))
+    feed = Feed(app, pd.read_parquet(equities), faults_to_come=0)
     feed.finishing = True
     feed.run()
     wait_until(lambda: sum(w.metric("firsttouch_ticks_total") for w in workers) == 2_587_475, "all ticks")

@@ -101,7 +101,7 @@ def test_topics_wait_for_a_broker_that_has_never_started(kafka_installed, tmp_pa
             worker = app.start("--wait", "3min", "--until-end")
             worker.wait_for(r"waiting: cannot create topic \S+ with 3 replicas")
             late.start()
-            assert worker.wait() == 0 and f"fewer than 3 replicas in {app.topic}," in worker.output
+            assert worker.wait() == 0 and worker.output.count(f" replicas in {app.topic}, so one") == 1
             assert_three_replicas(brokers, [name for name in brokers.topics() if name.startswith(app.name)])
     finally:
         for node in brokers.nodes:

@@ -113,7 +113,8 @@ def test_a_missing_right_is_named_as_such(app, missing):
 def test_a_worker_that_may_no_longer_read_its_settings_says_so(app):
     app.publish(TICKS)
     log_in(app, "worker", WORKER)
-    worker = app.start(*BUSY)
+    (password := app.folder / "password").write_text("made-up")
+    worker = app.start(*BUSY, "--sasl-password-file", password)
     wait_until(lambda: worker.metric("firsttouch_rows_total", table="bars"), "bars")
     log_in(app, "worker", [("topic", "APP.meta", "read")], AclPermissionType.DENY)
     assert worker.wait() == 1 and "denied access" in worker.output and f"{app.name}.meta" in worker.output
