@@ -88,7 +88,7 @@ class Brokers:
                 probe.cancel()
         listed = [problems[address] for address in dict.fromkeys(self._listed)]
         kind = Refused if any(isinstance(problem, Refused) for problem in listed) else Unreachable
-        raise kind("\n".join(map(str, listed)))
+        raise kind("\n".join(map(describe, listed)))
 
     async def wait_until_all_answer(self) -> None:
         """Gives the cluster time to drop a broker that has only just failed, so that no client picks it."""
@@ -215,7 +215,9 @@ class Brokers:
             user = self._security.options["sasl_plain_username"]
             return Refused(f"{address} refused the login of {user!r}: wrong user name or password")
         if logged_in:
-            return Unreachable(f"the broker at {address} is starting or stopping")
+            # A broker that wants a login closes the connection at the same point.
+            other = "" if "sasl_mechanism" in self._security.options else ", or wants a login (--sasl)"
+            return Unreachable(f"the broker at {address} is starting or stopping{other}")
         return Refused(
             f"{address} closed the connection ({describe(error)}). Check that it is Kafka, and whether "
             "it wants --tls, a client certificate (--tls-cert) or a login (--sasl)"

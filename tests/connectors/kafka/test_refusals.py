@@ -1,5 +1,7 @@
 """Each refusal names its cause and a way out, and the way out works."""
 
+import re
+
 import pandas as pd
 import pytest
 from aiokafka import TopicPartition
@@ -203,7 +205,8 @@ def test_a_recovery_that_computes_other_rows_stops_unless_the_drift_is_accepted(
 
     assert "never runs code by itself" in app.refusal()
     assert "never runs code by itself" in app.command("export", "--out", tmp_path / "out").err
-    assert "offsets 0 to 4 gave other rows than were committed" in app.refusal(*own)
+    # The last commit may or may not have passed the publisher's commit marker.
+    assert re.search("offsets 0 to [45] gave other rows than were committed", app.refusal(*own))
     app.publish(ticks[2000:])
     app.run(*own, "--accept-drift")
     signals = read_table(app.export(*own), "signals").to_pandas()

@@ -95,6 +95,7 @@ def test_all_commands_work_with_a_login_or_a_certificate_and_no_secret_is_kept(
 def refusal(*options):
     finished = firsttouch("run", *options)
     assert finished.code == 1 and "made-up" not in finished.err
+    assert "Unreachable" not in finished.err and "Refused" not in finished.err
     return finished.err
 
 
