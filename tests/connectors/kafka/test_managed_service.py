@@ -116,7 +116,7 @@ def test_a_worker_that_may_no_longer_read_its_settings_says_so(app):
     (password := app.folder / "password").write_text("made-up")
     worker = app.start(*BUSY, "--sasl-password-file", password)
     wait_until(lambda: worker.metric("firsttouch_rows_total", table="bars"), "bars")
-    log_in(app, "worker", [("topic", "APP.meta", "read")], AclPermissionType.DENY)
+    log_in(app, "worker", [("topic", "APP.meta", "describe")], AclPermissionType.DENY)
     assert worker.wait() == 1 and "denied access" in worker.output and f"{app.name}.meta" in worker.output
 
 
