@@ -86,11 +86,15 @@ def test_a_million_bars_give_a_light_figure_that_keeps_the_extremes(result):
 
 
 @pytest.mark.slow
-def test_a_browser_shows_a_symbol_as_text(result):
-    page = result._repr_html_() + result.plot().to_html(full_html=False)
+def test_a_browser_shows_a_symbol_as_text(result, tmp_path):
+    page = '<meta charset="utf-8">' + result._repr_html_() + result.plot().to_html(full_html=False)
+    (path := tmp_path / "cell.html").write_text(page)
     with chromium() as browser:
-        tab, errors = browser.new_page(), []
-        tab.on("pageerror", lambda error: errors.append(error))
-        tab.set_content(page)
-        assert tab.text_content(".gtitle").startswith(f"{MARKUP}: ")
-        assert tab.text_content("pre") == result.summary() and not tab.query_selector("img") and not errors
+        tab = browser.new_page()
+        tab.open(path.as_uri())
+        title, summary, images = tab.run("""() => {
+            const text = selector => document.querySelector(selector).textContent;
+            return [text(".gtitle"), text("pre"), document.images.length];
+        }""")
+        assert title.startswith(f"{MARKUP}: ") and summary == result.summary()
+        assert not images and not tab.problems
