@@ -161,7 +161,7 @@ def test_a_setting_that_changes_the_reading_gets_a_reading_of_its_own(grid):
     ticks.loc[50::50, "ts"] -= pd.Timedelta("1s")
     kept = {}
     table = assert_rows_equal_replays(ticks, grid, config, of="model", curve="model", keep_labels=kept)
-    assert not kept[0].score.equals(kept[1].score) and "read 2 times" in table.attrs["notes"][0]
+    assert not kept[0].score.equals(kept[1].score) and "read 2 times" in " ".join(table.attrs["notes"])
     with pytest.raises(ft.InputError, match="can be read only once"):
         ft.sweep(pa.Table.from_pandas(ticks).to_reader(), grid, config)
 
