@@ -7,8 +7,8 @@ import numpy as np
 from live_setup import Walks
 from measuring import print_table
 
-from firsttouch.connectors.kafka.pipeline import Pipeline
-from firsttouch.connectors.kafka.records import AppSettings
+from firsttouch.connectors.kafka.apps.records import AppSettings
+from firsttouch.connectors.kafka.processing.pipeline import Pipeline
 from firsttouch.connectors.wire.single import encode_ticks
 from firsttouch.engine.config.config import Config
 from support.live import START

@@ -14,9 +14,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from firsttouch.connectors.kafka import tasks
-from firsttouch.connectors.kafka.cluster import Cluster
-from firsttouch.connectors.kafka.sending import MAX_BATCH_BYTES, send
+from firsttouch.connectors.kafka.client import tasks
+from firsttouch.connectors.kafka.client.cluster import Cluster
+from firsttouch.connectors.kafka.client.sending import MAX_BATCH_BYTES, send
 from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks

@@ -14,13 +14,13 @@ from live_latency import caught_up
 from live_setup import live_app, steady_ticks
 from measuring import print_table
 
-from firsttouch.connectors.kafka import tasks
-from firsttouch.connectors.kafka.app import find_app
-from firsttouch.connectors.kafka.cluster import Cluster
-from firsttouch.connectors.kafka.reading import open_partition
-from firsttouch.connectors.kafka.recovery import recover
-from firsttouch.connectors.kafka.state_topic import read_stored
-from firsttouch.connectors.kafka.topics import AppTopics
+from firsttouch.connectors.kafka.apps.app import find_app
+from firsttouch.connectors.kafka.apps.state_topic import read_stored
+from firsttouch.connectors.kafka.apps.topics import AppTopics
+from firsttouch.connectors.kafka.client import tasks
+from firsttouch.connectors.kafka.client.cluster import Cluster
+from firsttouch.connectors.kafka.client.reading import open_partition
+from firsttouch.connectors.kafka.workers.recovery import recover
 from support.live import BUSY, App
 
 SAMPLES = 10

@@ -19,9 +19,9 @@ from aiokafka.errors import KafkaError
 from live_setup import Walks, live_app
 from measuring import print_table
 
-from firsttouch.connectors.kafka import tasks
-from firsttouch.connectors.kafka.cluster import Cluster
-from firsttouch.connectors.kafka.publish import Published, PublishOptions, publish
+from firsttouch.connectors.kafka.client import tasks
+from firsttouch.connectors.kafka.client.cluster import Cluster
+from firsttouch.connectors.kafka.publishing.publish import Published, PublishOptions, publish
 from firsttouch.engine.config.config import Config
 from support.live import START, App
 

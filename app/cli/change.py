@@ -16,9 +16,9 @@ def change(
     Each partition changes at one input offset, which its worker logs.
     """
     from firsttouch.connectors.config_file import load_config
-    from firsttouch.connectors.kafka import tasks
-    from firsttouch.connectors.kafka.app import change_app
-    from firsttouch.connectors.kafka.topics import AppTopics
+    from firsttouch.connectors.kafka.apps.app import change_app
+    from firsttouch.connectors.kafka.apps.topics import AppTopics
+    from firsttouch.connectors.kafka.client import tasks
 
     config = load_config(config_file) if config_file else None
     is_changed = tasks.run(change_app(cluster, AppTopics(app), config, assignments or ()))

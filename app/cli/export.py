@@ -27,10 +27,10 @@ def export(
     The app's stored config is used. Give yours only if it names code of your own, to allow running that.
     """
     from firsttouch.connectors.config_file import load_config
-    from firsttouch.connectors.kafka import tasks
-    from firsttouch.connectors.kafka.app import find_app
+    from firsttouch.connectors.kafka.apps.app import find_app
+    from firsttouch.connectors.kafka.apps.topics import AppTopics
+    from firsttouch.connectors.kafka.client import tasks
     from firsttouch.connectors.kafka.export import export
-    from firsttouch.connectors.kafka.topics import AppTopics
     from firsttouch.connectors.storage.formats import FORMATS
     from firsttouch.engine.config.config import Config
     from firsttouch.summary import summarise

@@ -79,8 +79,8 @@ def feed(
     from firsttouch.connectors.feed.feed import Feed, FeedOptions
     from firsttouch.connectors.feed.recording import open_recording
     from firsttouch.connectors.feed.topic import open_topic
-    from firsttouch.connectors.kafka import tasks
-    from firsttouch.connectors.kafka.tick_sender import SendOptions
+    from firsttouch.connectors.kafka.client import tasks
+    from firsttouch.connectors.kafka.publishing.tick_sender import SendOptions
 
     config = load_config(config_file, assignments)
     options = FeedOptions(symbols, heartbeat=beat, max_fill=reach, quotes=not no_quotes)

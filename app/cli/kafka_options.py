@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from firsttouch.connectors.kafka.schema_registry import SchemaRegistry
+    from firsttouch.connectors.kafka.registry.schema_registry import SchemaRegistry
 
 AppName = Annotated[
     str,
@@ -69,7 +69,7 @@ def with_cluster(command: Callable[..., None]) -> Callable[..., None]:
     def wrapper(**arguments: Any) -> None:
         import logging
 
-        from firsttouch.connectors.kafka.cluster import Cluster
+        from firsttouch.connectors.kafka.client.cluster import Cluster
 
         # aiokafka logs each retry as an error, and at DEBUG the bytes of a login.
         logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
@@ -99,7 +99,7 @@ def _schema_registry(
     from importlib.util import find_spec
 
     from firsttouch.connectors.kafka.errors import LiveError
-    from firsttouch.connectors.kafka.registry_client import RegistryClient
+    from firsttouch.connectors.kafka.registry.registry_client import RegistryClient
 
     if not url:
         raise LiveError("a schema registry's login or authority needs --schema-registry")
@@ -108,7 +108,7 @@ def _schema_registry(
     )
     if not find_spec("fastavro"):
         raise LiveError("--schema-registry needs fastavro: pip install 'firsttouch[avro]'")
-    from firsttouch.connectors.kafka.schema_registry import SchemaRegistry
+    from firsttouch.connectors.kafka.registry.schema_registry import SchemaRegistry
 
     return SchemaRegistry(client)
 

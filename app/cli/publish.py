@@ -22,7 +22,7 @@ from firsttouch.engine.errors import ConfigError
 from firsttouch.terminal import printable
 
 if TYPE_CHECKING:
-    from firsttouch.connectors.kafka.publish import Published
+    from firsttouch.connectors.kafka.publishing.publish import Published
 
 _SYMBOLS_SHOWN = 5
 _ONLY_QUOTES = (
@@ -75,8 +75,8 @@ def publish(
     of the ticks are sent.
     """
     from firsttouch.connectors.config_file import load_config
-    from firsttouch.connectors.kafka import tasks
-    from firsttouch.connectors.kafka.publish import Published, PublishOptions, publish
+    from firsttouch.connectors.kafka.client import tasks
+    from firsttouch.connectors.kafka.publishing.publish import Published, PublishOptions, publish
     from firsttouch.connectors.sources import ReadOptions, open_ticks
     from firsttouch.replay_data import SAMPLE
 

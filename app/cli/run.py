@@ -70,13 +70,13 @@ def run(
     out stay as the app has them.
     """
     from firsttouch.connectors.config_file import load_config
-    from firsttouch.connectors.kafka import tasks
-    from firsttouch.connectors.kafka.app import AppRequest, open_app
+    from firsttouch.connectors.kafka.apps.app import AppRequest, open_app
+    from firsttouch.connectors.kafka.apps.topics import AppTopics
+    from firsttouch.connectors.kafka.client import tasks
     from firsttouch.connectors.kafka.errors import LiveError
-    from firsttouch.connectors.kafka.metrics import serve_metrics
-    from firsttouch.connectors.kafka.options import WorkerOptions
-    from firsttouch.connectors.kafka.topics import AppTopics
-    from firsttouch.connectors.kafka.worker import Worker
+    from firsttouch.connectors.kafka.monitoring.metrics import serve_metrics
+    from firsttouch.connectors.kafka.workers.options import WorkerOptions
+    from firsttouch.connectors.kafka.workers.worker import Worker
 
     _log_as_a_service(verbose=verbose)
     request = AppRequest(

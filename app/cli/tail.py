@@ -47,10 +47,10 @@ def tail(
     ] = None,
 ) -> None:
     """Print a live table's rows as they are committed."""
-    from firsttouch.connectors.kafka import tasks
-    from firsttouch.connectors.kafka.app import find_app
+    from firsttouch.connectors.kafka.apps.app import find_app
+    from firsttouch.connectors.kafka.apps.topics import AppTopics
+    from firsttouch.connectors.kafka.client import tasks
     from firsttouch.connectors.kafka.tail import tail
-    from firsttouch.connectors.kafka.topics import AppTopics
 
     table = choice("TABLE", table.removeprefix(f"{app}."), tuple(_COLUMNS))
     columns = _COLUMNS[table].split()

@@ -9,7 +9,7 @@ from typing import Any
 
 from firsttouch.connectors.feed.conventions import conventions_of
 from firsttouch.connectors.feed.rows import FeedError
-from firsttouch.connectors.kafka import tasks
+from firsttouch.connectors.kafka.client import tasks
 from firsttouch.engine.errors import nearest
 
 try:

@@ -19,7 +19,7 @@ from firsttouch.connectors.feed.quotes import Quotes
 from firsttouch.connectors.feed.rows import FeedError, Gap, Row, Sink, iso_time
 from firsttouch.connectors.feed.symbol_feed import SymbolFeed
 from firsttouch.connectors.feed.websocket import Backoff, Connection
-from firsttouch.connectors.kafka import tasks
+from firsttouch.connectors.kafka.client import tasks
 
 log = logging.getLogger("firsttouch")
 

@@ -10,11 +10,16 @@ from aiokafka import TopicPartition
 
 from firsttouch.connectors.feed.instrument import Instrument
 from firsttouch.connectors.feed.rows import FeedError, Gap, Row
-from firsttouch.connectors.kafka.cluster import Cluster
-from firsttouch.connectors.kafka.reading import open_partition, written_ends
-from firsttouch.connectors.kafka.routing import partition_of
-from firsttouch.connectors.kafka.tick_sender import SendCounts, SendOptions, TickSender, open_sender
-from firsttouch.connectors.kafka.topic_ticks import decoded_ticks
+from firsttouch.connectors.kafka.client.cluster import Cluster
+from firsttouch.connectors.kafka.client.reading import open_partition, written_ends
+from firsttouch.connectors.kafka.publishing.routing import partition_of
+from firsttouch.connectors.kafka.publishing.tick_sender import (
+    SendCounts,
+    SendOptions,
+    TickSender,
+    open_sender,
+)
+from firsttouch.connectors.kafka.publishing.topic_ticks import decoded_ticks
 from firsttouch.connectors.sources.batches import are_trades
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.ticks import COLUMNS, ROW_KINDS, TickBatch

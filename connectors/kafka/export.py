@@ -16,19 +16,19 @@ from typing import Any
 import pyarrow as pa
 from aiokafka.errors import OffsetOutOfRangeError
 
-from firsttouch.connectors.kafka.app import LiveApp
-from firsttouch.connectors.kafka.cluster import DEADLINE_SECONDS
-from firsttouch.connectors.kafka.deleted_topics import deleted_topic, emptied_tables
+from firsttouch.connectors.kafka.apps.app import LiveApp
+from firsttouch.connectors.kafka.apps.deleted_topics import deleted_topic, emptied_tables
+from firsttouch.connectors.kafka.apps.own_code import stored_config
+from firsttouch.connectors.kafka.apps.records import Progress
+from firsttouch.connectors.kafka.apps.state_topic import StoredPartition, read_stored
+from firsttouch.connectors.kafka.apps.topics import partition_counts, require_topics
+from firsttouch.connectors.kafka.client.cluster import DEADLINE_SECONDS
+from firsttouch.connectors.kafka.client.reading import open_partition
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.own_code import stored_config
-from firsttouch.connectors.kafka.pipeline import Pipeline
-from firsttouch.connectors.kafka.reading import open_partition
-from firsttouch.connectors.kafka.records import Progress
-from firsttouch.connectors.kafka.recovery import check_same_topic, recover
-from firsttouch.connectors.kafka.sent_ahead import drift_warning
-from firsttouch.connectors.kafka.state_topic import StoredPartition, read_stored
+from firsttouch.connectors.kafka.processing.pipeline import Pipeline
+from firsttouch.connectors.kafka.processing.sent_ahead import drift_warning
 from firsttouch.connectors.kafka.tail import row_of
-from firsttouch.connectors.kafka.topics import partition_counts, require_topics
+from firsttouch.connectors.kafka.workers.recovery import check_same_topic, recover
 from firsttouch.connectors.storage.older_tables import with_later_columns
 from firsttouch.connectors.storage.output import OutputWriter
 from firsttouch.connectors.storage.run_counts import describe_symbols

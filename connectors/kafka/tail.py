@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from aiokafka import TopicPartition
 
-from firsttouch.connectors.kafka.app import LiveApp
-from firsttouch.connectors.kafka.reading import KafkaRecords, PartitionReader, open_partition
-from firsttouch.connectors.kafka.record_batches import KafkaRecord
-from firsttouch.connectors.kafka.topics import partition_counts, require_topics
+from firsttouch.connectors.kafka.apps.app import LiveApp
+from firsttouch.connectors.kafka.apps.topics import partition_counts, require_topics
+from firsttouch.connectors.kafka.client.reading import KafkaRecords, PartitionReader, open_partition
+from firsttouch.connectors.kafka.client.record_batches import KafkaRecord
 from firsttouch.connectors.storage.older_tables import with_later_columns
 from firsttouch.connectors.wire.rows import decode_row, rows_to_table
 from firsttouch.engine.config.config import Config

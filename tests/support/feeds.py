@@ -12,7 +12,7 @@ import pandas as pd
 from firsttouch.connectors.feed.exchange import Exchange
 from firsttouch.connectors.feed.feed import Feed, FeedOptions
 from firsttouch.connectors.feed.recording import GAPS, open_recording
-from firsttouch.connectors.kafka import tasks
+from firsttouch.connectors.kafka.client import tasks
 from support.exchange import START, Trade
 from support.workers import wait_until
 

@@ -6,6 +6,6 @@ from firsttouch.connectors.sources.messages import compile_readers
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.engine import Engine
 
-import_module("firsttouch.connectors.kafka.metrics")
+import_module("firsttouch.connectors.kafka.monitoring.metrics")
 Engine(Config())
 compile_readers()

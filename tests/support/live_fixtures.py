@@ -9,9 +9,8 @@ from types import SimpleNamespace
 
 import msgpack
 
-from firsttouch.connectors.kafka import records
-from firsttouch.connectors.kafka.pipeline import Pipeline
-from firsttouch.connectors.kafka.records import (
+from firsttouch.connectors.kafka.apps import records
+from firsttouch.connectors.kafka.apps.records import (
     AppDefinition,
     AppSettings,
     Claim,
@@ -20,6 +19,7 @@ from firsttouch.connectors.kafka.records import (
     WarmState,
     encode_record,
 )
+from firsttouch.connectors.kafka.processing.pipeline import Pipeline
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.wire.encodings import SCHEMA_VERSION
 from firsttouch.connectors.wire.frames import encode_frame

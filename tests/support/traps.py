@@ -12,8 +12,8 @@ from pathlib import Path
 
 from aiokafka import AIOKafkaProducer
 
-from firsttouch.connectors.kafka import partition
-from firsttouch.connectors.kafka.committer import Committer
+from firsttouch.connectors.kafka.workers import partition
+from firsttouch.connectors.kafka.workers.committer import Committer
 
 TRAPS = Path(os.environ["TRAPS"])
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from aiokafka.partitioner import DefaultPartitioner
 
-from firsttouch.connectors.kafka.pacing import scheduled
+from firsttouch.connectors.kafka.publishing.pacing import scheduled
 from firsttouch.connectors.sources import table_to_batch
 from support.command_line import firsttouch
 from support.live import BUSY, START, assert_same_results, succeeded, tape

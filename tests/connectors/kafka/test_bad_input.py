@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from aiokafka import AIOKafkaProducer
 
-from firsttouch.connectors.kafka import reading, tasks
-from firsttouch.connectors.kafka.cluster import Cluster
+from firsttouch.connectors.kafka.client import reading, tasks
+from firsttouch.connectors.kafka.client.cluster import Cluster
+from firsttouch.connectors.kafka.client.reading import open_partition
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.reading import open_partition
 from firsttouch.connectors.storage.output import read_table
 from support.live import BUSY, as_messages, tape
 from support.raw_batches import CODECS, produce_raw, raw_batch

@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression
 
 import firsttouch as ft
 from firsttouch.connectors.config_file import load_config
-from firsttouch.connectors.kafka.meta_topic import MetaTopic
-from firsttouch.connectors.kafka.records import Claim
+from firsttouch.connectors.kafka.apps.meta_topic import MetaTopic
+from firsttouch.connectors.kafka.apps.records import Claim
 from firsttouch.connectors.storage.folder import read_run, read_table
 from firsttouch.connectors.storage.formats import with_nulls
 from firsttouch.engine.step import Step

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from firsttouch.connectors.kafka import cluster_size, tasks
-from firsttouch.connectors.kafka.cluster import Cluster
+from firsttouch.connectors.kafka.client import cluster_size, tasks
+from firsttouch.connectors.kafka.client.cluster import Cluster
 from firsttouch.connectors.storage.output import read_run
 from support.broker import ThreeBrokers
 from support.command_line import firsttouch

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from firsttouch.connectors.kafka.errors import LiveError
-from firsttouch.connectors.kafka.pacing import Heartbeats, scheduled
-from firsttouch.connectors.kafka.warm import cut_at_first_rows
+from firsttouch.connectors.kafka.processing.warm import cut_at_first_rows
+from firsttouch.connectors.kafka.publishing.pacing import Heartbeats, scheduled
 from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.sources.batches import are_for_every_symbol, join
 from firsttouch.connectors.storage.output import read_run

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from firsttouch.connectors.kafka import oauth
-from firsttouch.connectors.kafka.cluster import Cluster
+from firsttouch.connectors.kafka.client import oauth
+from firsttouch.connectors.kafka.client.cluster import Cluster
+from firsttouch.connectors.kafka.client.security import Security, SecurityFlags
 from firsttouch.connectors.kafka.errors import LiveError, Refused, Unreachable, describe
-from firsttouch.connectors.kafka.security import Security, SecurityFlags
 from support.broker import free_port
 from support.token_server import CLIENT, SECRET, TokenServer
 

@@ -14,7 +14,7 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
-from firsttouch.connectors.kafka import cluster_size
+from firsttouch.connectors.kafka.client import cluster_size
 from support.broker import ROOT, Broker, free_port
 from support.live import BUSY, App, assert_same_results, tape
 from support.workers import wait_until

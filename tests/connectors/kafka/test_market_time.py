@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.connectors.kafka.symbol_health import FEWEST_TICKS, QUIET_SECONDS, SymbolHealth
+from firsttouch.connectors.kafka.monitoring.symbol_health import FEWEST_TICKS, QUIET_SECONDS, SymbolHealth
 from firsttouch.connectors.storage.output import read_run, read_table
 from support import tapes
 from support.live import assert_same_results

@@ -7,8 +7,8 @@ import time
 import msgpack
 import pytest
 
-from firsttouch.connectors.kafka import admission
-from firsttouch.connectors.kafka.topics import topic_settings
+from firsttouch.connectors.kafka.apps.topics import topic_settings
+from firsttouch.connectors.kafka.processing import admission
 from firsttouch.connectors.storage.output import read_run, read_table
 from support.live import BETTING, BUSY, as_messages, assert_same_results, tape, with_quotes
 from support.workers import wait_until

@@ -7,8 +7,7 @@ import zlib
 import msgpack
 import pytest
 
-from firsttouch.connectors.kafka.pipeline import Pipeline
-from firsttouch.connectors.kafka.records import (
+from firsttouch.connectors.kafka.apps.records import (
     ROW_FORMAT,
     VERSION,
     AppDefinition,
@@ -20,6 +19,7 @@ from firsttouch.connectors.kafka.records import (
     TakeoverMarker,
     encode_record,
 )
+from firsttouch.connectors.kafka.processing.pipeline import Pipeline
 from firsttouch.connectors.wire.rows import decode_row, rows_to_table
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.tables import schemas

@@ -12,8 +12,8 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
 from aiokafka.errors import RequestTimedOutError
 
-from firsttouch.connectors.kafka import topic_ticks
-from firsttouch.connectors.kafka.routing import partition_of
+from firsttouch.connectors.kafka.publishing import topic_ticks
+from firsttouch.connectors.kafka.publishing.routing import partition_of
 from support.command_line import firsttouch
 from support.live import START, App, as_messages, tape
 from support.workers import Process, wait_until
@@ -202,7 +202,7 @@ def test_no_tick_is_sent_that_another_producer_sends_at_the_same_time(app, monke
         await begin(producer)
 
     monkeypatch.setattr(AIOKafkaProducer, "begin_transaction", after_the_other)
-    monkeypatch.setattr("firsttouch.connectors.kafka.publish._SLICE_TICKS", 10)
+    monkeypatch.setattr("firsttouch.connectors.kafka.publishing.publish._SLICE_TICKS", 10)
     if other == "overlaps":
         assert "another producer is sending trade rows of AAA" in refusal(app, ticks)
         assert trades_in(app) == rows_of(ticks[:10], theirs)
@@ -234,7 +234,7 @@ def test_a_commit_with_no_answer_is_neither_lost_nor_doubled(app, monkeypatch, c
 
     monkeypatch.setattr(AIOKafkaProducer, "commit_transaction", unanswered)
     # Each transaction ends among identical trades.
-    monkeypatch.setattr("firsttouch.connectors.kafka.publish._SLICE_TICKS", 7)
+    monkeypatch.setattr("firsttouch.connectors.kafka.publishing.publish._SLICE_TICKS", 7)
     ticks = coarse(30, symbols=["AAA", "DDD"])
     assert "going on from what is in" in app.publish(ticks, "--partitions", 2).err
     assert trades_in(app) == rows_of(ticks)

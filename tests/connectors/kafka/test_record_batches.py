@@ -11,9 +11,9 @@ from aiokafka.record.legacy_records import LegacyRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.record.util import calc_crc32c
 
-from firsttouch.connectors.kafka import decompression
-from firsttouch.connectors.kafka.reading import PartitionReader
-from firsttouch.connectors.kafka.record_batches import committed_records, whole_batches
+from firsttouch.connectors.kafka.client import decompression
+from firsttouch.connectors.kafka.client.reading import PartitionReader
+from firsttouch.connectors.kafka.client.record_batches import committed_records, whole_batches
 from support.raw_batches import CODECS, raw_batch
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from firsttouch.connectors.kafka import security
+from firsttouch.connectors.kafka.client import security
 from support.broker import Broker, free_port
 from support.command_line import firsttouch
 from support.live import BUSY, App, assert_same_results, tape

@@ -3,7 +3,7 @@
 import asyncio
 from contextvars import copy_context
 
-from firsttouch.connectors.kafka import tasks
+from firsttouch.connectors.kafka.client import tasks
 
 
 def test_a_task_given_an_outer_context_outlives_the_scope_that_created_it():

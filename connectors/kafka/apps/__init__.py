@@ -1,0 +1,1 @@
+"""What an app keeps in Kafka: its topics, its settings and its partitions' state."""

@@ -1,0 +1,1 @@
+"""Talks to brokers: connections, logins, and reading and sending one partition's messages."""

@@ -1,0 +1,1 @@
+"""One partition's messages in, encoded rows out, with no I/O."""

@@ -1,0 +1,1 @@
+"""Sends ticks to a topic exactly once, for `publish` and `feed`."""

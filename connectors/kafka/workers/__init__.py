@@ -1,0 +1,1 @@
+"""`firsttouch run`: takes partitions over, streams them and commits their rows."""
