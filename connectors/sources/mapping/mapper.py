@@ -38,6 +38,7 @@ from firsttouch.connectors.sources.mapping.totals import (
     RepeatedSnapshots,
     looks_like_total,
     often_falls,
+    rises_evenly,
     with_sizes,
 )
 from firsttouch.connectors.sources.mapping.venues import name_by_venue
@@ -242,6 +243,7 @@ class RowMapper:
         context, name = self._context, self.layout.columns["size"]
         is_called_volume = "vol" in name.lower()
         verdict = not self._is_signed and looks_like_total(batch, is_called_volume=is_called_volume)
+        verdict = None if verdict and rises_evenly(batch) else verdict
         # A short file cannot show it, but an earlier one may have.
         if verdict is None and plain(name) in ("volume", "vol") and context.infers:
             verdict = any(symbol in context.memory.totals for symbol in batch.symbols) or None

@@ -38,6 +38,12 @@ def looks_like_total(batch: SourceBatch, *, is_called_volume: bool) -> bool | No
     return is_called_volume or len(rises) >= _FEWEST_RISES_OF_A_SIZE or None
 
 
+def rises_evenly(batch: SourceBatch) -> bool:
+    """Whether the sizes count up by one amount, as made-up ones do. Real trades differ in size."""
+    rises = (steps := _steps(batch)[0])[steps > 0]
+    return bool(len(rises)) and np.allclose(rises, rises[0])
+
+
 def often_falls(batch: SourceBatch) -> bool:
     """Whether the sizes fall too often for a running total, even one with late rows."""
     steps = _steps(batch)[0]

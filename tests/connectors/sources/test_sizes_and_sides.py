@@ -67,6 +67,8 @@ def test_a_total_that_starts_in_the_middle_of_a_day_makes_no_giant_trade():
         ("volume", list(range(1, 51)) * 3, 1),
         ("volume", [n * n for n in range(1, 41)] * 3, 40),
         ("volume", [5] * 50, 1),
+        ("volume", list(range(100, 150)), 1),
+        ("Vol", list(range(10, 500, 10)), 1),
     ],
 )
 def test_sizes_that_happen_to_rise_are_no_total(name, sizes, rows_a_second):
