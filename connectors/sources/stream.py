@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from firsttouch.connectors.sources.adjustments.placing import as_rows
-from firsttouch.connectors.sources.adjustments.stated import BySymbol, factors_beside, read_adjustments
+from firsttouch.connectors.sources.adjustments.stated import BySymbol, factors_beside
 from firsttouch.connectors.sources.batches import SourceBatch, symbols_of
 from firsttouch.connectors.sources.candles.closes import closes_table
 from firsttouch.connectors.sources.carried import Carried
@@ -301,8 +301,7 @@ class TickStream:
         """By symbol, and the prices' symbol if they were matched only because each has just one."""
         if not self._adjustments:
             return {}, None
-        zone = self._options.tz or (prices[0].start.zone if prices else None)
-        given = read_adjustments(self._adjustments, zone, self.config, self.carried.adjuster.notes)
+        given = self.carried.adjuster.read(self._adjustments, prices, self.config)
         traded = {name for one in prices for name in one.start.symbols}
         if len(given) != 1 or traded.issuperset(given):
             return given, None

@@ -13,7 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.adjustments.implied import ImpliedAdjustments, LastRow, shows
-from firsttouch.connectors.sources.adjustments.stated import GIVEN, BySymbol, StatedAdjustment
+from firsttouch.connectors.sources.adjustments.stated import (
+    GIVEN,
+    BySymbol,
+    StatedAdjustment,
+    read_adjustments,
+)
 from firsttouch.connectors.sources.batches import (
     ADJUSTMENT_CODE,
     BREAK_CODE,
@@ -25,11 +30,14 @@ from firsttouch.connectors.sources.batches import (
     insert,
     rows_without_prices,
 )
+from firsttouch.connectors.sources.candles.days import day_start
 from firsttouch.connectors.sources.cells.symbols import look_alikes
+from firsttouch.connectors.sources.inputs import TickInput
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge import Batches
 from firsttouch.connectors.sources.ordering.merge_keys import NEIGHBOURS, Times, keys_of
 from firsttouch.connectors.sources.waiting_quotes import WAITING
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import DAY, HOUR
 from firsttouch.engine.errors import SnapshotError
 
@@ -49,6 +57,7 @@ class _Stored(msgspec.Struct):
 
     last_rows: dict[str, LastRow] = {}
     waiting: dict[str, list[tuple[int, float]]] = {}
+    day_start: int | None = None
 
 
 class Adjuster:
@@ -60,6 +69,8 @@ class Adjuster:
         except ValueError as error:
             raise SnapshotError(f"the record of adjustments is damaged: {error}") from None
         self._clocks = clocks or {}
+        self.day_start = self._stored.day_start
+        """Where a date's day starts, from its midnight. It is settled once, or one could apply twice."""
         self._implied = ImpliedAdjustments(self._stored.last_rows)
         self._schedules: dict[str, _Schedule] = {}
         self._applied = defaultdict[str, list[tuple[str, StatedAdjustment]]](list)
@@ -75,7 +86,18 @@ class Adjuster:
             if symbol not in last_rows or self._clocks.get(symbol, 0) < row.ts != last_rows[symbol].ts:
                 last_rows[symbol] = row
         waiting = {symbol: own for symbol, one in sorted(self._schedules.items()) if (own := one.waiting())}
-        return msgspec.to_builtins(_Stored(dict(sorted(last_rows.items())), waiting))
+        return msgspec.to_builtins(_Stored(dict(sorted(last_rows.items())), waiting, self.day_start))
+
+    def read(self, inputs: list[TickInput], prices: list[TickInput], config: Config) -> BySymbol:
+        """The user's adjustments, with their dates fitted to the prices."""
+        zone = inputs[0].context.options.tz or (prices[0].start.zone if prices else None)
+
+        def start_of_day() -> int:
+            if self.day_start is None and any(len(one.start.keys) for one in prices):
+                self.day_start = day_start(prices, zone)
+            return self.day_start or 0
+
+        return read_adjustments(inputs, zone, start_of_day, config, self.notes)
 
     def adjust(self, batches: Batches, given: BySymbol, factors: BySymbol) -> Batches:
         for symbol in {*given, *factors, *self._stored.waiting}:

@@ -5,7 +5,7 @@ import math
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -45,7 +45,9 @@ class StatedAdjustment(NamedTuple):
 BySymbol = dict[str, list[StatedAdjustment]]
 
 
-def read_adjustments(inputs: list[TickInput], zone: str | None, config: Config, notes: Notes) -> BySymbol:
+def read_adjustments(
+    inputs: list[TickInput], zone: str | None, day_start: Callable[[], int], config: Config, notes: Notes
+) -> BySymbol:
     """`zone` is that of the prices, if they have one. A missed split would mislead, so a bad row raises."""
     found: BySymbol = defaultdict(list)
     for one in inputs:
@@ -60,7 +62,11 @@ def read_adjustments(inputs: list[TickInput], zone: str | None, config: Config, 
             hint = f". {_WHAT_A_RATIO_IS}" * (reject.reason == "unreadable_ratio")
             raise InputError(f"{_where(reject.place)}: {detail}{hint}")
         symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
-        times = _times(batch, symbols, zone, config, notes)
+        is_date = ~np.isnan(batch.column("day"))
+        if start := day_start() if is_date.any() else 0:
+            times = (batch.ts + is_date * start).tolist()
+        else:
+            times = _times(batch, symbols, zone, config, notes)
         for row, (symbol, ts, ratio) in enumerate(zip(symbols, times, batch.column("ratio"), strict=True)):
             if not 1e-6 <= ratio <= 1e6:
                 raise InputError(f"{_where(batch.place(row))}: the ratio is {ratio:g}. {_WHAT_A_RATIO_IS}")

@@ -48,6 +48,7 @@ class _Stored(msgspec.Struct):
     rejected: dict[str, int] = {}
     moves_dates: bool | None = None
     moves_ends: bool = False
+    day_start: int = 0
 
 
 class EventPlacer:
@@ -69,6 +70,8 @@ class EventPlacer:
         """Whether an event's date is read as late on that day. None until one has been read."""
         self.moves_ends = plain.moves_ends
         """The same for a date that is an event's end."""
+        self.day_start = plain.day_start
+        """Where a date's day starts, from its midnight. It is settled with `moves_dates`."""
         self.rejected_before = Counter(plain.rejected)
         self.rejected = Counter[str]()
         """By reason, this run's events that never reached the engine."""
@@ -88,6 +91,7 @@ class EventPlacer:
             rejected,
             self.moves_dates,
             self.moves_ends,
+            self.day_start,
         )
         return msgspec.to_builtins(stored, builtin_types=(bytes,))
 

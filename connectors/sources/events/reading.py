@@ -1,7 +1,6 @@
 """Reads the user's events whole, and fits their times and symbols to the prices."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,10 +11,10 @@ from firsttouch.connectors.sources.batches import (
     HINTS,
     NO_TIME,
     SourceBatch,
-    are_candles,
     by_symbol,
     join,
 )
+from firsttouch.connectors.sources.candles.days import SAME_DAY, daily_stamps, day_start
 from firsttouch.connectors.sources.cells.zones import to_local
 from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.inputs import TickInput, stands_in
@@ -27,8 +26,6 @@ from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import OWN
 
 _ALL_ROWS = 2**18
-_LOOKED_AT = 2**12
-_SHORTEST_DAY = 20 * HOUR
 _LATE_IN_DAY = 23 * HOUR
 
 
@@ -52,18 +49,20 @@ class GivenEvents:
 
     def rows(self, config: Config) -> SourceBatch:
         columns = {name: own for name, own in self._rows.columns.items() if name not in HINTS}
-        if self._placer.moves_dates or self._placer.moves_ends:
+        if self._placer.moves_dates or self._placer.moves_ends or self._placer.day_start:
             columns |= self._moved_times(config)
         return replace(self._rows, columns=columns)
 
     def _moved_times(self, config: Config) -> dict[str, Times]:
         """Moves dates to late in their day, so that they get that day's candle.
 
-        On the path of closes a bet ends at the first stamp from its deadline on, so that stays at midnight.
+        On the path of closes a bet ends at the first stamp from its deadline on, so that is the day's start.
         """
         rows = self._rows
         ts, ends = rows.ts.copy(), rows.column("end").copy()
         is_date, ends_on_date = (~np.isnan(rows.column(hint)) for hint in ("day", "end_day"))
+        ts[is_date] += self._placer.day_start
+        ends[ends_on_date] += self._placer.day_start
         is_date &= bool(self._placer.moves_dates)
         for code, own in by_symbol(rows, is_date | ends_on_date):
             settings = config.for_symbol(rows.symbols[code])
@@ -126,7 +125,8 @@ class GivenEvents:
 
         is_date = ~np.isnan(batch.column("day"))
         is_offset = any(not one.tz and (one.stated_zone or "").startswith("Etc/GMT") for one in layouts)
-        stamps = self._daily_stamps(only_dates=bool(is_date.all())) if is_date.any() else None
+        has_dates = bool(is_date.any() and self._prices)
+        stamps = daily_stamps(self._prices[0], if_lone=bool(is_date.all())) if has_dates else None
         if len({one or "UTC" for one in self._zones}) > 1:
             raise InputError("the events' times state no zone, and the prices have several; give them one")
         if is_offset and (stamps is None or not is_date.all()):
@@ -137,9 +137,13 @@ class GivenEvents:
         # A state settles it once, since an event that moved on one day and not the next would count twice.
         if self._placer.moves_dates is None and is_date.any() and self._priced:
             misses = stamps is not None and (is_offset or bool((to_local(stamps, zone) % DAY).any()))
+            self._placer.day_start = SAME_DAY if stamps is None else day_start(self._prices, zone)
             self._placer.moves_ends = misses
             self._placer.moves_dates = misses and not self._waits_for_close()
-        if self._placer.moves_dates and is_date.any():
+        if self._placer.day_start and is_date.any():
+            side = "before" if self._placer.day_start < 0 else "after"
+            self.notes.add(f"An event's date was matched to the candle stamped on the day {side} it.")
+        elif self._placer.moves_dates and is_date.any():
             self.notes.add("An event's date was read as late on that day, so that it gets that day's candle.")
         elif stamps is None and len(batch) and is_date.all() and self._prices:
             self.warnings.add(
@@ -153,18 +157,6 @@ class GivenEvents:
         """Whether an event waits for the next stamp, so that one at midnight gets its day's candle."""
         start = self._prices[0].start
         return bool(start.layout and start.layout.bar_stamp == "close" and not start.has_closes_alone)
-
-    def _daily_stamps(self, *, only_dates: bool) -> Times | None:
-        """The first stamps of the prices, if those are candles of a day or more. A lone one cannot tell."""
-        if not self._prices or not self._prices[0].start.has_candles:
-            return None
-        with closing(self._prices[0].peek(_LOOKED_AT)) as batches:
-            batch = next(filter(len, batches)).part(0, _ALL_ROWS)
-        gaps = [np.diff(batch.ts[rows]) for _, rows in by_symbol(batch, are_candles(batch))]
-        steps = np.concatenate([np.empty(0, np.int64), *gaps])
-        steps = steps[steps != 0]
-        is_daily = np.median(np.abs(steps)) >= _SHORTEST_DAY if len(steps) else only_dates
-        return batch.ts if is_daily else None
 
     def _named(self, batch: SourceBatch, one: TickInput) -> SourceBatch:
         """Gives the events the prices' one symbol, where they can mean no other."""

@@ -12,6 +12,8 @@ from firsttouch.connectors.sources.cells.zones import to_local
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import CANDLE_PRICES, Layout
 from firsttouch.connectors.sources.layouts.paths import length_of
+from firsttouch.engine.config import exchanges
+from firsttouch.engine.config.calendars import MarketHours
 from firsttouch.engine.config.durations import DAY, HOUR, SECOND
 
 _JUST_SHORT = 10**6
@@ -35,11 +37,15 @@ class CandleRows:
         is_guessed = layout.bar_stamp == "close" and not self._context.options.bar_stamp
         if not (is_guessed and config and layout.columns.keys().isdisjoint([*CANDLE_PRICES, "end"])):
             return layout
-        if not any(config.for_symbol(name).session.market for name in symbols):
+        markets = {config.for_symbol(name).session.market for name in symbols}
+        if not (market_zones := {_zone_of(market) for market in markets if market}):
             return layout
         # An offset names no zone, so the one that stands for it can be two hours ahead.
         midnights = (0, HOUR, 2 * HOUR) if (zone or "").startswith("Etc/GMT") and not layout.tz else (0,)
-        if np.isin(to_local(ts, zone) % DAY, midnights).mean() < _MOSTLY:
+        is_midnight = np.isin(to_local(ts, zone) % DAY, midnights)
+        for market_zone in market_zones:
+            is_midnight |= to_local(ts, market_zone) % DAY == 0
+        if is_midnight.mean() < _MOSTLY:
             return layout
         self._length = Length(DAY)
         return replace(layout, bar_stamp="open")
@@ -74,3 +80,7 @@ class CandleRows:
             columns["end"] = np.full(len(ts), NO_TIME)
         if layout.stated_zone:
             context.zones.update(dict.fromkeys(symbols, layout.stated_zone))
+
+
+def _zone_of(market: MarketHours) -> str | None:
+    return str(exchanges.calendar(market.calendar).tz) if market.calendar else market.tz

@@ -162,6 +162,106 @@ def test_a_date_means_that_days_candle_as_a_start_and_as_an_end(tmp_path, stamps
         assert list(labels.exit_price) == list(frame.Close.iloc[mondays + days])
 
 
+def stamped_on_another_day(stamps):
+    """Daily candles at midnight, the same prices with such stamps, and the options that those need."""
+    zone, hours = {"Tokyo": ("Asia/Tokyo", 0), "Sydney": ("Australia/Sydney", 10), "Berlin": ("CET", 0)}.get(
+        stamps, ("America/New_York", -7 if stamps.startswith("evening") else 24)
+    )
+    frame = daily(120)
+    prices = frame.set_axis((frame.index + pd.Timedelta(hours=hours)).tz_localize(zone))
+    if stamps == "evening":
+        return frame, prices
+    prices = prices.tz_convert("UTC")
+    if stamps == "closes at the day's end":
+        return frame, prices.Close
+    return frame, prices.rename_axis("close time") if stamps == "at the day's end" else prices
+
+
+OTHER_DAYS = [
+    "Tokyo",
+    "Sydney",
+    "Berlin",
+    "evening",
+    "evening UTC",
+    "at the day's end",
+    "closes at the day's end",
+]
+
+
+@pytest.mark.parametrize("path", ["ticks", "closes"])
+@pytest.mark.parametrize("stamps", OTHER_DAYS)
+def test_a_date_means_its_candle_also_if_that_is_stamped_on_another_day(stamps, path):
+    frame, prices = stamped_on_another_day(stamps)
+    mondays, dates = np.array([1, 61, 106]), frame.index
+    config = {"barriers": {"target": 0.5, "horizon": "2d", "path": path}}
+    for events, days in ((dates[mondays], 2), (pd.Series(dates[mondays + 3], dates[mondays]), 3)):
+        labels = ft.label(prices, events, config)
+        assert list(labels.entry_price) == list(frame.Close.iloc[mondays])
+        assert list(labels.exit_price) == list(frame.Close.iloc[mondays + days])
+
+
+@pytest.mark.parametrize("stamps", OTHER_DAYS)
+def test_so_does_the_date_of_an_adjustment(stamps):
+    frame, prices = stamped_on_another_day(stamps)
+    dividend = pd.DataFrame({"date": frame.index[[62]], "ratio": 0.98})
+    assert list(ft.bars(prices, adjustments=dividend).adjustment[61:63]) == [1, 0.98]
+
+
+@pytest.mark.parametrize("session", [{"calendar": "XTKS"}, {"hours": "09:00-15:00", "tz": "Asia/Tokyo"}])
+@pytest.mark.parametrize("closes_alone", [False, True])
+def test_asian_candles_in_utc_belong_to_their_session(session, closes_alone):
+    frame, prices = stamped_on_another_day("Tokyo")
+    config = {"barriers": {"target": 0.5, "horizon": "2d"}, "session": session}
+    labels = ft.label(prices.Close if closes_alone else prices, frame.index[[61, 105]], config)
+    assert list(labels.entry_price) == list(frame.Close.iloc[[61, 105]])
+    assert list(labels.exit_price) == list(frame.Close.iloc[[63, 107]])
+
+
+@pytest.mark.parametrize(
+    ("case", "advice", "options"),
+    [
+        ("closes", "15:00 UTC.*tz.*Asia/Tokyo", {"tz": "Asia/Tokyo"}),
+        ("every day", "15:00 UTC.*tz.*Asia/Tokyo", {"tz": "Asia/Tokyo"}),
+        ("evening closes", "17:00.*bar.stamp.*open", {"bar_stamp": "open"}),
+    ],
+)
+def test_a_date_is_refused_where_the_weekdays_do_not_show_its_candle(case, advice, options):
+    frame, prices = stamped_on_another_day("evening" if case == "evening closes" else "Tokyo")
+    if case == "every day":
+        frame = frame.set_axis(pd.date_range("2024-01-05", periods=len(frame)))
+        prices = frame.tz_localize("Asia/Tokyo").tz_convert("UTC")
+    given = (
+        prices if case == "every day" else prices.Close,
+        frame.index[[62]],
+        {"barriers": {"target": 0.01}},
+    )
+    with pytest.raises(ft.InputError, match=advice):
+        ft.label(*given)
+    assert list(ft.label(*given, **options).entry_price) == [frame.Close.iloc[62]]
+
+
+def test_a_date_is_refused_beside_markets_that_are_stamped_on_different_days():
+    markets = {
+        "A": stamped_on_another_day("Tokyo")[1],
+        "B": daily(120, tz="America/New_York").tz_convert("UTC"),
+    }
+    with pytest.raises(ft.InputError, match="each market by itself"):
+        ft.label(pd.concat(markets), pd.DataFrame({"symbol": "A"}, daily().index[[62]]))
+
+
+def test_a_state_remembers_on_which_day_candles_are_stamped(tmp_path):
+    frame, prices = stamped_on_another_day("Tokyo")
+    given = {
+        "events": frame.index[[12]],
+        "adjustments": pd.DataFrame({"date": frame.index[[12]], "ratio": 0.98}),
+    }
+    config, given = {"barriers": {"target": 0.5}, "primary": {"kind": "long"}}, given | {"from_bars": True}
+    for rows in (prices[:12], prices[12:13], prices[13:14]):
+        result = ft.replay(rows, config, state=tmp_path / "state", **given)
+    assert result.open[["entry_price", "adjustment"]].to_numpy().tolist() == [[frame.Close.iloc[12], 0.98]]
+    assert list(result.bars.adjustment) == [0.98]
+
+
 @pytest.mark.parametrize("stamps", ["naive", "zoned", "offsets"])
 def test_dated_closes_belong_to_their_days_session(tmp_path, stamps):
     closes = prices = daily(120, tz=None if stamps == "naive" else "America/New_York").Close

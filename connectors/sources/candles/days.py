@@ -1,0 +1,105 @@
+"""Which daily candle a date means, where the candles are not stamped at midnight."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+
+from firsttouch.connectors.sources.batches import are_candles, by_symbol
+from firsttouch.connectors.sources.cells.zones import to_local
+from firsttouch.connectors.sources.inputs import TickInput
+from firsttouch.connectors.sources.ordering.merge_keys import Times
+from firsttouch.engine.config.durations import DAY, HOUR
+from firsttouch.engine.errors import InputError
+
+DAY_BEFORE, SAME_DAY, DAY_AFTER = -23 * HOUR, 0, 11 * HOUR
+"""By the day on which a candle is stamped: the start, from midnight, of 24 hours that hold its stamp."""
+
+_FEW_ROWS, _MANY_ROWS = 2**12, 2**18
+_SHORTEST_DAY = 20 * HOUR
+_EARLIEST_MIDNIGHT = 10 * HOUR
+"""In UTC. No zone is more than 14 hours ahead."""
+_EARLIEST_EVENING_OPEN = 17 * HOUR
+_MONDAY, _FRIDAY, _SATURDAY, _SUNDAY = 0, 4, 5, 6
+_CLEARLY = 4
+"""How many times as common one weekday must be as another. Some markets hold a rare weekend session."""
+
+
+def daily_stamps(prices: TickInput, *, if_lone: bool) -> Times | None:
+    """The first stamps of candles of a day or more. `if_lone` decides where each symbol has only one."""
+    if not prices.start.has_candles:
+        return None
+    # A table of many symbols needs more rows to reach over a weekend.
+    for most in (_FEW_ROWS, _MANY_ROWS):
+        with closing(prices.peek(most)) as batches:
+            batch = next(filter(len, batches)).part(0, _MANY_ROWS)
+        gaps = [np.diff(batch.ts[rows]) for _, rows in by_symbol(batch, are_candles(batch))]
+        steps = np.concatenate([np.empty(0, np.int64), *gaps])
+        steps = steps[steps != 0]
+        if not (np.median(np.abs(steps)) >= _SHORTEST_DAY if len(steps) else if_lone):
+            return None
+        if np.ptp(batch.ts) >= 14 * DAY:
+            break
+    return batch.ts[are_candles(batch)]
+
+
+def day_start(prices: Sequence[TickInput], zone: str | None) -> int:
+    """DAY_BEFORE, SAME_DAY or DAY_AFTER, as the weekdays of the stamps show. Raises if they leave doubt."""
+    by_hour = {int(one.start.keys[0]) % DAY // HOUR: one for one in prices if len(one.start.keys)}
+    starts = set[int]()
+    for one in by_hour.values():
+        if (stamps := daily_stamps(one, if_lone=True)) is not None:
+            starts |= _day_starts(one, to_local(np.unique(stamps), zone), zone)
+    if len(starts) > 1:
+        raise InputError(
+            "some daily candles are stamped on the day that they stand for and others are not, so a date "
+            "does not say which it means; give times in place of the dates, or replay each market by itself"
+        )
+    return starts.pop() if starts else SAME_DAY
+
+
+def _day_starts(prices: TickInput, local: Times, zone: str | None) -> set[int]:
+    """What the stamps early in the day show, and what those late in it show. Midnight fits either."""
+    layout = prices.start.layout
+    is_local = bool(zone or (layout and layout.has_local_times))
+    is_late = local % DAY >= (_EARLIEST_EVENING_OPEN if is_local else _EARLIEST_MIDNIGHT)
+    starts = set[int]()
+    if len(early := local[~is_late & (local % DAY > 0)]):
+        days = _weekdays(early)
+        starts.add(DAY_AFTER if days[_SATURDAY] > _CLEARLY * days[_MONDAY] + 1 else SAME_DAY)
+    if not len(late := local[is_late]):
+        return starts
+
+    start = _start_of_late_stamps(late, prices, is_local=is_local)
+    if start is not None:
+        return starts | {start}
+    clock = str(np.datetime64(int(late[0]), "ns"))[11:16] + " UTC" * (not is_local)
+    advice = (
+        "give --bar-stamp open if it stands for the next, or --bar-stamp close if for its own"
+        if is_local
+        else "give --tz with the zone of the dates, such as Asia/Tokyo or UTC"
+    )
+    raise InputError(
+        f"a date cannot be matched to these daily prices: they are stamped at {clock}, and a stamp may stand "
+        f"for its own day or for the next; {advice}"
+    )
+
+
+def _start_of_late_stamps(late: Times, prices: TickInput, *, is_local: bool) -> int | None:
+    layout, stated = prices.start.layout, prices.context.options.bar_stamp
+    days = _weekdays(late)
+    weekends, fridays = days[_SATURDAY] + days[_SUNDAY], days[_FRIDAY]
+    if fridays > _CLEARLY * weekends:
+        return SAME_DAY
+    starts_on_sunday = weekends > _CLEARLY * fridays
+    if not layout or layout.bar_stamp != "close":
+        return DAY_BEFORE if starts_on_sunday or (is_local and stated) else None
+    # Closes alone may keep the stamps of their candles' opens, or come from a market that trades on Sundays.
+    is_sure = stated or not prices.start.has_closes_alone or (is_local and not starts_on_sunday)
+    return SAME_DAY if is_sure else None
+
+
+def _weekdays(local: Times) -> list[int]:
+    """How many stamps fall on each, from Monday."""
+    counts: list[int] = np.bincount((local // DAY + 3) % 7, minlength=7).tolist()
+    return counts
