@@ -23,8 +23,8 @@ from firsttouch.connectors.sources.formats.detect import PEEK_ROWS, read_file
 from firsttouch.connectors.sources.formats.dialect import NoTable
 from firsttouch.connectors.sources.formats.tables import MemoryTable, read_table
 from firsttouch.connectors.sources.layouts.common_names import plain
+from firsttouch.connectors.sources.layouts.other_data import MayBeCloses, OtherData
 from firsttouch.connectors.sources.layouts.paths import looks_like_ticker
-from firsttouch.connectors.sources.layouts.recognise import MayBeCloses, OtherData
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.connectors.sources.options import EventOptions, QuoteOptions
 from firsttouch.connectors.sources.ordering.merge import Batches, FileStart, MergeInput, merge, read_start

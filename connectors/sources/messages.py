@@ -24,7 +24,7 @@ from firsttouch.connectors.sources.mapping.venues import market_of
 from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.connectors.sources.options import ReadOptions
-from firsttouch.connectors.sources.written_rows import NO_END, WrittenRows, own_roles
+from firsttouch.connectors.sources.written_rows import CANDLE_NEEDS_END, WrittenRows, own_roles
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.ticks import CLOCK, Place, Reject, nowhere
@@ -185,7 +185,7 @@ def _without_endless_candles(batch: SourceBatch) -> SourceBatch:
         return batch
     codes = batch.symbol_codes()
     rejects = [
-        Reject("missing_field", batch.place(row), batch.symbols[codes[row]], detail=NO_END)
+        Reject("missing_field", batch.place(row), batch.symbols[codes[row]], detail=CANDLE_NEEDS_END)
         for row in np.flatnonzero(endless).tolist()
     ]
     return batch.take(np.flatnonzero(~endless)).with_left_out(rejects, {})

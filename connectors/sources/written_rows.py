@@ -10,7 +10,7 @@ from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.connectors.sources.written_keys import COLUMNS_BY_KEY, own_key
 from firsttouch.engine.ticks import CANDLE, EVENT, OWN, ROW_KINDS, RowKind
 
-NO_END = (
+CANDLE_NEEDS_END = (
     "a candle needs `end`, the time at which it was complete. If the feed has none, give --bar-length, or "
     "--bar-stamp close"
 )

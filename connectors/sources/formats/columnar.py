@@ -10,7 +10,8 @@ from firsttouch.connectors.sources.batches import RawRows, SourceBatch
 from firsttouch.connectors.sources.cells.arrays import as_text, shortened
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.nautilus import in_common_names, is_nautilus
-from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
+from firsttouch.connectors.sources.layouts.recognise import recognise
+from firsttouch.connectors.sources.layouts.table_head import TableHead, unique_names
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.notes import quoted
 from firsttouch.engine.errors import InputError

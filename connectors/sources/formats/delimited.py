@@ -20,7 +20,8 @@ from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.dialect import Dialect, find_dialect, split_line
 from firsttouch.connectors.sources.formats.lines import LineReader, TextBlock
 from firsttouch.connectors.sources.layouts.layout import CANDLE_PRICES
-from firsttouch.connectors.sources.layouts.recognise import TableHead, recognise, unique_names
+from firsttouch.connectors.sources.layouts.recognise import recognise
+from firsttouch.connectors.sources.layouts.table_head import TableHead, unique_names
 from firsttouch.connectors.sources.limits import MAX_LINE_BYTES, RAW_TEXT_KEPT
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.notes import quoted

@@ -12,7 +12,7 @@ from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.columnar import places_from
 from firsttouch.connectors.sources.formats.lines import LineReader, TextBlock
 from firsttouch.connectors.sources.layouts.classify import QUOTE_WITHOUT_TIME
-from firsttouch.connectors.sources.layouts.recognise import OtherData
+from firsttouch.connectors.sources.layouts.other_data import OtherData
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.sources.messages import MessageMapper
 from firsttouch.engine.errors import InputError

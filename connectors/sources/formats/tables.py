@@ -15,7 +15,9 @@ from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.formats.columnar import SAMPLE_ROWS, places_from, sample_rows
 from firsttouch.connectors.sources.formats.two_levels import one_row_a_symbol
 from firsttouch.connectors.sources.layouts.layout import Layout
-from firsttouch.connectors.sources.layouts.recognise import OtherData, TableHead, recognise, unique_names
+from firsttouch.connectors.sources.layouts.other_data import OtherData
+from firsttouch.connectors.sources.layouts.recognise import recognise
+from firsttouch.connectors.sources.layouts.table_head import TableHead, unique_names
 from firsttouch.connectors.sources.mapping.mapper import RowMapper
 from firsttouch.connectors.sources.options import ReadOptions
 from firsttouch.engine.errors import InputError

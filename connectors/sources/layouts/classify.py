@@ -9,18 +9,14 @@ from typing import Any
 from firsttouch.connectors.sources.formats.decoding import UnreadableMessage
 from firsttouch.connectors.sources.layouts.common_names import common_layout, kind_of_table
 from firsttouch.connectors.sources.layouts.layout import Layout
+from firsttouch.connectors.sources.layouts.other_data import OtherData
 from firsttouch.connectors.sources.layouts.paths import looks_like_ticker
-from firsttouch.connectors.sources.layouts.recognise import (
-    OtherData,
-    TableHead,
-    bind,
-    is_complete,
-    recognise,
-    with_options,
-)
+from firsttouch.connectors.sources.layouts.recognise import bind, is_complete, recognise
 from firsttouch.connectors.sources.layouts.row_types import NOT_TRADES, split_filter
+from firsttouch.connectors.sources.layouts.table_head import TableHead
 from firsttouch.connectors.sources.layouts.vendor_files import BITMEX
 from firsttouch.connectors.sources.layouts.vendor_messages import VENDOR_MESSAGES
+from firsttouch.connectors.sources.layouts.with_options import with_options
 from firsttouch.connectors.sources.limits import MAX_COLUMNS, MAX_RECORDS
 from firsttouch.connectors.sources.options import EventOptions, QuoteOptions, ReadOptions
 from firsttouch.engine.errors import InputError
