@@ -11,8 +11,6 @@ if TYPE_CHECKING:
     from firsttouch.connectors.storage.disk import OutputError as OutputError
     from firsttouch.connectors.storage.folder import read_run as read_run
     from firsttouch.connectors.storage.folder import read_table as read_table
-    from firsttouch.curves import equity as equity
-    from firsttouch.curves import equity_stats as equity_stats
     from firsttouch.engine.config.config import Config as Config
     from firsttouch.engine.config.extensions import Event as Event
     from firsttouch.engine.errors import ConfigError as ConfigError
@@ -30,6 +28,8 @@ if TYPE_CHECKING:
     from firsttouch.one_table import bars as bars
     from firsttouch.one_table import label as label
     from firsttouch.report import write_report as write_report
+    from firsttouch.results.curves import equity as equity
+    from firsttouch.results.curves import equity_stats as equity_stats
     from firsttouch.streaming import Engine as Engine
     from firsttouch.sweeps.api import sweep as sweep
     from firsttouch.training.bootstrap import sequential_bootstrap as sequential_bootstrap
@@ -62,8 +62,8 @@ _HOMES = {
     "TrainingSet": "training.dataset",
     "UnlabelledEvents": "one_table",
     "bars": "one_table",
-    "equity": "curves",
-    "equity_stats": "curves",
+    "equity": "results.curves",
+    "equity_stats": "results.curves",
     "label": "one_table",
     "read_run": "connectors.storage.folder",
     "read_table": "connectors.storage.folder",

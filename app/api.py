@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from firsttouch import curves
 from firsttouch.connectors.config_file import ConfigSource
 from firsttouch.connectors.fitted.loading import as_meta_model
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
@@ -21,8 +20,9 @@ from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import ConfigError, nearest
 from firsttouch.engine.step import Step
 from firsttouch.engine.tables import TABLES, to_frame
-from firsttouch.notebook import summary_html
+from firsttouch.results import curves
 from firsttouch.summary import summarise
+from firsttouch.summary.notebook import summary_html
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -119,7 +119,7 @@ class Result:
 
     def plot(self, symbol: str | None = None, *, start: Any = None, end: Any = None) -> "Figure":
         """A plotly figure of one symbol's price, with its signals and their ends. By default, the first's."""
-        from firsttouch.plotting import plot
+        from firsttouch.results.plotting import plot
 
         return plot(self, symbol, start, end)
 

@@ -12,7 +12,7 @@ import firsttouch as ft
 from firsttouch.replay_data import planted
 from firsttouch.report.models import own_chances
 from firsttouch.report.views import ReportViews
-from firsttouch.results import ResultReader
+from firsttouch.results.reader import ResultReader
 
 STEPS = 10_000
 NOISE_TAPES, PLANTED_TAPES = 60, 10

@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 WITH_EXAMPLES = [
     "api",
-    "curves",
+    "results.curves",
     "one_table",
     "streaming",
     "sweeps.api",

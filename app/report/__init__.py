@@ -11,7 +11,7 @@ from firsttouch.engine.errors import FirsttouchError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from firsttouch.results import ResultSource
+    from firsttouch.results.reader import ResultSource
 
 _EXTRA = {"plotly": "plotly", "sklearn": "scikit-learn", "scipy": "scipy", "statsmodels": "statsmodels"}
 

@@ -21,7 +21,7 @@ from firsttouch.report.models import own_chances
 from firsttouch.report.price_series import DrawingLimits
 from firsttouch.report.signal_rows import endings
 from firsttouch.report.views import SYMBOL_HEAD, ReportViews
-from firsttouch.results import ResultReader, ResultSource
+from firsttouch.results.reader import ResultReader, ResultSource
 from firsttouch.terminal import printable
 
 MOST_SYMBOLS = 1000

@@ -13,7 +13,7 @@ from firsttouch.engine.config.settings import Settings
 from firsttouch.formatting import META, PRIMARY, TextTable, number
 from firsttouch.report.bar_axis import MILLISECOND
 from firsttouch.report.models import own_sizes
-from firsttouch.run_arrays import RunArrays
+from firsttouch.results.run_arrays import RunArrays
 
 
 class Account(NamedTuple):

@@ -3,7 +3,7 @@
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.model_names import model_name
 from firsttouch.report import text
-from firsttouch.results import ResultReader
+from firsttouch.results.reader import ResultReader
 
 
 def former_settings(results: ResultReader, config: Config) -> dict[str, list[str]]:

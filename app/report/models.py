@@ -10,7 +10,7 @@ from firsttouch.analysis.arrays import Floats, TableArray
 from firsttouch.analysis.scores import Strategy, meta_labelled, primary_alone
 from firsttouch.engine.errors import InputError
 from firsttouch.formatting import META, PRIMARY, plural
-from firsttouch.results import ResultReader
+from firsttouch.results.reader import ResultReader
 from firsttouch.terminal import printable
 
 MOST_OTHERS = 4

@@ -14,7 +14,7 @@ from firsttouch.engine.tables import to_rows
 from firsttouch.formatting import UNDEFINED, TextTable, share
 from firsttouch.report.bar_axis import MILLISECOND
 from firsttouch.report.input_counts import InputCounts
-from firsttouch.results import ResultReader
+from firsttouch.results.reader import ResultReader
 from firsttouch.terminal import printable
 
 UNREAD = "the row could not be read"

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from firsttouch.analysis.arrays import Floats, Times
-from firsttouch.results import ResultReader
+from firsttouch.results.reader import ResultReader
 from firsttouch.terminal import printable
 
 _REMARKS = {"event_id": "Event's id", "model": "Scored by", "ambiguous": "Both barriers in one candle"}

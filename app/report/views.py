@@ -33,8 +33,8 @@ from firsttouch.report.running import running_results
 from firsttouch.report.signal_details import SignalDetails
 from firsttouch.report.signal_rows import SymbolSignals
 from firsttouch.report.verdict import AUC, MEAN_BET, MODEL_SUM, PRIMARY_SUM, explain
-from firsttouch.results import ResultReader
-from firsttouch.run_arrays import RunArrays
+from firsttouch.results.reader import ResultReader
+from firsttouch.results.run_arrays import RunArrays
 from firsttouch.terminal import printable
 
 _FIGURES_OF_A_SYMBOL = (AUC, "Gate open", MEAN_BET, PRIMARY_SUM, MODEL_SUM)

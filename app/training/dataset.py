@@ -10,7 +10,7 @@ import pandas as pd
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.engine.tables import to_frame
-from firsttouch.results import ResultReader, ResultSource, chosen_symbols
+from firsttouch.results.reader import ResultReader, ResultSource, chosen_symbols
 from firsttouch.training.bootstrap import Seed, sequential_bootstrap
 from firsttouch.training.splits import CombinatorialPurgedKFold, Embargo, PurgedKFold, RowIndexes
 from firsttouch.training.weights import return_attribution, time_decay

@@ -8,7 +8,8 @@ import firsttouch as ft
 from firsttouch.compare import bar_kinds, fractional
 from firsttouch.compare.trials import TicksInMemory
 from firsttouch.connectors.sources import table_to_batch
-from firsttouch.summary import WIDTH, summarise
+from firsttouch.summary import summarise
+from firsttouch.summary.lines import WIDTH
 from support import tapes
 from support.browser import signals_of, unpacked
 from support.market_days import NEW_YORK, market_days, split, stated

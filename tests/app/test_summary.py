@@ -8,7 +8,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import firsttouch as ft
-from firsttouch.summary import WIDTH, summarise
+from firsttouch.summary import summarise
+from firsttouch.summary.lines import WIDTH
 from support.replays import SHORT_BARS, tape, write_csv
 from support.tapes import rough_tape, with_quotes
 

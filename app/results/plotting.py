@@ -13,7 +13,7 @@ from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.engine.tables import to_frame
 from firsttouch.formatting import plural
 from firsttouch.report import require_extra
-from firsttouch.results import ResultReader, ResultSource, chosen_symbols
+from firsttouch.results.reader import ResultReader, ResultSource, chosen_symbols
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

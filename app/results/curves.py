@@ -7,8 +7,8 @@ from firsttouch.analysis import equity_stats as statistics
 from firsttouch.analysis.arrays import by_symbol
 from firsttouch.analysis.equity import Equity, symbol_equity, together
 from firsttouch.engine.config.config import Config
-from firsttouch.results import ResultReader, ResultSource, chosen_symbols
-from firsttouch.run_arrays import RunArrays
+from firsttouch.results.reader import ResultReader, ResultSource, chosen_symbols
+from firsttouch.results.run_arrays import RunArrays
 
 if TYPE_CHECKING:
     import pandas as pd

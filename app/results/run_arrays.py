@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 from firsttouch.analysis.adjusted import adjusted, adjusted_labels
 from firsttouch.analysis.arrays import BAR_COLUMNS, LABEL_COLUMNS, SIGNAL_COLUMNS, TableArray, table_array
-from firsttouch.results import ResultReader
+from firsttouch.results.reader import ResultReader
 
 
 class RunArrays(NamedTuple):
