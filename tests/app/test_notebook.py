@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 import firsttouch as ft
-from firsttouch import plotting
 from firsttouch.engine.tables import TIME
 from firsttouch.replay_data import SAMPLE
+from firsttouch.results import plotting
 from support.browser import chromium
 
 MARKUP = "<img src=x onerror=alert(1)>$a$&amp;"
