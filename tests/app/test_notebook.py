@@ -65,7 +65,7 @@ def test_a_mistake_or_a_missing_extra_is_named(result, monkeypatch):
         result.plot(end="soon")
     with pytest.raises(ft.InputError, match="no bars to plot"):
         ft.replay(pd.read_parquet(SAMPLE)[:5]).plot()
-    for module in ("plotting", "report"):
+    for module in ("results.plotting", "report"):
         monkeypatch.setattr(f"firsttouch.{module}.find_spec", lambda name: None)
     with pytest.raises(ft.FirsttouchError, match=r'needs plotly.*pip install ".\[report\]"'):
         result.plot()
