@@ -163,8 +163,7 @@ def _our_columns(message: Any, rows: int, present: list[int], *, states_kinds: b
         for key in NEEDED_KEYS[code]:
             if key not in columns:
                 raise ValueError(f"each {ROW_KINDS[code].name} needs {'an' if key == 'end' else 'a'} `{key}`")
-    may_be_early = message.schema_version is not None or not rows
-    if not may_be_early and np.frombuffer(columns["ts"], "<i8").max() < SURELY_NANOSECONDS:
+    if message.schema_version is None and rows and _are_all_early(np.frombuffer(columns["ts"], "<i8")):
         raise ValueError(
             "`ts` must be in nanoseconds, and these would all lie before March 1973. If they do, state "
             "`schema_version`"
@@ -173,6 +172,10 @@ def _our_columns(message: Any, rows: int, present: list[int], *, states_kinds: b
         if key in columns and columns[key].translate(None, allowed):
             raise ValueError(" and ".join(f"`{one}`" for one in _SIGNS) + " hold only -1, 0 and 1")
     return columns
+
+
+def _are_all_early(ts: NDArray[np.int64]) -> bool:
+    return bool(ts[0] < SURELY_NANOSECONDS and ts.max() < SURELY_NANOSECONDS)
 
 
 def _symbols(message: Any, rows: int, kinds: bytes) -> tuple[list[str], NDArray[np.integer[Any]] | None]:

@@ -1,7 +1,7 @@
 """Output rows, one a message: a map of the table's columns and `schema_version`."""
 
 from base64 import b64decode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from math import inf, nan
 from typing import Any
@@ -47,13 +47,15 @@ def _row_type(names: tuple[str, ...]) -> Callable[..., Any]:
     return msgspec.defstruct("Row", [*fields, version], rename=fields, gc=False)
 
 
-def _values(column: pa.ChunkedArray, encoding: Encoding) -> list[Any]:
+def _values(column: pa.ChunkedArray, encoding: Encoding) -> Iterable[Any]:
     if column.null_count:
-        values: list[Any] = (column.cast(pa.int64()) if column.type == TIME else column).to_pylist()
+        values: Iterable[Any] = (column.cast(pa.int64()) if column.type == TIME else column).to_pylist()
         has_infinity = column.type == pa.float64()
     else:
         array = column.to_numpy()
-        values = (array.view(np.int64) if array.dtype.kind == "M" else array).tolist()
+        array = array.view(np.int64) if array.dtype.kind == "M" else array
+        # A memoryview makes each number only as its row is encoded, which is twice as quick as a list.
+        values = array.tolist() if array.dtype.hasobject else array.data
         has_infinity = encoding == "json" and array.dtype.kind == "f" and bool(np.isinf(array).any())
     return [_INFINITIES.get(x, x) for x in values] if has_infinity and encoding == "json" else values
 

@@ -96,6 +96,8 @@ class PartitionReader:
         self._fetched, next_offset, self.end, self._committed_end = done.result()
         if next_offset < self._committed_end:
             self._fetching = self._fetch(next_offset)
+            # Let the request go out now, so that the broker answers it while these records are processed.
+            await asyncio.sleep(0)
         return self._take(limit) or []
 
     def _fetch(self, offset: int) -> asyncio.Task[Fetched]:

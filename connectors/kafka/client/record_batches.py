@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import google_crc32c
 from aiokafka.errors import CorruptRecordException, UnsupportedCodecError
 from aiokafka.record.default_records import DefaultRecordBatch
 from aiokafka.record.memory_records import MemoryRecords
@@ -29,6 +30,7 @@ _RECORDS_AT_ONCE = 2048
 _START = struct.Struct(">qi4xb")
 _HEADER = struct.Struct(">q13xhiqqq6xi")
 _BYTES_BEFORE_LENGTH_COUNTS = 12
+_CHECKSUM_AT = 17
 _ATTRIBUTES_AT = 21
 _OLD_ATTRIBUTES_AT = 17
 _OLD_KEY_AT = (18, 26)
@@ -110,7 +112,7 @@ def committed_records(batches: Iterable[bytes], aborted: Iterable[tuple[int, int
     aborting: set[int] = set()
     for batch in batches:
         offset, _, message_format = _START.unpack_from(batch)
-        if not MemoryRecords(batch).next_batch().validate_crc():
+        if not _has_right_checksum(batch, message_format):
             raise CorruptRecordException(f"the record batch at offset {offset} has a wrong checksum")
         if message_format < 2:
             yield _old_records(batch, offset, message_format)
@@ -124,6 +126,14 @@ def committed_records(batches: Iterable[bytes], aborted: Iterable[tuple[int, int
             yield from _records(batch, header)
             continue
         yield Unpacked([], header.next_offset, len(batch))
+
+
+def _has_right_checksum(batch: bytes, message_format: int) -> bool:
+    if message_format < 2:
+        return bool(MemoryRecords(batch).next_batch().validate_crc())
+    # aiokafka's check does not use the CPU's instruction for it, and takes ten times as long.
+    stated = int.from_bytes(batch[_CHECKSUM_AT:_ATTRIBUTES_AT])
+    return bool(google_crc32c.value(batch[_ATTRIBUTES_AT:]) == stated)
 
 
 def _old_records(batch: bytes, last_offset: int, message_format: int) -> Unpacked:
