@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from firsttouch.cli.kafka_options import Replicas, Topic, seconds, with_cluster
+from firsttouch.cli.kafka_options import Partitions, Replicas, Topic, seconds, with_cluster
 from firsttouch.cli.options import Assignments, ConfigFile
 from firsttouch.engine.errors import ConfigError
 from firsttouch.terminal import printable
@@ -29,9 +29,7 @@ def feed(
         Path | None, typer.Option(metavar="DIR", help="Record files here, in place of --brokers.")
     ] = None,
     topic: Topic = "ticks",
-    partitions: Annotated[
-        int | None, typer.Option(min=1, max=10_000, metavar="N", help="For a new topic. Default: 1.")
-    ] = None,
+    partitions: Partitions = None,
     heartbeat: Annotated[
         str, typer.Option(metavar="TIME", help="How often a quiet symbol is checked and gets a clock row.")
     ] = "5s",

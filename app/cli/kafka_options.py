@@ -18,6 +18,12 @@ AppName = Annotated[
     ),
 ]
 Topic = Annotated[str, typer.Option("--topic", metavar="NAME", help="The topic of ticks.")]
+Partitions = Annotated[
+    int | None, typer.Option(min=1, max=10_000, metavar="N", help="For a new topic. Default: 1.")
+]
+OutFormat = Annotated[
+    str | None, typer.Option(metavar="msgpack|json|avro", help="How rows are encoded. A new app: msgpack.")
+]
 Replicas = Annotated[
     int | None,
     typer.Option(
@@ -107,7 +113,9 @@ def _schema_registry(
         url, user=user, password_file=password_file, tls_ca=ca, allow_cleartext_login=cleartext
     )
     if not find_spec("fastavro"):
-        raise LiveError("--schema-registry needs fastavro: pip install 'firsttouch[avro]'")
+        raise LiveError(
+            '--schema-registry needs fastavro; in your clone of firsttouch, run: pip install ".[avro]"'
+        )
     from firsttouch.connectors.kafka.registry.schema_registry import SchemaRegistry
 
     return SchemaRegistry(client)
@@ -121,6 +129,14 @@ def choice(flag: str, value: str, choices: tuple[str, ...]) -> Any:
             f"{flag} {value!r:.80}: expected {'|'.join(choices)}; the nearest is {nearest(value, choices)}"
         )
     return value
+
+
+def row_format(out_format: str | None, cluster: Any) -> Any:
+    from firsttouch.engine.errors import ConfigError
+
+    if out_format == "avro" and not cluster.registry:
+        raise ConfigError("--out-format avro needs --schema-registry")
+    return choice("--out-format", out_format, ("msgpack", "json", "avro")) if out_format else None
 
 
 def seconds(flag: str, text: str, least: float = 0) -> float:

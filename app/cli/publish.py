@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from firsttouch.cli.kafka_options import Replicas, Topic, choice, seconds, with_cluster
+from firsttouch.cli.kafka_options import Partitions, Replicas, Topic, choice, seconds, with_cluster
 from firsttouch.cli.options import (
     SAMPLE_NOTE,
     Adjustments,
@@ -41,9 +41,7 @@ def publish(
     adjustments: Adjustments = None,
     events: Events = None,
     topic: Topic = "ticks",
-    partitions: Annotated[
-        int | None, typer.Option(min=1, max=10_000, metavar="N", help="For a new topic. Default: 1.")
-    ] = None,
+    partitions: Partitions = None,
     speed: Annotated[
         str, typer.Option(metavar="N|max", help="Seconds of event time to send each second.")
     ] = "max",

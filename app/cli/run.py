@@ -7,7 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from firsttouch.cli.kafka_options import AppName, Replicas, Topic, choice, seconds, with_cluster
+from firsttouch.cli.kafka_options import (
+    AppName,
+    OutFormat,
+    Replicas,
+    Topic,
+    row_format,
+    seconds,
+    with_cluster,
+)
 from firsttouch.cli.options import Assignments, ConfigFile
 from firsttouch.cli.read_options import with_message_options
 
@@ -31,9 +39,7 @@ def run(
     until_end: Annotated[
         bool, typer.Option("--until-end", help="Stop once all that is in the topic now is committed.")
     ] = False,
-    out_format: Annotated[
-        str | None, typer.Option(metavar="msgpack|json|avro", help="How rows are encoded. Default: msgpack.")
-    ] = None,
+    out_format: OutFormat = None,
     metrics_host: Annotated[
         str, typer.Option(metavar="HOST", help="For /metrics and /health.")
     ] = "127.0.0.1",
@@ -73,7 +79,6 @@ def run(
     from firsttouch.connectors.kafka.apps.app import AppRequest, open_app
     from firsttouch.connectors.kafka.apps.topics import AppTopics
     from firsttouch.connectors.kafka.client import tasks
-    from firsttouch.connectors.kafka.errors import LiveError
     from firsttouch.connectors.kafka.monitoring.metrics import serve_metrics
     from firsttouch.connectors.kafka.workers.options import WorkerOptions
     from firsttouch.connectors.kafka.workers.worker import Worker
@@ -84,7 +89,7 @@ def run(
         config=load_config(config_file) if config_file else None,
         assignments=assignments or (),
         read_options=read_options,
-        encoding=choice("--out-format", out_format, ("msgpack", "json", "avro")) if out_format else None,
+        encoding=row_format(out_format, cluster),
         state=state,
         replicas=replicas,
         accept_lost_rows=accept_lost_rows,
@@ -100,8 +105,6 @@ def run(
         accept_drift=accept_drift,
         accept_lost_rows=accept_lost_rows,
     )
-    if out_format == "avro" and not cluster.registry:
-        raise LiveError("--out-format avro needs --schema-registry")
     patience = seconds("--wait", wait)
 
     async def work() -> None:

@@ -17,7 +17,9 @@ try:
 except ModuleNotFoundError as error:
     if not (error.name or "").startswith("ccxt"):
         raise
-    raise FeedError("`firsttouch feed` needs ccxt: pip install 'firsttouch[feed]'") from None
+    raise FeedError(
+        '`firsttouch feed` needs ccxt; in your clone of firsttouch, run: pip install ".[feed]"'
+    ) from None
 
 NETWORK_ERROR: type[Exception] = ccxt.NetworkError
 REFUSALS: tuple[type[Exception], ...] = (

@@ -53,6 +53,8 @@ class _ExportTotals:
     progress: dict[int, Progress] = field(default_factory=dict)
     lag: int = 0
     ambiguous: int = 0
+    warm_events: int = 0
+    """The warm state's events that still wait, and that no engine has yet."""
 
     def add(self, engine: Engine) -> None:
         names = engine.schemas["signals"].names
@@ -79,8 +81,9 @@ async def _export(app: LiveApp, folder: Path, out_format: str, *, overwrite: boo
     if app.warm:
         # Symbols of the warm state that have had no live tick yet.
         not_yet_live = Engine(config, app.extensions)
-        app.warm.move_into(not_yet_live, SeenTicks(), app.warm.waiting(config, totals.status))
+        app.warm.move_into(not_yet_live, SeenTicks(), app.warm.not_begun(config, totals.status))
         totals.add(not_yet_live)
+        totals.warm_events += len(app.warm.waiting_events)
     tables = schemas(list(totals.features))
     added = Counter[str]()
     with OutputWriter(folder, out_format, tables, overwrite=overwrite) as out:
@@ -140,6 +143,8 @@ async def _add_partition(
             f"The earlier release sent rows for ticks of {', '.join(waiting)} that this one still holds. "
             "Until more ticks come, the counts and `open` do not allow for those rows."
         )
+    if pipeline.warm_events:
+        totals.warm_events -= pipeline.warm_events.added
     totals.unread += pipeline.unread
     totals.skipped += pipeline.skipped
     totals.progress[partition] = stored.progress
@@ -193,6 +198,7 @@ def _run_json(app: LiveApp, config: Config, totals: _ExportTotals, added: Counte
     described = describe_symbols(totals.status, totals.unread)
     counts = described["counts"]
     counts["ambiguous"] = totals.ambiguous
+    counts["waiting_events"] += totals.warm_events
     screened = counts["ticks"] + counts["quotes"]
     screened += sum(counts["rejected_quotes"].values()) + sum(counts["rejected_other"].values())
     given = [one for name, one in totals.status.items() if config.for_symbol(name).events.kind == "given"]

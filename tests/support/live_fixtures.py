@@ -16,11 +16,13 @@ from firsttouch.connectors.kafka.apps.records import (
     Claim,
     Progress,
     TakeoverMarker,
+    WarmEventsProgress,
     WarmState,
     encode_record,
 )
 from firsttouch.connectors.kafka.processing.pipeline import Pipeline
 from firsttouch.connectors.sources import table_to_batch
+from firsttouch.connectors.sources.stored_rows import StoredRows
 from firsttouch.connectors.wire.encodings import SCHEMA_VERSION
 from firsttouch.connectors.wire.frames import encode_frame
 from firsttouch.connectors.wire.single import encode_ticks
@@ -60,7 +62,9 @@ def write_fixtures():
         output = pipeline.drain()
         rows[encoding] = {name: messages[-1][1] for name, messages in output.messages.items()}
     snapshot, batch = pipeline.snapshot(), table_to_batch(ticks[:2])
-    warm = WarmState(snapshot.engine, snapshot.seen, ["AAA"])
+    events = table_to_batch(ticks[-2:][["ts", "symbol"]].assign(kind="event", id=["a", "b"]))
+    warm = WarmState(snapshot.engine, snapshot.seen, ["AAA"], StoredRows.of(events))
+    snapshot.warm_events = WarmEventsProgress({"AAA": 1}, {2**63 + 1: 1})
     stored = {
         "meta": [AppDefinition("ticks", 1, snapshot.settings, warm), Claim(0, ["AAA"]), snapshot.settings],
         "state": [TakeoverMarker(), snapshot, Progress(output.position, {"bars": 7})],

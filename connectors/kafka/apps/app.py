@@ -3,11 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
 from typing import Any
+
+from msgspec import UNSET, structs
 
 from firsttouch.connectors.config_file import load_config
 from firsttouch.connectors.fitted.loading import with_model_files
@@ -23,12 +25,11 @@ from firsttouch.connectors.kafka.apps.topics import (
     partition_counts,
     warn_of_few_replicas,
 )
+from firsttouch.connectors.kafka.apps.undoing import differences
 from firsttouch.connectors.kafka.client.cluster import Cluster
 from firsttouch.connectors.kafka.errors import LiveError, NotAvailable
-from firsttouch.connectors.kafka.processing.warm import WarmStart
+from firsttouch.connectors.kafka.processing.warm import WarmStart, read_warm_state
 from firsttouch.connectors.sources import ReadOptions
-from firsttouch.connectors.sources.events.placing import EventPlacer
-from firsttouch.connectors.storage.state import read_state
 from firsttouch.connectors.wire.encodings import RowFormat
 from firsttouch.engine.config.changes import changes, conflicts
 from firsttouch.engine.config.config import Config
@@ -52,6 +53,8 @@ class AppRequest:
     state: Path | None = None
     replicas: int | None = None
     accept_lost_rows: bool = False
+    may_undo: bool = False
+    """Whether a setting may go back to an earlier value. A worker's may not, since any restart repeats it."""
 
     def config_over(self, stored: Config) -> Config:
         """The requested config. With no config file, that is the stored one with the assignments on top.
@@ -128,7 +131,7 @@ async def open_app(cluster: Cluster, topics: AppTopics, request: AppRequest, wai
     if check_name("--topic", request.topic) in topics.settings():
         raise LiveError(f"--topic {request.topic} is one of the app's own topics; choose another --app")
     ReadOptions.of(**request.read_options)
-    warm = _warm_state(request.state) if request.state else None
+    warm = read_warm_state(request.state) if request.state else None
     deadline, said = monotonic() + wait, None
     while True:
         try:
@@ -188,16 +191,22 @@ async def _open(cluster: Cluster, topics: AppTopics, request: AppRequest, warm: 
 
 
 async def change_app(
-    cluster: Cluster, topics: AppTopics, config: Config | None, assignments: Sequence[str]
+    cluster: Cluster,
+    topics: AppTopics,
+    config: Config | None,
+    assignments: Sequence[str],
+    read_options: dict[str, Any],
+    encoding: RowFormat | None,
 ) -> bool:
-    """Stores new settings, as a worker that starts with them would. Returns whether they are new."""
+    """Stores other settings, which may be earlier ones. Returns whether they differ from the app's."""
+    ReadOptions.of(**read_options)
 
     async def change() -> bool:
         found = await _find(cluster, topics, None)
-        request = AppRequest(found.stored.topic, config, assignments)
+        request = AppRequest(found.stored.topic, config, assignments, read_options, encoding, may_undo=True)
         app = _continued(found, request, None)
         await _store_settings(app, request)
-        return Config.from_dict(app.settings.config) != Config.from_dict(found.settings.config)
+        return any(differences(app.settings, found.settings, ()))
 
     return await cluster.retrying(change)
 
@@ -217,18 +226,6 @@ async def _store_settings(app: LiveApp, request: AppRequest) -> None:
 def _stored(meta_topic: MetaTopic) -> tuple[AppDefinition, AppSettings]:
     assert meta_topic.app is not None and meta_topic.settings is not None
     return meta_topic.app, meta_topic.settings
-
-
-def _warm_state(path: Path) -> WarmState:
-    state = read_state(path)
-    if waiting := len(EventPlacer(state.events).waiting):
-        log.warning(
-            "%s has events that wait for later prices (%d). The app does not take them over: "
-            "it labels them only if its topic has them too, as from `firsttouch publish --events`",
-            path,
-            waiting,
-        )
-    return WarmState(state.snapshot, state.seen.to_state(), state.symbols)
 
 
 def _first_settings(
@@ -262,22 +259,37 @@ def _continued(app: LiveApp, request: AppRequest, warm: WarmState | None) -> Liv
     before = Config.from_dict(stored.config)
     config, extensions = with_model_files(request.config_over(before), app.extensions, lambda: before)
     app.meta_topic.fitted.update(extensions.fitted)
+    if stored.reads_avro and not app.cluster.registry:
+        raise registry_needed()
+    settings = AppSettings(
+        config.to_dict(),
+        request.read_options or stored.read_options,
+        request.encoding or stored.encoding,
+        reads_avro=True if app.cluster.registry else UNSET,
+    )
+    app = replace(app, own_code=settings_that_run_code(config))
+    undone, new = differences(settings, stored, () if request.may_undo else app.meta_topic.earlier_settings)
+    if undone and not new:
+        # This worker's command line is from before a change, as when an old pod restarts.
+        log.warning(
+            "app %s has changed %s since it had this worker's settings, and keeps its own. Update the "
+            "worker's command line and config, or go back with `firsttouch change`",
+            *(name, ", ".join(undone[:10])),
+        )
+        stored_config(stored.config, app.own_code)
+        return replace(app, settings=structs.replace(stored, reads_avro=settings.reads_avro))
     symbols = [*app.meta_topic.owners, *(app.stored.warm.symbols if app.stored.warm else ())]
-    if differences := conflicts(config, before, symbols):
+    if unfit := conflicts(config, before, symbols):
         raise LiveError(
-            f"the config does not fit the state of app {name}: {'; '.join(differences[:10])}. Leave out "
+            f"the config does not fit the state of app {name}: {'; '.join(unfit[:10])}. Leave out "
             "--config and --set to go on as before, or run a new --app, which starts from the earliest tick"
         )
+    if undone:
+        raise LiveError(
+            f"these settings change {', '.join(new[:10])}, and would also undo a change to "
+            f"{', '.join(undone[:10])} of app {name}. If you mean both, run `firsttouch change` first"
+        )
     Engine(config, extensions).require_storable()
-    settings = AppSettings(
-        config.to_dict(), request.read_options or stored.read_options, request.encoding or stored.encoding
-    )
-    if app.cluster.registry:
-        settings.reads_avro = True
-    elif stored.reads_avro:
-        raise registry_needed()
     if settings.read_options != stored.read_options:
         log.warning("the reader flags changed; messages that app %s has read are not read again", name)
-    return LiveApp(
-        app.cluster, app.topics, app.meta_topic, app.stored, settings, settings_that_run_code(config)
-    )
+    return replace(app, settings=settings)

@@ -41,6 +41,7 @@ class MetaTopic:
         self.app: AppDefinition | None = None
         self.settings: AppSettings | None = None
         """The current settings: the latest that fitted all symbols claimed before they were written."""
+        self.earlier_settings: list[AppSettings] = []
         self.first_config: Config | None = None
         """The config until a symbol's model, costs or fills first changed, if they have."""
         self.owners: dict[str, int] = {}
@@ -119,9 +120,8 @@ class MetaTopic:
     def _apply(self, record: StateRecord | None) -> None:
         if isinstance(record, AppDefinition) and self.app is None:
             self.app, self.settings = record, record.settings
-        elif isinstance(record, AppSettings) and self._fit(record):
-            self._note_change(record)
-            self.settings = record
+        elif isinstance(record, AppSettings):
+            self._change_settings(record)
         elif isinstance(record, ModelFile):
             for digest, model in Extensions().holding([record.data]).fitted.items():
                 self.fitted.setdefault(digest, model)
@@ -130,18 +130,13 @@ class MetaTopic:
             for name in record.names:
                 self.owners.setdefault(name, record.partition)
 
-    def _note_change(self, settings: AppSettings) -> None:
+    def _change_settings(self, settings: AppSettings) -> None:
         assert self.settings is not None
         before, now = Config.from_dict(self.settings.config), Config.from_dict(settings.config)
+        # The worker that wrote them checked too, but a symbol may have been claimed just after its check.
+        if conflicts(now, before, self.owners):
+            return
         if self.first_config is None and any(map(any, meta_changes(now, before, self.owners).values())):
             self.first_config = before
-
-    def _fit(self, settings: AppSettings) -> bool:
-        """Whether new settings fit the claimed symbols.
-
-        The worker that wrote them checked too, but a symbol may have been claimed just after its check.
-        """
-        assert self.settings is not None
-        return not conflicts(
-            Config.from_dict(settings.config), Config.from_dict(self.settings.config), self.owners
-        )
+        self.earlier_settings.append(self.settings)
+        self.settings = settings

@@ -10,10 +10,11 @@ from typing import Any
 
 import msgspec
 
+from firsttouch.connectors.sources.stored_rows import StoredRows
 from firsttouch.connectors.wire.encodings import UNDECODABLE, RowFormat
 from firsttouch.engine.errors import SnapshotError
 
-VERSION = 2
+VERSION = 3
 
 ROW_FORMAT = 3
 """Raise it when the same ticks and settings give rows of other bytes: a new column, or another model."""
@@ -44,6 +45,8 @@ class WarmState(msgspec.Struct):
     engine: bytes
     seen: Any
     symbols: list[str]
+    events: StoredRows = msgspec.field(default_factory=StoredRows)
+    """The user's events that wait for later prices."""
 
 
 class AppDefinition(StateRecord, tag="app"):
@@ -107,6 +110,17 @@ class SentAhead(msgspec.Struct):
     differing: list[str] = []
 
 
+class WarmEventsProgress(msgspec.Struct):
+    """What has become of a warm state's waiting events on one partition. See warm_events.py.
+
+    `added` is how many have gone to the engine, for each group that has had a row. `copies` is how often
+    each has come in the topic too, by its mark.
+    """
+
+    added: dict[str, int] = {}
+    copies: dict[int, int] = {}
+
+
 class PartitionSnapshot(StateRecord, tag="snapshot"):
     """All that is needed to go on with a partition from `position`."""
 
@@ -118,6 +132,7 @@ class PartitionSnapshot(StateRecord, tag="snapshot"):
     unread: dict[str, int]
     skipped: dict[str, int]
     sent_ahead: SentAhead = msgspec.field(default_factory=SentAhead)
+    warm_events: WarmEventsProgress = msgspec.field(default_factory=WarmEventsProgress)
 
 
 class RecordPart(StateRecord, tag="part"):
@@ -162,14 +177,14 @@ def encode_record(record: StateRecord, limit: int) -> list[bytes]:
     ]
 
 
-def _from_version_1(record: StateRecord) -> StateRecord:
-    """Its bets filled at the print, and its rows had no columns for fills."""
+def _migrated(record: StateRecord, version: int) -> StateRecord:
+    """In version 1, bets filled at the print, and rows had no columns for fills. 3 only added fields."""
     record.version = VERSION
-    if isinstance(record, AppSettings):
+    if isinstance(record, AppDefinition | PartitionSnapshot):
+        _migrated(record.settings, version)
+    elif version == 1 and isinstance(record, AppSettings):
         record.config["fills"] = {"kind": "print"}
-    elif isinstance(record, AppDefinition | PartitionSnapshot):
-        _from_version_1(record.settings)
-    elif isinstance(record, Progress):
+    elif version == 1 and isinstance(record, Progress):
         record.row_format = 1
     return record
 
@@ -191,7 +206,7 @@ class StateRecordReader:
                 )
             record: StateRecord = _decode(message or b"")
             if not isinstance(record, RecordPart):
-                return _from_version_1(record) if version == 1 else record
+                return _migrated(record, version)
             parts = self._parts.setdefault(record.id, {})
             parts[record.index] = record.data
             if len(parts) < record.count:

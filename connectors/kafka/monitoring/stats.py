@@ -49,6 +49,7 @@ class PartitionStats:
             rejected_other.update(status.rejected_quotes)
             rejected_other.update(status.rejected_other)
             rejected_events.update(status.rejected_events)
+        in_warm_state = pipeline.warm_events.waiting if pipeline.warm_events else 0
         return cls(
             symbols=len(symbols),
             trusted=sum(bool(status.gate and status.gate.trusted) for status in symbols),
@@ -63,7 +64,7 @@ class PartitionStats:
             breaks=sum(status.breaks for status in symbols),
             candles=sum(status.candles for status in symbols),
             wild_candle_prices=sum(status.wild_candle_prices for status in symbols),
-            waiting_events=sum(status.waiting_events for status in symbols),
+            waiting_events=in_warm_state + sum(status.waiting_events for status in symbols),
             clock=max((status.clock for status in symbols if status.clock is not None), default=None),
             rejected=rejected,
             rejected_other=rejected_other,

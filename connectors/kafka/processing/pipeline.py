@@ -11,13 +11,19 @@ import pyarrow as pa
 
 from firsttouch.connectors.kafka.apps.app import LiveApp, registry_needed
 from firsttouch.connectors.kafka.apps.own_code import stored_config
-from firsttouch.connectors.kafka.apps.records import AppSettings, PartitionSnapshot, Position
+from firsttouch.connectors.kafka.apps.records import (
+    AppSettings,
+    PartitionSnapshot,
+    Position,
+    WarmEventsProgress,
+)
 from firsttouch.connectors.kafka.client.reading import KafkaRecords
 from firsttouch.connectors.kafka.client.sending import KeyAndValue
 from firsttouch.connectors.kafka.processing.admission import Admission
 from firsttouch.connectors.kafka.processing.record_rejects import as_sent, with_record_rejects
 from firsttouch.connectors.kafka.processing.sent_ahead import SentAheadFilter
 from firsttouch.connectors.kafka.processing.warm import WarmStart, cut_at_first_rows
+from firsttouch.connectors.kafka.processing.warm_events import WarmEvents
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.messages import MessageReader
 from firsttouch.connectors.sources.written_keys import own_columns
@@ -71,7 +77,8 @@ class Pipeline:
         self._has_registry = app.cluster.registry is not None
         self._met_unknown_schema = False
         self._warm = app.warm
-        self._still_warm = app.warm.waiting(config, self.engine.symbols) if app.warm else {}
+        self._still_warm = app.warm.not_begun(config, self.engine.symbols) if app.warm else {}
+        self.warm_events = WarmEvents(app.warm, self.engine, snapshot.warm_events) if app.warm else None
         self._drained = snapshot.position
         self._last = snapshot.position.last
         self._steps: list[Step] = []
@@ -137,10 +144,10 @@ class Pipeline:
             and not self._still_warm.keys().isdisjoint(map(self.engine.config.group_of, batch.symbols))
         ):
             self._start_warm(self._warm, batch)
+        if self.warm_events:
+            batch = self.warm_events.merged_into(batch)
         if self._seen.catching_up:
             batch = self._seen.skip(batch, look_ahead=False)
-        if self._warm:
-            batch = self._warm.without_seen_events(batch, self.engine)
         step = self.engine.process(batch)
         self.ticks += len(batch)
         if batch.skipped:
@@ -161,10 +168,8 @@ class Pipeline:
         # A batch still lists the symbols of the strays that were taken out of it.
         present = (batch.symbols[code] for code in np.unique(batch.symbol_codes()))
         if groups := self._still_warm.keys() & map(self.engine.config.group_of, present):
-            moved = warm.move_into(
-                self.engine, self._seen, {name: self._still_warm.pop(name) for name in groups}
-            )
-            self.state_positions(warm.holding(moved))
+            members = {name: self._still_warm.pop(name) for name in groups}
+            self.state_positions(warm.move_into(self.engine, self._seen, members))
 
     def state_positions(self, symbols: Mapping[str, SymbolStatus]) -> None:
         """Adds a row for each, for followers of the topic that may not know its position."""
@@ -228,4 +233,5 @@ class Pipeline:
             unread=dict(self.unread),
             skipped=dict(self.skipped),
             sent_ahead=self.sent_ahead.to_state(),
+            warm_events=self.warm_events.to_state() if self.warm_events else WarmEventsProgress(),
         )

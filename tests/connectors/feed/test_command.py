@@ -35,7 +35,7 @@ def test_without_ccxt_it_says_how_to_install_it(binance, tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "firsttouch.connectors.feed.exchange")
     monkeypatch.setitem(sys.modules, "ccxt.pro", None)
     finished = firsttouch("feed", "binance", "BTC/USDT", "--url", binance.url, "--out", tmp_path)
-    assert finished.code == 1 and "pip install 'firsttouch[feed]'" in finished.err
+    assert finished.code == 1 and 'pip install ".[feed]"' in finished.err
 
 
 def test_through_a_kill_the_topic_and_the_files_give_the_same_rows(app, coinbase, tmp_path):

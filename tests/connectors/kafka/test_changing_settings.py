@@ -117,6 +117,39 @@ def test_a_swap_with_a_kill_on_each_side_of_it_loses_and_changes_no_row(app, tmp
     assert expected.signals.model.nunique() == 2
 
 
+def test_a_worker_that_restarts_with_its_old_settings_does_not_undo_a_change(app, tmp_path):
+    def stored():
+        config = read_run(app.export())["config"]
+        return config["meta"]["model"], config["meta"]["cost_bps"], list(config["symbols"])
+
+    (path := tmp_path / "old.toml").write_text('bars.ticks_per_bar = 10\nmeta.model = "logistic"')
+    app.publish(EARLY)
+    app.run("--config", path, "--out-format", "msgpack")
+    new = ("--set", "meta.model=none", "--set", "meta.cost_bps=2", *OVERRIDE, "--out-format", "json")
+    assert "has the new settings" in app.command("change", *new).out
+    app.publish(LATE)
+    app.run()
+
+    # The second has a mix of old and new values that the app never had.
+    for old in [("--config", path, "--out-format", "msgpack"), ("--set", "meta.model=logistic")]:
+        assert "meta.model" in next(
+            line for line in app.run(*old).err.splitlines() if "keeps its own" in line
+        )
+        assert stored() == ("none", 2, ["NEW"])
+    app.publish(tape(symbols=["BBB"], ticks=3000))
+    app.run("--out-format", "msgpack")
+    assert app.broker.consume(f"{app.name}.bars")[-1].value.startswith(b"{")
+
+    refusal = app.refusal("--set", "meta.model=logistic", "--set", "meta.cost_bps=3")
+    assert "change meta.cost_bps, and would also undo a change to meta.model" in refusal
+    app.run("--set", "meta.cost_bps=3")
+    assert stored() == ("none", 3, ["NEW"])
+
+    assert "has the new settings" in app.command("change", "--set", "meta.model=logistic").out
+    app.run("--set", "meta.model=none")
+    assert stored() == ("logistic", 3, ["NEW"])
+
+
 def test_a_change_that_the_state_cannot_take_is_refused(app):
     app.publish(EARLY)
     app.run(*BUSY)

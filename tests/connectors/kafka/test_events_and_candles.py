@@ -164,17 +164,34 @@ def test_a_stray_event_is_rejected_with_its_id_and_an_unknown_key_is_logged_once
     assert (reject["reason"], reject["event_ts"], reject["event_id"]) == ("wrong_partition", START, "7")
 
 
+def test_an_event_that_is_sent_twice_is_labelled_twice_as_in_a_replay(app):
+    ticks = tape(600, ["AAA"])
+    events = pd.DataFrame({"ts": ticks["ts"][[100, 100]], "symbol": "AAA", "id": "same"})
+    flags = ("--events", saved(app, events), *PLAIN)
+    app.publish(ticks, *flags, "--format", "msgpack")
+    app.run(*PLAIN)
+    assert_same_results(app.export(), app.replay(ticks, *flags))
+    assert [row["event_id"] for row in app.rows("signals")] == ["same", "same"]
+
+
+@pytest.mark.parametrize("in_topic", [False, True], ids=["only in the state", "in the topic too"])
 @pytest.mark.parametrize("of_candles", [False, True])
-def test_a_warm_app_labels_each_event_once_although_its_topic_overlaps_the_replay(app, of_candles):
+def test_a_warm_app_labels_each_event_that_waits_in_its_state_once(app, of_candles, in_topic):
     prices = candles(150) if of_candles else tape(4000, ["AAA", "BBB"]).assign(funding=0.1)
     flags = ("--events", saved(app, events_in(prices, 2000)), *["--from-bars"] * of_candles)
     state = app.folder / "state"
     app.replay(prices[: len(prices) // 2], *flags, *GIVEN, *(() if of_candles else BUSY), "--state", state)
-    app.publish(prices, *flags, *GIVEN)
-    assert "has events that wait for later prices" in app.run("--state", state).err
+    sent = (*(flags if in_topic else flags[2:]), *GIVEN, "--partitions", 3)
+    app.publish(prices[: len(prices) * 3 // 4], *sent)
+    app.run("--state", state)
+    prices = prices[: len(prices) * 9 // 10]
+    app.publish(prices, *sent)
+    app.run()
 
     exported, replayed = app.export(), app.replay(prices, *flags, "--state", state)
-    assert ft.read_run(exported)["symbols"] == ft.read_run(replayed)["symbols"]
+    ours, theirs = map(ft.read_run, (exported, replayed))
+    assert ours["symbols"] == theirs["symbols"]
+    assert ours["counts"]["waiting_events"] == theirs["counts"]["waiting_events"] > 0
     for name in ("signals", "labels"):
         found, expected = (ft.read_table(one, name).sort_by("symbol") for one in (exported, replayed))
         assert found.equals(expected) and len(found) > 100, name

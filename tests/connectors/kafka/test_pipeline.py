@@ -3,10 +3,13 @@
 import json
 import random
 import zlib
+from types import SimpleNamespace
 
 import msgpack
+import numpy as np
 import pytest
 
+import firsttouch as ft
 from firsttouch.connectors.kafka.apps.records import (
     ROW_FORMAT,
     VERSION,
@@ -20,7 +23,9 @@ from firsttouch.connectors.kafka.apps.records import (
     encode_record,
 )
 from firsttouch.connectors.kafka.processing.pipeline import Pipeline
+from firsttouch.connectors.kafka.processing.warm import WarmStart, read_warm_state
 from firsttouch.connectors.wire.rows import decode_row, rows_to_table
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.tables import schemas
 from support.live import as_messages, tape
@@ -70,6 +75,38 @@ def test_every_byte_and_the_digest_are_the_same_whatever_the_polls_commits_and_s
     assert reasons >= {"spike", "wrong_partition", "empty_message"} and len(sent["labels"]) > 10
 
 
+@pytest.mark.slow
+def test_a_warm_states_events_give_the_same_bytes_whatever_the_polls_and_snapshots(tmp_path):
+    chance, ticks = random.Random(0), tape(3000, ["AAA", "BBB", "NEW"])
+    ticks = ticks[(ticks["symbol"] != "NEW") | (ticks.index > 1500)]
+    events = ticks[ticks["ts"] == ticks["ts"].cummax()][5:-20:9][["ts", "symbol"]]
+    events = events.assign(id=events.index.astype(str), target=np.where(events.index % 5, 0.001, -1))
+    config = Config(events={"kind": "given"}, primary={"kind": "long"})
+    ft.replay(ticks[:500], config, events=events, state=tmp_path / "state")
+    app = SimpleNamespace(**vars(NO_APP) | {"warm": WarmStart(read_warm_state(tmp_path / "state"))})
+    clock_rows = ticks[600::50][["ts"]].assign(kind="clock")
+    rows = [
+        (index, row)
+        for frame in (ticks[400:], events[::2].assign(kind="event"), clock_rows)
+        for index, row in zip(frame.index, as_messages(frame), strict=True)
+    ]
+    messages, sent = [row for _, row in sorted(rows, key=lambda one: one[0])], {}
+    whole, pieces = (Pipeline.empty(app, 0, AppSettings(config.to_dict(), {}, "msgpack"), 0) for _ in "ab")
+    feed(whole, messages)
+    expected = whole.drain()
+
+    while pieces.offset < len(messages):
+        feed(pieces, messages[pieces.offset :][: chance.choice([1, 2, 30, 100])])
+        for name, rows in pieces.drain().messages.items():
+            sent.setdefault(name, []).extend(rows)
+        if chance.random() < 0.3:
+            pieces = Pipeline(app, 0, *read_records(encode_record(pieces.snapshot(), 3000)))
+
+    assert sent == expected.messages and pieces.skipped == whole.skipped
+    ids = [decode_row(value)["event_id"] for name in ("signals", "rejects") for _, value in sent[name]]
+    assert sorted(filter(None, ids)) == sorted(events["id"][events["ts"] >= ticks["ts"][:500].max()])
+
+
 def test_parts_of_two_writers_may_interleave():
     chance = random.Random(0)
     claims = [Claim(number, [chance.randbytes(20).hex() for _ in range(200)]) for number in range(2)]
@@ -92,7 +129,10 @@ def test_state_of_every_version_opens_and_goes_on(version):
     ]
     assert (meta[0].topic, meta[0].warm.symbols, state[2].position.offset) == ("ticks", ["AAA"], 1201)
     kinds = {one.config["fills"]["kind"] for one in (meta[0].settings, meta[2], state[1].settings)}
-    assert (kinds, state[2].row_format) == (({"print"}, 1) if version == 1 else ({"auto"}, 2))
+    assert (kinds, state[2].row_format) == {1: ({"print"}, 1), 2: ({"auto"}, 2), 3: ({"auto"}, 3)}[version]
+    # Otherwise a worker would take settings of an earlier version for a change.
+    assert meta[0].settings == meta[2] == state[1].settings and meta[2].version == VERSION
+    assert len(meta[0].warm.events.batch()) == (2 if version >= 3 else 0)
 
     pipeline = Pipeline(NO_APP, 0, state[1])
     feed(pipeline, fixture["next"])
