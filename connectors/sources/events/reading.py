@@ -125,14 +125,22 @@ class GivenEvents:
 
         is_date = ~np.isnan(batch.column("day"))
         is_offset = any(not one.tz and (one.stated_zone or "").startswith("Etc/GMT") for one in layouts)
-        has_dates = bool(is_date.any() and self._prices)
-        stamps = daily_stamps(self._prices[0], if_lone=bool(is_date.all())) if has_dates else None
+        candles = next((one for one in self._prices if one.start.has_candles), None)
+        stamps = daily_stamps(candles, if_lone=bool(is_date.all())) if candles and is_date.any() else None
         if len({one or "UTC" for one in self._zones}) > 1:
             raise InputError("the events' times state no zone, and the prices have several; give them one")
         if is_offset and (stamps is None or not is_date.all()):
             raise InputError(
                 "the events' times state no zone, and the prices give only their offset from UTC, which may "
                 "change with the season; give --tz with the zone's name, such as America/New_York"
+            )
+        lack_times = stamps is None and bool(len(batch) and is_date.all() and self._zones)
+        # A state that is under way goes on, since one run's events may all fall on midnight by chance.
+        if lack_times and not self._placer.known:
+            raise InputError(
+                "the events give only dates and the prices are finer, so an event could enter before it was "
+                "known; give each the time at which it was, as in 2024-01-31 16:00. If that is midnight, "
+                "give the times a zone, as in 2024-01-31T00:00Z"
             )
         # A state settles it once, since an event that moved on one day and not the next would count twice.
         if self._placer.moves_dates is None and is_date.any() and self._priced:
@@ -145,7 +153,7 @@ class GivenEvents:
             self.notes.add(f"An event's date was matched to the candle stamped on the day {side} it.")
         elif self._placer.moves_dates and is_date.any():
             self.notes.add("An event's date was read as late on that day, so that it gets that day's candle.")
-        elif stamps is None and len(batch) and is_date.all() and self._prices:
+        elif lack_times:
             self.warnings.add(
                 "The events give only dates, so each enters at the last price of the day before. "
                 "If they were known only later, give their times."

@@ -280,6 +280,17 @@ def test_a_blank_in_a_series_of_sides_is_no_signal(sides, name):
     assert list(events_of(trades(), events).primary_side) == [0, -1]
 
 
+def test_dates_beside_finer_prices_are_refused_since_midnight_may_be_before_they_were_known(tmp_path):
+    prices = trades(count=48).assign(ts=pd.date_range("2024-01-01 00:30", periods=48, freq="h"))
+    dates = pd.DatetimeIndex(["2024-01-02"])
+    with pytest.raises(ft.InputError, match="only dates.*16:00.*a zone"):
+        events_of(prices, dates)
+    assert list(events_of(prices, dates.tz_localize("UTC")).ts) == utc("2024-01-02")
+    assert len(events_of(prices, ["2024-01-01 16:00", "2024-01-02"])) == 2
+    ft.replay(prices[:12], events=["2024-01-01 06:00"], state=tmp_path / "state")
+    assert "only dates" in ft.replay(prices, events=dates, state=tmp_path / "state").summary()
+
+
 def test_events_with_no_symbol_are_refused_beside_several(tmp_path):
     for prices in (trades("AB"), trades("AB", count=2000)):
         with pytest.raises(ft.InputError, match="symbol column"):
