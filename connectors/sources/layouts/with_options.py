@@ -87,7 +87,9 @@ def with_options(layout: Layout, head: TableHead, options: ReadOptions) -> Layou
     with suppress(LookupError):
         if not layout.title and layout.kind is TRADE and not options.merges_instruments:
             watched = possible_labels(unused, head.cells)
-        if layout.kind in (TRADE, CANDLE) and head.has_header and not head.is_message:
+        # A vendor's own columns can be told from added ones only if its whole header is declared.
+        may_be_added = head.has_header and not head.is_message and (layout.header or not layout.source)
+        if layout.kind in (TRADE, CANDLE) and may_be_added:
             usual = set(map(plain, f"{layout.header},{layout.signature}".split(",")))
             added = (name for name in unused if plain(name) not in usual)
             numbers = tuple(name for name in added if head.holds_numbers(name))
