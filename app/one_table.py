@@ -18,6 +18,7 @@ from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
 from firsttouch.connectors.replay.run import Replay, ReplayRequest
 from firsttouch.connectors.replay.runner import NewRows
 from firsttouch.connectors.sources import ReadOptions
+from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.tables import TIME, to_frame
@@ -92,6 +93,8 @@ def label(
     refuse_unknown(read_options, label.__kwdefaults__ or ())
     if events is None:
         raise InputError("events: expected the times to label; ft.replay finds its own")
+    if isinstance(events, Config) or (isinstance(events, Mapping) and events.keys() & {"barriers", "bars"}):
+        raise InputError("events: this is a config; the order is ft.label(prices, events, config)")
     given = load_config(config)
     plain: Implied = {"meta": {"model": "none"}}
     if primary is None:

@@ -29,6 +29,12 @@ def config_values(source: ConfigSource = None, assignments: Iterable[str] | None
         source = _read_toml(Path(source))
     elif source is not None and not isinstance(source, Mapping):
         raise ConfigError(f"a config is a dict, a TOML path or an ft.Config, not {type(source).__name__}")
+    for key in source or ():
+        if "." in str(key):
+            section, _, rest = str(key).partition(".")
+            raise ConfigError(
+                f"{key}: a key goes inside its section, as in {{{section!r}: {{{rest!r}: ...}}}}"
+            )
     return assign(source or {}, assignments or ())
 
 

@@ -115,3 +115,11 @@ def test_the_equity_of_candles_is_marked_at_each_end_with_the_bets_own_fills():
     assert len(result.labels) == 22 and list(found.index) == list(ends)
     np.testing.assert_allclose(found.primary, expected, atol=1e-12)
     np.testing.assert_allclose(found.model, expected, atol=1e-12)
+
+
+def test_a_config_in_the_wrong_place_or_shape_is_named():
+    closes = pd.Series(100.0, pd.date_range("2024-01-01", periods=5))
+    with pytest.raises(ft.InputError, match="this is a config"):
+        ft.label(closes, {"barriers": {"target": 0.01}})
+    with pytest.raises(ft.ConfigError, match="as in {'barriers': {'target': ...}}"):
+        ft.label(closes, closes.index, {"barriers.target": 0.01})
