@@ -36,7 +36,7 @@ _FLAGS = [
         "where",
         list[str],
         "COLUMN=VALUE,...",
-        "Keep only rows with one of these values, such as type=4,5, or with != all others. May be repeated.",
+        "Keep only rows with one of these values, as in type=4,5. With != they are dropped. May be repeated.",
     ),
     _flag("time_unit", str, "s|ms|us|ns", "The unit of times that are numbers."),
     _flag("time_format", str, "FORMAT", "The strptime format of times that are text."),
@@ -58,7 +58,12 @@ _FLAGS = [
     _flag(
         "bar_stamp", str, "open|close", "What a candle's time is. Default: its open; for closes alone, close."
     ),
-    _flag("bar_length", str, "LENGTH", "A candle's length, such as 5min, 1d or 1mo. Files may leave it out."),
+    _flag(
+        "bar_length",
+        str,
+        "LENGTH",
+        "A candle's length, such as 5min, 1d or 1mo. Default for files: what the stamps show.",
+    ),
     _flag(
         "unadjusted",
         bool,

@@ -37,7 +37,7 @@ def classification(
         columns.append(
             {
                 "Bets taken": f"{tp + fp:,}",
-                "Mean bet size": number(strategy.sizes.mean()),
+                "Mean size, skipped bets as 0": number(strategy.sizes.mean()),
                 "Wins: precision": number(one["precision"]),
                 "Wins: recall": number(one["recall"]),
                 "Wins: F1": number(one["f1"]),

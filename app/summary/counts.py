@@ -62,6 +62,8 @@ def stage_lines(run: JsonObject, config: Config) -> Iterator[str]:
     bars = plural(counts["bars"], f"{kinds.pop()} bar" if len(kinds) == 1 else "bar")
     noun = "candles" if counts["candles"] >= counts["used"] else "ticks"
     length = f", one for every {counts['used'] / counts['bars']:,.1f} {noun}" if counts["bars"] else ""
+    if 0 < counts["bars"] == counts["used"] <= counts["candles"]:
+        bars, length = f"{counts['bars']:,}", ", one for each candle"
     yield from paragraphs("Bars", [bars + length])
 
     if config.events.kind == "given" or counts["rejected_events"]:

@@ -57,7 +57,7 @@ def test_the_classification_report_and_matrices_are_scikit_learns(shown):
         assert report["AUC"][column] == (auc if column else "-")
         assert report["Log-loss"][column] == three(metrics.log_loss(scored.meta_label, scored[chance]))
         assert report["Bets taken"][column] == f"{taken.sum():,}"
-        assert report["Mean bet size"][column] == three(sizes.mean())
+        assert report["Mean size, skipped bets as 0"][column] == three(sizes.mean())
         matrix = metrics.confusion_matrix(labels.meta_label, taken, labels=[1, 0])
         assert view["classification"]["matrices"][column]["cells"] == matrix.tolist()
 
