@@ -283,7 +283,7 @@ def test_a_blank_in_a_series_of_sides_is_no_signal(sides, name):
 def test_dates_beside_finer_prices_are_refused_since_midnight_may_be_before_they_were_known(tmp_path):
     prices = trades(count=48).assign(ts=pd.date_range("2024-01-01 00:30", periods=48, freq="h"))
     dates = pd.DatetimeIndex(["2024-01-02"])
-    with pytest.raises(ft.InputError, match="only dates.*16:00.*a zone"):
+    with pytest.raises(ft.InputError, match=r"only dates.*16:00.*a zone"):
         events_of(prices, dates)
     assert list(events_of(prices, dates.tz_localize("UTC")).ts) == utc("2024-01-02")
     assert len(events_of(prices, ["2024-01-01 16:00", "2024-01-02"])) == 2

@@ -303,3 +303,8 @@ def test_candles_and_quotes_that_cannot_be_used_are_refused_by_name(tmp_path, na
     if word == "candles" and path.suffix != ".jsonl":
         [bar] = read(path, from_bars=True).rows
         assert (bar.price, bar.size) == (11, 500)
+
+
+def test_a_vendors_own_columns_are_not_offered_as_features(tmp_path):
+    for name in DOWNLOADS:
+        assert "not used" not in read(download(tmp_path, name), source=NEEDS_SOURCE.get(name)).assumed, name
