@@ -121,5 +121,5 @@ def test_a_config_in_the_wrong_place_or_shape_is_named():
     closes = pd.Series(100.0, pd.date_range("2024-01-01", periods=5))
     with pytest.raises(ft.InputError, match="this is a config"):
         ft.label(closes, {"barriers": {"target": 0.01}})
-    with pytest.raises(ft.ConfigError, match="as in {'barriers': {'target': "):
+    with pytest.raises(ft.ConfigError, match=r"as in \{'barriers': \{'target': "):
         ft.label(closes, closes.index, {"barriers.target": 0.01})
