@@ -79,7 +79,7 @@ class MeanBet(NamedTuple):
         sentences = [f"Fills are {', '.join(places)}."]
         if "trades" in used:
             sentences.append(
-                "That estimate is on the kind side: real fills are likely worse."
+                "That estimate is optimistic: real fills are likely worse."
                 + " Add --quotes to fill at the bid and ask." * ("quotes" not in used)
             )
         if "print" in used:

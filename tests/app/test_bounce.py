@@ -66,7 +66,7 @@ def test_a_gain_at_the_prints_is_called_out_of_reach(tmp_path):
 def test_the_kinds_of_fill_are_named_with_their_shares():
     quoted = bouncing_walk(1, 20_000, quotes=True, symbol="QUOTED")
     alone = words(ft.replay(quoted, SHORT_BARS))
-    assert "Fills are at quotes." in alone and "kind side" not in alone
+    assert "Fills are at quotes." in alone and "optimistic" not in alone
     result = ft.replay(pd.concat([quoted, bouncing_walk(2, 40_000)]), SHORT_BARS)
     share = (result.labels.fill_kind == "quotes").mean()
     assert f"Fills are {share:.0%} at quotes, {1 - share:.0%} estimated from trades." in words(result)
