@@ -18,6 +18,7 @@ from firsttouch.connectors.sources.adjustments.stated import (
     BySymbol,
     StatedAdjustment,
     read_adjustments,
+    where,
 )
 from firsttouch.connectors.sources.batches import (
     ADJUSTMENT_CODE,
@@ -39,13 +40,14 @@ from firsttouch.connectors.sources.ordering.merge_keys import NEIGHBOURS, Times,
 from firsttouch.connectors.sources.waiting_quotes import WAITING
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import DAY, HOUR
-from firsttouch.engine.errors import SnapshotError
+from firsttouch.engine.errors import InputError, SnapshotError
 
 _MOST_EARLY = 2
 """How many adjustments a doubtful stamp can bring forward. The engine keeps them until their time."""
 _BEFORE_FIRST_ROW = 7 * DAY
 """A live app may have had earlier ticks, so adjustments from this long before the first row are sent."""
 _CHECKED_BEYOND = 0.2
+_SHORTEST_PAUSE = HOUR
 _NAMED = 3
 
 _Placed = tuple[int, str, StatedAdjustment]
@@ -143,11 +145,14 @@ class Adjuster:
         schedule, prices = self._schedules[symbol], batch.price[rows]
         for at, one in schedule.due(batch.ts[rows]):
             if one.ts > schedule.starts_at:
+                if one.lacks_zone:
+                    _require_pause(symbol, one, np.append(schedule.last_ts, batch.ts[rows[: at + 1]]))
                 self._applied[one.source].append((symbol, one))
                 if abs(math.log(one.ratio)) > _CHECKED_BEYOND:
                     self._check(symbol, one, np.append(schedule.last_prices, prices[:at]), prices[at:])
             yield int(rows[at]), symbol, one
         schedule.last_prices = np.append(schedule.last_prices, prices[prices > 0][-3:])[-3:]
+        schedule.last_ts = batch.ts[rows[-1:]]
 
     def _check(
         self, symbol: str, one: StatedAdjustment, before: NDArray[np.float64], after: NDArray[np.float64]
@@ -217,6 +222,7 @@ class _Schedule:
         self._past: Times = np.empty(0, np.int64)
         self.has_prices, self.starts_at = clock is not None, clock or 0
         self.last_prices: NDArray[np.float64] = np.empty(0)
+        self.last_ts: Times = np.array([] if clock is None else [clock], np.int64)
 
     def has_any(self, after: int, until: int) -> bool:
         return bisect_right(self._times, until) > bisect_right(self._times, after)
@@ -244,6 +250,15 @@ class _Schedule:
         """The user's that lie after the last price."""
         rest = self._all[self._sent :] if self.has_prices else []
         return [(one.ts, one.ratio) for one in rest if one.source == GIVEN and one.ts > self.starts_at]
+
+
+def _require_pause(symbol: str, one: StatedAdjustment, ts: Times) -> None:
+    """`ts` ends with the symbol's first row from the adjustment's time on."""
+    if len(ts) > 1 and ts[-1] - ts[-2] < _SHORTEST_PAUSE:
+        raise InputError(
+            f"{where(one.place)}: this gives only a date, and {quoted(symbol)} trades through midnight UTC, "
+            "so it is not clear when it applies; give its time, --tz with the market's zone, or a session"
+        )
 
 
 def as_rows(adjustments: list[tuple[str, StatedAdjustment]]) -> SourceBatch:

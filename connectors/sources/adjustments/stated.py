@@ -40,6 +40,8 @@ class StatedAdjustment(NamedTuple):
     ratio: float
     source: str = GIVEN
     place: Place = Place()
+    lacks_zone: bool = False
+    """It gave only a date, which was read as midnight UTC for want of a zone or a session."""
 
 
 BySymbol = dict[str, list[StatedAdjustment]]
@@ -60,7 +62,7 @@ def read_adjustments(
             # The options that the detail names are for the prices.
             detail = re.sub(r" \(see --time-.*\)$", "; write it as 2024-01-31", reject.detail or "")
             hint = f". {_WHAT_A_RATIO_IS}" * (reject.reason == "unreadable_ratio")
-            raise InputError(f"{_where(reject.place)}: {detail}{hint}")
+            raise InputError(f"{where(reject.place)}: {detail}{hint}")
         symbols = [batch.symbols[code] for code in batch.symbol_codes().tolist()]
         is_date = ~np.isnan(batch.column("day"))
         if start := day_start() if is_date.any() else 0:
@@ -69,8 +71,9 @@ def read_adjustments(
             times = _times(batch, symbols, zone, config, notes)
         for row, (symbol, ts, ratio) in enumerate(zip(symbols, times, batch.column("ratio"), strict=True)):
             if not 1e-6 <= ratio <= 1e6:
-                raise InputError(f"{_where(batch.place(row))}: the ratio is {ratio:g}. {_WHAT_A_RATIO_IS}")
-            found[symbol].append(StatedAdjustment(ts, float(ratio), GIVEN, batch.place(row)))
+                raise InputError(f"{where(batch.place(row))}: the ratio is {ratio:g}. {_WHAT_A_RATIO_IS}")
+            lacks_zone = bool(is_date[row]) and not (zone or config.for_symbol(symbol).session.market)
+            found[symbol].append(StatedAdjustment(ts, float(ratio), GIVEN, batch.place(row), lacks_zone))
     return {symbol: list(_one_for_each_time(own)) for symbol, own in found.items()}
 
 
@@ -88,7 +91,7 @@ def factors_beside(inputs: list[TickInput]) -> BySymbol:
     }
 
 
-def _where(place: Place) -> str:
+def where(place: Place) -> str:
     return f"{place.file}, line {place.line}" if place.file else f"adjustments, row {place.line}"
 
 
@@ -111,9 +114,7 @@ def _times(
         market = config.for_symbol(symbols[row]).session.market
         by_market[market][row] = dt.date(1970, 1, 1) + dt.timedelta(days=days[row])
     if by_market.pop(None, None) and zone is None:
-        notes.add(
-            "The adjustments' dates start at midnight UTC. If the market trades then, give --tz or a session."
-        )
+        notes.add("The adjustments' dates start at midnight UTC (--tz or a session changes that).")
     for market, dates in by_market.items():
         assert market is not None
         first, last = market.known_days()

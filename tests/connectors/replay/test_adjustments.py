@@ -328,3 +328,14 @@ def test_the_command_takes_adjustments_that_lie_among_the_ticks():
     write(Path("data/splits.csv"), "date,ratio", "2024-02-27,0.5")
     finished = firsttouch("replay", "data", "--from-bars", "--adjustments", "data/splits.csv")
     assert finished.code == 0 and "A by 0.5 at 2024-02-27" in " ".join(finished.out.split())
+
+
+def test_a_date_is_refused_if_the_market_trades_through_midnight_utc():
+    times = pd.DatetimeIndex([f"2024-01-{day} {hour}" for day in (10, 11) for hour in ("10:50", "11:10")])
+    ticks = pd.DataFrame({"ts": times.tz_localize("Australia/Sydney").tz_convert("UTC"), "size": 1.0})
+    ticks["price"], split = [100.0, 100, 50, 50], pd.DataFrame({"date": ["2024-01-11"], "ratio": 0.5})
+    config = {"bars": {"kind": "tick", "threshold": 1}}
+    with pytest.raises(ft.InputError, match="row 1: this gives only a date"):
+        ft.bars(ticks, config, adjustments=split)
+    bars = ft.bars(ticks, config, adjustments=split, tz="Australia/Sydney")
+    assert list(bars.adjustment) == [1, 1, 0.5, 0.5]
