@@ -1,11 +1,13 @@
 """Reads the user's events whole, and fits their times and symbols to the prices."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import (
     HINTS,
@@ -20,6 +22,7 @@ from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.inputs import TickInput, stands_in
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge_keys import Times
+from firsttouch.engine.config.calendars import MarketHours
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import DAY, HOUR, parse_span
 from firsttouch.engine.errors import InputError
@@ -64,6 +67,7 @@ class GivenEvents:
         ts[is_date] += self._placer.day_start
         ends[ends_on_date] += self._placer.day_start
         is_date &= bool(self._placer.moves_dates)
+        by_market = defaultdict[MarketHours, list[NDArray[np.intp]]](list)
         for code, own in by_symbol(rows, is_date | ends_on_date):
             settings = config.for_symbol(rows.symbols[code])
             horizon = parse_span(settings.barriers.horizon).ns
@@ -72,7 +76,12 @@ class GivenEvents:
             elif horizon >= DAY and not settings.session.market:
                 endless = own[is_date[own] & (ends[own] == NO_TIME)]
                 ends[endless] = ts[endless] + horizon
+            if market := settings.session.market:
+                by_market[market].append(own[is_date[own]])
         ts[is_date] += _LATE_IN_DAY
+        for market, parts in by_market.items():
+            if len(own := np.concatenate(parts)):
+                ts[own] = _before_next_session(ts[own], rows.column("day")[own], market)
         return {"ts": ts, "end": ends}
 
     def _read(self, one: TickInput) -> SourceBatch:
@@ -190,6 +199,18 @@ class GivenEvents:
                 sorted(self._priced), None if one.name == "a table" else Path(one.name).name
             )
         return batch
+
+
+def _before_next_session(ts: Times, days: NDArray[np.float64], market: MarketHours) -> Times:
+    """Late in a day, the next session may have opened, and a horizon would then count from that one."""
+    dates, known = days.astype("datetime64[D]"), market.known_days()
+    first, last = max(dates.min().item(), known[0]), min((dates.max() + 1).item(), known[1])
+    if first > last or len(sessions := market.sessions(first, last)) < 2:
+        return ts
+    trading_days = np.array(list(sessions), "datetime64[D]")
+    opens, closes = np.array([(hours[0][0], hours[-1][1]) for hours in sessions.values()]).T
+    own = trading_days.searchsorted(dates).clip(max=len(sessions) - 2)
+    return np.where((trading_days[own] == dates) & (ts >= opens[own + 1]), closes[own], ts)
 
 
 def _ambiguous_symbol(symbols: Sequence[str], file: str | None = None) -> InputError:

@@ -217,6 +217,18 @@ def test_asian_candles_in_utc_belong_to_their_session(session, closes_alone):
     assert list(labels.exit_price) == list(frame.Close.iloc[[63, 107]])
 
 
+@pytest.mark.parametrize("closes_alone", [False, True])
+def test_a_horizon_counts_from_the_dates_session_although_the_next_opens_on_that_date_in_utc(closes_alone):
+    frame, zone = daily(120), "Pacific/Auckland"
+    prices = frame.set_axis((frame.index + pd.Timedelta("1005min")).tz_localize(zone)).tz_convert("UTC")
+    prices = prices.Close if closes_alone else prices.rename_axis("close time")
+    config = {"barriers": {"target": 0.5, "horizon": "2d"}, "session": {"hours": "10:00-16:45", "tz": zone}}
+    days = np.array([1, 5, 62, 106])
+    labels = ft.label(prices, frame.index[days], config)
+    assert list(labels.entry_price) == list(frame.Close.iloc[days])
+    assert list(labels.exit_price) == list(frame.Close.iloc[days + 2])
+
+
 @pytest.mark.parametrize(
     ("case", "advice", "options"),
     [
