@@ -301,7 +301,7 @@ class TickStream:
         """By symbol, and the prices' symbol if they were matched only because each has just one."""
         if not self._adjustments:
             return {}, None
-        given = self.carried.adjuster.read(self._adjustments, prices, self.config)
+        given = self.carried.adjuster.read(self._adjustments, prices, self._options.tz, self.config)
         traded = {name for one in prices for name in one.start.symbols}
         if len(given) != 1 or traded.issuperset(given):
             return given, None

@@ -90,9 +90,11 @@ class Adjuster:
         waiting = {symbol: own for symbol, one in sorted(self._schedules.items()) if (own := one.waiting())}
         return msgspec.to_builtins(_Stored(dict(sorted(last_rows.items())), waiting, self.day_start))
 
-    def read(self, inputs: list[TickInput], prices: list[TickInput], config: Config) -> BySymbol:
+    def read(
+        self, inputs: list[TickInput], prices: list[TickInput], tz: str | None, config: Config
+    ) -> BySymbol:
         """The user's adjustments, with their dates fitted to the prices."""
-        zone = inputs[0].context.options.tz or (prices[0].start.zone if prices else None)
+        zone = tz or (prices[0].start.zone if prices else None)
 
         def start_of_day() -> int:
             if self.day_start is None and any(len(one.start.keys) for one in prices):

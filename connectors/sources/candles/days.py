@@ -17,8 +17,8 @@ DAY_BEFORE, SAME_DAY, DAY_AFTER = -23 * HOUR, 0, 11 * HOUR
 
 _FEW_ROWS, _MANY_ROWS = 2**12, 2**18
 _SHORTEST_DAY = 20 * HOUR
-_EARLIEST_MIDNIGHT = 10 * HOUR
-"""In UTC. No zone is more than 14 hours ahead."""
+_EARLIEST_MIDNIGHT = 11 * HOUR
+"""In UTC: Auckland's, in summer."""
 _EARLIEST_EVENING_OPEN = 17 * HOUR
 _MONDAY, _FRIDAY, _SATURDAY, _SUNDAY = 0, 4, 5, 6
 _CLEARLY = 4
@@ -62,7 +62,7 @@ def _day_starts(prices: TickInput, local: Times, zone: str | None) -> set[int]:
     """What the stamps early in the day show, and what those late in it show. Midnight fits either."""
     layout = prices.start.layout
     is_local = bool(zone or (layout and layout.has_local_times))
-    is_late = local % DAY >= (_EARLIEST_EVENING_OPEN if is_local else _EARLIEST_MIDNIGHT)
+    is_late = local % DAY >= (_EARLIEST_MIDNIGHT if zone in (None, "UTC") else _EARLIEST_EVENING_OPEN)
     starts = set[int]()
     if len(early := local[~is_late & (local % DAY > 0)]):
         days = _weekdays(early)
@@ -92,8 +92,12 @@ def _start_of_late_stamps(late: Times, prices: TickInput, *, is_local: bool) -> 
     if fridays > _CLEARLY * weekends:
         return SAME_DAY
     starts_on_sunday = weekends > _CLEARLY * fridays
+    # A local afternoon is its own day's, but stamps from Sunday on may be UTC that has lost its zone.
+    is_afternoon = is_local and (late % DAY).max() < _EARLIEST_EVENING_OPEN
+    if is_afternoon and not starts_on_sunday:
+        return SAME_DAY
     if not layout or layout.bar_stamp != "close":
-        return DAY_BEFORE if starts_on_sunday or (is_local and stated) else None
+        return DAY_BEFORE if (starts_on_sunday and not is_afternoon) or (is_local and stated) else None
     # Closes alone may keep the stamps of their candles' opens, or come from a market that trades on Sundays.
     is_sure = stated or not prices.start.has_closes_alone or (is_local and not starts_on_sunday)
     return SAME_DAY if is_sure else None

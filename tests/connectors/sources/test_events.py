@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import firsttouch as ft
-from firsttouch.connectors.sources import open_ticks
+from firsttouch.connectors.sources import ReadOptions, open_ticks
 from support.candles import daily, rows_of, utc
 from support.sources import small_blocks, write
 
@@ -234,6 +234,7 @@ def test_a_horizon_counts_from_the_dates_session_although_the_next_opens_on_that
     [
         ("closes", "15:00 UTC.*tz.*Asia/Tokyo", {"tz": "Asia/Tokyo"}),
         ("every day", "15:00 UTC.*tz.*Asia/Tokyo", {"tz": "Asia/Tokyo"}),
+        ("no zone", "15:00,.*bar.stamp.*open", {"bar_stamp": "open"}),
         ("evening closes", "17:00.*bar.stamp.*open", {"bar_stamp": "open"}),
     ],
 )
@@ -243,7 +244,7 @@ def test_a_date_is_refused_where_the_weekdays_do_not_show_its_candle(case, advic
         frame = frame.set_axis(pd.date_range("2024-01-05", periods=len(frame)))
         prices = frame.tz_localize("Asia/Tokyo").tz_convert("UTC")
     given = (
-        prices if case == "every day" else prices.Close,
+        {"every day": prices, "no zone": prices.tz_convert(None)}.get(case, prices.Close),
         frame.index[[62]],
         {"barriers": {"target": 0.01}},
     )
@@ -326,3 +327,9 @@ def test_each_event_follows_its_own_symbols_last_trade_whatever_the_batches(tmp_
     small_blocks(monkeypatch)
     prices.to_csv(path := tmp_path / "trades.csv", index=False)
     assert rows_of(path, events=events).equals(whole)
+
+
+def test_tz_applies_to_adjustments_that_come_with_no_prices():
+    split = pd.DataFrame({"date": ["2024-01-11"], "symbol": "A", "ratio": 0.5})
+    [batch] = filter(len, open_ticks(None, ReadOptions.of(tz="Asia/Tokyo"), adjustments=split))
+    assert list(batch.ts) == [pd.Timestamp("2024-01-11", tz="Asia/Tokyo").value]
