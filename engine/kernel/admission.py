@@ -19,6 +19,7 @@ from firsttouch.engine.operators import (
     sessions,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
+from firsttouch.engine.operators.intrinsics import copy_fields
 from firsttouch.engine.operators.record import Record, Records
 from firsttouch.engine.operators.tick_queue import (
     ADJUSTMENT_ROW,
@@ -97,7 +98,7 @@ def _hold(arrays: Arrays, symbol: Record, held: Records, hours: Records, tick: R
     if verdict == screen.USE:
         if queue.doubts_clock_row:
             _settle_doubt(arrays, symbol, candles.complete_ts(tick))
-        held[queue.held] = tick
+        copy_fields(tick, held[queue.held])
         own_columns.hold(arrays.own_values, arrays.cursor[0].symbol, queue.held)
         queue.held += 1
     return verdict
@@ -117,7 +118,7 @@ def _admit_clock_row(arrays: Arrays, symbol: Record, row: Record) -> None:
     if clocks.doubts_clock_row(symbol, row.ts):
         # A seq of its own, by which its place is kept.
         seq = min(queue.clock_row.seq, NO_SEQ) - 1
-        queue.clock_row = row
+        copy_fields(row, queue.clock_row)
         queue.clock_row.seq, queue.doubts_clock_row = seq, True
     else:
         believed = max(believed, row.ts)
@@ -174,8 +175,8 @@ def reject(arrays: Arrays, symbol: Record, row: Record, reason: int) -> None:
     out = arrays.rejects[cursor.rejects]
     cursor.rejects += 1
     out.symbol, out.input_row, out.reason = cursor.symbol, cursor.input_row, reason
-    out.row, out.signal = row, fills.NO_ROW
-    out.suspect.symbol = NOBODY
+    out.signal, out.suspect.symbol = fills.NO_ROW, NOBODY
+    copy_fields(row, out.row)
     if row.seq < 0:
         counts = symbol.counts.rejected_quotes if row.kind == QUOTE_ROW else symbol.counts.rejected_other
         counts[reason] += 1

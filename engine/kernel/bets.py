@@ -25,6 +25,7 @@ from firsttouch.engine.operators import (
     signals,
 )
 from firsttouch.engine.operators.compiled import compiled, hot, python_and_compiled
+from firsttouch.engine.operators.intrinsics import copy_fields
 from firsttouch.engine.operators.record import Record, Records
 from firsttouch.engine.ticks import NO_SIGN
 
@@ -117,7 +118,7 @@ def enter(arrays: Arrays, symbol: Record, hours: Records) -> None:
     if symbol.params.trackers > PRIMARY_LABELS:
         cursor.free -= 1
         copy, tracker = arrays.free[cursor.free], symbol.trackers[PRIMARY_LABELS]
-        arrays.signals[copy] = signal
+        copy_fields(signal, arrays.signals[copy])
         arrays.signals[copy].side = 1
         barriers.enter(symbol, tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals, copy, hours)
 

@@ -26,7 +26,7 @@ from firsttouch.engine.operators import (
     waiting_events,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
-from firsttouch.engine.operators.intrinsics import copy_back, local_copy
+from firsttouch.engine.operators.intrinsics import copy_fields, local_copy
 from firsttouch.engine.operators.record import Record, Records
 
 
@@ -153,9 +153,9 @@ def _run_one_symbol(
         if not simplest:
             _use_own_columns(own_values, ticks.indexes[0], ticks, position)
         position += np.uint64(1)
-    copy_back(clock, symbol.clock)
-    copy_back(own_screen, symbol.screen)
-    copy_back(bar, symbol.bar)
+    copy_fields(clock, symbol.clock)
+    copy_fields(own_screen, symbol.screen)
+    copy_fields(bar, symbol.bar)
     return int(np.int64(position))
 
 

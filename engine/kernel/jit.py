@@ -1,7 +1,5 @@
 """The way into the compiled loop, and the key of its cache on disk."""
 
-import hashlib
-import inspect
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
@@ -18,18 +16,13 @@ from firsttouch.engine.kernel.input import empty_chunk
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import Arrays, Chunk
 from firsttouch.engine.operators import positions
-from firsttouch.engine.operators.compiled import entry_point
-
-
-def _hash_of_sources() -> int:
-    modules = [durations, ticks, records, loop, admission, stages, bets, given_events, fast_path]
-    modules += [import_module(f"{operators.__name__}.{one.name}") for one in iter_modules(operators.__path__)]
-    return int.from_bytes(hashlib.sha256("".join(map(inspect.getsource, modules)).encode()).digest()[:7])
+from firsttouch.engine.operators.compiled import entry_point, hash_of_sources
 
 
 def _loop_entry() -> Callable[[Arrays, Chunk], int]:
-    # numba notices edits to this file only, but a closure's contents are part of its cache key.
-    sources = _hash_of_sources()
+    modules = [durations, ticks, records, loop, admission, stages, bets, given_events, fast_path]
+    modules += [import_module(f"{operators.__name__}.{one.name}") for one in iter_modules(operators.__path__)]
+    sources = hash_of_sources(modules)
 
     def run(arrays: Arrays, ticks: Chunk) -> int:
         return loop.run(arrays, ticks) if sources else -1

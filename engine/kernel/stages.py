@@ -24,6 +24,7 @@ from firsttouch.engine.operators import (
     volatility,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
+from firsttouch.engine.operators.intrinsics import copy_fields
 from firsttouch.engine.operators.record import Record, Records
 from firsttouch.engine.operators.signals import NO_END
 from firsttouch.engine.operators.tick_queue import CANDLE_ROW, QUOTE_ROW
@@ -147,7 +148,7 @@ def _begin_tick(arrays: Arrays, symbol: Record, held: Records, hours: Records) -
 
 @compiled
 def _start(symbol: Record, tick: Record) -> None:
-    symbol.queue.first = tick
+    copy_fields(tick, symbol.queue.first)
     symbol.screen.seq, symbol.screen.price = tick.seq, tick.price
     clocks.start(symbol, tick.seq, tick.ts)
     adjustments.drop_until(symbol.adjustments, tick.ts)
@@ -288,6 +289,6 @@ def _update_quote(symbol: Record, all_slots: Records, signals: Records, ts: int,
     if ts < quote.ts:
         fills.forget_quotes_from(symbol, tracker, slots, signals, ts)
     if quote.ts < symbol.session.ends_at <= ts:
-        symbol.closing_quote = quote
+        copy_fields(quote, symbol.closing_quote)
     quotes.rescale(quote, symbol.adjustments.factor * adjustments.ratio_by(symbol.adjustments, ts))
     quotes.update(quote, ts, row.bid, row.ask)

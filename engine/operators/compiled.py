@@ -1,7 +1,10 @@
 """The ways in which functions are compiled. With NUMBA_DISABLE_JIT=1 they all run as plain Python."""
 
+import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -9,12 +12,14 @@ from numba import config, njit, types
 from numba.core import event
 from numba.extending import register_jitable
 
+from firsttouch.engine.operators.linking import ForLinking
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Operators allocate nothing, and without numba's reference counting an array costs nothing to pass.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 # Leaving out the wrappers through which Python would call a function shortens the first start.
-_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": ForLinking}
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -42,7 +47,7 @@ def entry_point(function: Function) -> Function:
         # Compiled code divides by zero and wraps integers around silently, where numpy would warn.
         return np.errstate(all="ignore")(function)
     try:
-        return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast(Function, njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
     except RuntimeError:
         _NOTICE.text = (
             "Compiling, which takes up to a minute. There is no writable folder to keep the result in, "
@@ -51,9 +56,16 @@ def entry_point(function: Function) -> Function:
         return cast(Function, njit(nogil=True, **_OPTIONS)(function))
 
 
+def hash_of_sources(modules: Iterable[ModuleType]) -> int:
+    """For an entry point that calls into these. What a closure holds is part of its key in numba's cache."""
+    sources = b"".join(Path(str(module.__file__)).read_bytes() for module in modules)
+    return int.from_bytes(hashlib.sha256(sources).digest()[:7])
+
+
 def compiled(function: Function) -> Function:
     """For other compiled code to call."""
-    return _for_any_constants(cast(Function, njit(**_INTERNAL)(function)))
+    # Unless told otherwise, numba hands `forceinline` down from a function's first caller.
+    return _for_any_constants(cast(Function, njit(forceinline=False, **_INTERNAL)(function)))
 
 
 def hot(function: Function) -> Function:

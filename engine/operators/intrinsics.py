@@ -37,15 +37,20 @@ def local_copy(_: Any, original: Any) -> Any:
     return original(original), generate
 
 
-@_intrinsic(in_python=lambda copy, original: None)
-def copy_back(_: Any, copy: Any, original: Any) -> Any:
-    """Ends a `local_copy`. Plain assignment would copy bytes, and LLVM would then keep bytes in registers."""
+def _copy_fields_in_python(source: Any, target: Any) -> None:
+    for name in source.dtype.names:
+        target[name] = source[name]
+
+
+@_intrinsic(in_python=_copy_fields_in_python)
+def copy_fields(_: Any, source: Any, target: Any) -> Any:
+    """Assigns a record. numba's own assignment goes byte by byte, which is slow to compile and to run."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _copy_fields(context, builder, original, *arguments)
+        _copy_fields(context, builder, source, *arguments)
         return context.get_dummy_value()
 
-    return types.none(original, original), generate
+    return types.none(source, source), generate
 
 
 def _copy_fields(context: Any, builder: Any, kind: Any, source: Any, target: Any) -> None:

@@ -2,6 +2,7 @@
 
 from firsttouch.engine.config.durations import NEVER
 from firsttouch.engine.operators.compiled import hot, python_and_compiled
+from firsttouch.engine.operators.intrinsics import copy_fields
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 from firsttouch.engine.ticks import ADJUSTMENT, BREAK, CANDLE, CLOCK, EVENT, NUMERIC_COLUMNS, QUOTE, ROW_KINDS
 
@@ -36,7 +37,7 @@ QUEUE = RecordType(
 def drop_oldest(queue: Record, held: Records) -> None:
     queue.held -= 1
     for position in range(queue.held):
-        held[position] = held[position + 1]
+        copy_fields(held[position + 1], held[position])
 
 
 @hot
