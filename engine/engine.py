@@ -18,6 +18,7 @@ from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.output import Collector, Source
 from firsttouch.engine.kernel.records import SIGNALS, Chunk
 from firsttouch.engine.kernel.rejects import waiting_as_rejects
+from firsttouch.engine.models.memory import ModelMemory
 from firsttouch.engine.models.runner import ModelRunner
 from firsttouch.engine.snapshot import schedules, state
 from firsttouch.engine.snapshot.format import read, require_fit, write
@@ -40,8 +41,9 @@ class Engine:
         self.extensions, self._callers_config = extensions, config if config_is_callers else None
         self._memory = Memory(config)
         self._chunker = Chunker(self._memory)
-        self._models = ModelRunner(self._memory, extensions.resolve(config, config_is_callers))
-        self._collector = Collector(self._memory, self._models.run)
+        self._models = ModelMemory(self._memory, extensions.resolve(config, config_is_callers))
+        self._model_runner = ModelRunner(self._memory, self._models)
+        self._collector = Collector(self._memory, self._model_runner.run)
         self._interrupted = False
         self.changes: list[str] = []
         """After a restore, how `meta` and `fills` differ from the snapshot's."""
@@ -77,7 +79,7 @@ class Engine:
                     continue
                 self._collector.collect(rows, rejects, source)
                 if need == loop.NEEDS_DECISION:
-                    self._models.decide(int(cursor["candidate"]))
+                    self._model_runner.decide(int(cursor["candidate"]))
                 elif cursor["symbol"] >= 0:
                     memory.grow_for(int(cursor["symbol"]))
         self._collector.collect(rows, rejects, source)

@@ -10,7 +10,7 @@ from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import SIGNALS
 from firsttouch.engine.models.evaluation import Bets, Evaluation, FillTotals
 from firsttouch.engine.models.gate import GateStatus
-from firsttouch.engine.models.runner import ModelRunner
+from firsttouch.engine.models.memory import ModelMemory
 from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.engine.operators.orders import FILL_KINDS
 from firsttouch.engine.operators.record import take
@@ -67,7 +67,7 @@ class SymbolStatus:
     evaluation: Evaluation
 
 
-def symbol_status(memory: Memory, models: ModelRunner, symbols: list[str]) -> dict[str, SymbolStatus]:
+def symbol_status(memory: Memory, models: ModelMemory, symbols: list[str]) -> dict[str, SymbolStatus]:
     indexes = [memory.indexes[symbol] for symbol in symbols]
     records = take(memory.symbols, np.array(indexes, np.int64))
     counts, results, clock = records["counts"], records["results"], records["clock"]

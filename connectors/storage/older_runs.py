@@ -6,7 +6,7 @@ from typing import Any
 from firsttouch.connectors.storage.run_counts import describe_symbols
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.models.evaluation import Evaluation
-from firsttouch.engine.models.gate import Gate
+from firsttouch.engine.models.gate import UNTRIED
 from firsttouch.engine.operators.barriers import BARRIERS
 from firsttouch.engine.operators.orders import FILL_KINDS
 
@@ -54,7 +54,7 @@ def _from_version_1(run: dict[str, Any]) -> dict[str, Any]:
         one |= _all_barriers(one) | {
             **dict.fromkeys(("first_ts", "last_ts", "last_break")),
             "position": 0.0,
-            "gate": Gate().status()._asdict() if one["gate"] else None,
+            "gate": UNTRIED._asdict() if one["gate"] else None,
             "evaluation": _evaluation(one["evaluation"], costs[symbol]),
         }
     run["counts"] |= _all_barriers(run["counts"])

@@ -95,7 +95,7 @@ class Memory:
         self.cursor["symbols"] = len(self.indexes)
         self._grow(len(self.indexes), "held", "own_values")
         self.arrays.own_values[first : len(self.indexes), own_columns.LAST_KNOWN] = np.nan
-        self.names = _grown(self.names, len(self.indexes))
+        self.names = grown(self.names, len(self.indexes))
         self.names[first : len(self.indexes)] = added
         new = self.symbols[first:]
         as_words(new)[:] = as_words(self.templates.symbols)[[self.templates.number(name) for name in added]]
@@ -264,7 +264,7 @@ class Memory:
 
     def _grow(self, length: int, *arrays: str) -> None:
         self.arrays = self.arrays._replace(
-            **{name: _grown(getattr(self.arrays, name), length) for name in arrays}
+            **{name: grown(getattr(self.arrays, name), length) for name in arrays}
         )
 
 
@@ -273,7 +273,7 @@ def _ring_rows(ring: Record, count: int) -> NDArray[np.int64]:
     return np.asarray(ring["transient"]["start"] + (numbers & (ring["transient"]["capacity"] - 1)))
 
 
-def _grown(array: NDArray[Any], length: int) -> NDArray[Any]:
+def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
     if length <= len(array):
         return array
     larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)

@@ -1,1 +1,1 @@
-"""What runs in Python, once a signal: the models, their calibration and their evaluation."""
+"""What runs after the loop, once a signal: the models, their calibration, sizing, gate and evaluation."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from firsttouch.engine.models.blend import MEMBERS, Blend, Member
 from firsttouch.engine.models.forest import Forest
 from firsttouch.engine.models.learner import Learner
-from firsttouch.engine.models.logistic import MEMBERS, Logistic, Member
 
 CURVED = Member(prior=0.005, bump_prior=0.04, forgetting=0.0001, log_prior=-2.0)
 FOREST = Member(log_prior=-2.0)
@@ -29,7 +29,7 @@ class Adaptive(Learner):
     def __init__(self, names: Sequence[str], seed: int = 0) -> None:
         super().__init__(names)
         self.seed = seed
-        self._blend = Logistic(names, (*MEMBERS, CURVED), outsider=FOREST)
+        self._blend = Blend(names, (*MEMBERS, CURVED), outsider=FOREST)
         self._forest = Forest(names, seed)
 
     def predict(

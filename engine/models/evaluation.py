@@ -6,8 +6,6 @@ from typing import Any, Self
 
 import msgspec
 
-from firsttouch.engine.models.meta import Prediction
-
 # An exact AUC needs every value. This many bins are soon filled, and keep it within about 0.005.
 BINS = 200
 
@@ -113,14 +111,23 @@ class ModelTotals(Totals):
     score: Forecasts = msgspec.field(default_factory=Forecasts)
     probability: Forecasts = msgspec.field(default_factory=Forecasts)
 
-    def add(self, prediction: Prediction, won: int, net_ret: float) -> None:
+    def add(
+        self,
+        score: float,
+        probability: float,
+        bet_size: float,
+        base_rate: float,
+        trusted: int,
+        won: int,
+        net_ret: float,
+    ) -> None:
         self.labels += 1
-        self.trusted += prediction.trusted
-        self.base_rate.add(prediction.base_rate, won)
-        self.score.add(prediction.score, won)
-        self.probability.add(prediction.probability, won)
-        self.forgone.net_return += (1 - prediction.bet_size) * net_ret
-        if prediction.bet_size == 0:
+        self.trusted += trusted
+        self.base_rate.add(base_rate, won)
+        self.score.add(score, won)
+        self.probability.add(probability, won)
+        self.forgone.net_return += (1 - bet_size) * net_ret
+        if bet_size == 0:
             self.forgone.taken += 1
             self.forgone.wins += won
             self.forgone.sign_reward += (net_ret > 0) - (net_ret < 0)

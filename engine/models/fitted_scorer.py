@@ -13,8 +13,8 @@ from firsttouch.engine.config.extensions import UserObjects
 from firsttouch.engine.config.feature_names import MARKET_FEATURES, parse_feature
 from firsttouch.engine.config.model_names import model_name
 from firsttouch.engine.errors import ConfigError, nearest
-from firsttouch.engine.models.calibration import SLOW_KEEP, Mean
 from firsttouch.engine.models.fitted import BatchModel
+from firsttouch.engine.models.means import SLOW_KEEP, Mean
 
 
 class _FittedState(msgspec.Struct):

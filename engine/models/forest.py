@@ -14,10 +14,11 @@ import msgspec
 import numpy as np
 from river import tree
 
-from firsttouch.engine.models.calibration import Mean
+from firsttouch.engine.models.blend_steps import SCALER_MEMORY
 from firsttouch.engine.models.learner import Learner
-from firsttouch.engine.models.logistic_steps import LARGEST, SCALER_MEMORY
+from firsttouch.engine.models.means import Mean
 from firsttouch.engine.models.scorer import orientation
+from firsttouch.engine.operators.own_columns import LARGEST_FEATURE
 
 TREES = 8
 LIFETIME = 4000
@@ -76,7 +77,7 @@ class Forest(Learner):
     def predict(
         self, features: list[float], side: int, volatile: bool, *, observe: bool = True
     ) -> tuple[float, list[float]]:
-        values = [value if abs(value) <= LARGEST else math.nan for value in features]
+        values = [value if abs(value) <= LARGEST_FEATURE else math.nan for value in features]
         for position, centre in self._centres.items():
             if observe and not math.isnan(values[position]):
                 centre.add(values[position], 1 - 1 / SCALER_MEMORY)
@@ -115,7 +116,7 @@ class Forest(Learner):
         # An older state signed its examples about 0, so its centres leave 0 no faster than they are replaced.
         centres = stored.centres or {key: Mean(0.0, len(examples)) for key in self._centres}
         if centres.keys() != self._centres.keys() or not all(
-            abs(centre.value) <= LARGEST and centre.weight >= 0 for centre in centres.values()
+            abs(centre.value) <= LARGEST_FEATURE and centre.weight >= 0 for centre in centres.values()
         ):
             raise ValueError("the forest's centres are out of range")
         self._centres = centres

@@ -11,9 +11,10 @@ bet that is losing counts before it ends.
 import math
 from typing import NamedTuple
 
-import msgspec
-
-from firsttouch.engine.models.calibration import Mean
+from firsttouch.engine.models import means, pooled_gate
+from firsttouch.engine.models.means import MEAN
+from firsttouch.engine.operators.compiled import compiled
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, RecordType
 
 OPENS_AT, CLOSES_AT = 20.0, 3.0
 # Wealth above this is dropped, so that old profits cannot hold the gate open for long.
@@ -38,109 +39,142 @@ class GateStatus(NamedTuple):
     bets: int
 
 
-class ProposedBet(msgspec.Struct, array_like=True):
-    """A proposal that has no label yet. Its weight never changes, so its moves sum to weight x net return."""
+UNTRIED = GateStatus(trusted=False, evidence=1.0, evidence_needed=OPENS_AT, bets=0)
 
-    weight: float
-    side: int
+# A proposal that has no label yet. Its weight never changes, so its moves sum to weight x net return.
+BET = RecordType(
+    weight=FLOAT,
+    side=INT,
     # Charged at entry, or many running bets could show a profit that their exits will take away.
-    exit_cost: float
-    entry_fill: float | None = None
+    exit_cost=FLOAT,
+    # NaN until the entry has filled.
+    entry_fill=FLOAT,
+)
 
-
-class Holdings(msgspec.Struct):
-    """One symbol's proposed bets that have no label yet, by the signal's key."""
-
-    running: dict[int, ProposedBet] = {}
+# One symbol's proposed bets together.
+HOLDINGS = RecordType(
+    running=INT,
     # The price at which the filled bets were last valued, what they gain if it rises by 1, and what fills
     # have added since.
-    mark: float = 0.0
-    exposure: float = 0.0
-    unmarked_gain: float = 0.0
-    # For a pooled gate: its `surprises` when they were last valued.
-    surprises_at_mark: float = 0.0
+    mark=FLOAT,
+    exposure=FLOAT,
+    unmarked_gain=FLOAT,
+    # In a pool: its `surprises` when they were last valued.
+    surprises_at_mark=FLOAT,
+)
 
-    def fill_entry(self, key: int, price: float) -> None:
-        if bet := self.running.get(key):
-            if not self.exposure:
-                self.mark = price
-            bet.entry_fill = price
-            self.exposure += bet.weight * bet.side / price
-            self.unmarked_gain += self._marked_gain(bet, price)
-
-    def settle(self, key: int, net_ret: float) -> None:
-        bet = self.running.pop(key)
-        assert bet.entry_fill is not None
-        self.unmarked_gain += bet.weight * net_ret - self._marked_gain(bet, bet.entry_fill)
-        self.exposure = self.exposure - bet.weight * bet.side / bet.entry_fill if self.running else 0.0
-
-    def _marked_gain(self, bet: ProposedBet, entry_fill: float) -> float:
-        return bet.weight * (bet.side * (self.mark / entry_fill - 1) - bet.exit_cost)
+# Decides whether a symbol's or a pool's proposed bets are placed.
+GATE = RecordType(
+    trusted=INT,
+    wealths=Field(FLOAT, len(LEVERAGES)),
+    held_back=FLOAT,
+    labelled=INT,
+    running=INT,
+    squared_size=MEAN,
+    concurrency=MEAN,
+    is_pooled=INT,
+    pool=pooled_gate.POOL,
+)
 
 
-class Gate(msgspec.Struct):
-    """Decides whether one symbol's proposed bets are placed."""
+def start(gate: Record, *, is_pooled: bool) -> None:
+    gate["wealths"], gate["held_back"] = (1 - HELD_BACK) / len(LEVERAGES), HELD_BACK
+    gate["is_pooled"] = is_pooled
 
-    trusted: bool = False
-    wealths: list[float] = msgspec.field(
-        default_factory=lambda: [(1 - HELD_BACK) / len(LEVERAGES)] * len(LEVERAGES)
+
+def status(gate: Record) -> GateStatus:
+    evidence = math.fsum(gate["wealths"].tolist()) + float(gate["held_back"])
+    return GateStatus(bool(gate["trusted"]), evidence, OPENS_AT, int(gate["labelled"]))
+
+
+def is_sound(gate: Record) -> bool:
+    """Whether a stored one can go on."""
+    return min(*gate["wealths"], gate["labelled"], gate["running"]) >= 0 and pooled_gate.is_sound(
+        gate["pool"]
     )
-    held_back: float = HELD_BACK
-    labelled: int = 0
-    running: int = 0
-    squared_size: Mean = msgspec.field(default_factory=Mean)
-    concurrency: Mean = msgspec.field(default_factory=Mean)
-
-    def propose(
-        self, holdings: Holdings, key: int, side: int, size: float, usual_move: float, exit_cost: float
-    ) -> None:
-        """Takes on a bet. `usual_move` is the return that such a bet tends to win or lose.
-
-        Its weight is relative to the usual size, move and overlap, so that one set of leverages suits any
-        settings.
-        """
-        self.running += 1
-        self.squared_size.add(size * size, USUAL_KEEP)
-        self.concurrency.add(self.running, USUAL_KEEP)
-        relative_size = min(size / math.sqrt(self.squared_size.value), LARGEST_RELATIVE_SIZE)
-        weight = relative_size / (usual_move * self.concurrency.value)
-        holdings.running[key] = ProposedBet(weight, side, exit_cost)
-
-        held_back = HELD_BACK / (1 + math.log1p((self.labelled + self.running) / PAY_IN_BETS))
-        share, self.held_back = (self.held_back - held_back) / len(LEVERAGES), held_back
-        self.wealths = [wealth + share for wealth in self.wealths]
-
-    def settle(self, holdings: Holdings, key: int, net_ret: float) -> None:
-        if key in holdings.running:
-            holdings.settle(key, net_ret)
-            self.labelled += 1
-            self.running -= 1
-
-    def close_bar(self, holdings: Holdings, mark: float) -> None:
-        if holdings.running or holdings.unmarked_gain:
-            gain = holdings.unmarked_gain + holdings.exposure * (mark - holdings.mark)
-            holdings.mark, holdings.unmarked_gain = mark, 0.0
-            self._compound(holdings, gain)
-
-    def status(self) -> GateStatus:
-        return GateStatus(self.trusted, math.fsum(self.wealths) + self.held_back, OPENS_AT, self.labelled)
-
-    def is_sound(self) -> bool:
-        """Whether a stored one can go on."""
-        are_wealths = len(self.wealths) == len(LEVERAGES) and all(0 <= one < math.inf for one in self.wealths)
-        return are_wealths and min(self.labelled, self.running) >= 0
-
-    def _compound(self, holdings: Holdings, gain: float) -> None:
-        wealths = [
-            wealth * (1 + change if -0.5 <= (change := leverage * gain) <= 0.5 else _large_growth(change))
-            for wealth, leverage in zip(self.wealths, LEVERAGES, strict=True)
-        ]
-        total = math.fsum(wealths)
-        self.wealths = [one * MOST_EVIDENCE / total for one in wealths] if total > MOST_EVIDENCE else wealths
-        self.trusted = total + self.held_back >= (CLOSES_AT if self.trusted else OPENS_AT)
 
 
-def _large_growth(change: float) -> float:
-    """Bends 1 + change so that it stays above 0. Gains are bent as much as losses, so gaps favour neither."""
+@compiled
+def propose(gate: Record, holdings: Record, bet: Record, size: float, usual_move: float) -> None:
+    """Takes on a bet whose side and exit cost are set. `usual_move` is what such a bet tends to win or lose.
+
+    Its weight is relative to the usual size, move and overlap, so that one set of leverages suits any
+    settings.
+    """
+    if gate.is_pooled:
+        pooled_gate.add_bet(gate.pool, holdings, USUAL_KEEP)
+        # The best weight lies between those for symbols that move as one and for independent ones.
+        usual_move /= math.sqrt(gate.pool.breadth.value)
+    gate.running += 1
+    holdings.running += 1
+    means.add(gate.squared_size, size * size, USUAL_KEEP)
+    means.add(gate.concurrency, float(gate.running), USUAL_KEEP)
+    relative_size = min(size / math.sqrt(gate.squared_size.value), LARGEST_RELATIVE_SIZE)
+    bet.weight, bet.entry_fill = relative_size / (usual_move * gate.concurrency.value), math.nan
+
+    held_back = HELD_BACK / (1 + math.log1p((gate.labelled + gate.running) / PAY_IN_BETS))
+    share, gate.held_back = (gate.held_back - held_back) / len(LEVERAGES), held_back
+    for account in range(len(LEVERAGES)):
+        gate.wealths[account] += share
+
+
+@compiled
+def fill_entry(holdings: Record, bet: Record, price: float) -> None:
+    if not holdings.exposure:
+        holdings.mark = price
+    bet.entry_fill = price
+    holdings.exposure += bet.weight * bet.side / price
+    holdings.unmarked_gain += _marked_gain(holdings, bet)
+
+
+@compiled
+def settle(gate: Record, holdings: Record, bet: Record, net_ret: float) -> None:
+    gate.labelled += 1
+    gate.running -= 1
+    holdings.running -= 1
+    holdings.unmarked_gain += bet.weight * net_ret - _marked_gain(holdings, bet)
+    if holdings.running:
+        holdings.exposure -= bet.weight * bet.side / bet.entry_fill
+    else:
+        holdings.exposure = 0.0
+        gate.pool.symbols -= gate.is_pooled
+
+
+@compiled
+def close_bar(gate: Record, holdings: Record, mark: float) -> None:
+    if holdings.running or holdings.unmarked_gain:
+        gain = holdings.unmarked_gain + holdings.exposure * (mark - holdings.mark)
+        holdings.mark, holdings.unmarked_gain = mark, 0.0
+        _compound(gate, gain, pooled_gate.covariance(gate.pool, holdings, gain) if gate.is_pooled else 0.0)
+
+
+@compiled
+def _marked_gain(holdings: Record, bet: Record) -> float:
+    return float(bet.weight * (bet.side * (holdings.mark / bet.entry_fill - 1) - bet.exit_cost))
+
+
+@compiled
+def _compound(gate: Record, gain: float, covariance: float) -> None:
+    wealths, total, rounding = gate.wealths, 0.0, 0.0
+    for account in range(len(LEVERAGES)):
+        leverage, wealth = LEVERAGES[account], wealths[account]
+        if covariance > 0:
+            wealth *= math.exp(-leverage * leverage * covariance)
+        wealths[account] = wealth = wealth * _growth(leverage * gain)
+        # Neumaier's sum, which gives the total that `status` shows.
+        rounding += max(total, wealth) - (total + wealth) + min(total, wealth)
+        total += wealth
+    total += rounding
+    if total > MOST_EVIDENCE:
+        for account in range(len(LEVERAGES)):
+            wealths[account] = wealths[account] * MOST_EVIDENCE / total
+    gate.trusted = total + gate.held_back >= (CLOSES_AT if gate.trusted else OPENS_AT)
+
+
+@compiled
+def _growth(change: float) -> float:
+    """1 + change, bent so that it stays above 0. Gains are bent as much as losses, so gaps favour neither."""
+    if -0.5 <= change <= 0.5:
+        return 1 + change
     left = 0.5 * math.exp(1 - 2 * abs(change))
     return left if change < 0 else 2 - left

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from firsttouch.engine.models.calibration import SLOW_KEEP, Mean
+from firsttouch.engine.models.means import SLOW_KEEP, Mean
 from firsttouch.engine.models.scorer import Scorer
 
 LABELS_TO_START = 20

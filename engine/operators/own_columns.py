@@ -11,14 +11,14 @@ from firsttouch.engine.operators.tick_queue import CAPACITY
 LAST_KNOWN, INCOMING = CAPACITY, CAPACITY + 1
 ROWS = CAPACITY + 2
 # Models square their inputs.
-LARGEST = 1e100
+LARGEST_FEATURE = 1e100
 
 Values = NDArray[np.float64]
 
 
 @hot
 def is_known(value: float) -> bool:
-    return abs(value) < LARGEST
+    return abs(value) < LARGEST_FEATURE
 
 
 @hot

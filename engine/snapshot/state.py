@@ -11,7 +11,7 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import SIGNALS, SYMBOL, TRACKERS
-from firsttouch.engine.models.runner import ModelRunner
+from firsttouch.engine.models.memory import ModelMemory
 from firsttouch.engine.operators import barriers, clocks, orders, own_columns, sessions
 from firsttouch.engine.operators.adjustments import MOST_PENDING
 from firsttouch.engine.operators.barriers import BARRIERS
@@ -24,11 +24,12 @@ from firsttouch.engine.operators.waiting_events import MOST_WAITING
 from firsttouch.engine.snapshot import schedules
 from firsttouch.engine.snapshot.columns import StoredColumn, StoredTable, rows_by_owner, to_records, to_table
 from firsttouch.engine.snapshot.format import MALFORMED, Contents
+from firsttouch.engine.snapshot.models import load_model, load_symbol, save_model, save_symbol
 from firsttouch.engine.tables import SIGNAL_TEXTS
 from firsttouch.engine.ticks import Place
 
 
-def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> Contents:
+def save(memory: Memory, models: ModelMemory, groups: Iterable[str] | None) -> Contents:
     """The state of these groups, or with None of all."""
     config, arrays = memory.config, memory.arrays
     wanted = None if groups is None else set(groups)
@@ -65,7 +66,7 @@ def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> C
         }
         for name, index, symbol in zip(names, indexes, symbols, strict=True)
     }
-    states = {name: models.to_state(index) for name, index in zip(names, indexes, strict=True)}
+    states = {name: save_symbol(models, memory.indexes[name], arrays.signals) for name in names}
     return Contents(
         config.to_dict(),
         names,
@@ -74,14 +75,14 @@ def save(memory: Memory, models: ModelRunner, groups: Iterable[str] | None) -> C
         places,
         states,
         schedules.save(memory, indexes),
-        pools=models.pools_to_state(group_names),
+        pools={name: save_model(models, models.pools[name]) for name in group_names if name in models.pools},
         texts={name: memory.texts.get(name, described) for name in SIGNAL_TEXTS},
         event_places=memory.texts.get("place", _joined(waiting)),
         own_values=_named(memory.templates.own_columns, np.concatenate(own_values)) if indexes else {},
     )
 
 
-def load(contents: Contents, stored: Config, memory: Memory, models: ModelRunner) -> None:
+def load(contents: Contents, stored: Config, memory: Memory, models: ModelMemory) -> None:
     """Adds the snapshot's symbols to an engine that has none of them. `stored` is the config that made it."""
     config, names, tables = memory.config, contents.symbols, contents.tables
     memory.register(names)
@@ -109,7 +110,8 @@ def load(contents: Contents, stored: Config, memory: Memory, models: ModelRunner
         changes = meta_changes(config, stored, names)
         for pool, member in {config.pool_of(name): name for name in names}.items():
             if pool in contents.pools:
-                models.load_pool(member, contents.pools[pool], changes[member])
+                model = models.meta_model_for(memory.indexes[member])
+                load_model(models, model, contents.pools[pool], changes[member])
 
     signal_rows, event_rows = [], []
     for owner, (name, index) in enumerate(zip(names, indexes, strict=True)):
@@ -120,12 +122,7 @@ def load(contents: Contents, stored: Config, memory: Memory, models: ModelRunner
             opened = [_load_signals(memory, index, n, own[table]) for n, table in enumerate(TRACKERS)]
             signal_rows.append(opened[SIGNALS])
             event_rows.append(_load_waiting_events(memory, index, own["waiting_events"]))
-            models.load_state(
-                index,
-                contents.models[name],
-                changes[name],
-                *(own[table]["key"].tolist() for table in TRACKERS),
-            )
+            load_symbol(models, index, contents.models[name], changes[name], memory.arrays.signals, opened)
     with _damage_at("its features"):
         _load_features_and_texts(contents, memory, _joined(signal_rows), _joined(event_rows))
         _load_own_values(contents.own_values, memory, indexes)

@@ -79,11 +79,7 @@ def test_a_time_bars_signal_is_predicted_before_the_revealing_tick_teaches_anyth
 def test_a_model_that_ignores_weights_learns_in_proportion_to_uniqueness():
     engine = ft.Engine(CONFIG, model=WinRate)
     labels = engine.process(TAPE).labels
-    assert (
-        engine._models._sets[0].meta.model.scorer._model.seen - 2
-        == round(labels.uniqueness.sum())
-        < 0.8 * len(labels)
-    )
+    assert engine._models.sets[0].scorer._model.seen - 2 == round(labels.uniqueness.sum()) < 0.8 * len(labels)
 
 
 def test_a_pipeline_gets_weights_and_a_river_forest_runs():

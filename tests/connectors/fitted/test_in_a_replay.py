@@ -11,12 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 import firsttouch as ft
-from firsttouch.engine.models.calibration import Calibration, Mean
 from firsttouch.engine.models.fitted_scorer import FittedScorer
-from firsttouch.engine.models.gate import Gate
+from firsttouch.engine.models.gate import UNTRIED
 from firsttouch.replay_data import planted
 from support.command_line import firsttouch
 from support.live import tape
+from support.meta_models import untaught_probability
 
 TICKS = tape(8000)
 CONFIG = {"bars": {"ticks_per_bar": 5}}
@@ -169,12 +169,10 @@ def test_signals_in_sample_leave_nothing_in_the_calibration_or_the_gate(groups, 
     engine = ft.Engine(config, model=saved)
     assert not engine.process(early).signals.bet_size.any()
     engine = ft.Engine.restore(engine.snapshot())
-    assert {status.gate for status in engine.status().values()} == {Gate().status()}
+    assert {status.gate for status in engine.status().values()} == {UNTRIED}
     first = engine.process(late).signals.iloc[0]
     assert all(status.gate.bets for status in engine.status().values())
-    assert first.probability == pytest.approx(
-        Calibration(Mean(first.base_rate, 1.0)).shrunk(Calibration().fitted(first.score))
-    )
+    assert first.probability == pytest.approx(untaught_probability(first.score, first.base_rate))
 
 
 def test_a_state_still_says_what_was_in_sample_after_its_model_is_changed(path, tmp_path):

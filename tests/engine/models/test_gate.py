@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.engine.models.gate import MOST_EVIDENCE, Gate, Holdings
+from firsttouch.engine.models.gate import MOST_EVIDENCE, UNTRIED
 from firsttouch.replay_data import planted
+from support.meta_models import Gate, Holdings
 
 LONG = {"primary": {"kind": "long"}}
 PRIMARIES = [{}, LONG, {"primary": {"kind": "crossover"}}, LONG | {"bars": {"ticks_per_bar": 50}}]
@@ -40,6 +41,10 @@ def hold(moves, bars, cost=0.0):
 def test_luck_opens_it_about_one_time_in_twenty_at_most(bars, freedom):
     random = np.random.default_rng(0)
     assert sum(hold(1e-3 * random.standard_t(freedom, 1000), bars)[1] for _ in range(100)) <= 6
+
+
+def test_a_gate_that_has_seen_no_bet_is_shut_with_evidence_of_one():
+    assert Gate().status() == Gate(is_pooled=True).status() == UNTRIED
 
 
 def test_a_gain_that_the_exits_will_take_away_is_no_evidence():

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
-from firsttouch.engine.models.gate import Gate, Holdings
-from firsttouch.engine.models.pooled_gate import PooledGate
 from firsttouch.engine.step import Step
 from firsttouch.replay_data import planted
+from support.meta_models import Gate, Holdings
 from support.tapes import EVERY_TICK, SECOND, START, brisk_config, merged, rough_tape
 
 POOL = planted.POOL_CONFIG
@@ -38,19 +37,21 @@ def buy_all(gate, seed, *, common, drift=0.0, symbols=30, bars=100):
 @pytest.mark.parametrize("common", [0, 0.5, 0.95])
 @pytest.mark.slow
 def test_symbols_that_move_together_open_it_no_more_often_than_one_does(common):
-    assert sum(buy_all(PooledGate(), seed, common=common) for seed in range(100)) <= 6
+    assert sum(buy_all(Gate(is_pooled=True), seed, common=common) for seed in range(100)) <= 6
 
 
 @pytest.mark.slow
 def test_counting_each_symbols_gain_by_itself_would_open_it_far_more_often():
-    class Uncharged(PooledGate):
-        _compound = Gate._compound
+    class Uncharged(Gate):
+        def close_bar(self, holdings, mark):
+            holdings.record["surprises_at_mark"] = self.record["pool"]["surprises"]
+            super().close_bar(holdings, mark)
 
-    assert sum(buy_all(Uncharged(), seed, common=0.5) for seed in range(100)) > 20
+    assert sum(buy_all(Uncharged(is_pooled=True), seed, common=0.5) for seed in range(100)) > 20
 
 
 def test_a_drift_that_independent_symbols_share_opens_it_within_thirty_bars():
-    assert all(buy_all(PooledGate(), seed, common=0, drift=0.3, bars=30) for seed in range(5))
+    assert all(buy_all(Gate(is_pooled=True), seed, common=0, drift=0.3, bars=30) for seed in range(5))
 
 
 @pytest.mark.slow

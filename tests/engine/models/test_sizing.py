@@ -4,15 +4,14 @@ import math
 
 import pytest
 
-import firsttouch as ft
-from firsttouch.engine.models.sizing import LABELS_TO_PROPOSE, Payoffs, Sizer
+from firsttouch.engine.models.sizing import LABELS_TO_PROPOSE
+from support.meta_models import Sizer
 
 TARGET, NO_QUOTE = 0.01, math.nan
 
 
 def taught(win, loss, *, cost_bps=0, slippage=0.0, spread=NO_QUOTE, labels=LABELS_TO_PROPOSE, **barriers):
-    payoffs = Payoffs()
-    sizer = Sizer(ft.Config(meta={"cost_bps": cost_bps}, barriers=barriers), payoffs, payoffs)
+    sizer = Sizer(meta={"cost_bps": cost_bps}, barriers=barriers)
     for number in range(labels):
         ret = TARGET * (win if number % 2 else loss)
         sizer.learn(number % 2, ret, ret - slippage - cost_bps / 10_000, TARGET, spread)

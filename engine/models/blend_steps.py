@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.engine.operators.compiled import compiled, entry_point
+from firsttouch.engine.operators.own_columns import LARGEST_FEATURE
 
 Floats = NDArray[np.float64]
 
@@ -22,7 +23,6 @@ COUNT, MEAN, VARIANCE = range(3)
 # The columns of `members`, with a row for each.
 PRIOR, BUMP_PRIOR, FORGETTING, LOG_PRIOR = range(4)
 
-LARGEST = 1e100
 SCALER_MEMORY = 5000.0
 # One gap can be hundreds of standard deviations. It must not undo the weights, or flatten all later values.
 CLIP, SCALER_CLIP, COUNT_TO_CLIP = 3.0, 20.0, 30
@@ -33,9 +33,9 @@ LOSS_KEEP = 1 - 1 / 500
 NEVER_CERTAIN = 1e-9
 
 
-@entry_point
-def standardise(
-    features: Floats, side: float, volatile: bool, observe: bool, plan: Floats, scaler: Floats, inputs: Floats
+@compiled
+def _standardise(
+    features: Floats, side: int, volatile: bool, observe: bool, plan: Floats, scaler: Floats, inputs: Floats
 ) -> None:
     """Fills `inputs` with the standardised ones, the signed ones again times the regime, and the regime."""
     regime, extra = 0.5 if volatile else -0.5, plan.shape[1]
@@ -43,7 +43,7 @@ def standardise(
         value, signing = features[int(plan[SOURCE, column])], plan[SIGNING, column]
         scaled = 0.0
         # A missing value counts as the mean, which says nothing.
-        if abs(value) <= LARGEST:
+        if abs(value) <= LARGEST_FEATURE:
             if signing == SIGNED_THEN_SCALED:
                 value = side * (value - plan[NEUTRAL, column])
             if observe:
@@ -59,8 +59,21 @@ def standardise(
 
 
 @entry_point
-def predict(inputs: Floats, linear: int, members: Floats, weights: Floats, losses: Floats) -> float:
-    """The blend's chance. Puts each member's after the `linear` inputs, where any outsider's already is."""
+def predict(
+    features: Floats,
+    side: int,
+    volatile: bool,
+    observe: bool,
+    inputs: Floats,
+    plan: Floats,
+    scaler: Floats,
+    members: Floats,
+    weights: Floats,
+    losses: Floats,
+) -> float:
+    """The blend's chance. Fills `inputs`, which end with each member's. An outsider's is already there."""
+    _standardise(features, side, volatile, observe, plan, scaler, inputs)
+    linear = len(inputs) - len(members)
     for member in range(weights.shape[1]):
         inputs[linear + member] = _chance(inputs, linear, weights, member)[0]
     best = -math.inf
