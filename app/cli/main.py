@@ -73,7 +73,7 @@ class _StderrLog(logging.Handler):
 
 def main() -> None:
     # At the default thresholds, garbage collection during imports and at exit takes a third of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Escape characters that the terminal's encoding lacks, instead of failing on them.

@@ -8,25 +8,23 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import config, njit, types
+from numba import config, njit
 from numba.core import event
 from numba.extending import register_jitable
 
-from firsttouch.engine.operators.linking import ForLinking
+from firsttouch.engine.operators import numba_pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Operators allocate nothing, and without numba's reference counting an array costs nothing to pass.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-# Leaving out the wrappers through which Python would call a function shortens the first start.
-_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": ForLinking}
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Says once why a start is slow. Code that loads from numba's cache does not come here."""
 
     given = False
-    text = "Compiling. This happens once, and takes up to a minute."
+    text = "Compiling. This happens once, and takes about half a minute."
 
     def on_start(self, compiling: Any) -> None:
         if not self.given and compiling.data["dispatcher"].py_func.__module__.startswith("firsttouch."):
@@ -46,14 +44,16 @@ def entry_point(function: Function) -> Function:
     if config.DISABLE_JIT:
         # Compiled code divides by zero and wraps integers around silently, where numpy would warn.
         return np.errstate(all="ignore")(function)
+    pipeline = numba_pipeline.EntryPipeline
+    dispatcher = njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=pipeline, **_OPTIONS)(function)
     try:
-        return cast(Function, njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+        numba_pipeline.cache_on_disk(dispatcher)
     except RuntimeError:
         _NOTICE.text = (
-            "Compiling, which takes up to a minute. There is no writable folder to keep the result in, "
+            "Compiling, which takes about half a minute. There is no writable folder to keep the result in, "
             "so this happens at every start; set NUMBA_CACHE_DIR to one."
         )
-        return cast(Function, njit(nogil=True, **_OPTIONS)(function))
+    return cast(Function, dispatcher)
 
 
 def hash_of_sources(modules: Iterable[ModuleType]) -> int:
@@ -64,8 +64,7 @@ def hash_of_sources(modules: Iterable[ModuleType]) -> int:
 
 def compiled(function: Function) -> Function:
     """For other compiled code to call."""
-    # Unless told otherwise, numba hands `forceinline` down from a function's first caller.
-    return _for_any_constants(cast(Function, njit(forceinline=False, **_INTERNAL)(function)))
+    return _internal(function, forceinline=False)
 
 
 def hot(function: Function) -> Function:
@@ -73,17 +72,22 @@ def hot(function: Function) -> Function:
 
     A call passes each array as seven words, which made closing a bar eight times slower.
     """
-    return _for_any_constants(cast(Function, njit(forceinline=True, **_INTERNAL)(function)))
+    return _internal(function, forceinline=True)
 
 
-def _for_any_constants(dispatcher: Function) -> Function:
-    """numba would compile a function again for each constant that it is passed."""
-    if typed := getattr(dispatcher, "get_call_template", None):
-        cast(Any, dispatcher).get_call_template = lambda args, keywords: typed(
-            tuple(map(types.unliteral, args)),
-            {name: types.unliteral(kind) for name, kind in keywords.items()},
-        )
-    return dispatcher
+def _internal(function: Function, *, forceinline: bool) -> Function:
+    """Unless it is told either way, numba hands `forceinline` down from a function's first caller."""
+    if config.DISABLE_JIT:
+        return function
+    dispatcher = njit(
+        forceinline=forceinline,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        pipeline_class=numba_pipeline.InternalPipeline,
+        **_OPTIONS,
+    )(function)
+    numba_pipeline.ignore_constants(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
