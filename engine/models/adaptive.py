@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from firsttouch.engine.models.blend import MEMBERS, Blend, Member
 from firsttouch.engine.models.forest import Forest
 from firsttouch.engine.models.learner import Learner
+from firsttouch.engine.operators.record import Floats
 
 CURVED = Member(prior=0.005, bump_prior=0.04, forgetting=0.0001, log_prior=-2.0)
 FOREST = Member(log_prior=-2.0)
@@ -33,13 +35,13 @@ class Adaptive(Learner):
         self._forest = Forest(names, seed)
 
     def predict(
-        self, features: list[float], side: int, volatile: bool, *, observe: bool = True
-    ) -> tuple[float, list[float]]:
+        self, features: Floats, side: int, volatile: bool, *, observe: bool = True
+    ) -> tuple[float, Floats]:
         trees, tree_inputs = self._forest.predict(features, side, volatile, observe=observe)
         score, inputs = self._blend.predict(features, side, volatile, observe=observe, outsider=trees)
-        return score, inputs + tree_inputs
+        return score, np.concatenate([inputs, tree_inputs])
 
-    def learn(self, inputs: list[float], won: bool, weight: float) -> None:
+    def learn(self, inputs: Floats, won: bool, weight: float) -> None:
         own, tree_inputs = inputs[: -self._forest.width], inputs[-self._forest.width :]
         if len(own) == _OLDER_PREFIX + self._blend.linear:
             own = own[_OLDER_PREFIX:]

@@ -13,9 +13,9 @@ import numpy as np
 
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.models import blend_steps as steps
-from firsttouch.engine.models.blend_steps import Floats
 from firsttouch.engine.models.scorer import orientation
 from firsttouch.engine.operators.own_columns import LARGEST_FEATURE
+from firsttouch.engine.operators.record import Floats
 
 
 class Member(NamedTuple):
@@ -90,25 +90,19 @@ class Blend:
                 *[member.bump_prior] * bumps,
             ]
         self._losses = np.zeros(len(self._members))
-        self._inputs = np.zeros(self.linear + len(self._members))
         _compile_now()
 
     def predict(
-        self, features: list[float], side: int, volatile: bool, *, observe: bool = True, outsider: float = 0.5
-    ) -> tuple[float, list[float]]:
-        inputs = self._inputs
+        self, features: Floats, side: int, volatile: bool, *, observe: bool = True, outsider: float = 0.5
+    ) -> tuple[float, Floats]:
+        inputs = np.empty(self.linear + len(self._members))
         inputs[-1] = outsider
-        values = np.array(features, np.float64)
         arrays = self._plan, self._scaler, self._members, self._weights, self._losses
-        score = steps.predict(values, side, volatile, observe, inputs, *arrays)
-        return float(score), inputs.tolist()
+        return float(steps.predict(features, side, volatile, observe, inputs, *arrays)), inputs
 
-    def learn(self, inputs: list[float], won: bool, weight: float) -> None:
-        # Compiled code checks no index, and these inputs may have come from a snapshot.
-        if len(inputs) < self.linear or not math.isfinite(sum(inputs)):
+    def learn(self, inputs: Floats, won: bool, weight: float) -> None:
+        if not steps.learn(inputs, self.linear, won, weight, self._members, self._weights, self._losses):
             raise SnapshotError("the snapshot is damaged: an open signal's inputs do not fit its model")
-        values = np.array(inputs, np.float64)
-        steps.learn(values, self.linear, won, weight, self._members, self._weights, self._losses)
 
     def to_state(self) -> Any:
         scaler, members = (array.astype("<f8").tobytes() for array in (self._scaler, self._weights))

@@ -7,13 +7,9 @@ Nothing here is reordered or threaded, so the same inputs give the same bits.
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
 from firsttouch.engine.operators.compiled import compiled, entry_point
 from firsttouch.engine.operators.own_columns import LARGEST_FEATURE
-
-Floats = NDArray[np.float64]
+from firsttouch.engine.operators.record import Floats
 
 # The rows of `plan`, with a column for each standardised input, and the ways in which one takes the side.
 SOURCE, NEUTRAL, SIGNING = range(3)
@@ -90,8 +86,16 @@ def predict(
 @entry_point
 def learn(
     inputs: Floats, linear: int, won: bool, weight: float, members: Floats, weights: Floats, losses: Floats
-) -> None:
-    """Judges the members by their chances at entry, if `inputs` has those, and then teaches them."""
+) -> bool:
+    """Judges the members by their chances at entry, if `inputs` has those, and then teaches them.
+
+    False if the inputs do not fit, as those from a damaged snapshot may not.
+    """
+    total = 0.0
+    for position in range(len(inputs)):
+        total += inputs[position]
+    if len(inputs) < linear or not math.isfinite(total):
+        return False
     # Their chances now would flatter the fastest, which has since learned from overlapping labels.
     for member in range(min(len(losses), len(inputs) - linear)):
         given = inputs[linear + member] if won else 1 - inputs[linear + member]
@@ -112,6 +116,7 @@ def learn(
             variance = max(weights[1, member, term] - narrowing * gain * gain, 0.0)
             weights[0, member, term] = mean * (1 - fading / 2) if term else mean
             weights[1, member, term] = variance + fading * (prior - variance)
+    return True
 
 
 @compiled

@@ -15,6 +15,9 @@ from firsttouch.engine.config.model_names import model_name
 from firsttouch.engine.errors import ConfigError, nearest
 from firsttouch.engine.models.fitted import BatchModel
 from firsttouch.engine.models.means import SLOW_KEEP, Mean
+from firsttouch.engine.operators.record import Floats
+
+_NO_INPUTS = np.zeros(0)
 
 
 class _FittedState(msgspec.Struct):
@@ -38,16 +41,16 @@ class FittedScorer:
         self._padding = [math.nan] * len(absent) if max(self._positions) >= len(names) else []
         self._state = _FittedState()
 
-    def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
-        self._state.has_scored, features = True, features + self._padding
-        values = [features[position] for position in self._positions]
+    def predict(self, features: Floats, side: int, volatile: bool) -> tuple[float, Floats]:
+        self._state.has_scored, padded = True, features.tolist() + self._padding
+        values = [padded[position] for position in self._positions]
         if not math.isnan(score := self._model.chance(values)):
-            return score, []
+            return score, _NO_INPUTS
         lacked = (name for name, value in zip(self._model.features, values, strict=True) if math.isnan(value))
         self._state.lacked = sorted({*self._state.lacked, *lacked})
-        return self._state.wins.value, []
+        return self._state.wins.value, _NO_INPUTS
 
-    def learn(self, inputs: list[float], won: bool, weight: float) -> None:
+    def learn(self, inputs: Floats, won: bool, weight: float) -> None:
         self._state.wins.add(won, SLOW_KEEP)
 
     def warnings(self) -> Iterator[str]:

@@ -19,6 +19,7 @@ from firsttouch.engine.models.learner import Learner
 from firsttouch.engine.models.means import Mean
 from firsttouch.engine.models.scorer import orientation
 from firsttouch.engine.operators.own_columns import LARGEST_FEATURE
+from firsttouch.engine.operators.record import Floats
 
 TREES = 8
 LIFETIME = 4000
@@ -75,9 +76,9 @@ class Forest(Learner):
         self._trees = [self._new_tree(position) for position in range(TREES)]
 
     def predict(
-        self, features: list[float], side: int, volatile: bool, *, observe: bool = True
-    ) -> tuple[float, list[float]]:
-        values = [value if abs(value) <= LARGEST_FEATURE else math.nan for value in features]
+        self, features: Floats, side: int, volatile: bool, *, observe: bool = True
+    ) -> tuple[float, Floats]:
+        values = [value if abs(value) <= LARGEST_FEATURE else math.nan for value in features.tolist()]
         for position, centre in self._centres.items():
             if observe and not math.isnan(values[position]):
                 centre.add(values[position], 1 - 1 / SCALER_MEMORY)
@@ -92,9 +93,12 @@ class Forest(Learner):
         for member in self._trees:
             votes += member.age * member.predict(inputs)
             voters += member.age
-        return votes / voters, inputs
+        return votes / voters, np.array(inputs)
 
-    def learn(self, inputs: list[float], won: bool, weight: float) -> None:
+    def learn(self, inputs: Floats, won: bool, weight: float) -> None:
+        self._learn(inputs.tolist(), won, weight)
+
+    def _learn(self, inputs: list[float], won: bool, weight: float) -> None:
         self._examples.append(np.array([*inputs, won, weight], "<f8").tobytes())
         self._learned += 1
         for position, member in enumerate(self._trees):
@@ -122,7 +126,7 @@ class Forest(Learner):
         self._centres = centres
         self._learned = stored.learned - len(examples)
         for *inputs, won, weight in examples.tolist():
-            self.learn(inputs, bool(won), weight)
+            self._learn(inputs, bool(won), weight)
 
     def _new_tree(self, position: int) -> _Tree:
         return _Tree(f"{self.seed} {position} {self._learned}", self.width)

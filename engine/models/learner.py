@@ -5,7 +5,10 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from river import base
+
+from firsttouch.engine.operators.record import Floats
 
 
 class Learner(base.Classifier):
@@ -19,12 +22,12 @@ class Learner(base.Classifier):
 
     @abstractmethod
     def predict(
-        self, features: list[float], side: int, volatile: bool, *, observe: bool = True
-    ) -> tuple[float, list[float]]:
+        self, features: Floats, side: int, volatile: bool, *, observe: bool = True
+    ) -> tuple[float, Floats]:
         """With `observe`, the features also count towards their running means and variances."""
 
     @abstractmethod
-    def learn(self, inputs: list[float], won: bool, weight: float) -> None: ...
+    def learn(self, inputs: Floats, won: bool, weight: float) -> None: ...
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         chance = self.predict(*self._signal(x), observe=False)[0]
@@ -33,6 +36,6 @@ class Learner(base.Classifier):
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         self.learn(self.predict(*self._signal(x))[1], bool(y), float(w))
 
-    def _signal(self, x: Mapping[Any, Any]) -> tuple[list[float], int, bool]:
-        features = [float(x.get(name, math.nan)) for name in self.names]
+    def _signal(self, x: Mapping[Any, Any]) -> tuple[Floats, int, bool]:
+        features = np.array([float(x.get(name, math.nan)) for name in self.names])
         return features, -1 if x.get("side", 1) < 0 else 1, bool(x.get("volatile", False))

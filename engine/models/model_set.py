@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from firsttouch.engine.config.extensions import Event, UserObjects
 from firsttouch.engine.config.feature_names import built_in_feature
 from firsttouch.engine.config.model_names import model_name
@@ -18,6 +20,7 @@ from firsttouch.engine.models.own_model import OwnModel, reported_as_failure_of
 from firsttouch.engine.models.scorer import Scorer
 from firsttouch.engine.operators.own_columns import LARGEST_FEATURE
 from firsttouch.engine.operators.primaries import PRIMARIES
+from firsttouch.engine.operators.record import Floats
 
 
 class ModelSet:
@@ -32,7 +35,7 @@ class ModelSet:
         scorer: Scorer | None,
     ) -> None:
         self.symbol = symbol
-        self.columns = columns
+        self.columns, self._positions = columns, np.array(list(columns.values()), np.intp)
         self.model_name = model_name(settings.meta.model)
         self.history = settings.features.history
         self.own_primary = own.objects.get(("primary.kind", settings.primary.kind))
@@ -53,20 +56,19 @@ class ModelSet:
         self.fitted = scorer if isinstance(scorer, FittedScorer) else None
         self.trained_until = self.fitted.trained_until if self.fitted else None
         self.totals = ModelTotals()
-        self.inputs: dict[int, list[float]] = {}
+        self.inputs: dict[int, Floats] = {}
         """What the classifier saw of each open signal, by its row."""
         self.of_former_models: dict[int, Any] = {}
         """What a snapshot holds of their predictions for signals that are still open, by row."""
         self.in_sample: dict[str, int] = {}
         """The `trained_until` of each model, present or former, that has scored a signal from before it."""
 
-    def score(self, row: int, values: list[float], side: int, volatile: bool, entry_ts: int) -> float:
+    def score(self, row: int, values: Floats, side: int, volatile: bool, entry_ts: int) -> float:
         """`values` has every symbol's features. A signal from the model's training time earns a warning."""
         assert self.scorer is not None
         if self.trained_until is not None and entry_ts < self.trained_until:
             self.in_sample[self.model_name] = self.trained_until
-        features = [values[column] for column in self.columns.values()]
-        score, self.inputs[row] = self.scorer.predict(features, side, volatile)
+        score, self.inputs[row] = self.scorer.predict(values[self._positions], side, volatile)
         return score
 
     def learn(self, row: int, won: bool, uniqueness: float, counts: bool) -> bool:

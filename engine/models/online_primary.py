@@ -3,9 +3,11 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from firsttouch.engine.models.means import SLOW_KEEP, Mean
 from firsttouch.engine.models.scorer import Scorer
+from firsttouch.engine.operators.record import Floats
 
 LABELS_TO_START = 20
 HEAVIEST_CLASS_WEIGHT = 10.0
@@ -27,9 +29,9 @@ class OnlinePrimary:
         self._scorer = scorer
         self._labels_learned = 0
         self._rises = Mean(0.5, 10.0)
-        self._open: dict[int, list[float]] = {}
+        self._open: dict[int, Floats] = {}
 
-    def decide(self, key: int, features: list[float], volatile: bool) -> tuple[int, float]:
+    def decide(self, key: int, features: Floats, volatile: bool) -> tuple[int, float]:
         """The likelier side, and the chance that it is right."""
         rise, self._open[key] = self._scorer.predict(features, 1, volatile)
         if self._labels_learned < LABELS_TO_START:
@@ -47,11 +49,13 @@ class OnlinePrimary:
         self._labels_learned += 1
 
     def to_state(self) -> Any:
-        return _PrimaryState(self._scorer.to_state(), self._labels_learned, self._rises, self._open)
+        inputs = {key: one.tolist() for key, one in self._open.items()}
+        return _PrimaryState(self._scorer.to_state(), self._labels_learned, self._rises, inputs)
 
     def load_state(self, state: Any, open_keys: list[int]) -> None:
         stored = msgspec.convert(state, _PrimaryState)
         if list(stored.open) != open_keys:
             raise ValueError("the primary's open labels are not the symbol's")
         self._scorer.load_state(stored.scorer)
-        self._labels_learned, self._rises, self._open = stored.labels_learned, stored.rises, stored.open
+        self._labels_learned, self._rises = stored.labels_learned, stored.rises
+        self._open = {key: np.array(inputs) for key, inputs in stored.open.items()}

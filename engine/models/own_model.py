@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from firsttouch.engine.errors import ConfigError, ExtensionError, SnapshotError
+from firsttouch.engine.operators.record import Floats
 
 _HOW_TO_STORE = (
     "give it to_state() and from_state(state) methods that use plain data, "
@@ -69,13 +70,12 @@ class OwnModel:
     def _kind(self) -> str:
         return type(self._model).__name__
 
-    def _known(self, features: list[float]) -> dict[str, float]:
+    def _known(self, features: Floats) -> dict[str, float]:
         """river takes an absent key as missing. One NaN would spoil most of its models for good."""
-        return {
-            name: value for name, value in zip(self._names, features, strict=True) if math.isfinite(value)
-        }
+        named = zip(self._names, features.tolist(), strict=True)
+        return {name: value for name, value in named if math.isfinite(value)}
 
-    def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
+    def predict(self, features: Floats, side: int, volatile: bool) -> tuple[float, Floats]:
         with reported_as_failure_of(self._what):
             chances = self._model.predict_proba_one(self._known(features))
             score = float(chances.get(True, 0.0)) if any(chances.values()) else 0.5
@@ -83,7 +83,7 @@ class OwnModel:
                 raise ValueError(f"it gave a probability of {score}")
         return min(max(score, 0.0), 1.0), features
 
-    def learn(self, inputs: list[float], won: bool, weight: float) -> None:
+    def learn(self, inputs: Floats, won: bool, weight: float) -> None:
         features = self._known(inputs)
         with reported_as_failure_of(self._what):
             if self._takes_weights:

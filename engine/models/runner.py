@@ -69,8 +69,7 @@ class ModelRunner:
         """Sets the new signals' scores. Gives the rows of the labels to evaluate, with their totals."""
         arrays, set_of = self._memory.arrays, self._models.set_of
         # A record may already hold facts from after this update. Each branch reads only what was known.
-        signals, is_new = take(arrays.signals, updates["signal"]), updates["what"] == SIGNAL_MADE
-        all_features = iter(arrays.features[updates["signal"][is_new]].tolist())
+        signals = take(arrays.signals, updates["signal"])
         scored, scores, names, evaluated = [], [], [], {}
         for what, index, row, key, side, volatile, entry_ts, counts, label, uniqueness, won in _rows(
             *(updates[name] for name in ("what", "symbol", "signal")),
@@ -79,16 +78,13 @@ class ModelRunner:
             *(signals["ending"]["uniqueness"], signals["outcome"]["meta_label"] != 0),
         ):
             models = set_of(index)
-            if what == SIGNAL_MADE:
-                features = next(all_features)
-                if models.scorer:
-                    scores.append(models.score(row, features, side, volatile, entry_ts))
-                    scored.append(row)
-                    names.append(models.model_name)
-            elif what == LABELLED:
-                if models.learn(row, won, uniqueness, counts):
-                    evaluated[row] = models.totals
-            elif models.online:
+            if what == SIGNAL_MADE and models.scorer:
+                scores.append(models.score(row, arrays.features[row], side, volatile, entry_ts))
+                scored.append(row)
+                names.append(models.model_name)
+            elif what == LABELLED and models.learn(row, won, uniqueness, counts):
+                evaluated[row] = models.totals
+            elif what == PRIMARY_LABELLED and models.online:
                 models.online.learn(key, label, uniqueness)
         if scored:
             rows = np.array(scored)
@@ -120,7 +116,7 @@ class ModelRunner:
             if models.own_primary and not signal["side"]:
                 signal["side"], signal["confidence"] = models.ask_own_primary(event)
         if models.online:
-            inputs = [features[name] for name in models.before_side]
+            inputs = np.array([features[name] for name in models.before_side], np.float64)
             decision = models.online.decide(int(signal["key"]), inputs, bool(signal["volatile"]))
             # It learns also from events that came with a side.
             if not signal["side"]:

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from firsttouch.engine.config.feature_names import built_in_feature
+from firsttouch.engine.operators.record import Floats
 
 
 class Scorer(Protocol):
     """A classifier that scores signals and may learn from their labels. A feature that is NaN is missing."""
 
-    def predict(self, features: list[float], side: int, volatile: bool) -> tuple[float, list[float]]:
+    def predict(self, features: Floats, side: int, volatile: bool) -> tuple[float, Floats]:
         """The chance of a win, and the inputs to give `learn` when the label is known."""
 
-    def learn(self, inputs: list[float], won: bool, weight: float) -> None: ...
+    def learn(self, inputs: Floats, won: bool, weight: float) -> None: ...
 
     def to_state(self) -> Any:
         """Plain data."""

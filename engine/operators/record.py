@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Record = Any
 """One element of a structured array. Compiled code changes it in place."""
 Records = NDArray[np.void]
+Floats = NDArray[np.float64]
 
 INT, FLOAT = np.dtype("<i8"), np.dtype("<f8")
 WORD = 8

@@ -44,7 +44,7 @@ def save_symbol(memory: ModelMemory, index: int, signals: Records) -> Any:
         rows = np.array(list(models.inputs), np.int64)
         predictions, on_signals = take(memory.predictions, rows), take(signals, rows)[["key", *_PREDICTED]]
         opened = {
-            key: StoredPrediction(score, probability, size, base_rate, bool(trusted), fitted, inputs)
+            key: StoredPrediction(score, probability, size, base_rate, bool(trusted), fitted, inputs.tolist())
             for (key, score, probability, size, base_rate, trusted), fitted, inputs in zip(
                 on_signals.tolist(), predictions["fitted"].tolist(), models.inputs.values(), strict=True
             )
@@ -94,7 +94,7 @@ def load_symbol(
     if models.scorer and not change.model:
         if memory.pool_of(index) is None:
             load_model(memory, MetaModel(models.scorer, index), stored.meta, change)
-        models.inputs = {row_of[key]: one.inputs for key, one in bets.open.items()}
+        models.inputs = {row_of[key]: np.array(one.inputs) for key, one in bets.open.items()}
         memory.grow()
         predictions = [memory.predictions[row] for row in models.inputs]
         meta_records.load_bets(memory.labellers[index], bets, predictions, costs_changed=change.costs)

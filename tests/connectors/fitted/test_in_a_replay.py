@@ -204,8 +204,8 @@ def test_the_ways_to_say_when_the_labels_were_known(data, forest, tmp_path):
 def test_a_signal_that_lacks_a_value_which_the_model_needs_gets_the_share_of_wins(data, tmp_path):
     model = ft.save_model(LogisticRegression().fit(data.X[SOME], data.y), tmp_path / "m")
     scorer = FittedScorer(model, "file:m", SOME, "A")
-    scorer.learn([], won=True, weight=1.0)
-    assert scorer.predict([1.0, np.nan, 0.0, 0.0], 1, False)[0] == pytest.approx(2 / 3, abs=0.001)
+    scorer.learn(np.zeros(0), won=True, weight=1.0)
+    assert scorer.predict(np.array([1.0, np.nan, 0.0, 0.0]), 1, False)[0] == pytest.approx(2 / 3, abs=0.001)
     assert "no value of band_20" in " ".join(scorer.warnings())
 
 

@@ -29,7 +29,7 @@ def examples(count=800, strength=2.0, seed=0):
 
 def scores(model, features, sides, wins):
     found = []
-    for row, side, won in zip(features.tolist(), sides.tolist(), wins.tolist(), strict=True):
+    for row, side, won in zip(features, sides.tolist(), wins.tolist(), strict=True):
         score, inputs = model.predict(row, side, False)
         model.learn(inputs, won, 0.7)
         found.append(score)
@@ -80,7 +80,7 @@ def test_one_wild_value_does_not_flatten_a_feature():
 def test_the_online_primary_learns_through_missing_values():
     features, sides, wins = examples()
     rises, primary, right = (sides > 0) == wins, OnlinePrimary(Logistic(NAMES)), []
-    for key, row in enumerate(with_holes(features).tolist()):
+    for key, row in enumerate(with_holes(features)):
         right.append((primary.decide(key, row, False)[0] > 0) == rises[key])
         primary.learn(key, 1 if rises[key] else -1, 1.0)
     assert np.mean(right[400:]) > 0.68
@@ -129,7 +129,7 @@ def test_an_older_single_model_keeps_its_slope_on_an_own_feature_far_from_0():
     model = Logistic(["funding"])
     old = {"count": 900, "means": [3, 0], "variances": [16, 25], "weights": [0, 1.25, 0, 0], "intercept": 0}
     model.load_state(old)
-    assert model.predict([7.0], 1, False)[0] == pytest.approx(1 / (1 + math.exp(-1)), abs=0.01)
+    assert model.predict(np.array([7.0]), 1, False)[0] == pytest.approx(1 / (1 + math.exp(-1)), abs=0.01)
 
 
 @pytest.mark.parametrize("damage", [{"scaler": b""}, {"losses": [0.0]}, {"losses": [math.nan] * 4}])
@@ -140,7 +140,7 @@ def test_a_damaged_state_is_refused(damage):
 
 def test_an_open_signal_with_too_few_inputs_is_refused():
     with pytest.raises(ft.SnapshotError, match="do not fit"):
-        Logistic(NAMES).learn([0.0], won=True, weight=1.0)
+        Logistic(NAMES).learn(np.zeros(1), won=True, weight=1.0)
 
 
 def test_an_own_column_with_a_built_in_features_name_is_not_taken_for_it():
