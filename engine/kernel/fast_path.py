@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from firsttouch.engine.config.durations import ALWAYS, NEVER
-from firsttouch.engine.kernel.records import SIGNALS, Arrays, Chunk
+from firsttouch.engine.kernel.records import SIGNALS, SYMBOL, Arrays, Chunk
 from firsttouch.engine.operators import (
     adjustments,
     barriers,
@@ -26,8 +26,13 @@ from firsttouch.engine.operators import (
     waiting_events,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
-from firsttouch.engine.operators.intrinsics import copy_fields, local_copy
+from firsttouch.engine.operators.intrinsics import copy_fields, local_copy, prefetch
 from firsttouch.engine.operators.record import Record, Records
+
+_ONE, _BLOCK = np.uint64(1), np.uint64(32)
+# With more symbols than the CPU's nearest cache holds, a record is loaded some ticks before its turn.
+_SYMBOLS_IN_CACHE, _TICKS_AHEAD, _CACHE_LINE = 100, np.uint64(8), 64
+_HOT_BYTES = sum(SYMBOL.dtype[name].itemsize for name in ("limits", "clock", "screen", "bar"))
 
 
 @hot
@@ -123,6 +128,10 @@ def _run_interleaved(
         if index < 0:
             break
         one = symbols[np.uint32(index)]
+        if len(ticks.indexes) > _SYMBOLS_IN_CACHE:
+            soon = ticks.indexes[np.uint32(ticks.codes[min(position + _TICKS_AHEAD, end - _ONE)])]
+            for offset in range(0, _HOT_BYTES, _CACHE_LINE):
+                prefetch(symbols, soon, offset)
         _begin_if_empty(one.bar, one.screen, ticks, position)
         if not _take(one, one.limits, one.clock, one.screen, one.bar, ticks, position, required_only):
             break
@@ -144,6 +153,8 @@ def _run_one_symbol(
     position, end = np.uint64(start), np.uint64(len(ticks.ts))
     if position < end:
         _begin_if_empty(bar, own_screen, ticks, position)
+    if simplest:
+        position = _take_blocks(limits, clock, own_screen, bar, ticks, position)
     while position < end:
         if not simplest:
             # Quotes can come before the bar's first tick.
@@ -157,6 +168,27 @@ def _run_one_symbol(
     copy_fields(own_screen, symbol.screen)
     copy_fields(bar, symbol.bar)
     return int(np.int64(position))
+
+
+@hot
+def _take_blocks(
+    limits: Record, clock: Record, own_screen: Record, bar: Record, ticks: Chunk, position: np.uint64
+) -> np.uint64:
+    """Tests a block of ticks against the limits at once, which LLVM does with vector instructions."""
+    ts, price, size = ticks.ts, ticks.price, ticks.size
+    while position > 0 and ts[position - _ONE] == clock.ts and position + _BLOCK <= len(ts):
+        within = True
+        for at in range(position, position + _BLOCK):
+            within &= _is_within(limits, clock, ts[at - _ONE], ts[at], price[at], size[at])
+        if not within:
+            break
+        for at in range(position, position + _BLOCK):
+            if not _join_bar(own_screen, bar, price[at], size[at], 0):
+                clock.ts = ts[at - _ONE]
+                return np.uint64(at)
+        position += _BLOCK
+        clock.ts = ts[position - _ONE]
+    return position
 
 
 @hot
@@ -202,21 +234,35 @@ def _take(
         else:
             return False
 
-    direction = screen.direction(own_screen, price, 0 if required_only else ticks.side[position])
-    measure = bars.measure_with(bar, price, size, direction)
-    # & in place of `and` leaves LLVM free to order the tests.
-    # A stamp before the clock's makes a huge unsigned gap.
-    is_routine_gap = np.uint64(ts) - np.uint64(clock.ts) <= np.uint64(clock.params.routine_gap)
-    within_limits = (limits.lower < price) & (price < limits.upper) & is_routine_gap & (ts < limits.until)
-    bar_goes_on = (bar.ticks + 1 < bar.review_at) & (not bars.reaches(measure))
-    if not (within_limits & screen.is_routine(own_screen, price, size) & bar_goes_on):
+    if not _is_within(limits, clock, clock.ts, ts, price, size):
         return False
-    bars.add(bar, price, size, direction, measure)
-    screen.accept(own_screen, own_screen.ticks_seen, price, abs(price - own_screen.price))
-    own_screen.ticks_seen += 1
+    if not _join_bar(own_screen, bar, price, size, 0 if required_only else ticks.side[position]):
+        return False
     clock.ts = ts
     if not required_only:
         primaries.set_external_side(symbol.primary, ticks.primary_side[position])
         if quotes.is_given(bid, ask):
             quotes.update(symbol.quote, ts, bid, ask)
+    return True
+
+
+@hot
+def _is_within(limits: Record, clock: Record, previous_ts: int, ts: int, price: float, size: float) -> bool:
+    """The tests that do not depend on the sums so far. & in place of `and` leaves LLVM free to order them."""
+    # A stamp before the previous one makes a huge unsigned gap.
+    is_routine_gap = np.uint64(ts) - np.uint64(previous_ts) <= np.uint64(clock.params.routine_gap)
+    is_in_time = is_routine_gap & (ts < limits.until)
+    return bool(is_in_time & (limits.lower < price) & (price < limits.upper) & screen.is_size(size))
+
+
+@hot
+def _join_bar(own_screen: Record, bar: Record, price: float, size: float, side: int) -> bool:
+    """Adds a tick that is within the limits, unless it may be a spike or the bar's last."""
+    direction = screen.direction(own_screen, price, side)
+    measure = bars.measure_with(bar, price, size, direction)
+    if screen.is_far_off(own_screen, price) | bars.reaches(measure) | (bar.ticks + 1 >= bar.review_at):
+        return False
+    bars.add(bar, price, size, direction, measure)
+    screen.accept(own_screen, own_screen.ticks_seen, price, abs(price - own_screen.price))
+    own_screen.ticks_seen += 1
     return True

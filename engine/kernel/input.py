@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.kernel.memory import Memory
-from firsttouch.engine.kernel.records import EVERY_SYMBOL, Chunk
+from firsttouch.engine.kernel.records import CHUNK_COLUMNS, EVERY_SYMBOL, Chunk
 from firsttouch.engine.ticks import (
     CLOCK,
     KIND_OF,
@@ -59,7 +59,8 @@ def _chunks(
     has_own = any(one is not None for one in own)
     columns = {name: one for name, one in columns.items() if name in _DTYPES}
     indexes, required_only = _normalised(indexes, np.int32), columns.keys() <= {"codes", *TRADE.required}
-    flags = required_only and not has_own, not _QUOTE_COLUMNS.isdisjoint(columns)
+    given = sum(1 << bit for bit, name in enumerate(CHUNK_COLUMNS) if name in columns)
+    flags = given, required_only and not has_own, not _QUOTE_COLUMNS.isdisjoint(columns)
     ready = {name: _normalised(one, one.dtype) for name, one in columns.items() if one.dtype == _DTYPES[name]}
 
     def part(name: str, start: int, stop: int) -> NDArray[Any]:

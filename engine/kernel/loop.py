@@ -5,7 +5,7 @@ It allocates nothing. When it needs Python it returns the reason, and the next c
 
 from firsttouch.engine.config.durations import ALWAYS, NEVER
 from firsttouch.engine.kernel import admission, bets, fast_path, given_events, stages
-from firsttouch.engine.kernel.records import EVERY_SYMBOL, Arrays, Chunk
+from firsttouch.engine.kernel.records import CHUNK_COLUMNS, EVERY_SYMBOL, Arrays, Chunk
 from firsttouch.engine.operators import (
     barriers,
     candles,
@@ -26,9 +26,17 @@ DONE, NEEDS_MEMORY, NEEDS_SYMBOL, NEEDS_SCHEDULE, NEEDS_DECISION = range(5)
 # Steps beside the screen's verdicts.
 _ADMIT, _PASS_TIME, _START_EVENT = range(screen.REWIND - 3, screen.REWIND)
 
-_copy_columns = hot(
-    generated("ticks, position, row", [f"row.{name} = ticks.{name}[position]" for name in NUMERIC_COLUMNS])
+# An absent column is read at its start, which is in the CPU's cache.
+_VALUES = {
+    name: f"ticks.{name}[position * (ticks.given >> {bit} & 1)]" for bit, name in enumerate(CHUNK_COLUMNS)
+}
+_read_columns = hot(
+    generated(
+        "ticks, position, row",
+        [*(f"row.{name} = {_VALUES[name]}" for name in NUMERIC_COLUMNS), f"return {_VALUES['codes']}"],
+    )
 )
+"""Copies a row's columns, and gives its symbol's code."""
 
 
 @inlined
@@ -48,7 +56,9 @@ def run(arrays: Arrays, ticks: Chunk) -> int:
             cursor.unreached -= 1
             continue
         # Only trades and quotes can take it, and the call alone costs as much as several of them.
-        may_be_fast = cursor.position < len(ticks.ts) and ticks.kind[cursor.position] <= tick_queue.QUOTE_ROW
+        may_be_fast = cursor.position < len(ticks.ts) and (
+            ticks.required_only or ticks.kind[cursor.position] <= tick_queue.QUOTE_ROW
+        )
         if may_be_fast and not cursor.skips_fast_path:
             cursor.position = fast_path.run(arrays.symbols, arrays.own_values, ticks, cursor.position)
         if cursor.position >= len(ticks.ts):
@@ -62,8 +72,8 @@ def run(arrays: Arrays, ticks: Chunk) -> int:
 def _read_row(arrays: Arrays, ticks: Chunk) -> int:
     """Puts the next row in the cursor, for its symbol or for every symbol."""
     cursor = arrays.cursor[0]
-    index, row = ticks.indexes[ticks.codes[cursor.position]], cursor.row
-    _copy_columns(ticks, cursor.position, row)
+    row = cursor.row
+    index = ticks.indexes[_read_columns(ticks, cursor.position, row)]
     if index == EVERY_SYMBOL:
         if len(arrays.by_name) < cursor.symbols:
             return NEEDS_SYMBOL

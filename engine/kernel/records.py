@@ -214,18 +214,19 @@ class Arrays(NamedTuple):
 
 
 EVERY_SYMBOL = -2
+CHUNK_COLUMNS = ("codes", *NUMERIC_COLUMNS)
 
 if TYPE_CHECKING:
     Chunk = Any
 else:
     Chunk = namedtuple(
-        "Chunk", ["indexes", "codes", *NUMERIC_COLUMNS, "own_values", "required_only", "has_quotes"]
+        "Chunk", ["indexes", *CHUNK_COLUMNS, "own_values", "given", "required_only", "has_quotes"]
     )
 """Ticks for the loop, with an array for every input column.
 
 `indexes[codes[i]]` is the position of row i's symbol in `Arrays.symbols`, -1 if it has none yet,
 or EVERY_SYMBOL.
 `own_values` has a column for each of the user's own, or no rows if the input gave none of them.
-`required_only` says that the input gave none of the optional columns, and `has_quotes` that it gave a kind,
-a bid or an ask.
+`given` has a bit for each of CHUNK_COLUMNS that the input gave. `required_only` says that it gave none of the
+optional ones, and `has_quotes` that it gave a kind, a bid or an ask.
 """

@@ -94,7 +94,7 @@ def configure(screen: Record, settings: Ticks) -> None:
 
 @compiled
 def checks_every_tick(symbol: Record) -> bool:
-    """Whether ticks need the full screen, whatever `is_routine` says."""
+    """Whether ticks need the full screen, however ordinary they look."""
     return bool(
         symbol.queue.held
         or symbol.queue.doubts_clock_row
@@ -105,9 +105,8 @@ def checks_every_tick(symbol: Record) -> bool:
 
 
 @hot
-def is_routine(screen: Record, price: float, size: float) -> bool:
-    """For a tick whose price is in range and whose stamp is in order: whether it passes at once."""
-    return bool((size >= 0) & (size <= LARGEST) & (not _is_far_off(screen, price)))
+def is_size(size: float) -> bool:
+    return (size >= 0) & (size <= LARGEST)
 
 
 @hot
@@ -129,7 +128,7 @@ def counted_move(symbol: Record, price: float) -> float:
     screen, moves = symbol.screen, symbol.first_moves
     move = float(abs(price - screen.price))
     if move == 0 or not _is_warming_up(symbol):
-        return float(screen.params.spike_multiple * screen.usual_move) if _is_far_off(screen, price) else move
+        return float(screen.params.spike_multiple * screen.usual_move) if is_far_off(screen, price) else move
     moves.count += 1
     moves.sum_of_others += min(move, moves.second_largest)
     moves.second_largest = max(moves.second_largest, min(move, moves.largest))
@@ -143,7 +142,7 @@ def judge_new(symbol: Record, tick: Record) -> int:
     """The reason to reject a tick as it comes in, or USE to put it in the queue."""
     if not SMALLEST <= tick.price <= LARGEST:
         return BAD_PRICE
-    if not 0 <= tick.size <= LARGEST:
+    if not is_size(tick.size):
         return BAD_SIZE
     if not clocks.is_in_range(tick.ts):
         return BAD_TIME
@@ -236,7 +235,7 @@ def _confirmations_of(symbol: Record, tick: Record, price: float) -> int:
     """How many later ticks must stay near this price before it is believed."""
     screen = symbol.screen
     move = abs(price - screen.price)
-    if _is_warming_up(symbol) or not _is_far_off(screen, price) or move <= SMALLEST_SPIKE * screen.price:
+    if _is_warming_up(symbol) or not is_far_off(screen, price) or move <= SMALLEST_SPIKE * screen.price:
         return 0
     if tick.candle_open > 0 and adjustments.unstated_split(symbol, tick):
         # Its close has confirmed its open.
@@ -262,7 +261,7 @@ def _is_warming_up(symbol: Record) -> bool:
 
 
 @hot
-def _is_far_off(screen: Record, price: float) -> bool:
+def is_far_off(screen: Record, price: float) -> bool:
     return bool(abs(price - screen.price) > screen.params.spike_multiple * screen.usual_move)
 
 
