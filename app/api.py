@@ -41,29 +41,29 @@ class Result:
 
     @cached_property
     def bars(self) -> "pd.DataFrame":
-        return to_frame(self.table("bars"))
+        return to_frame(self._table("bars"))
 
     @cached_property
     def signals(self) -> "pd.DataFrame":
-        return to_frame(self.table("signals"))
+        return to_frame(self._table("signals"))
 
     @cached_property
     def labels(self) -> "pd.DataFrame":
-        return to_frame(self.table("labels"))
+        return to_frame(self._table("labels"))
 
     @cached_property
     def open(self) -> "pd.DataFrame":
         """Signals that no barrier had resolved when the ticks ended."""
-        return to_frame(self.table("open"))
+        return to_frame(self._table("open"))
 
     @cached_property
     def rejects(self) -> "pd.DataFrame":
-        return to_frame(self.table("rejects"))
+        return to_frame(self._table("rejects"))
 
     @cached_property
     def positions(self) -> "pd.DataFrame":
         """A row for each change of a symbol's position."""
-        return to_frame(self.table("positions"))
+        return to_frame(self._table("positions"))
 
     def table(self, name: str) -> pa.Table:
         """One of the tables as an Arrow table, for polars or DuckDB. Unknown values are null."""

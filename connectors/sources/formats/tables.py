@@ -174,7 +174,7 @@ def _to_arrow(values: Any) -> pa.Array:
         if isinstance(values, pd.arrays.DatetimeArray):
             # Converting the underlying integers skips pandas' search for NaT.
             kind = pa.timestamp(values.unit, _zone_name(values))
-            return pa.array(np.asarray(values.view("i8"))).view(kind)
+            return pa.array(np.asarray(values, f"datetime64[{values.unit}]").view(np.int64)).view(kind)
         if isinstance(values, np.ndarray):
             return _from_numpy(values)
         array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)

@@ -231,7 +231,11 @@ class RowMapper:
         """Whether sells are written as negative sizes. A few such sizes, or only -1, are bad prints."""
         sizes = columns["size"][:_ROWS_FOR_SIGNS]
         below = sizes < 0
-        if below.sum() < max(3, 0.15 * np.isfinite(sizes).sum()) or (sizes[below] == -1).all():
+        if (
+            (count := np.count_nonzero(below)) < 3
+            or count < 0.15 * np.isfinite(sizes).sum()
+            or (sizes[below] == -1).all()
+        ):
             return False
         if "side" in columns and (columns["side"][:_ROWS_FOR_SIGNS][below] >= 0).any():
             return False
