@@ -12,12 +12,15 @@ from measuring import median_seconds, print_table
 
 def firsttouch(*arguments: str, **environment: str) -> str:
     command = [sys.executable, "-m", "firsttouch", *arguments]
+    # An installed package has its bytecode, so a clone must be allowed to write its own.
+    environment["PYTHONDONTWRITEBYTECODE"] = ""
     return subprocess.run(
         command, env=os.environ | environment, capture_output=True, text=True, check=True
     ).stderr
 
 
 def main() -> None:
+    firsttouch("replay")
     with tempfile.TemporaryDirectory() as cache:
         started = time.perf_counter()
         notice = firsttouch("replay", NUMBA_CACHE_DIR=cache)

@@ -1,10 +1,10 @@
-"""`ft.replay` beside finmlkit on the shared job, and beside finmlkit and mlfinpy on a file of real ticks.
+"""`ft.replay` beside each peer's fastest route, on the shared job and on a file of real ticks.
 
 Ticks are in memory, compiled code is warm, rounds interleave, and the median wall time counts.
 """
 
 import argparse
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
@@ -13,20 +13,26 @@ import pandas as pd
 from measuring import median_seconds, print_table
 from peers import Peer, arrays_of
 
+PEERS = {
+    "finmlkit's bare kernels": ("finmlkit", "kernels"),
+    "ml4t-engineer's bare kernels": ("ml4t", "kernels"),
+    "finmlkit's kits": ("finmlkit", "kits"),
+}
 
-def race(title: str, ticks: int, runners: dict, rounds: int) -> None:
-    """The first runner is finmlkit, which the others are compared with."""
-    seconds = median_seconds(runners, rounds)
-    theirs = next(iter(seconds.values()))
+
+def race(title: str, ticks: int, peers: dict, jobs: list[dict], ours: dict, rounds: int) -> None:
+    """Each is compared with the first two peers."""
+    with ExitStack() as stack:
+        runners = {name: stack.enter_context(closing(Peer(*route, jobs))) for name, route in peers.items()}
+        runners |= ours
+        seconds = median_seconds(runners, rounds)
+        counts = {name: " / ".join(f"{n:,}" for n in run()) for name, run in runners.items()}
+    finmlkit, ml4t, *_ = seconds.values()
     print_table(
-        [title, "bars / events / labels", "M ticks/s", "times finmlkit"],
+        [title, "bars / events / labels", "ms", "M ticks/s", "times finmlkit's kernels", "times ml4t's"],
         [
-            [
-                name,
-                " / ".join(f"{n:,}" for n in runners[name]()),
-                f"{ticks / taken / 1e6:.1f}",
-                f"{theirs / taken:.2f}",
-            ]
+            [name, counts[name], f"{1e3 * taken:.0f}", f"{ticks / taken / 1e6:.1f}"]
+            + [f"{theirs / taken:.2f}" for theirs in (finmlkit, ml4t)]
             for name, taken in seconds.items()
         ],
     )
@@ -35,31 +41,22 @@ def race(title: str, ticks: int, runners: dict, rounds: int) -> None:
 def on_the_job(count: int, rounds: int) -> None:
     ticks = job.tape(count)
     settings = {"lookback": 1, "multiple": 2.0, "barriers": 5.0, "horizon_ns": pd.Timedelta("1h").value}
-    as_text = ticks.astype({"symbol": "str"})
-    with closing(
-        Peer(
-            "finmlkit", "label", [{"threshold": job.dollar_threshold(ticks), **settings, **arrays_of(ticks)}]
-        )
-    ) as finmlkit:
-        runners = {
-            "finmlkit": finmlkit,
-            "firsttouch, no model": partial(job.label, ticks, job.config(ticks)),
-            "the same, symbol column as text": partial(job.label, as_text, job.config(ticks)),
-            "default primary, features and model": partial(
-                job.label, ticks, job.config(ticks, primary={}, meta={})
-            ),
-            "the same with `adaptive`": partial(
-                job.label, ticks, job.config(ticks, primary={}, meta={"model": "adaptive"})
-            ),
-        }
-        race(f"{count:,} synthetic ticks", count, runners, rounds)
+    jobs = [{"threshold": job.dollar_threshold(ticks), **settings, **arrays_of(ticks)}]
+    ours = {
+        "firsttouch, no model": (ticks, job.config(ticks)),
+        "the same, symbol column as text": (ticks.astype({"symbol": "str"}), job.config(ticks)),
+        "default primary, features and model": (ticks, job.config(ticks, primary={}, meta={})),
+        "the same with `adaptive`": (ticks, job.config(ticks, primary={}, meta={"model": "adaptive"})),
+        "no config at all": (ticks, None),
+    }
+    runs = {name: partial(job.label, *arguments) for name, arguments in ours.items()}
+    race(f"{count:,} synthetic ticks", count, PEERS, jobs, runs, rounds)
 
 
 def on_real_ticks(path: Path, rounds: int) -> None:
     """The peers take one symbol at a time. Lacking "auto" and horizons in bars, they get the averages."""
     ticks = pd.read_parquet(path)
-    tapes = [own for _, own in ticks.groupby("symbol")]
-    settings = [
+    jobs = [
         {
             "threshold": job.dollar_threshold(own, 100),
             "lookback": 20,
@@ -68,21 +65,21 @@ def on_real_ticks(path: Path, rounds: int) -> None:
             "horizon_ns": own["ts"].diff(40 * 100).median().value,
             **arrays_of(own),
         }
-        for own in tapes
+        for _, own in ticks.groupby("symbol")
     ]
-    with (
-        closing(Peer("finmlkit", "label", settings)) as finmlkit,
-        closing(Peer("mlfinpy", "label", settings)) as mlfinpy,
-    ):
-        runners = {
-            "finmlkit": finmlkit,
-            "mlfinpy, closes only": mlfinpy,
-            "firsttouch, default config": partial(job.label, ticks, None),
-            "firsttouch, `long` and no model": partial(
-                job.label, ticks, {"primary": {"kind": "long"}, "meta": {"model": "none"}}
-            ),
-        }
-        race(f"{len(ticks):,} real ticks", len(ticks), runners, rounds)
+    ours = {
+        "firsttouch, `long` and no model": {"primary": {"kind": "long"}, "meta": {"model": "none"}},
+        "firsttouch, no config at all": None,
+    }
+    runs = {name: partial(job.label, ticks, config) for name, config in ours.items()}
+    title = f"{len(ticks):,} real ticks"
+    race(title, len(ticks), PEERS, jobs, runs, rounds)
+    # It takes hundreds of times as long, so one round will do.
+    with closing(Peer("mlfinpy", "label", jobs)) as mlfinpy:
+        theirs, default = median_seconds(
+            {"mlfinpy": mlfinpy, "": partial(job.label, ticks, None)}, 1
+        ).values()
+    print(f"mlfinpy, on closes only, takes {theirs / default:.0f} times as long as no config at all.")
 
 
 def main() -> None:
@@ -93,7 +90,7 @@ def main() -> None:
     arguments = parser.parse_args()
     on_the_job(arguments.ticks, arguments.rounds)
     if arguments.real:
-        on_real_ticks(arguments.real, max(arguments.rounds // 5, 1))
+        on_real_ticks(arguments.real, arguments.rounds)
 
 
 if __name__ == "__main__":
