@@ -50,7 +50,7 @@ async def caught_up(app: App) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=45)
     parser.add_argument("--kills", type=int, default=3)
     args = parser.parse_args()
     with live_app() as app, steady_ticks(app, symbols=4, rate=RATE, every=0.005, framed=False):
