@@ -15,7 +15,7 @@ from aiokafka.errors import CorruptRecordException, UnsupportedCodecError
 from aiokafka.record.default_records import DefaultRecordBatch
 from aiokafka.record.memory_records import MemoryRecords
 
-from firsttouch.connectors.kafka.client.decompression import UNREADABLE, chunks
+from firsttouch.connectors.kafka.client.decompression import CHUNK_BYTES, UNREADABLE, chunks
 from firsttouch.connectors.sources.limits import MAX_MESSAGE_BYTES
 from firsttouch.connectors.wire.rejects import cut_short
 from firsttouch.engine.ticks import Reject
@@ -132,8 +132,10 @@ def _has_right_checksum(batch: bytes, message_format: int) -> bool:
     if message_format < 2:
         return bool(MemoryRecords(batch).next_batch().validate_crc())
     # aiokafka's check does not use the CPU's instruction for it, and takes ten times as long.
-    stated = int.from_bytes(batch[_CHECKSUM_AT:_ATTRIBUTES_AT])
-    return bool(google_crc32c.value(batch[_ATTRIBUTES_AT:]) == stated)
+    checksum = 0
+    for start in range(_ATTRIBUTES_AT, len(batch), CHUNK_BYTES):
+        checksum = google_crc32c.extend(checksum, batch[start : start + CHUNK_BYTES])
+    return checksum == int.from_bytes(batch[_CHECKSUM_AT:_ATTRIBUTES_AT])
 
 
 def _old_records(batch: bytes, last_offset: int, message_format: int) -> Unpacked:
