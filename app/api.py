@@ -11,14 +11,13 @@ import pyarrow as pa
 from firsttouch.connectors.config_file import ConfigSource
 from firsttouch.connectors.fitted.loading import as_meta_model
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
+from firsttouch.connectors.replay.rows import NewRows, joined
 from firsttouch.connectors.replay.run import Replay, ReplayRequest
-from firsttouch.connectors.replay.runner import NewRows
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.storage.formats import with_nulls
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import ConfigError, nearest
-from firsttouch.engine.step import Step
 from firsttouch.engine.tables import TABLES, to_frame
 from firsttouch.results import curves
 from firsttouch.summary import summarise
@@ -74,11 +73,7 @@ class Result:
             raise ConfigError(f"there is no table {name!r}; the nearest is {nearest(name, TABLES)!r}")
         if name == "open":
             return self._replay.open_signals()
-        having = [rows for rows in self._rows if rows.count(name)]
-        # Building a table has a fixed cost, so the engine's own steps are built as one.
-        if len(steps := [rows for rows in having if isinstance(rows, Step)]) == len(having) > 1:
-            return Step.join(steps).table(name)
-        parts = [rows.table(name) for rows in having]
+        parts = joined(self._rows, name)
         return pa.concat_tables(parts) if parts else self._replay.schemas[name].empty_table()
 
     @property
@@ -142,6 +137,7 @@ def replay(
     features: Mapping[str, Callable[..., Any]] | None = None,
     allow_pickle: bool = False,
     jobs: int = 1,
+    scheduler: Any = None,
     out: str | os.PathLike[str] | None = None,
     out_format: str | None = None,
     state: str | os.PathLike[str] | None = None,
@@ -154,8 +150,9 @@ def replay(
 
     `ticks` is a file, folder or glob, a list of those, or a table in memory, and so are `quotes`,
     `adjustments` and `events`. `config` is a dict, a TOML path or an ft.Config. `model`, `primary` and
-    `features` are your own, as for ft.Engine. The other keywords are the flags of `firsttouch replay`, those
-    that say how ticks are written (`source`, `tz`, ...) included.
+    `features` are your own, as for ft.Engine. `scheduler` is a Dask scheduler's address, or a Client. The
+    other keywords are the flags of `firsttouch replay`, those that say how ticks are written (`source`, `tz`,
+    ...) included.
 
     >>> from firsttouch.replay_data import SAMPLE
     >>> result = replay(SAMPLE, {"barriers": {"horizon": "30min"}})
@@ -179,6 +176,7 @@ def replay(
         state=None if state is None else Path(state).expanduser(),
         overwrite=overwrite,
         jobs=jobs,
+        scheduler=scheduler,
         max_rejected_share=max_rejected_share,
     )
     rows: list[NewRows] = []

@@ -1,6 +1,7 @@
-"""Peak memory and time of `firsttouch replay` at 5M and 50M ticks, and of adding a day to each result.
+"""Peak memory and time of `firsttouch replay` at 50M and 500M ticks, and of adding a day to each result.
 
 Targets: ten times the ticks takes the same peak memory within 20%, and at most eleven times the time.
+The files take about 6 GB in TMPDIR.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from tick_files import write_ticks
+from tick_files import write_pieces, write_ticks
 
 # Start-up is left out of the time, where it would flatter the ratio. The peak is read from /proc, because
 # getrusage would carry over this script's own.
@@ -41,13 +42,13 @@ class Cost(NamedTuple):
     seconds: float
 
 
-def replay(path: Path, out: Path, options: list[str]) -> Cost:
+def replay(paths: list[Path], out: Path, options: list[str]) -> Cost:
     command = [
         sys.executable,
         "-c",
         MEASURED,
         "replay",
-        path,
+        *paths,
         "--out",
         out,
         "--state",
@@ -59,21 +60,22 @@ def replay(path: Path, out: Path, options: list[str]) -> Cost:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to firsttouch replay.")
-    parser.add_argument("--ticks", type=int, default=5_000_000, help="the smaller size")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--ticks", type=int, default=50_000_000, help="the smaller size")
+    parser.add_argument("--rounds", type=int, default=1)
     arguments, options = parser.parse_known_args()
-    sizes = (arguments.ticks, 10 * arguments.ticks)
+    sizes, added = (arguments.ticks, 10 * arguments.ticks), arguments.ticks // 10
     costs: dict[tuple[str, int], list[Cost]] = {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        files = {size: write_ticks(folder / f"{size}.parquet", size, symbols=3) for size in sizes}
-        later = write_ticks(folder / "later.parquet", arguments.ticks, symbols=3, start="2025-01-02")
+        pieces = write_pieces(folder, arguments.ticks, symbols=3, pieces=10)
+        later = write_ticks(folder / "later.parquet", added, symbols=3, start="2026-01-02")
         for _ in range(arguments.rounds):
-            for size, path in files.items():
-                costs.setdefault(("replay", size), []).append(replay(path, folder / "out", options))
-                costs.setdefault(("add to", size), []).append(replay(later, folder / "out", options))
+            for size, paths in zip(sizes, (pieces[:1], pieces), strict=True):
+                costs.setdefault(("replay", size), []).append(replay(paths, folder / "out", options))
+                costs.setdefault(("add to", size), []).append(replay([later], folder / "out", options))
                 shutil.rmtree(folder / "out")
-    print(f"Synthetic ticks, median of {arguments.rounds} rounds. Adding appends {arguments.ticks:,} ticks.")
+    print(f"Synthetic ticks in Parquet files of {arguments.ticks:,}. Rounds: {arguments.rounds}.")
+    print(f"Adding appends {added:,} ticks.")
     for work in ("replay", "add to"):
         small, large = (Cost(*map(statistics.median, zip(*costs[work, size], strict=True))) for size in sizes)
         for size, cost in zip(sizes, (small, large), strict=True):

@@ -36,6 +36,10 @@ Events = Annotated[
         help="Your own times to label: ts, and symbol, side, target, end or id.",
     ),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace tables in --out that would otherwise be protected.")
 ]

@@ -15,6 +15,7 @@ from firsttouch.cli.options import (
     Events,
     Overwrite,
     Quotes,
+    Scheduler,
     TicksOrSample,
 )
 from firsttouch.cli.progress import INTERRUPTED, progress_bar
@@ -50,7 +51,8 @@ def replay(
     with_report: Annotated[bool, typer.Option("--report", help="Also write report.html in --out.")] = False,
     config_file: ConfigFile = None,
     assignments: Assignments = None,
-    jobs: Annotated[int, typer.Option(metavar="N", help="Share the symbols among N processes.")] = 1,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Share the files among N processes, by symbol.")] = 1,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     max_rejected_share: Annotated[
         float, typer.Option(metavar="SHARE", help="Fail past this share of rejected ticks.")
@@ -83,6 +85,7 @@ def replay(
             state=state,
             overwrite=overwrite,
             jobs=jobs,
+            scheduler=scheduler,
             max_rejected_share=max_rejected_share,
         )
         with progress_bar("Replaying") as show_progress:

@@ -13,6 +13,7 @@ from firsttouch.cli.options import (
     ConfigFile,
     Events,
     Quotes,
+    Scheduler,
     TicksOrSample,
 )
 from firsttouch.cli.progress import INTERRUPTED, progress_bar
@@ -53,6 +54,8 @@ def sweep(
             metavar="DURATION", help="The period of returns. Default: the longest of which there are 30."
         ),
     ] = None,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Share the combinations among N processes.")] = 1,
+    scheduler: Scheduler = None,
     max_rejected_share: Annotated[
         float, typer.Option(metavar="SHARE", help="Fail past this share of rejected ticks.")
     ] = 0.2,
@@ -78,6 +81,9 @@ def sweep(
             options=ReadOptions.of(**read_options),
             config=config_file,
             assignments=assignments or (),
+            out=out,
+            jobs=jobs,
+            scheduler=scheduler,
             max_rejected_share=max_rejected_share,
         )
         planned = Sweep(

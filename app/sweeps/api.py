@@ -37,6 +37,8 @@ def sweep(
     period: str | None = None,
     out: str | os.PathLike[str] | None = None,
     keep_labels: bool | MutableMapping[int, pd.DataFrame] = False,
+    jobs: int = 1,
+    scheduler: Any = None,
     max_rejected_share: float = MAX_REJECTED_SHARE,
     **read_options: Any,
 ) -> pd.DataFrame:
@@ -57,6 +59,7 @@ def sweep(
     refuse_unknown(read_options, sweep.__kwdefaults__ or ())
     if not isinstance(keep_labels, bool | MutableMapping) or (keep_labels is True and out is None):
         raise ConfigError("keep_labels: give True with out=, to write them, or a dict to fill with them")
+    folder = None if out is None else Path(out).expanduser()
     replay = ReplayRequest(
         ticks=ticks,
         quotes=quotes,
@@ -65,6 +68,9 @@ def sweep(
         options=ReadOptions.of(**read_options),
         config=config,
         extensions=Extensions(model=as_meta_model(model), primary=primary, features=features),
+        out=folder,
+        jobs=jobs,
+        scheduler=scheduler,
         max_rejected_share=max_rejected_share,
     )
     planned = Sweep(
@@ -72,7 +78,6 @@ def sweep(
             replay=replay, grid=grid, curve=curve, period=period, keep_labels=keep_labels is not False
         )
     )
-    folder = None if out is None else Path(out).expanduser()
     with output.work_folder(folder) as work:
         scores = planned.run(work)
         if isinstance(keep_labels, MutableMapping):

@@ -10,21 +10,19 @@ from firsttouch.analysis.equity_stats import require_period
 from firsttouch.connectors.config_file import config_values
 from firsttouch.connectors.fitted.loading import with_model_files
 from firsttouch.connectors.replay.config_choice import fit_to_input
+from firsttouch.connectors.replay.jobs.workers import open_workers, or_one_process, require_valid
 from firsttouch.connectors.replay.reject_limit import RejectLimit
 from firsttouch.connectors.replay.run import ReplayRequest
 from firsttouch.connectors.sources import TickStream, open_ticks
-from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import ConfigError, InputError
 from firsttouch.formatting import plural
 from firsttouch.sweeps.grid import Combination, checked_grid, combinations, concerns_the_model, naming
-from firsttouch.sweeps.measurement import Measurement, Outcome, RunningMeasurement
+from firsttouch.sweeps.jobs import Row, measure_here, measure_in_jobs
+from firsttouch.sweeps.measurement import Measurement, Outcome
 from firsttouch.sweeps.readings import shared_readings
 from firsttouch.sweeps.scoring import Scores, score
 from firsttouch.sweeps.trial import Trial
-
-BATCH_ROWS = 2**18
-"""A table in memory comes as one batch, whose output would all be held at once."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +30,7 @@ class SweepRequest:
     """What to sweep: the arguments of `ft.sweep` and `firsttouch sweep`."""
 
     replay: ReplayRequest
-    """The input, the config and the user's own code."""
+    """The input, the config, the user's own code, the jobs, and `out` if the sweep has one."""
     grid: Any
     curve: str | None = None
     period: str | None = None
@@ -50,6 +48,7 @@ class Sweep:
             raise ConfigError(f'curve = {request.curve!r}: expected "primary" or "model"')
         if request.period is not None:
             require_period(request.period)
+        require_valid(replay.jobs, replay.scheduler)
         RejectLimit(replay.max_rejected_share)
         self._request, self.grid = request, checked_grid(request.grid)
         self.combinations = combinations(self.grid, config_values(replay.config, replay.assignments))
@@ -68,26 +67,20 @@ class Sweep:
                 f"The input was read {len(readings)} times, since a swept setting changes how it is read."
             )
         inputs = self._inputs(len(readings))
-        # Every engine is built first, so that a bad model or function shows before the long work.
         started = [self._start(inputs, rows, folder) for rows in readings]
+        measured, replay = None, self._request.replay
+        with open_workers(replay.jobs, replay.scheduler) as workers:
+            if workers:
+                is_shared = workers.is_local or replay.out is not None
+                with or_one_process():
+                    measured = measure_in_jobs(started, workers, folder if is_shared else None, on_progress)
         outcomes: dict[int, Outcome] = {}
-        warnings, assumptions, read = [], [], 0
-        for number, (stream, running) in enumerate(started):
-            unreadable = 0
-            for batch in stream:
-                unreadable += len(batch.unread)
-                for part in _parts(batch):
-                    for row, one in running.items():
-                        with naming(self.combinations[row].name):
-                            one.process(part, stream.progress())
-                read += len(batch)
-                on_progress((number + stream.progress()) / len(started), read)
-            for row in list(running):
-                with naming(self.combinations[row].name):
-                    outcomes[row] = running.pop(row).finish()
+        warnings, assumptions = [], []
+        for (stream, _), one in zip(started, measured or measure_here(started, on_progress), strict=True):
+            outcomes |= one.outcomes
             warnings += stream.warnings
-            if unreadable:
-                warnings.append(f"{plural(unreadable, 'row')} could not be read; a replay lists them.")
+            if one.unreadable:
+                warnings.append(f"{plural(one.unreadable, 'row')} could not be read; a replay lists them.")
             assumptions += stream.assumptions
         in_order = [outcomes[row] for row in range(len(outcomes))]
         warnings += sorted({warning for outcome in in_order for warning in outcome.warnings})
@@ -105,18 +98,16 @@ class Sweep:
                 )
         return inputs
 
-    def _start(
-        self, inputs: dict[str, Any], rows: list[int], folder: Path
-    ) -> tuple[TickStream, dict[int, RunningMeasurement]]:
+    def _start(self, inputs: dict[str, Any], rows: list[int], folder: Path) -> tuple[TickStream, list[Row]]:
         first = self.combinations[rows[0]].config
-        stream, running = open_ticks(**inputs, options=self._request.replay.options, config=first), {}
+        stream, planned = open_ticks(**inputs, options=self._request.replay.options, config=first), []
         for row in rows:
             settings, stream.config = self.combinations[row]
             self._notes += fit_to_input(stream).notes
             self.combinations[row] = combination = Combination(settings, stream.config)
             with naming(combination.name):
-                running[row] = RunningMeasurement(self._measurement(row, stream.config, folder))
-        return stream, running
+                planned.append(Row(row, combination.name, self._measurement(row, stream.config, folder)))
+        return stream, planned
 
     def _measurement(self, row: int, config: Config, folder: Path) -> Measurement:
         request, held = self._request, self._extensions.fitted
@@ -135,7 +126,3 @@ class Sweep:
 
 def labels_name(row: int) -> str:
     return f"row-{row:03}.parquet"
-
-
-def _parts(batch: SourceBatch) -> Iterator[SourceBatch]:
-    return (batch.part(start, start + BATCH_ROWS) for start in range(0, len(batch), BATCH_ROWS))

@@ -75,6 +75,14 @@ class RejectLimit:
         self._ticks.note(ticks, of_ticks, progress)
         self._quotes.note(quotes, of_quotes, progress)
 
+    def absorb(self, job: "RejectLimit", progress: float) -> None:
+        """Counts a finished job's batches."""
+        self._first_beyond = self._first_beyond or job._first_beyond
+        self._beyond_count += job._beyond_count
+        self._late = [*self._late, *job._late][:ALWAYS_ALLOWED]
+        self._ticks.absorb(job._ticks, progress)
+        self._quotes.absorb(job._quotes, progress)
+
     def _note_times(self, rejects: pa.Table) -> None:
         if self._allows_all:
             return
@@ -146,6 +154,16 @@ class _Share:
                     rejects["reason"].index(reason).as_py(), 1
                 )
                 self._examples.setdefault(reason, _example(**first.to_pylist()[0]))
+        self._check_early(progress)
+
+    def absorb(self, other: "_Share", progress: float) -> None:
+        self.rows += other.rows
+        self.rejected += other.rejected
+        self._reasons += other._reasons
+        self._examples = other._examples | self._examples
+        self._check_early(progress)
+
+    def _check_early(self, progress: float) -> None:
         # `progress` is only an estimate, hence the factor of 2.
         if self.rejected * progress > 2 * self._max_share * self.rows:
             self.check()

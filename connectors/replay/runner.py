@@ -1,66 +1,28 @@
 """Runs one engine over a stream of batches, skipping the ticks that its saved state has seen."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from typing import NamedTuple, Protocol
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
+from firsttouch.connectors.replay.rows import NewRows, NewTable
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
 from firsttouch.engine.engine import Engine
-from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.step import Step
-from firsttouch.engine.ticks import Reject, TickBatch
+from firsttouch.engine.tables import STREAMED_TABLES, rejects_table
+from firsttouch.engine.ticks import TickBatch
 
-
-class NewRows(Protocol):
-    """The output rows that one batch added, by table. A Step is one of these."""
-
-    def table(self, name: str) -> pa.Table: ...
-
-    def count(self, name: str) -> int: ...
-
-    def count_ambiguous(self) -> int: ...
-
-
-class NewTables:
-    """NewRows for rows that are already Arrow tables."""
-
-    def __init__(self, tables: Mapping[str, pa.Table], schemas: Mapping[str, pa.Schema]) -> None:
-        self._tables = tables
-        self._schemas = schemas
-
-    def table(self, name: str) -> pa.Table:
-        return self._tables[name] if name in self._tables else self._schemas[name].empty_table()
-
-    def count(self, name: str) -> int:
-        return len(self._tables.get(name, ()))
-
-    def count_ambiguous(self) -> int:
-        return int(self._tables["labels"]["ambiguous"].to_numpy().sum()) if self.count("labels") else 0
-
-
-class FinalState(Protocol):
-    """The state of all symbols after the last batch. An Engine is one of these."""
-
-    def status(self) -> dict[str, SymbolStatus]: ...
-
-    def open_signals(self) -> pa.Table: ...
-
-    def waiting_events(self) -> list[Reject]: ...
-
-    def warnings(self) -> list[str]: ...
-
-    def snapshot(self) -> bytes: ...
+__all__ = ["EngineRunner", "NewRows", "ProcessedBatch", "RowCounts"]
 
 
 class ProcessedBatch(NamedTuple):
     """A batch of ticks and the output rows that it added."""
 
     batch: TickBatch
-    rows: NewRows
+    rows: Step
     """Its rejects leave out the batch's unreadable rows."""
     unseen: NDArray[np.intp] | None
     """The batch's rows that went to the engine, as the state had not seen them. None means all."""
@@ -68,6 +30,38 @@ class ProcessedBatch(NamedTuple):
     @property
     def already_seen(self) -> int:
         return 0 if self.unseen is None else len(self.batch) - len(self.unseen)
+
+    def all_rows(self) -> list[NewRows]:
+        """The rejects of the unreadable rows, and then the step."""
+        unread = self.batch.unread
+        return [NewTable("rejects", rejects_table(unread)), self.rows] if unread else [self.rows]
+
+
+@dataclass
+class RowCounts:
+    """The input rows that a run or a job has read, and the output rows that it has added."""
+
+    read: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    unreadable: Counter[str] = field(default_factory=Counter)
+    added: Counter[str] = field(default_factory=Counter)
+    ambiguous: int = 0
+
+    def note(self, processed: ProcessedBatch) -> None:
+        batch = processed.batch
+        self.read += len(batch) + len(batch.unread) + sum(batch.skipped.values())
+        self.skipped.update(batch.skipped, already_seen=processed.already_seen)
+        self.unreadable.update(row.reason for row in batch.unread)
+        self.added.update({name: processed.rows.count(name) for name in STREAMED_TABLES})
+        self.added["rejects"] += len(batch.unread)
+        self.ambiguous += processed.rows.count_ambiguous()
+
+    def absorb(self, other: "RowCounts") -> None:
+        self.read += other.read
+        self.skipped += other.skipped
+        self.unreadable += other.unreadable
+        self.added += other.added
+        self.ambiguous += other.ambiguous
 
 
 class EngineRunner:
@@ -89,9 +83,3 @@ class EngineRunner:
         if self.seen is not None:
             self.seen.note(ticks, self.engine)
         return step, unseen
-
-    def finish(self) -> tuple[FinalState, SeenTicks | None]:
-        return self.engine, self.seen
-
-    def close(self) -> None:
-        pass

@@ -2,7 +2,8 @@
 
 `formats` splits bytes into cells, `layouts` says which column means what, and `mapping` turns the cells into
 ticks with the parsers in `cells`. `ordering` and `duplicates` then work on whole batches. `inputs` joins
-these steps for files and tables, and `messages` for Kafka. `stream` puts quotes among the trades.
+these steps for files and tables, and `messages` for Kafka. `stream` opens a run's inputs,
+`matching` pairs their symbols, and `reading` puts quotes, events and adjustments among the trades.
 """
 
 from importlib import import_module

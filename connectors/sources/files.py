@@ -49,10 +49,17 @@ class TickFile:
     """The archive has several members, so messages must say which."""
     named: bool = True
     """The user named this very file, rather than a folder, pattern or archive that holds it."""
+    shown_path: Path | None = None
+    """The path as it was given, where `path` has been made absolute."""
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process may have another working folder."""
+        return vars(self) | {"path": self.path.absolute(), "shown_path": self.shown_path or self.path}
 
     @property
     def name(self) -> str:
-        name = f"{self.path}/{self.member}" if self.shown_with_member else str(self.path)
+        path = self.shown_path or self.path
+        name = f"{path}/{self.member}" if self.shown_with_member else str(path)
         return name.encode(errors="replace").decode()
 
     @property
@@ -199,9 +206,13 @@ def _refuse_copies(paths: Iterable[Path]) -> None:
 
 
 def _unpack(path: Path, notes: Notes, *, named: bool) -> list[TickFile]:
-    members = members_of(path, lambda name: _may_hold_ticks(name.rpartition("/")[2], notes))
+    absolute = path.absolute()
+    try:
+        members = members_of(absolute, lambda name: _may_hold_ticks(name.rpartition("/")[2], notes))
+    except InputError as error:
+        raise InputError(str(error).replace(str(absolute), str(path), 1)) from None
     if members is None:
-        return [TickFile(path, path.stat().st_size, lambda: path.open("rb"), named=named)]
+        return [TickFile(path, path.stat().st_size, lambda: absolute.open("rb"), named=named)]
     several = len(members) > 1
     return [
         TickFile(path, one.size, one.open, one.name, shown_with_member=several, named=named and not several)

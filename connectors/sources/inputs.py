@@ -52,7 +52,16 @@ class TickInput:
     def name(self) -> str:
         return self.source.name if isinstance(self.source, TickFile) else "a table"
 
-    def read(self, rows: int = _CHUNK_ROWS) -> Batches:
+    def within(self, run: ReadContext) -> "TickInput":
+        """A copy that shares its notes, progress and memory with that context."""
+        shared = {
+            name: getattr(run, name) for name in ("notes", "progress", "memory", "batch_filter", "zones")
+        }
+        copy = TickInput(self.source, replace(self.context, **shared))
+        copy._start = copy.context, self.start
+        return copy
+
+    def read(self, rows: int) -> Batches:
         yield from self._read(self.context, rows, self.advance)
         self.advance(1.0)
 
@@ -183,14 +192,19 @@ def stands_in(name: str, inputs: list[TickInput]) -> bool:
     return not (looks_like_ticker(name) or any(one.start.symbols and one.start.has_symbols for one in inputs))
 
 
-def merged(inputs: list[TickInput]) -> Batches:
-    if len(inputs) == 1:
-        yield from inputs[0].read()
-        return
+def rows_per_chunk(inputs: list[TickInput]) -> int:
+    if len(inputs) < 2:
+        return _CHUNK_ROWS
     # Files that start on one day are likely to overlap, and then each gets a smaller share of memory.
     days = Counter(int(one.start.keys[0]) // DAY for one in inputs if len(one.start.keys))
     at_once = max(1, len(inputs) // 32, *days.values())
-    rows = min(_CHUNK_ROWS, max(_SMALLEST_CHUNK, _ROWS_IN_MEMORY // at_once // 2))
+    return min(_CHUNK_ROWS, max(_SMALLEST_CHUNK, _ROWS_IN_MEMORY // at_once // 2))
+
+
+def merged(inputs: list[TickInput], rows: int) -> Batches:
+    if len(inputs) == 1:
+        yield from inputs[0].read(rows)
+        return
     read = Overlaps(inputs).read
     yield from merge(
         [MergeInput(one.start, partial(read, one, rows), partial(one.peek, rows)) for one in inputs]

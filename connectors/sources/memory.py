@@ -1,5 +1,6 @@
 """What the readers must remember from one batch, file or run to the next, besides trade ids."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -20,6 +21,15 @@ class ReaderMemory(msgspec.Struct):
 
     venues: dict[str, str] = {}
     totals: dict[str, LastTotal] = {}
+
+    def only(self, symbols: Iterable[str]) -> "ReaderMemory":
+        """With all venues, since it takes them to tell a row's symbol."""
+        totals = {name: self.totals[name] for name in symbols if name in self.totals}
+        return ReaderMemory(dict(self.venues), totals)
+
+    def absorb(self, part: "ReaderMemory") -> None:
+        self.venues |= part.venues
+        self.totals |= part.totals
 
     def to_state(self) -> dict[str, Any]:
         totals = {symbol: list(last) for symbol, last in sorted(self.totals.items())}

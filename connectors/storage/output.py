@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
+from uuid import uuid4
 
 import pyarrow as pa
 
@@ -135,6 +136,17 @@ class OutputWriter:
     def write(self, name: str, rows: pa.Table) -> None:
         with explain_os_errors("write there", self.folder):
             self._table(name).write(rows)
+
+    @contextmanager
+    def spill_folder(self) -> Iterator[Path]:
+        """For jobs' rows. It lies among the unfinished tables, so after a kill the next run removes it."""
+        folder = self._staging / f"jobs-{uuid4().hex}"
+        with explain_os_errors("write there", self.folder):
+            folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def commit(self, run: Mapping[str, Any]) -> None:
         """Puts the tables in place, with `run` and a description of the tables in run.json."""

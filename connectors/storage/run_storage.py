@@ -8,7 +8,7 @@ next run finds that id there and puts the new state in place.
 import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -95,6 +95,9 @@ class RunStorage:
             self.added_to_tables = True
         elif not self._overwrite:
             raise OutputError(self._mismatch(writer.earlier.get("state")))
+
+    def spill_folder(self) -> AbstractContextManager[Path | None]:
+        return self.tables.spill_folder() if self.tables else nullcontext()
 
     def commit(self, run: Mapping[str, Any], state: ReplayState | None) -> None:
         if state is None or self.state_path is None:

@@ -33,9 +33,16 @@ class SeenUnreadable:
         )
         is_full = len(self._entries) == REMEMBERED_ROWS
         self._forgotten_before = min(ts for *_, ts in self._entries) if is_full else -(2**63)
+        self._new = deque[tuple[int, int, int]](maxlen=REMEMBERED_ROWS)
 
     def to_bytes(self) -> bytes:
-        return b"".join(_ENTRY.pack(*entry) for entry in self._entries)
+        # By time, so that the order in which the files were read leaves no trace.
+        entries = [*self._entries, *sorted(self._new, key=lambda entry: entry[::-1])]
+        return b"".join(_ENTRY.pack(*entry) for entry in entries[-REMEMBERED_ROWS:])
+
+    def absorb(self, copy: "SeenUnreadable") -> None:
+        """Takes over the rows that a copy has met."""
+        self._new += copy._new
 
     def skip(self, batches: Iterator[SourceBatch]) -> Iterator[SourceBatch]:
         """One file's batches, with the unreadable rows of earlier runs counted as already seen."""
@@ -71,7 +78,7 @@ class SeenUnreadable:
         if matched := [mark for mark in marks if self._not_seen_again[mark]]:
             self._not_seen_again.subtract(matched)
             return False
-        self._entries.append((*marks, neighbour[0] if neighbour else 0))
+        self._new.append((*marks, neighbour[0] if neighbour else 0))
         return True
 
 

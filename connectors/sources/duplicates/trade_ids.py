@@ -107,6 +107,14 @@ class TradeIds:
             self._windows[symbol] = _RecentIds()
         self._windows[symbol].mark_new(ids, hashes, is_new)
 
+    def only(self, symbols: Iterable[str]) -> "TradeIds":
+        part = TradeIds()
+        part._windows = {name: self._windows[name] for name in symbols if name in self._windows}
+        return part
+
+    def absorb(self, part: "TradeIds") -> None:
+        self._windows |= part._windows
+
     def to_state(self) -> dict[str, Any]:
         """Plain data for msgpack."""
         windows = sorted(self._windows.items())

@@ -15,6 +15,7 @@ from firsttouch.connectors.sources.batches import (
     are_priced,
     are_quotes,
     join,
+    symbols_of,
     tape_times,
     ticks_of,
 )
@@ -45,6 +46,8 @@ class FileStart(NamedTuple):
     has_candles: bool = False
     has_closes_alone: bool = False
     """Its candles have no open, high or low."""
+    symbols_with_rows: frozenset[str] = frozenset()
+    """Those of its first rows, however many. `symbols` may also have a column's unused categories."""
 
 
 class MergeInput(NamedTuple):
@@ -93,7 +96,12 @@ def read_start(batches: Batches, *, only_quotes: bool) -> FileStart:
         layout=layout,
         has_candles=(has_candles := bool(are_candles(opening).any())),
         has_closes_alone=has_candles and opening.columns.keys().isdisjoint(CANDLE_PRICES),
+        symbols_with_rows=frozenset().union(*map(symbols_with_rows, [*seen, *trades])),
     )
+
+
+def symbols_with_rows(batch: SourceBatch) -> list[str]:
+    return symbols_of(batch, np.ones(len(batch), np.bool_))
 
 
 def merge(sources: Sequence[MergeInput]) -> Batches:

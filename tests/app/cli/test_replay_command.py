@@ -12,6 +12,7 @@ from firsttouch.cli.replay import replay
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
 from firsttouch.connectors.storage.output import read_run, read_table
 from support.command_line import firsttouch
+from support.jobs import write_by_symbol
 from support.replays import contents, tape
 
 SHORT_BARS = ["--set", "bars.ticks_per_bar=10"]
@@ -94,6 +95,8 @@ def test_help_loads_no_heavy_library():
 
 WAITS_FOR_CTRL_C = """
 import sys, time
+from firsttouch.connectors.replay.jobs import shares, workers
+workers.WORK_WORTH_A_PROCESS = shares.WORK_WORTH_A_PROCESS = 1
 def feature(*context):
     print("waiting", file=sys.stderr, flush=True)
     time.sleep(120)
@@ -104,8 +107,9 @@ def feature(*context):
 @pytest.mark.slow
 def test_on_a_terminal_a_bar_shows_and_ctrl_c_ends_an_own_module_cleanly(jobs):
     Path("mine.py").write_text(WAITS_FOR_CTRL_C)
+    write_by_symbol("in", tape())
     screen, terminal = pty.openpty()
-    command = [Path(sys.executable).with_name("firsttouch"), "replay", "ticks.parquet", "--out", "out"]
+    command = [Path(sys.executable).with_name("firsttouch"), "replay", "in", "--out", "out"]
     command += [*SHORT_BARS, "--set", "features.custom.slow=mine:feature", "--jobs", jobs]
     process = subprocess.Popen(
         command,
@@ -113,13 +117,15 @@ def test_on_a_terminal_a_bar_shows_and_ctrl_c_ends_an_own_module_cleanly(jobs):
         env=os.environ | {"TERM": "xterm"},
         # A shell that runs the tests in the background has Ctrl-C ignored.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        process_group=0,
     )
     os.close(terminal)
     shown = b""
     try:
         while b"waiting" not in shown:
             shown += os.read(screen, 4096)
-        process.send_signal(signal.SIGINT)
+        # A terminal sends it to the jobs too.
+        os.killpg(process.pid, signal.SIGINT)
         # The terminal closes only when the workers have gone too.
         with pytest.raises((OSError, EOFError)):
             while chunk := os.read(screen, 4096):
@@ -130,4 +136,5 @@ def test_on_a_terminal_a_bar_shows_and_ctrl_c_ends_an_own_module_cleanly(jobs):
         process.kill()
         os.close(screen)
     assert b"Replaying" in shown and b"interrupted" in shown and b"Traceback" not in shown
+    assert b"one process" not in shown and b"Warning" not in shown
     assert not Path("out").exists()

@@ -16,7 +16,7 @@ from firsttouch.connectors.sources import table_to_batch
 from firsttouch.connectors.sources.inputs import TickInput
 from firsttouch.engine.config.config import put
 from firsttouch.replay_data import SAMPLE, planted
-from firsttouch.sweeps import measurement, run, spill
+from firsttouch.sweeps import jobs, measurement, spill
 from firsttouch.sweeps.measurement import Measurement
 from firsttouch.sweeps.trial import Trial
 from support import tapes
@@ -54,7 +54,7 @@ def assert_rows_equal_replays(ticks, grid, config=None, *, of="primary", **input
 @pytest.fixture
 def short_stretches(monkeypatch):
     """So that a short tape has many cuts between batches, pieces and stretches."""
-    monkeypatch.setattr(run, "BATCH_ROWS", 97)
+    monkeypatch.setattr(jobs, "BATCH_ROWS", 97)
     monkeypatch.setattr(measurement, "ROWS_HELD", 1)
     monkeypatch.setattr(spill, "STRETCH_BARS", 9)
 

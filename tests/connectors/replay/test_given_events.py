@@ -143,13 +143,6 @@ def test_events_on_real_ticks_enter_at_the_last_used_price(real_data):
     assert list(signals.entry_price) == list(expected.price)
 
 
-def test_jobs_give_the_same_rows():
-    prices = tape()
-    for jobs in (1, 2):
-        ft.replay(prices, SHORT_BARS, events=some_events(prices), jobs=jobs, out=f"out{jobs}")
-    assert_same_results("out2", "out1")
-
-
 def test_rows_marked_by_kind_give_the_same_labels_in_a_replay_and_an_engine():
     prices = daily(60).rename(columns=str.lower).reset_index(names="ts")
     events = pd.DataFrame({"ts": prices.ts[::5], "side": -1})

@@ -123,16 +123,6 @@ def test_quotes_given_before_their_trades_wait_and_old_ones_are_passed_over(tmp_
     assert len(found) > 20 and (found.net_ret == whole.net_ret[found.index]).all()
 
 
-def test_jobs_give_the_same_rows_and_state(tmp_path):
-    trades, quotes = market()
-    runs = []
-    for jobs in (1, 2):
-        ft.replay(trades[:500], CONFIG, quotes=quotes, state=tmp_path / str(jobs), jobs=jobs)
-        runs.append(ft.replay(trades, CONFIG, quotes=quotes, state=tmp_path / str(jobs), jobs=jobs))
-    assert_frame_equal(runs[0].labels, runs[1].labels)
-    assert runs[0].run["this_run"] == runs[1].run["this_run"] and runs[0].counts == runs[1].counts
-
-
 def test_quotes_alone_are_labelled_at_the_mid_also_on_the_next_day(tmp_path):
     _, quotes = market(symbols="A")
     whole = ft.replay(quotes, CONFIG)

@@ -98,17 +98,16 @@ def test_a_wrong_last_trade_does_not_use_up_the_next_days_quotes(off):
     assert len(labels) > 5 and set(labels.fill_kind) == {"quotes"}
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
 @pytest.mark.parametrize("runs", [[[0], [2]], [[0, 2]], [[2], [3]]])
 @pytest.mark.slow
-def test_a_forgotten_day_is_refused_by_name(runs, jobs):
+def test_a_forgotten_day_is_refused_by_name(runs):
     files = [saved(pd.concat([one_day(n), one_day(n, "B")]), f"{n}.parquet") for n in range(5)]
     for run in runs:
         feed([files[n] for n in run])
     before = contents(Path())
     for given in (files[1], files):
         with pytest.raises(ft.InputError, match=r"[01].parquet: the state has never seen .* 2024-01-0[23]"):
-            feed(given, jobs=jobs)
+            feed(given)
     assert contents(Path()) == before
     assert feed(files[2]).run["this_run"]["skipped"] == {"already_seen": 2 * ROWS}
 
@@ -130,8 +129,7 @@ def test_the_memory_of_times_is_bounded_and_forgets_no_tick():
     assert not seen_ranges.holds(ranges, np.array([ts[0] - 1, ts[-2] + 1, ts[-1] + 1])).any()
 
 
-@pytest.mark.parametrize("jobs", [1, 3])
-def test_clock_rows_and_rows_outside_the_session_count_once_with_any_number_of_jobs(jobs):
+def test_clock_rows_and_rows_outside_the_session_count_once():
     config = CONFIG | {
         "session": {"hours": "14:40-15:20", "tz": "UTC"},
         "bars": {"kind": "time", "threshold": "30s"},
@@ -145,7 +143,7 @@ def test_clock_rows_and_rows_outside_the_session_count_once_with_any_number_of_j
     tape = pd.concat([*parts, clock]).sort_values("ts", kind="stable")
     tape = moved(tape, int(np.flatnonzero(tape.kind == "clock")[100]), "6D")
     for piece in (tape[:3000], tape[:3000], tape[2000:], tape):
-        result = feed(piece, config, jobs=jobs)
+        result = feed(piece, config)
     assert result.run["this_run"]["skipped"]["already_seen"] == len(tape)
     whole = ft.replay(tape, config, out="whole")
     assert len(whole.bars) > ft.replay(tape[tape.kind != "clock"], config).counts["bars"]

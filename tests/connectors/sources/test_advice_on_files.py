@@ -274,7 +274,7 @@ def test_a_group_whose_members_are_stored_a_stretch_at_a_time(save):
 
 
 def test_a_column_of_ids_that_was_taken_for_the_symbol(save, monkeypatch):
-    for module in ("stream", "cells.symbols"):
+    for module in ("prices", "cells.symbols"):
         monkeypatch.setattr(f"firsttouch.connectors.sources.{module}.MAX_SYMBOLS", 100)
     path = save(frame().assign(symbol=[f"T{n}" for n in range(300)], name="QQ"))
     assert follow_advice(path, fill={"NAME": "name"}).rows == read(frame()).rows
