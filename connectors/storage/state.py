@@ -16,7 +16,7 @@ from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.snapshot.format import read
 
 MAGIC = b"firsttouch state"
-VERSION = 3
+VERSION = 4
 _HEADER = struct.Struct(f"<{len(MAGIC)}sH32s")
 """The magic, the version, and the SHA-256 of the msgpack map that follows."""
 
@@ -42,7 +42,7 @@ class ReplayState(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     waiting_quotes: Any = None
     """For WaitingQuotes. Version 1 has none."""
     adjustments: Any = None
-    """For Adjuster. Earlier states have none."""
+    """For Adjuster. Earlier states have none. It and `events` have a `day_start` from version 4 on."""
     reader_memory: Any = None
     """For ReaderMemory. Earlier states have none."""
     candles: Any = None

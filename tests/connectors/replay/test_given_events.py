@@ -212,6 +212,19 @@ def test_a_state_of_version_3_has_its_waiting_events_and_its_candles_length():
     assert not len(result.rejects)
 
 
+def test_a_state_of_version_4_knows_on_which_day_its_candles_are_stamped():
+    """The fixture is of the first 12 of these candles, with FIXED and an event at row 5, and a dividend at 6.
+
+    One more candle could not show that they are stamped on the day before.
+    """
+    shutil.copy(STATES / "v4.state", "state")
+    prices, date = daily(tz="Asia/Tokyo").tz_convert("UTC"), daily().index[[12]]
+    dividend = pd.DataFrame({"date": date, "ratio": 0.98})
+    result = ft.replay(prices[12:13], FIXED, events=date, adjustments=dividend, state="state")
+    assert list(result.signals.entry_price) == [prices.Close.iloc[12]]
+    assert list(result.bars.adjustment) == [0.99 * 0.98]
+
+
 def test_the_advice_on_narrow_targets_is_about_the_events_own():
     times = pd.date_range("2024-01-02", periods=600, freq="s")
     ticks = pd.DataFrame({"ts": times, "price": [100, 100.1] * 300, "size": 1.0, "bid": 100, "ask": 100.1})
