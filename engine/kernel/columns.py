@@ -67,5 +67,6 @@ def _gather(
     # A few records at a time stay in the cache while each column is written.
     for start in range(0, len(rows), 16):
         for column in range(len(fields)):
-            for position in range(start, min(start + 16, len(rows))):
-                words[column, position] = records[rows[position], fields[column]]
+            field = np.uint64(fields[column])
+            for position in range(np.uint64(start), np.uint64(min(start + 16, len(rows)))):
+                words[column, position] = records[np.uint64(rows[position]), field]

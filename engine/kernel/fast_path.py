@@ -26,10 +26,10 @@ from firsttouch.engine.operators import (
     waiting_events,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
-from firsttouch.engine.operators.intrinsics import copy_fields, local_copy, prefetch
+from firsttouch.engine.operators.intrinsics import copy_fields, local_copy, local_floats, prefetch
 from firsttouch.engine.operators.record import Record, Records
 
-_ONE, _BLOCK = np.uint64(1), np.uint64(32)
+_ONE, _BLOCK = np.uint64(1), 32
 # With more symbols than the CPU's nearest cache holds, a record is loaded some ticks before its turn.
 _SYMBOLS_IN_CACHE, _TICKS_AHEAD, _CACHE_LINE = 100, np.uint64(8), 64
 _HOT_BYTES = sum(SYMBOL.dtype[name].itemsize for name in ("limits", "clock", "screen", "bar"))
@@ -174,19 +174,26 @@ def _run_one_symbol(
 def _take_blocks(
     limits: Record, clock: Record, own_screen: Record, bar: Record, ticks: Chunk, position: np.uint64
 ) -> np.uint64:
-    """Tests a block of ticks against the limits at once, which LLVM does with vector instructions."""
-    ts, price, size = ticks.ts, ticks.price, ticks.size
-    while position > 0 and ts[position - _ONE] == clock.ts and position + _BLOCK <= len(ts):
+    """First works out, for a block at once and with vector instructions, all that needs no running sum."""
+    ts, price, size, terms = ticks.ts, ticks.price, ticks.size, local_floats(4, _BLOCK)
+    while 0 < position <= len(ts) - _BLOCK:
+        if ts[position - _ONE] != clock.ts or price[position - _ONE] != own_screen.price:
+            break
         within = True
-        for at in range(position, position + _BLOCK):
+        for n in range(_BLOCK):
+            at = position + np.uint64(n)
             within &= _is_within(limits, clock, ts[at - _ONE], ts[at], price[at], size[at])
+            change = price[at] - price[at - _ONE]
+            terms[0, n], terms[1, n], terms[2, n] = screen.move_of(change, abs(change))
+            terms[3, n] = bars.weight_of(bar, price[at], size[at])
         if not within:
             break
-        for at in range(position, position + _BLOCK):
-            if not _join_bar(own_screen, bar, price[at], size[at], 0):
+        for n in range(_BLOCK):
+            at, move = position + np.uint64(n), (terms[0, n], terms[1, n], terms[2, n])
+            if not _join_bar(own_screen, bar, price[at], size[at], 0, move, terms[3, n]):
                 clock.ts = ts[at - _ONE]
-                return np.uint64(at)
-        position += _BLOCK
+                return at
+        position += np.uint64(_BLOCK)
         clock.ts = ts[position - _ONE]
     return position
 
@@ -236,7 +243,9 @@ def _take(
 
     if not _is_within(limits, clock, clock.ts, ts, price, size):
         return False
-    if not _join_bar(own_screen, bar, price, size, 0 if required_only else ticks.side[position]):
+    side, change = 0 if required_only else ticks.side[position], price - own_screen.price
+    move, weight = screen.move_of(change, abs(change)), bars.weight_of(bar, price, size)
+    if not _join_bar(own_screen, bar, price, size, side, move, weight):
         return False
     clock.ts = ts
     if not required_only:
@@ -256,13 +265,15 @@ def _is_within(limits: Record, clock: Record, previous_ts: int, ts: int, price: 
 
 
 @hot
-def _join_bar(own_screen: Record, bar: Record, price: float, size: float, side: int) -> bool:
+def _join_bar(
+    own_screen: Record, bar: Record, price: float, size: float, side: int, move: screen.Move, weight: float
+) -> bool:
     """Adds a tick that is within the limits, unless it may be a spike or the bar's last."""
-    direction = screen.direction(own_screen, price, side)
-    measure = bars.measure_with(bar, price, size, direction)
-    if screen.is_far_off(own_screen, price) | bars.reaches(measure) | (bar.ticks + 1 >= bar.review_at):
+    direction = screen.direction(own_screen, move[0], side)
+    measure = bars.measure_with(bar, weight, direction)
+    if screen.is_far_off(own_screen, move[0]) | bars.reaches(measure) | (bar.ticks + 1 >= bar.review_at):
         return False
     bars.add(bar, price, size, direction, measure)
-    screen.accept(own_screen, own_screen.ticks_seen, price, abs(price - own_screen.price))
+    screen.accept(own_screen, own_screen.ticks_seen, price, move)
     own_screen.ticks_seen += 1
     return True

@@ -184,19 +184,20 @@ def _join_bar(
     symbol.candle.is_last = False
     if tick.kind == CANDLE_ROW:
         candles.take(symbol, tick)
-    direction = screen.direction(symbol.screen, tick.price, tick.side)
-    screen.accept(symbol.screen, tick.seq, tick.price, screen.counted_move(symbol, tick.price))
+    change, weight = tick.price - symbol.screen.price, bars.weight_of(bar, tick.price, tick.size)
+    direction = screen.direction(symbol.screen, change, tick.side)
+    move = screen.move_of(change, screen.counted_move(symbol, tick.price))
+    screen.accept(symbol.screen, tick.seq, tick.price, move)
     symbol.clock.ts = ts
     opening, high, low = _prices_of(symbol)
     if bar.ticks == 0:
         bars.begin(bar, tick.seq, ts, opening)
-    bars.add(bar, tick.price, tick.size, direction, bars.measure_with(bar, tick.price, tick.size, direction))
+    bars.add(bar, tick.price, tick.size, direction, bars.measure_with(bar, weight, direction))
     bars.widen(bar, high, low)
     primaries.set_external_side(symbol.primary, tick.primary_side)
     if tick.kind != QUOTE_ROW:
         index = arrays.cursor[0].symbol
         own_columns.use(arrays.own_values, index, arrays.own_values[index], 0)
-    weight = bars.weight_of(bar, tick.price, tick.size)
     thresholds.review(symbol.threshold, bar, hours, session_ts, wait, weight)
     return direction
 

@@ -56,9 +56,9 @@ def weight_of(bar: Record, price: float, size: float) -> float:
 
 
 @hot
-def measure_with(bar: Record, price: float, size: float, direction: float) -> Measure:
+def measure_with(bar: Record, weight: float, direction: float) -> Measure:
     """The measure as it would stand with this tick."""
-    weight, style = weight_of(bar, price, size), bar.params.style
+    style = bar.params.style
     if style == PLAIN:
         return bar.flow + weight, 0.0, bar.threshold * choose(weight > 0, bar.decay, 1.0)
     bought, sold = choose(direction > 0, weight, 0.0), choose(direction < 0, weight, 0.0)

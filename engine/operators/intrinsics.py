@@ -1,8 +1,10 @@
 """Hints to LLVM that speed up the loop. Each has a plain Python form, for NUMBA_DISABLE_JIT=1."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
@@ -44,6 +46,23 @@ def prefetch(_: Any, array: Any, index: Any, offset: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.intp, types.intp), generate
+
+
+@_intrinsic(in_python=lambda rows, columns: np.empty((rows, columns)))
+def local_floats(_: Any, rows: Any, columns: Any) -> Any:
+    """An array on the stack, of a constant shape."""
+    if not all(isinstance(one, types.IntegerLiteral) for one in (rows, columns)):
+        return None
+    kind, shape = types.float64[:, ::1], (rows.literal_value, columns.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        data = cgutils.alloca_once(builder, ir.DoubleType(), size=math.prod(shape))
+        sizes, strides = ([*map(cgutils.intp_t, one)] for one in (shape, (8 * shape[1], 8)))
+        context.populate_array(array, data=data, shape=sizes, strides=strides, itemsize=8, meminfo=None)
+        return array._getvalue()
+
+    return kind(rows, columns), generate
 
 
 @_intrinsic(in_python=lambda original: original)

@@ -72,6 +72,9 @@ MOVE_WEIGHT = 0.02
 # Far beyond any market, and near enough that no product or square overflows.
 SMALLEST, LARGEST = 1e-30, 1e30
 
+Move = tuple[float, float, float]
+"""A tick's price change, the share of `usual_move` that stays, and what is added to that."""
+
 SCREEN = RecordType(
     params=unstored(spike_multiple=FLOAT),
     ticks_seen=INT,
@@ -110,25 +113,31 @@ def is_size(size: float) -> bool:
 
 
 @hot
-def direction(screen: Record, price: float, side: int) -> float:
-    """A number with the tick's sign: its side if known, else the last price change, this one included."""
-    return float(choose(side != 0, float(side), _change(screen, price)))
+def move_of(change: float, counted: float) -> Move:
+    """`counted` is the size that the price change counts with."""
+    return change, choose(abs(change) > 0, 1 - MOVE_WEIGHT, 1.0), MOVE_WEIGHT * counted
 
 
 @hot
-def accept(screen: Record, seq: int, price: float, move: float) -> None:
-    keep = choose(abs(price - screen.price) > 0, 1 - MOVE_WEIGHT, 1.0)
-    screen.usual_move = screen.usual_move * keep + MOVE_WEIGHT * move
-    screen.seq, screen.price, screen.change = seq, price, _change(screen, price)
+def direction(screen: Record, change: float, side: int) -> float:
+    """A number with the tick's sign: its side if known, else the last price change, this one included."""
+    return float(choose(side != 0, float(side), _last_change(screen, change)))
+
+
+@hot
+def accept(screen: Record, seq: int, price: float, move: Move) -> None:
+    change, keep, added = move
+    screen.usual_move = screen.usual_move * keep + added
+    screen.seq, screen.price, screen.change = seq, price, _last_change(screen, change)
 
 
 @compiled
 def counted_move(symbol: Record, price: float) -> float:
-    """The move to `accept` a tick with. It is capped, so that a gap cannot widen the filter."""
+    """The size that its price change counts with. It is capped, so that a gap cannot widen the filter."""
     screen, moves = symbol.screen, symbol.first_moves
     move = float(abs(price - screen.price))
     if move == 0 or not _is_warming_up(symbol):
-        return float(screen.params.spike_multiple * screen.usual_move) if is_far_off(screen, price) else move
+        return float(screen.params.spike_multiple * screen.usual_move) if is_far_off(screen, move) else move
     moves.count += 1
     moves.sum_of_others += min(move, moves.second_largest)
     moves.second_largest = max(moves.second_largest, min(move, moves.largest))
@@ -235,7 +244,7 @@ def _confirmations_of(symbol: Record, tick: Record, price: float) -> int:
     """How many later ticks must stay near this price before it is believed."""
     screen = symbol.screen
     move = abs(price - screen.price)
-    if _is_warming_up(symbol) or not is_far_off(screen, price) or move <= SMALLEST_SPIKE * screen.price:
+    if _is_warming_up(symbol) or not is_far_off(screen, move) or move <= SMALLEST_SPIKE * screen.price:
         return 0
     if tick.candle_open > 0 and adjustments.unstated_split(symbol, tick):
         # Its close has confirmed its open.
@@ -251,8 +260,8 @@ def _confirmations_of(symbol: Record, tick: Record, price: float) -> int:
 
 
 @hot
-def _change(screen: Record, price: float) -> float:
-    return float(choose(abs(price - screen.price) > 0, price - screen.price, screen.change))
+def _last_change(screen: Record, change: float) -> float:
+    return float(choose(abs(change) > 0, change, screen.change))
 
 
 @compiled
@@ -261,8 +270,8 @@ def _is_warming_up(symbol: Record) -> bool:
 
 
 @hot
-def is_far_off(screen: Record, price: float) -> bool:
-    return bool(abs(price - screen.price) > screen.params.spike_multiple * screen.usual_move)
+def is_far_off(screen: Record, change: float) -> bool:
+    return bool(abs(change) > screen.params.spike_multiple * screen.usual_move)
 
 
 @compiled
