@@ -7,6 +7,7 @@ from pathlib import Path
 
 REPLAY = (
     "versus_peers",
+    "time_shares",
     "own_events",
     "scaling",
     "parquet_to_files",

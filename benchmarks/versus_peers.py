@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import job
+import numpy as np
 import pandas as pd
 from measuring import median_seconds, print_table
 from peers import Peer, arrays_of
@@ -56,6 +57,7 @@ def on_the_job(count: int, rounds: int) -> None:
 def on_real_ticks(path: Path, rounds: int) -> None:
     """The peers take one symbol at a time. Lacking "auto" and horizons in bars, they get the averages."""
     ticks = pd.read_parquet(path)
+    apart = [own for _, own in ticks.groupby("symbol")]
     jobs = [
         {
             "threshold": job.dollar_threshold(own, 100),
@@ -65,13 +67,16 @@ def on_real_ticks(path: Path, rounds: int) -> None:
             "horizon_ns": own["ts"].diff(40 * 100).median().value,
             **arrays_of(own),
         }
-        for _, own in ticks.groupby("symbol")
+        for own in apart
     ]
     ours = {
         "firsttouch, `long` and no model": {"primary": {"kind": "long"}, "meta": {"model": "none"}},
         "firsttouch, no config at all": None,
     }
     runs = {name: partial(job.label, ticks, config) for name, config in ours.items()}
+    runs["the same, given each symbol apart"] = lambda: tuple(
+        np.sum([job.label(own, None) for own in apart], 0)
+    )
     title = f"{len(ticks):,} real ticks"
     race(title, len(ticks), PEERS, jobs, runs, rounds)
     # It takes hundreds of times as long, so one round will do.
