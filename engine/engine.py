@@ -15,7 +15,7 @@ from firsttouch.engine.kernel import loop
 from firsttouch.engine.kernel.input import Chunker, event_id_of
 from firsttouch.engine.kernel.jit import compile_now, run_loop
 from firsttouch.engine.kernel.memory import Memory
-from firsttouch.engine.kernel.output import Collector, Source
+from firsttouch.engine.kernel.output import Collector, RowDetails
 from firsttouch.engine.kernel.records import SIGNALS, Chunk
 from firsttouch.engine.kernel.rejects import waiting_as_rejects
 from firsttouch.engine.models.memory import ModelMemory
@@ -53,14 +53,14 @@ class Engine:
     def process(self, ticks: TickBatch | Row) -> Step:
         self._require_uninterrupted()
         if isinstance(ticks, Row):
-            return self._run([(0, self._chunker.single(ticks))], Source(event_ids=event_id_of(ticks)), ())
-        source = Source(ticks.place, ticks.columns.get("event_id"))
-        return self._run(self._chunker.chunks(ticks), source, ticks.unread)
+            return self._run([(0, self._chunker.single(ticks))], RowDetails(event_ids=event_id_of(ticks)), ())
+        details = RowDetails(ticks.place, ticks.columns.get("event_id"))
+        return self._run(self._chunker.chunks(ticks), details, ticks.unread)
 
     def _run(
         self,
         chunks: Iterable[tuple[int, Chunk]],
-        source: Source,
+        details: RowDetails,
         unread: Sequence[Reject],
     ) -> Step:
         memory, cursor = self._memory, self._memory.cursor
@@ -77,14 +77,14 @@ class Engine:
                     position = cursor["position"]
                     memory.extend_schedule(chunk.indexes[chunk.codes[position]], int(chunk.ts[position]))
                     continue
-                self._collector.collect(rows, rejects, source)
+                self._collector.collect(rows, rejects, details)
                 if need == loop.NEEDS_DECISION:
                     self._model_runner.decide(int(cursor["candidate"]))
                 elif cursor["symbol"] >= 0:
                     memory.grow_for(int(cursor["symbol"]))
-        self._collector.collect(rows, rejects, source)
+        self._collector.collect(rows, rejects, details)
         self._collector.collect_positions(rows)
-        self._collector.note_places(source.place)
+        self._collector.note_places(details.place)
         self._interrupted = False
         return Step(self.schemas, rows, rejects)
 

@@ -1,6 +1,7 @@
 """The fast path, for the many ticks that only join a bar, and quotes that only replace the last.
 
-It steps the same operators as the full path in `loop`, and stops at any tick that might do more.
+It steps the same operators as the full path in `loop`, and stops at any tick that might do more: one that is
+outside the symbol's `limits`, may be a spike, or fills its bar.
 Indexes are unsigned, which spares each access numba's check for a negative one.
 """
 
@@ -8,100 +9,23 @@ import math
 
 import numpy as np
 
-from firsttouch.engine.config.durations import ALWAYS, NEVER
-from firsttouch.engine.kernel.records import SIGNALS, SYMBOL, Arrays, Chunk
+from firsttouch.engine.kernel.records import SYMBOL, Chunk
 from firsttouch.engine.operators import (
-    adjustments,
-    barriers,
     bars,
-    clocks,
-    fills,
-    market,
     own_columns,
     primaries,
     quotes,
     screen,
-    sessions,
     tick_queue,
-    waiting_events,
 )
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.intrinsics import copy_fields, local_copy, local_floats, prefetch
-from firsttouch.engine.operators.record import Record, Records
+from firsttouch.engine.operators.record import Floats, Record, Records
 
 _ONE, _BLOCK = np.uint64(1), 32
 # With more symbols than the CPU's nearest cache holds, a record is loaded some ticks before its turn.
 _SYMBOLS_IN_CACHE, _TICKS_AHEAD, _CACHE_LINE = 100, np.uint64(8), 64
 _HOT_BYTES = sum(SYMBOL.dtype[name].itemsize for name in ("limits", "clock", "screen", "bar"))
-
-
-@hot
-def set_limits(arrays: Arrays, symbol: Record, held: Records) -> None:
-    """Sets the prices and the times within which the symbol's next rows can take the fast path."""
-    limits = symbol.limits
-    if symbol.candle.is_last and not symbol.quote.seen and symbol.membership.transient.market < 0:
-        limits.until = limits.quotes_until = ALWAYS
-        return
-    limits.upper, limits.lower = screen.LARGEST, screen.SMALLEST
-    for_any = min(
-        symbol.session.interval_close, adjustments.next_ts(symbol.adjustments), clocks.FARTHEST_TIME
-    )
-    if symbol.session.params.schedule != sessions.NO_SCHEDULE:
-        for_any = min(for_any, arrays.schedules[symbol.session.params.schedule].known_until)
-    if symbol.passed.ts > symbol.clock.ts or symbol.quote.adjustment != symbol.adjustments.factor:
-        for_any = ALWAYS
-    for_ticks, for_quotes = fills.idle_until(symbol, arrays.signals)
-    # An event waits for the first row after its own time.
-    after_event = min(waiting_events.next_ts(symbol.waiting_events, arrays.signals), NEVER - 1) + 1
-    limits.until = min(for_any, for_ticks, symbol.threshold.ends_at, after_event)
-    limits.quotes_until = ALWAYS
-    if symbol.clock.started and symbol.quote.seen:
-        tracker = symbol.trackers[SIGNALS]
-        slots = barriers.slots_of(tracker, arrays.slots)
-        next_exit = fills.note_quotes_at_deadlines(symbol, tracker, slots, arrays.signals, ALWAYS)
-        limits.quotes_until = min(for_any, for_quotes, next_exit, after_event)
-    # A time bar's first tick decides where it ends.
-    opens_time_bar = symbol.bar.params.style == bars.TIME and not symbol.bar.ticks
-    if screen.checks_every_tick(symbol) or opens_time_bar or not symbol.threshold.seeded:
-        limits.until = ALWAYS
-    next_deadline = NEVER
-    for number in range(symbol.params.trackers):
-        tracker = symbol.trackers[number]
-        upper, lower, until = barriers.nearest(
-            tracker, barriers.slots_of(tracker, arrays.slots), arrays.signals
-        )
-        limits.upper, limits.lower = min(limits.upper, upper), max(limits.lower, lower)
-        next_deadline = min(next_deadline, until)
-    limits.until = min(limits.until, next_deadline)
-    if symbol.membership.transient.market >= 0:
-        group, due = (
-            arrays.markets[symbol.membership.transient.market],
-            _due_ts(symbol, for_quotes, next_deadline),
-        )
-        limits.due = due if due <= tick_queue.earliest_ts(symbol.queue, held) else NEVER
-        market.wake_for(group, arrays.symbols, symbol)
-        in_interval = symbol.clock.ts >= market.starts_at(group)
-        limits.until = min(limits.until, group.ends_at, group.transient.wakes_ts) if in_interval else ALWAYS
-
-
-@compiled
-def due_ts(symbol: Record, slots: Records, signals: Records) -> int:
-    """The first time that would, with no tick, end a time bar, a session or a bet, or fill an order."""
-    next_deadline = NEVER
-    for number in range(symbol.params.trackers):
-        tracker = symbol.trackers[number]
-        next_deadline = min(
-            next_deadline, barriers.nearest(tracker, barriers.slots_of(tracker, slots), signals)[2]
-        )
-    return _due_ts(symbol, fills.idle_until(symbol, signals)[1], next_deadline)
-
-
-@hot
-def _due_ts(symbol: Record, next_fill_at_quote: int, next_deadline: int) -> int:
-    due = min(symbol.threshold.ends_at, symbol.session.ends_at, next_deadline)
-    return (
-        NEVER if not symbol.clock.started else int(min(due, next_fill_at_quote) if symbol.quote.seen else due)
-    )
 
 
 @compiled
@@ -137,7 +61,7 @@ def _run_interleaved(
             break
         if not required_only:
             _use_own_columns(own_values, index, ticks, position)
-        position += np.uint64(1)
+        position += _ONE
     return int(np.int64(position))
 
 
@@ -153,8 +77,6 @@ def _run_one_symbol(
     position, end = np.uint64(start), np.uint64(len(ticks.ts))
     if position < end:
         _begin_if_empty(bar, own_screen, ticks, position)
-    if simplest:
-        position = _take_blocks(limits, clock, own_screen, bar, ticks, position)
     while position < end:
         if not simplest:
             # Quotes can come before the bar's first tick.
@@ -163,7 +85,9 @@ def _run_one_symbol(
             break
         if not simplest:
             _use_own_columns(own_values, ticks.indexes[0], ticks, position)
-        position += np.uint64(1)
+        position += _ONE
+        if simplest and position == start + 1:
+            position = _take_blocks(limits, clock, own_screen, bar, ticks, position)
     copy_fields(clock, symbol.clock)
     copy_fields(own_screen, symbol.screen)
     copy_fields(bar, symbol.bar)
@@ -174,28 +98,34 @@ def _run_one_symbol(
 def _take_blocks(
     limits: Record, clock: Record, own_screen: Record, bar: Record, ticks: Chunk, position: np.uint64
 ) -> np.uint64:
-    """First works out, for a block at once and with vector instructions, all that needs no running sum."""
+    """Goes on from a tick just taken, for as long as whole blocks of the next are within the limits."""
     ts, price, size, terms = ticks.ts, ticks.price, ticks.size, local_floats(4, _BLOCK)
-    while 0 < position <= len(ts) - _BLOCK:
-        if ts[position - _ONE] != clock.ts or price[position - _ONE] != own_screen.price:
-            break
-        within = True
+    while position <= len(ts) - _BLOCK and _prepare_block(limits, clock, bar, ticks, position, terms):
         for n in range(_BLOCK):
-            at = position + np.uint64(n)
-            within &= _is_within(limits, clock, ts[at - _ONE], ts[at], price[at], size[at])
-            change = price[at] - price[at - _ONE]
-            terms[0, n], terms[1, n], terms[2, n] = screen.move_of(change, abs(change))
-            terms[3, n] = bars.weight_of(bar, price[at], size[at])
-        if not within:
-            break
-        for n in range(_BLOCK):
-            at, move = position + np.uint64(n), (terms[0, n], terms[1, n], terms[2, n])
-            if not _join_bar(own_screen, bar, price[at], size[at], 0, move, terms[3, n]):
-                clock.ts = ts[at - _ONE]
-                return at
-        position += np.uint64(_BLOCK)
-        clock.ts = ts[position - _ONE]
+            move, weight = (terms[0, n], terms[1, n], terms[2, n]), terms[3, n]
+            if not _join_bar(own_screen, bar, price[position], size[position], 0, move, weight):
+                return position
+            clock.ts = ts[position]
+            position += _ONE
     return position
+
+
+@hot
+def _prepare_block(
+    limits: Record, clock: Record, bar: Record, ticks: Chunk, start: np.uint64, terms: Floats
+) -> bool:
+    """Puts each tick's move and weight in `terms`, and says whether all are within the limits.
+
+    None of this needs a running sum, so LLVM does it with vector instructions.
+    """
+    ts, price, size, within = ticks.ts, ticks.price, ticks.size, True
+    for n in range(_BLOCK):
+        row = start + np.uint64(n)
+        within &= _is_within(limits, clock, ts[row - _ONE], ts[row], price[row], size[row])
+        change = price[row] - price[row - _ONE]
+        terms[0, n], terms[1, n], terms[2, n] = screen.move_of(change, abs(change))
+        terms[3, n] = bars.weight_of(bar, price[row], size[row])
+    return within
 
 
 @hot

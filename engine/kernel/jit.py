@@ -10,7 +10,7 @@ import numpy as np
 from firsttouch.engine import operators, ticks
 from firsttouch.engine.config import durations
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.kernel import admission, bets, fast_path, given_events, loop, records, stages
+from firsttouch.engine.kernel import admission, bets, fast_path, given_events, limits, loop, records, stages
 from firsttouch.engine.kernel.columns import FIELDS
 from firsttouch.engine.kernel.input import empty_chunk
 from firsttouch.engine.kernel.memory import Memory
@@ -20,7 +20,7 @@ from firsttouch.engine.operators.compiled import entry_point, hash_of_sources
 
 
 def _loop_entry() -> Callable[[Arrays, Chunk], int]:
-    modules = [durations, ticks, records, loop, admission, stages, bets, given_events, fast_path]
+    modules = [durations, ticks, records, loop, admission, stages, bets, given_events, limits, fast_path]
     modules += [import_module(f"{operators.__name__}.{one.name}") for one in iter_modules(operators.__path__)]
     sources = hash_of_sources(modules)
 

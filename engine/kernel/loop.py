@@ -4,7 +4,7 @@ It allocates nothing. When it needs Python it returns the reason, and the next c
 """
 
 from firsttouch.engine.config.durations import ALWAYS, NEVER
-from firsttouch.engine.kernel import admission, bets, fast_path, given_events, stages
+from firsttouch.engine.kernel import admission, bets, fast_path, given_events, limits, stages
 from firsttouch.engine.kernel.records import CHUNK_COLUMNS, EVERY_SYMBOL, Arrays, Chunk
 from firsttouch.engine.operators import (
     barriers,
@@ -154,7 +154,7 @@ def _finish_symbol(arrays: Arrays, symbol: Record) -> int:
     symbol.transient.has_undecided_rows = undecided
     cursor.has_undecided_rows |= undecided
     cursor.events_due_ts = ALWAYS
-    fast_path.set_limits(arrays, symbol, held)
+    limits.set_for(arrays, symbol, held)
     return DONE
 
 
@@ -210,7 +210,7 @@ def _may_pass_time(passing: Record, symbol: Record, held: Records, slots: Record
     passing.ts = min(passing.ts, tick_queue.earliest_ts(symbol.queue, held))
     if not symbol.clock.started or passing.ts <= clocks.now(symbol):
         return False
-    return not passing.is_implied or fast_path.due_ts(symbol, slots, signals) <= passing.ts
+    return not passing.is_implied or limits.due_ts(symbol, slots, signals) <= passing.ts
 
 
 @compiled

@@ -10,8 +10,8 @@ from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import ALWAYS, NEVER, parse_duration
 from firsttouch.engine.kernel import records
 from firsttouch.engine.kernel.bets import most_updates
+from firsttouch.engine.kernel.signal_objects import SignalObjects
 from firsttouch.engine.kernel.templates import Templates
-from firsttouch.engine.kernel.texts import SignalTexts
 from firsttouch.engine.operators import (
     barriers,
     fills,
@@ -44,7 +44,7 @@ class Memory:
         self.markets: dict[str, int] = {}
         self.places: dict[int, dict[int, Place]] = {}
         """Where the rows that may yet be rejected came from, by symbol index and seq."""
-        self.texts = SignalTexts()
+        self.signal_objects = SignalObjects()
         self._taken = {"symbols": 0, "markets": 0, "past": 0, "slots": 0}
         self.arrays = records.Arrays(
             cursor=records.CURSOR.zeros(1),
@@ -242,12 +242,12 @@ class Memory:
     def release_signal_rows(self, rows: NDArray[np.int64]) -> None:
         self.arrays.free[self.cursor["free"] :][: len(rows)] = rows
         self.cursor["free"] += len(rows)
-        self.texts.clear(rows)
+        self.signal_objects.clear(rows)
 
     def _add_signal_rows(self, count: int) -> None:
         before = len(self.arrays.free)
         self._grow(before + count, "signals", "features", "free")
-        self.texts.grow(len(self.arrays.free))
+        self.signal_objects.grow(len(self.arrays.free))
         self.release_signal_rows(np.arange(before, len(self.arrays.free)))
 
     def _take_for_each(self, array: str, regions: Records) -> None:

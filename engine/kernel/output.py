@@ -18,7 +18,7 @@ from firsttouch.engine.tables import STREAMED_TABLES
 from firsttouch.engine.ticks import Place, Reject, nowhere
 
 
-class Source(NamedTuple):
+class RowDetails(NamedTuple):
     """What the rows in hand have beside their numbers."""
 
     place: Callable[[int], Place] = nowhere
@@ -36,7 +36,9 @@ class Collector:
         self._position_changes: list[Records] = []
         self._waiting_events: list[NDArray[np.int64]] = []
 
-    def collect(self, rows: list[OutputRecords], rejects: list[tuple[int, Reject]], source: Source) -> None:
+    def collect(
+        self, rows: list[OutputRecords], rejects: list[tuple[int, Reject]], details: RowDetails
+    ) -> None:
         memory = self._memory
         arrays, cursor = memory.arrays, memory.cursor
         if count := cursor["bars"]:
@@ -44,9 +46,9 @@ class Collector:
                 rows.append(self._first_rows("bars", arrays.bars, count))
             cursor["bars"] = 0
         if cursor["updates"]:
-            self._collect_updates(rows, source)
+            self._collect_updates(rows, details)
         if count := cursor["rejects"]:
-            rejects += collect_rejects(memory, arrays.rejects[:count], source.place)
+            rejects += collect_rejects(memory, arrays.rejects[:count], details.place)
             cursor["rejects"] = 0
 
     def collect_positions(self, rows: list[OutputRecords]) -> None:
@@ -82,7 +84,9 @@ class Collector:
     ) -> OutputRecords:
         memory = self._memory
         words, features = FIELDS[table].gather(memory.arrays.signals, rows), memory.arrays.features[rows]
-        return OutputRecords(table, input_rows, memory.names, words, features, memory.texts.shown(rows))
+        return OutputRecords(
+            table, input_rows, memory.names, words, features, memory.signal_objects.shown(rows)
+        )
 
     def _first_rows(self, table: str, rows: Records, count: int) -> OutputRecords:
         words = FIELDS[table].gather(rows, np.arange(count))
@@ -96,9 +100,9 @@ class Collector:
             own["input_row"][own["awaits_price"] > 0].tolist(),
             strict=True,
         ):
-            self._memory.texts.set("place", row, place(input_row))
+            self._memory.signal_objects.set("place", row, place(input_row))
 
-    def _collect_updates(self, rows: list[OutputRecords], source: Source) -> None:
+    def _collect_updates(self, rows: list[OutputRecords], details: RowDetails) -> None:
         arrays, cursor = self._memory.arrays, self._memory.cursor
         # A candidate has no side yet, so its update and those after it stay for the next time.
         total = int(cursor["updates"])
@@ -115,9 +119,9 @@ class Collector:
             self._waiting_events.append(
                 signals[came][arrays.signals["transient"]["awaits_price"][signals[came]] > 0]
             )
-            if source.event_ids is not None:
-                self._memory.texts.set(
-                    "event_id", signals[came], source.event_ids[updates["input_row"][came]]
+            if details.event_ids is not None:
+                self._memory.signal_objects.set(
+                    "event_id", signals[came], details.event_ids[updates["input_row"][came]]
                 )
         for table, wanted in (("signals", records.SIGNAL_MADE), ("labels", records.LABELLED)):
             if table in self.tables and (chosen := what == wanted).any():

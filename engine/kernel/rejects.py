@@ -51,8 +51,8 @@ def _of_events(
     facts = zip(
         signals["transient"][["symbol", "input_row"]].tolist(),
         signals["event"][["ts", "side"]].tolist(),
-        memory.texts.get("event_id", rows),
-        memory.texts.get("place", rows),
+        memory.signal_objects.get("event_id", rows),
+        memory.signal_objects.get("place", rows),
         reasons,
         strict=True,
     )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from firsttouch.engine.tables import SIGNAL_TEXTS
 
 
-class SignalTexts:
+class SignalObjects:
     """The columns SIGNAL_TEXTS, and a waiting event's `place`. One that was never set costs nothing."""
 
     def __init__(self) -> None:

@@ -89,7 +89,7 @@ class ModelRunner:
         if scored:
             rows = np.array(scored)
             arrays.signals["score"][rows] = scores
-            self._memory.texts.set("model", rows, names)
+            self._memory.signal_objects.set("model", rows, names)
         return evaluated
 
     def decide(self, candidate: int) -> None:

@@ -18,6 +18,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Operators allocate nothing, and without numba's reference counting an array costs nothing to pass.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+# The loop. Each other entry point takes a second or two.
+_SLOW_TO_COMPILE = "firsttouch.engine.kernel.jit"
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -27,7 +29,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     text = "Compiling. This happens once, and takes about half a minute."
 
     def on_start(self, compiling: Any) -> None:
-        if not self.given and compiling.data["dispatcher"].py_func.__module__.startswith("firsttouch."):
+        if not self.given and compiling.data["dispatcher"].py_func.__module__ == _SLOW_TO_COMPILE:
             self.given = True
             logging.getLogger("firsttouch").warning(self.text)
 
@@ -68,10 +70,7 @@ def compiled(function: Function) -> Function:
 
 
 def hot(function: Function) -> Function:
-    """Has LLVM inline it: for what every tick runs, and for what takes all the kernel's arrays.
-
-    A call passes each array as seven words, which made closing a bar eight times slower.
-    """
+    """Has LLVM inline it: for what every tick runs, and for what takes all the kernel's arrays."""
     return _internal(function, forceinline=True)
 
 

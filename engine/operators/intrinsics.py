@@ -30,19 +30,17 @@ def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
 
 @_intrinsic(in_python=lambda array, index, offset: None)
 def prefetch(_: Any, array: Any, index: Any, offset: Any) -> Any:
-    """Starts to load what lies `offset` bytes into an element. An index past the end does no harm."""
+    """Starts to load what lies `offset` bytes into an element. An index out of range does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        address = cgutils.pointer_add(
-            builder, builder.gep(data, [arguments[1]]), arguments[2], cgutils.voidptr_t
-        )
+        element = builder.gep(data, [arguments[1]])
+        address = cgutils.pointer_add(builder, element, arguments[2], cgutils.voidptr_t)
         # For reading, into every level of the cache, and as data.
         options = [cgutils.int32_t(value) for value in (0, 3, 1)]
         kind = ir.FunctionType(ir.VoidType(), [address.type, *(option.type for option in options)])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *options]
-        )
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *options])
         return context.get_dummy_value()
 
     return types.none(array, types.intp, types.intp), generate

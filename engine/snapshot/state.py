@@ -76,8 +76,8 @@ def save(memory: Memory, models: ModelMemory, groups: Iterable[str] | None) -> C
         states,
         schedules.save(memory, indexes),
         pools={name: save_model(models, models.pools[name]) for name in group_names if name in models.pools},
-        texts={name: memory.texts.get(name, described) for name in SIGNAL_TEXTS},
-        event_places=memory.texts.get("place", _joined(waiting)),
+        texts={name: memory.signal_objects.get(name, described) for name in SIGNAL_TEXTS},
+        event_places=memory.signal_objects.get("place", _joined(waiting)),
         own_values=_named(memory.templates.own_columns, np.concatenate(own_values)) if indexes else {},
     )
 
@@ -149,9 +149,9 @@ def _load_features_and_texts(
         memory.arrays.features[rows, column] = stored[name].to_array().reshape(len(rows))
     for name in SIGNAL_TEXTS:
         if any(texts := contents.texts.get(name, ())):
-            memory.texts.set(name, rows, np.array(texts, object).reshape(len(rows)))
+            memory.signal_objects.set(name, rows, np.array(texts, object).reshape(len(rows)))
     for row, place in zip(events.tolist(), contents.event_places, strict=True):
-        memory.texts.set("place", row, place)
+        memory.signal_objects.set("place", row, place)
 
 
 def _load_own_values(stored: StoredTable, memory: Memory, indexes: list[int]) -> None:

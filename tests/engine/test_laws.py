@@ -17,6 +17,7 @@ from support.tapes import (
     CASES,
     TABLES,
     brisk_config,
+    calm_tape,
     market_time_cases,
     own_input_cases,
     rough_tape,
@@ -184,6 +185,25 @@ def test_the_fast_path_changes_nothing(seed, config, own):
     fast, full = ft.Engine(config, **own), ft.Engine(config, **own)
     full._memory.cursor["skips_fast_path"] = True
     assert_identical([fast.process(ticks)], fast, full.process(ticks), full)
+
+
+@pytest.mark.parametrize(("kind", "symbols"), [("tick", 1), ("volume", 1), ("dollar", 1), ("dollar", 150)])
+def test_the_fast_path_changes_nothing_in_long_bars(kind, symbols):
+    """It takes a lone symbol's ticks in blocks, and looks ahead among those of many."""
+    ticks = calm_tape(len(kind), 100_000, symbols)
+    config = {
+        "bars": {"kind": kind},
+        "events": {"kind": "every_bar"},
+        "primary": {"kind": "long"},
+        "barriers": {"target": 0.002, "horizon": "10s"},
+    }
+    fast, full = ft.Engine(config), ft.Engine(config)
+    full._memory.cursor["skips_fast_path"] = True
+    # Pieces that are shorter than a block, just as long, and far longer.
+    ends = np.cumsum([0, 5000, *range(1, 70), len(ticks)])
+    steps, whole = [fast.process(ticks[a:b]) for a, b in itertools.pairwise(ends)], full.process(ticks)
+    assert whole.count("labels") > 300 and whole.rejects.reason.nunique() >= 4
+    assert_identical(steps, fast, whole, full)
 
 
 @pytest.mark.parametrize(("kind", "path", "horizon"), CASES[::3])

@@ -10,7 +10,7 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.engine.operators.features import FEATURES
-from support.tapes import TABLES, brisk_config, market_time_cases, rough_tape
+from support.tapes import TABLES, brisk_config, calm_tape, market_time_cases, rough_tape
 
 EVERY_FEATURE = [
     f"{name}_4" if one.least_window else name for name, one in FEATURES.items() if not one.of_market
@@ -53,6 +53,7 @@ def test_uncompiled_code_gives_the_same_rows_and_no_warning():
         (config, rough_tape(seed, 900, "AB" if seed < 2 else "A")) for seed, config in enumerate(CONFIGS)
     ]
     cases += market_time_cases(1200).values()
+    cases.append(({"primary": {"kind": "long"}, **FROM_THE_FIRST_BAR}, calm_tape(0, 3000)))
     finished = subprocess.run(
         [sys.executable, "-W", "error::RuntimeWarning", "-c", SCRIPT, *TABLES],
         input=pickle.dumps(cases),

@@ -76,6 +76,23 @@ def rough_tape(seed, count=3000, symbols="AB", faults=True):
     )
 
 
+def calm_tape(seed, count, symbols=1):
+    """Only the required columns, with long runs of ordinary ticks between faults of every kind."""
+    random = np.random.default_rng(seed)
+
+    def rarely():
+        return random.random(count) < 0.002
+
+    ts = START + np.cumsum(random.integers(0, SECOND // (20 * symbols), count) + 2 * SECOND * rarely())
+    ts -= random.choice([1, SECOND, 60 * SECOND], count) * rarely()
+    names = random.integers(symbols, size=count)
+    price = (10_000 + pd.Series(random.integers(-1, 2, count)).groupby(names).cumsum().to_numpy()) / 100
+    price = np.where(rarely(), price * random.choice([0.9, 1.1, 0, -1, np.nan, np.inf], count), price)
+    size = np.where(rarely(), random.choice([0, -1, np.nan, np.inf], count), random.geometric(0.2, count))
+    symbol = np.char.add("S", names.astype(str))
+    return pd.DataFrame({"ts": pd.to_datetime(ts, utc=True), "symbol": symbol, "price": price, "size": size})
+
+
 def with_quotes(trades, seed):
     """The tape with quotes between its trades, some one-sided, empty, locked, crossed or stale."""
     random, parts = np.random.default_rng(seed), [trades.assign(kind="trade", place=np.arange(len(trades)))]

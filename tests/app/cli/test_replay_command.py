@@ -31,6 +31,15 @@ def test_with_no_arguments_it_replays_the_sample_and_says_how_to_keep_the_tables
     assert os.listdir() == ["ticks.parquet"]
 
 
+@pytest.mark.slow
+def test_a_warm_start_imports_neither_river_nor_scipys_algebra():
+    assert firsttouch("replay").code == 0
+    command = [sys.executable, "-X", "importtime", "-m", "firsttouch", "replay"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "numba" in imported and not imported & {"river", "scipy.linalg", "joblib"}
+
+
 def test_real_equities_get_labels_with_no_config(real_data):
     assert firsttouch("replay", real_data / "us_equities.parquet", "--out", "out").code == 0
     assert set(read_table("out", "labels")["symbol"].to_pylist()) == {"SPY", "BAC", "IBM"}
