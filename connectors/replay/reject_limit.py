@@ -63,7 +63,8 @@ class RejectLimit:
         ticks, quotes = len(batch) - processed.already_seen, 0
         if "kind" in batch.columns:
             rows = slice(None) if unseen is None else unseen
-            ticks, quotes = int(are_ticks(batch, config)[rows].sum()), int(are_quotes(batch)[rows].sum())
+            ticks = int(np.count_nonzero(are_ticks(batch, config)[rows]))
+            quotes = int(np.count_nonzero(are_quotes(batch)[rows]))
         of_ticks = of_quotes = None
         if processed.rows.count("rejects"):
             rejects = processed.rows.table("rejects")

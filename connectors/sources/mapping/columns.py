@@ -94,7 +94,7 @@ class ColumnReader:
             for name in kind.required
             if name not in cells and name not in ("size", "end")
         )
-        return kinds.clip(0), faults_of(
+        return kinds * (kinds >= 0), faults_of(
             (kinds < 0, f"is not one of {', '.join(_KINDS)} (--columns kind=none ignores the column)"),
             *incomplete,
         )

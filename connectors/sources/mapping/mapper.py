@@ -88,9 +88,10 @@ class RowMapper:
         roles = {role: rows.columns[name] for role, name in self.layout.columns.items()}
         kinds, unknown = self.reader.read_kinds(roles)
         shares, rest = [], np.ones(len(marks), np.bool_)
+        is_known = ~np.any([np.zeros_like(rest), *(fault.rows for fault in unknown)], axis=0)
         for layout in self.layout.other_kinds:
             code = ROW_KINDS.index(layout.kind)
-            if (own := (kinds == code) & ~np.any([fault.rows for fault in unknown], axis=0)).any():
+            if (own := (kinds == code) & is_known).any():
                 if code not in self._other_kinds:
                     self._other_kinds[code] = RowMapper(layout, self._context, self._delimiter)
                 shares.append((self._other_kinds[code], np.flatnonzero(own)))

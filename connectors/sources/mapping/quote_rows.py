@@ -43,7 +43,7 @@ class QuoteRows:
             types = look_up(cells["type"], lambda cell: _TYPES.index(type_of(cell)), np.int8)
             self._may_be_sides &= bool(types.all())
         if kinds is not None:
-            types[kinds != TRADE_CODE] = 0
+            types *= kinds == TRADE_CODE
         elif layout.has_bid_or_ask:
             types[(types == 0) & self._are_unpriced(cells)] = _TYPES.index("quote")
         if not (is_quote := types >= _TYPES.index("quote")).any():
@@ -73,7 +73,7 @@ class QuoteRows:
             return
         is_quote = columns.get("kind", np.zeros(len(cells["ts"]), np.int8)) == QUOTE_CODE
         for name in QUOTE.optional:
-            prices = columns.get(name, np.full(len(is_quote), np.nan))
+            prices = columns[name] if name in columns else np.full(len(is_quote), np.nan)
             if self._layout.quote_sides == "one":
                 columns[name] = np.where(prices == 0, np.nan, prices)
             elif self._layout.quote_sides == "both":
