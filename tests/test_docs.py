@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from support.command_line import firsttouch
+
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 WITH_EXAMPLES = [
@@ -29,6 +31,11 @@ def test_the_examples_in_docstrings_hold(module):
     failed, attempted = doctest.testmod(import_module(f"firsttouch.{module}"))
     assert attempted
     assert not failed
+
+
+def test_the_readme_shows_what_the_sample_prints():
+    [shown] = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    assert " ".join(shown.split()) in " ".join(firsttouch("replay").out.split())
 
 
 def test_the_example_of_own_code_runs():
