@@ -22,7 +22,7 @@ from measuring import print_table
 from tick_files import write_by_symbol, write_ticks
 
 import firsttouch as ft
-from firsttouch.connectors.replay.jobs.workers import WORK_WORTH_A_PROCESS
+from firsttouch.connectors.replay.jobs.work import WORK_WORTH_A_PROCESS
 from firsttouch.engine.tables import TABLES
 
 SYMBOLS = 20
@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument(
         "--seconds", type=float, default=23, help="how long one job should take in the long run"
     )
-    parser.add_argument("--rounds", type=int, default=2, help="of the long run; the others get one more")
+    parser.add_argument("--rounds", type=int, default=2, help="the short runs get one more")
     arguments = parser.parse_args()
     logging.getLogger("firsttouch.jobs").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as name:
@@ -87,20 +87,22 @@ def main() -> None:
         ticks_a_byte = SHORT_RUN_TICKS / sum(file.stat().st_size for file in small.iterdir())
         least = write_by_symbol(folder / "least", int(2.2 * WORK_WORTH_A_PROCESS * ticks_a_byte), SYMBOLS)
         mixed = write_ticks(folder / "mixed.parquet", SHORT_RUN_TICKS, SYMBOLS)
-        runs: dict[str, Run] = {
+        short_runs: dict[str, Run] = {
             "a small folder": partial(command, small),
-            "about the smallest folder that is shared out": partial(command, least),
             "one file of many symbols": partial(command, mixed),
             "one symbol": partial(command, write_ticks(folder / "one.parquet", SHORT_RUN_TICKS)),
             "a DataFrame": partial(from_python, pd.read_parquet(mixed)),
         }
         ft.replay(small)
         started = time.perf_counter()
-        ticks = ft.replay(least, out=folder / "out1").counts["ticks"]
-        ticks_a_second = ticks / (time.perf_counter() - started)
-        rows = [compare(name, run, folder, arguments.rounds + 1) for name, run in runs.items()]
+        count = ft.replay(least, out=folder / "out1").counts["ticks"]
+        ticks_a_second = count / (time.perf_counter() - started)
         long = write_by_symbol(folder / "long", int(round(arguments.seconds * ticks_a_second, -6)), SYMBOLS)
-        rows.insert(0, compare("a long run over a folder", partial(command, long), folder, arguments.rounds))
+        shared = {"a long run over a folder": long, "about the smallest folder that is shared out": least}
+        rows = [
+            compare(name, partial(command, ticks), folder, arguments.rounds) for name, ticks in shared.items()
+        ]
+        rows += [compare(name, run, folder, arguments.rounds + 1) for name, run in short_runs.items()]
     print(f"Synthetic ticks in Parquet, on {os.cpu_count()} cores. A folder has {SYMBOLS} files.")
     print("Medians of wall time, with CPU seconds in brackets. Each symbol's rows are equal.\n")
     print_table(["input", "ticks", "shared out", "one job", "two jobs", "gain"], rows)

@@ -8,15 +8,8 @@ from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
-from firsttouch.connectors.replay.jobs.workers import (
-    OneProcess,
-    Workers,
-    files_of,
-    require_worth_it,
-    run_all,
-    slowness_of,
-    work_of,
-)
+from firsttouch.connectors.replay.jobs.work import files_of, require_worth_it, slowness_of, work_of
+from firsttouch.connectors.replay.jobs.workers import OneProcess, Workers, run_all
 from firsttouch.connectors.sources import TickStream
 from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.sources.read_ahead import read_ahead
@@ -101,7 +94,7 @@ def measure_in_jobs(
     if workers.is_local:
         # Others take half of the rows, but not the reading, which is about half of a replay.
         require_worth_it(
-            work_of(files) * sum(slowness_of(row.measurement.trial.config) for row in every[1:]) // 4
+            work_of(files) * sum(slowness_of(row.measurement.trial.config) for row in every[1:]) / 4
         )
         # On a first start, compile once and not in each job.
         with naming(every[0].name):

@@ -1,7 +1,6 @@
 """The work for one row of a sweep: a trial, and the few figures that are kept of it."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -55,12 +54,6 @@ class Measurement:
     period: str | None
     spill_file: Path
     labels_file: Path | None = None
-
-    def run(self, batches: Iterable[TickBatch]) -> Outcome:
-        running = RunningMeasurement(self)
-        for batch in batches:
-            running.process(batch)
-        return running.finish()
 
 
 class RunningMeasurement:

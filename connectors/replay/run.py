@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -22,6 +23,7 @@ from firsttouch.connectors.replay.rows import HeldRows, NewRows, NewTable
 from firsttouch.connectors.replay.runner import EngineRunner
 from firsttouch.connectors.replay.wrong_stamps import WrongStamps
 from firsttouch.connectors.sources import TickStream, open_ticks
+from firsttouch.connectors.sources.read_ahead import read_ahead
 from firsttouch.connectors.storage.many_symbols import MOST_INLINE
 from firsttouch.connectors.storage.run_counts import describe_symbols, total_counts
 from firsttouch.connectors.storage.run_storage import RunStorage
@@ -133,8 +135,9 @@ class Replay:
             self._reject_limit = shared.run(
                 folder, self._request.tables if wants_rows else (), self._on_progress
             )
-            for rows in shared.rows():
-                self._add(rows)
+            with closing(read_ahead(shared.rows())) as merged:
+                for rows in merged:
+                    self._add(rows)
         return shared.final_state()
 
     def _add(self, rows: NewRows) -> None:

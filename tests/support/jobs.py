@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from firsttouch.connectors.replay.jobs import local, shares, workers
+from firsttouch.connectors.replay.jobs import local, work, workers
 from firsttouch.connectors.storage.output import read_run, read_table
 from firsttouch.engine.tables import TABLES
 from support.awkward_tables import assert_same_table
@@ -33,8 +33,7 @@ def write_by_symbol(folder, rows, name="{}.csv", junk=None):
 
 
 def share_out_any_size(monkeypatch):
-    monkeypatch.setattr(workers, "WORK_WORTH_A_PROCESS", 1)
-    monkeypatch.setattr(shares, "WORK_WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(work, "WORK_WORTH_A_PROCESS", 1)
 
 
 def run_jobs_here(monkeypatch):

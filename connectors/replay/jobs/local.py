@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from firsttouch.connectors.sources.files import TickFile
 
 _SECONDS_BETWEEN_LOOKS = 0.5
+_POOL_IN_USE = threading.Lock()
+"""Joblib has one pool of processes for all threads, and a run ends it."""
 
 
 class LocalWorkers:
@@ -30,6 +32,10 @@ class LocalWorkers:
         pass
 
     def run(self, tasks: Sequence[bytes]) -> Generator[tuple[int, bytes], None, None]:
+        with _POOL_IN_USE:
+            yield from self._run(tasks)
+
+    def _run(self, tasks: Sequence[bytes]) -> Generator[tuple[int, bytes], None, None]:
         from joblib import Parallel, delayed
         from joblib.externals.loky import get_reusable_executor
 

@@ -1,25 +1,18 @@
 """Divides a replay's files into shares that have no symbol in common, going by each file's first rows."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from firsttouch.connectors.replay.jobs.workers import (
-    MAX_JOBS,
-    WORK_WORTH_A_PROCESS,
-    OneProcess,
-    files_of,
-    require_worth_it,
-    slowness_of,
-    work_of,
-)
+from firsttouch.connectors.replay.jobs.work import files_of, require_worth_it, slowness_of, work_of
+from firsttouch.connectors.replay.jobs.workers import MAX_JOBS, OneProcess
 from firsttouch.connectors.sources.inputs import TickInput
 from firsttouch.connectors.sources.ordering.merge_keys import LATEST
 from firsttouch.connectors.sources.reading import Reading
 from firsttouch.engine.config.config import Config
 
+_SMALLEST_SHARE = 4 * 2**20
+"""Smaller symbols are bundled, since a job has a fixed cost. Larger ones stay apart, and need no merge."""
 _FEWEST_SHARES = 16
-"""Small symbols are bundled, since each job has a fixed cost, but there should be enough to even out."""
 
 
 @dataclass
@@ -29,8 +22,6 @@ class Share:
     inputs: set[TickInput] = field(default_factory=set)
     groups: set[str] = field(default_factory=set)
     work: int = 0
-    symbols: set[str] = field(default_factory=set)
-    """Those of its groups that the state, the events or the adjustments have, or its files start with."""
 
     def add(self, other: "Share") -> None:
         self.inputs |= other.inputs
@@ -43,28 +34,31 @@ def group_of(symbol: str, config: Config) -> str:
     return config.group_of(symbol if config.is_grouped(symbol) else symbol.partition("@")[0] or symbol)
 
 
-def divide(reading: Reading, symbols: Collection[str], config: Config, *, is_local: bool) -> list[Share]:
+def divide(reading: Reading, config: Config, *, is_local: bool) -> list[Share]:
     """In the order in which their files start. They do not depend on the number of jobs."""
     total, slowness = work_of(files_of(reading.inputs)), slowness_of(config)
+    if len(reading.inputs) == 1:
+        raise OneProcess("each job would have to read the whole of the one file; give a file for each symbol")
     if is_local:
-        require_worth_it(total // 2 * slowness)
-    separate = _separate(reading.inputs, config)
+        require_worth_it(total / 2 * slowness)
+    separate = _separate([*_by_start(reading.trades.inputs), *_by_start(reading.quotes.inputs)], config)
     if len(separate) < 2 or reading.two_names:
         raise OneProcess(_why_one(reading.inputs, config))
     if is_local:
         require_worth_it((total - max(one.work for one in separate)) * slowness)
 
-    least = max(total / MAX_JOBS, min(total, 2 * WORK_WORTH_A_PROCESS / slowness) / _FEWEST_SHARES)
+    least = max(total / MAX_JOBS, min(_SMALLEST_SHARE / slowness, total / _FEWEST_SHARES))
     shares = [Share()]
     for one in separate:
         if shares[-1].inputs and max(shares[-1].work, one.work) >= least:
             shares.append(Share())
         shares[-1].add(one)
-    owners = {group: share for share in shares for group in share.groups}
-    for symbol in symbols:
-        if owner := owners.get(group_of(symbol, config)):
-            owner.symbols.add(symbol)
     return shares
+
+
+def _by_start(inputs: list[TickInput]) -> list[TickInput]:
+    """As one job ranks them, where their rows have equal times."""
+    return sorted(inputs, key=lambda one: one.start.keys[0] if len(one.start.keys) else LATEST)
 
 
 def _separate(inputs: list[TickInput], config: Config) -> list[Share]:
@@ -76,10 +70,10 @@ def _separate(inputs: list[TickInput], config: Config) -> list[Share]:
             files[group].append(one)
     shares: list[Share] = []
     taken: set[TickInput] = set()
-    for first in sorted(inputs, key=lambda one: one.start.keys[0] if len(one.start.keys) else LATEST):
+    for first in inputs:
         if first in taken:
             continue
-        # A file with no rows, which comes last, is no share of its own.
+        # A file with no rows is no share of its own.
         if groups[first] or not shares:
             shares.append(Share())
         found = [first]
@@ -91,7 +85,7 @@ def _separate(inputs: list[TickInput], config: Config) -> list[Share]:
     return shares
 
 
-def _why_one(inputs: Iterable[TickInput], config: Config) -> str:
+def _why_one(inputs: list[TickInput], config: Config) -> str:
     starts = [one.start.symbols_with_rows for one in inputs]
     if any(len({group_of(name, config) for name in own}) > 1 for own in starts):
         return "each job would have to read the whole of a file of many symbols; give a file for each"

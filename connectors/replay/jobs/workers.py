@@ -7,19 +7,11 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from firsttouch.connectors.sources.files import TickFile
-from firsttouch.connectors.sources.inputs import TickInput
-from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.extensions import all_own_objects
 from firsttouch.engine.errors import ConfigError, ExtensionError
 
 Result = TypeVar("Result")
 
 MAX_JOBS = 256
-WORK_WORTH_A_PROCESS = 200 * 2**20
-"""Bytes of input that take about as long to replay as a process takes to start."""
-_COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".lz4"}
-_COMPRESSION_RATIO = 5
-_SLOW_CONFIG_RATIO = 50
 
 log = logging.getLogger("firsttouch.jobs")
 
@@ -106,31 +98,3 @@ def run_task(number: int, packed: bytes) -> tuple[int, bytes]:
             f"a worker cannot load your model, primary or features ({error}); install their modules there"
         ) from None
     return number, cloudpickle.dumps(task())
-
-
-def files_of(inputs: Sequence[TickInput]) -> list[TickFile]:
-    files = [one.source for one in inputs if isinstance(one.source, TickFile)]
-    if len(files) < len(inputs):
-        raise OneProcess("the prices are a table in memory, and jobs read files")
-    return files
-
-
-def require_worth_it(work: int) -> None:
-    """`work` is that which other processes would take off the busiest one."""
-    if work < WORK_WORTH_A_PROCESS:
-        raise OneProcess("there is too little to share out: starting more would take longer than it saves")
-
-
-def work_of(files: Sequence[TickFile]) -> int:
-    """A rough measure of the time that files take to replay: their bytes, unpacked."""
-    return sum(
-        (file.size + 1) * _COMPRESSION_RATIO ** (Path(file.member or file.path).suffix.lower() in _COMPRESSED)
-        for file in files
-    )
-
-
-def slowness_of(config: Config) -> int:
-    """Roughly how long a tick takes, against the default. Python for each signal makes it much longer."""
-    every = (config, *map(config.for_symbol, config.symbols))
-    is_slow = all_own_objects(config) or any(one.meta.model in ("forest", "adaptive") for one in every)
-    return _SLOW_CONFIG_RATIO if is_slow else 1

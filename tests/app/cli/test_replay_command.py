@@ -104,8 +104,8 @@ def test_help_loads_no_heavy_library():
 
 WAITS_FOR_CTRL_C = """
 import sys, time
-from firsttouch.connectors.replay.jobs import shares, workers
-workers.WORK_WORTH_A_PROCESS = shares.WORK_WORTH_A_PROCESS = 1
+from firsttouch.connectors.replay.jobs import work
+work.WORK_WORTH_A_PROCESS = 1
 def feature(*context):
     print("waiting", file=sys.stderr, flush=True)
     time.sleep(120)

@@ -22,7 +22,9 @@ from firsttouch.sweeps.trial import Trial
 from support import tapes
 from support.bounce import bouncing_walk
 from support.candles import daily
+from support.jobs import run_jobs_here
 from support.market_days import NEW_YORK, market_days, split
+from support.replays import write_csv
 
 CASES = tapes.market_time_cases() | tapes.own_input_cases()
 BUSY = {"bars": {"ticks_per_bar": 20}, "meta": {"gate": False}}
@@ -207,11 +209,19 @@ def test_kept_labels_are_the_replays_and_join_by_id(walk, tmp_path, short_stretc
     assert (both.exit_ts_x < both.exit_ts_y).all()
 
 
-def test_the_work_for_one_row_and_its_outcome_can_be_pickled(walk, tmp_path):
-    work = Measurement(Trial(ft.Config(BUSY)), "model", None, tmp_path / "spill")
-    outcome = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(work)).run([table_to_batch(walk)])))
-    assert outcome.labels == len(ft.replay(walk, BUSY).labels) > 0
-    assert not list(tmp_path.iterdir())
+def test_jobs_give_the_same_table_notes_and_labels(walk, tmp_path, monkeypatch, caplog):
+    tasks, path = run_jobs_here(monkeypatch), write_csv(tmp_path / "walk.csv", walk, {5: "junk"})
+    grid = {"barriers.profit_take": [1, 2], "ticks.max_lateness": ["1s", "2s"]}
+    events, labels = walk[["ts"]][100::50], ({}, {})
+    one, several = (
+        ft.sweep(path, grid, LONG, events=events, jobs=jobs, keep_labels=own)
+        for jobs, own in zip((1, 3), labels, strict=True)
+    )
+    pd.testing.assert_frame_equal(several, one)
+    pd.testing.assert_frame_equal(pd.concat(labels[1]), pd.concat(labels[0]))
+    assert tasks == [4] and several.attrs == one.attrs and one.labels.all() and one.attrs["warnings"]
+    ft.sweep(walk, {"barriers.profit_take": [1, 2]}, LONG, jobs=2)
+    assert tasks == [4] and "one process, since the prices are a table in memory" in caplog.text
 
 
 @pytest.mark.slow
@@ -223,7 +233,8 @@ def test_memory_does_not_grow_with_the_ticks(tmp_path, monkeypatch):
         ticks = planted.random_walk(0, 50 * batches)
         parts = [table_to_batch(ticks[start : start + 5000]) for start in range(0, len(ticks), 5000)]
         tracemalloc.start()
-        Measurement(Trial(ft.Config(config)).without_model(), "primary", None, tmp_path / "spill").run(parts)
+        work = Measurement(Trial(ft.Config(config)).without_model(), "primary", None, tmp_path / "spill")
+        jobs.RunningRows([jobs.Row(0, "", work)]).measure(parts, lambda: 0.0, lambda rows: None)
         found = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return found

@@ -65,8 +65,8 @@ def test_a_job_that_is_killed_is_reported_and_nothing_is_written(tmp_path):
 WITHOUT_A_GUARD = """
 import os, time
 import firsttouch as ft
-from firsttouch.connectors.replay.jobs import shares, workers
-workers.WORK_WORTH_A_PROCESS = shares.WORK_WORTH_A_PROCESS = 1
+from firsttouch.connectors.replay.jobs import work
+work.WORK_WORTH_A_PROCESS = 1
 print("script", os.getpid(), flush=True)
 
 def feature(event):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import firsttouch as ft
-from firsttouch.connectors.replay.jobs import spill
+from firsttouch.connectors.replay.jobs import spill, work
 from support.command_line import firsttouch
 from support.jobs import assert_same_by_symbol, run_jobs_here, six_symbols, write_by_symbol
 from support.replays import SHORT_BARS, contents, tape, write_csv
@@ -223,25 +223,36 @@ def test_clock_rows_for_every_symbol_are_found(compare, alone):
 def test_what_cannot_be_shared_out_stays_in_one_process_and_says_why(compare):
     ticks = in_order()[:3_000]
     folder = write_by_symbol("in", ticks)
-    compare(write_csv(Path("all.csv"), ticks), why="the whole of a file of many symbols")
+    compare(write_csv(Path("all.csv"), ticks), why="the whole of the one file")
     compare(
         folder,
         quotes=write_csv(Path("quotes.csv"), quotes_of(ticks.loc[ticks.index.repeat(2)])),
         why="a file of many symbols",
     )
     compare(folder, SHORT_BARS | {"groups": {"all": {"symbols": "*"}}}, why="all in one group")
-    compare("in/AURUM.csv", why="the same symbol")
+    compare(
+        ["in/AURUM.csv", write_csv(Path("AURUM.csv"), in_order()[3_000:].query("symbol == 'AURUM'"))],
+        why="the same symbol",
+    )
     book = write_csv(Path("book.csv"), quotes_of(ticks.query("symbol == 'AURUM'")).drop(columns="symbol"))
     compare("in/AURUM.csv", quotes=book, why="the same symbol")
+
+
+def test_short_bars_and_slow_models_make_a_smaller_input_worth_sharing_out():
+    every_bar, own = {"events": {"kind": "every_bar"}}, {"primary": {"kind": "mine:primary"}}
+    configs = [{}, SHORT_BARS, SHORT_BARS | every_bar, {"symbols": {"SPY": own}}]
+    found = [work.slowness_of(ft.Config(config)) for config in configs]
+    assert found[0] == 1 and found == sorted(set(found))
 
 
 def test_the_command_says_that_a_small_input_stays_in_one_process(monkeypatch, tmp_path):
     monkeypatch.undo()
     finished = firsttouch("replay", write_by_symbol(tmp_path / "in", tape()), "--jobs", 2)
     assert finished.code == 0 and "Labels" in finished.out
-    assert finished.err.startswith("firsttouch: Running in one process, since there is too little to share")
+    assert finished.err.startswith("firsttouch: Running in one process, since the input is too small")
 
 
+@pytest.mark.slow
 def test_frames_and_the_summary_need_no_out(tasks):
     folder = write_by_symbol("in", in_order())
     one, several = (ft.replay(folder, SHORT_BARS, jobs=jobs) for jobs in (1, 2))
