@@ -1,10 +1,9 @@
 """A fitted model's bytes: checksummed, versioned, plain data, which needs none of the model's libraries.
 
-"FTMODEL\\n", the format version as 2 big-endian bytes, the SHA-256 of the body, and the body in msgpack.
+The header is that of `stored_header`, and the body is msgpack.
 Tags and field names are stored, so they must not change.
 """
 
-import hashlib
 import math
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -12,10 +11,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from firsttouch.engine.stored_header import checked_body, with_header
+
 MAGIC, VERSION = b"FTMODEL\n", 1
 MAX_BYTES = 128 * 2**20
 MAX_COLUMNS, MAX_STEPS = 10_000, 32
-_HEADER = len(MAGIC) + 2 + 32
 
 # The bits of a node's `missing`.
 MISSING_GOES_LEFT, ZERO_IS_MISSING = 1, 2
@@ -84,8 +84,7 @@ class Description(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def write(description: Description) -> bytes:
-    body = msgspec.msgpack.encode(description)
-    return MAGIC + VERSION.to_bytes(2) + hashlib.sha256(body).digest() + body
+    return with_header(MAGIC, VERSION, msgspec.msgpack.encode(description))
 
 
 def read(data: bytes) -> tuple[Description, str]:
@@ -96,14 +95,7 @@ def read(data: bytes) -> tuple[Description, str]:
         )
     if len(data) > MAX_BYTES:
         raise ValueError(f"a model may be at most {MAX_BYTES // 2**20} MB; fit fewer or smaller trees")
-    if (version := int.from_bytes(data[len(MAGIC) :][:2])) > VERSION:
-        raise ValueError(
-            f"the model has format version {version}, and this release reads up to {VERSION}: "
-            "it is from a later release, or damaged"
-        )
-    body = memoryview(data)[_HEADER:]
-    if version < 1 or (checksum := hashlib.sha256(body).digest()) != data[_HEADER - 32 : _HEADER]:
-        raise ValueError("the model is damaged: it is cut short or its checksum does not match")
+    body, _, checksum = checked_body(data, MAGIC, VERSION, "model")
     try:
         description = msgspec.msgpack.decode(body, type=Description)
         _check(description)

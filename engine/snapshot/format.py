@@ -1,9 +1,8 @@
 """A snapshot's bytes: checksummed, versioned, plain data.
 
-"FTSNAPSH", the format version as 2 big-endian bytes, the SHA-256 of the body, and the body in msgpack
+The header is that of `stored_header`, and the body is msgpack.
 """
 
-import hashlib
 from typing import Any
 
 import msgspec
@@ -14,10 +13,10 @@ from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.snapshot.columns import StoredTable
 from firsttouch.engine.snapshot.migrations import VERSION, migrate
 from firsttouch.engine.snapshot.schedules import StoredSchedule
+from firsttouch.engine.stored_header import checked_body, with_header
 from firsttouch.engine.ticks import Place
 
 MAGIC = b"FTSNAPSH"
-_HEADER = len(MAGIC) + 2 + 32
 
 MALFORMED = (
     msgspec.MsgspecError,
@@ -55,22 +54,17 @@ class Contents(msgspec.Struct):
 
 
 def write(contents: Contents) -> bytes:
-    body = msgspec.msgpack.encode(contents)
-    return MAGIC + VERSION.to_bytes(2) + hashlib.sha256(body).digest() + body
+    return with_header(MAGIC, VERSION, msgspec.msgpack.encode(contents))
 
 
 def read(data: bytes) -> tuple[Contents, Config]:
     """Opens a snapshot of this or any earlier version."""
     if not isinstance(data, bytes | bytearray | memoryview) or data[: len(MAGIC)] != MAGIC:
         raise SnapshotError("this is not a firsttouch snapshot, or its start is damaged")
-    body = memoryview(data)[_HEADER:]
-    if (version := int.from_bytes(data[len(MAGIC) :][:2])) > VERSION:
-        raise SnapshotError(
-            f"the snapshot has format version {version}, and this release reads up to {VERSION}: "
-            "it is from a later release, or damaged"
-        )
-    if version < 1 or hashlib.sha256(body).digest() != data[_HEADER - 32 : _HEADER]:
-        raise SnapshotError("the snapshot is damaged: it is cut short or its checksum does not match")
+    try:
+        body, version, _ = checked_body(data, MAGIC, VERSION, "snapshot")
+    except ValueError as error:
+        raise SnapshotError(str(error)) from None
     try:
         contents = msgspec.convert(migrate(msgspec.msgpack.decode(body), version), Contents)
         return contents, Config.from_dict(contents.config)
