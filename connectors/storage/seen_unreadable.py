@@ -10,9 +10,9 @@ from bisect import bisect_left
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import replace
-from hashlib import blake2b
 
 from firsttouch.connectors.sources.batches import SourceBatch
+from firsttouch.connectors.sources.text_hash import text_hash
 from firsttouch.engine.ticks import Reject
 
 REMEMBERED_ROWS = 250_000
@@ -89,5 +89,4 @@ def _tick(batch: SourceBatch, row: int) -> _Tick | None:
 
 
 def _mark(row: Reject, relation: str, tick: _Tick | None) -> int:
-    text = ascii((row.raw, row.payload, relation, tick))
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
+    return text_hash(ascii((row.raw, row.payload, relation, tick)))

@@ -10,7 +10,6 @@ when the input comes to those, so the memory does not grow with the topic.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from hashlib import blake2b
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,6 +24,7 @@ from firsttouch.connectors.kafka.publishing.routing import Router
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.sources.batches import are_candles, are_events, compared_values
 from firsttouch.connectors.sources.messages import MessageReader
+from firsttouch.connectors.sources.text_hash import text_hash
 from firsttouch.connectors.sources.written_keys import own_columns
 from firsttouch.connectors.wire.decoded import merged
 from firsttouch.connectors.wire.decoder import Decoder
@@ -35,11 +35,7 @@ Hashes = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
 
 _STRETCHES_KEPT = 32
-
-
-@lru_cache(MAX_SYMBOLS)
-def _text_hash(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
+_cached_hash = lru_cache(MAX_SYMBOLS)(text_hash)
 
 
 def _is_avro(record: KafkaRecord) -> bool:
@@ -55,14 +51,14 @@ class RowKeys(NamedTuple):
 
     @classmethod
     def of(cls, batch: TickBatch) -> Self:
-        symbols = np.array(list(map(_text_hash, batch.symbols)), np.uint64)[batch.symbol_codes()]
+        symbols = np.array(list(map(_cached_hash, batch.symbols)), np.uint64)[batch.symbol_codes()]
         # A new download may have other prices for the same candle.
         is_candle = are_candles(batch) | (batch.column("candle_open") > 0)
         values = [np.where(is_candle, 0.0, one).astype(np.float64) for one in compared_values(batch)]
         hashes = symbols.copy()
         if len(events := np.flatnonzero(are_events(batch))):
             hashes[events] += np.array(
-                [_text_hash(one or "") for one in batch.column("event_id")[events]], np.uint64
+                [text_hash(one or "") for one in batch.column("event_id")[events]], np.uint64
             )
         for column in (batch.column("kind").astype(np.int64), batch.ts.astype(np.int64), *values):
             hashes = (hashes ^ column.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
@@ -121,7 +117,7 @@ class TopicTicks:
                         self.has_unread_avro = True
                     offsets = range(records[0].offset, records[-1].offset + 1)
                     if len(batch := self._decoded(records)):
-                        symbols = np.array(list(map(_text_hash, batch.symbols)), np.uint64)
+                        symbols = np.array(list(map(_cached_hash, batch.symbols)), np.uint64)
                         times = int(batch.ts.min()), int(batch.ts.max())
                         self._stretches.append(_Stretch(partition, offsets, symbols, *times))
                         if deleted:
@@ -167,7 +163,7 @@ class TopicTicks:
         if not len(batch) or not self._stretches:
             return
         earliest, latest = int(batch.ts.min()), int(batch.ts.max())
-        symbols = np.array(list(map(_text_hash, batch.symbols)), np.uint64)
+        symbols = np.array(list(map(_cached_hash, batch.symbols)), np.uint64)
         for one in self._stretches:
             if one.earliest <= latest and earliest <= one.latest and np.isin(one.symbols, symbols).any():
                 yield one

@@ -1,7 +1,6 @@
 """Recognises the events that an earlier run has dealt with, so that the same file can be given each day."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import NO_TIME, SourceBatch
 from firsttouch.connectors.sources.duplicates.trade_ids import Hashes, hash_ids, mix_in
+from firsttouch.connectors.sources.text_hash import text_hash
 from firsttouch.engine.ticks import Reject
 
 REMEMBERED = 500_000
@@ -31,7 +31,7 @@ def marks_of(events: SourceBatch) -> Hashes:
 
 
 def _mark(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest()) | 1
+    return text_hash(text) | 1
 
 
 class Marks:
