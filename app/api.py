@@ -15,7 +15,7 @@ from firsttouch.connectors.replay.rows import NewRows, joined
 from firsttouch.connectors.replay.run import Replay, ReplayRequest
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.storage.formats import with_nulls
-from firsttouch.engine.config.config import Config
+from firsttouch.engine.config.config import Config, sections_with
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import ConfigError, nearest
 from firsttouch.engine.tables import TABLES, to_frame
@@ -191,5 +191,9 @@ def refuse_unknown(keywords: Mapping[str, Any], others: Iterable[str]) -> None:
     for name in keywords:
         if name in Config.model_fields:
             raise ConfigError(f"{name}: is a section of the config; pass config={{{name!r}: ...}}")
+        if name not in known and (sections := sections_with(name)):
+            keys = " or ".join(f"{section}.{name}" for section in sections)
+            example = f"config={{{sections[0]!r}: {{{name!r}: ...}}}}"
+            raise ConfigError(f"{name}: is {keys} in the config; pass {example}")
         if name not in known:
             raise ConfigError(f"{name}: unknown option; the nearest is {nearest(name, known)}")

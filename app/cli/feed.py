@@ -22,7 +22,7 @@ def feed(
     exchange: Annotated[str, typer.Argument(metavar="EXCHANGE", help="As ccxt names it, such as kraken.")],
     symbols: Annotated[
         list[str],
-        typer.Argument(metavar="SYMBOL...", help="Such as BTC/USD. SYMBOL=NAME gives its rows that name."),
+        typer.Argument(metavar="SYMBOL", help="Such as BTC/USD. SYMBOL=NAME gives its rows that name."),
     ],
     cluster: Any = None,
     out: Annotated[

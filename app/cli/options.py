@@ -12,7 +12,7 @@ Assignments = Annotated[
 ]
 TicksOrSample = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[FILE|DIR]...", help="Ticks. With none, the bundled synthetic sample."),
+    typer.Argument(metavar="FILE|DIR", help="Ticks. With none, the bundled synthetic sample."),
 ]
 Quotes = Annotated[
     list[str] | None,

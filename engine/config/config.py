@@ -193,6 +193,11 @@ def key_path(key: str) -> list[str]:
     return ["symbols", ".".join(path[1:-tail]).strip("\"'"), *path[-tail:]]
 
 
+def sections_with(key: str) -> list[str]:
+    """The sections that have a setting of this name."""
+    return [name for name, section in SECTIONS.items() if key in section.model_fields]
+
+
 def put(values: dict[str, Any], key: str, value: Any) -> None:
     """Sets one key among nested config values."""
     *sections, last = key_path(key)
@@ -225,9 +230,7 @@ def _explain_one(problem: ErrorDetails, root: type[Section]) -> str:
     cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
     match problem["type"]:
         case "extra_forbidden" if section:
-            homes = [
-                f"{name}.{path[-1]}" for name, other in SECTIONS.items() if path[-1] in other.model_fields
-            ]
+            homes = [f"{name}.{path[-1]}" for name in sections_with(path[-1])]
             known = ".".join([*path[:-1], nearest(path[-1], section.model_fields)])
             return f"{key}: unknown key; the nearest is {homes[0] if homes else known}"
         case "literal_error" if section:

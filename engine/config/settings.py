@@ -6,6 +6,7 @@ from datetime import timedelta
 from operator import attrgetter
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from firsttouch.engine.config import exchanges
@@ -56,6 +57,11 @@ def _as_text(value: object) -> object:
     return "0s" if type(value) is int and value == 0 else value
 
 
+def _as_python(value: Any) -> Any:
+    """numpy's numbers and flags as Python's. A float32 overflows when it is compared with a large limit."""
+    return value.item() if isinstance(value, np.floating | np.bool_) else value
+
+
 def _text_that(parse: Callable[[str], object]) -> BeforeValidator:
     def check(value: object) -> str:
         text = _as_text(value)
@@ -75,7 +81,7 @@ def _checked_by(check: Callable[[str], object]) -> AfterValidator:
 
 def _positive_or(*words: str, duration: bool = False) -> BeforeValidator:
     def check(value: Any) -> float | str:
-        value = _as_text(value) if isinstance(value, timedelta) else value
+        value = _as_text(value) if isinstance(value, timedelta) else _as_python(value)
         if isinstance(value, str):
             if value in words:
                 return value
@@ -117,7 +123,7 @@ def _check_model(value: str) -> str:
 
 
 def _not_a_flag(value: object) -> object:
-    if isinstance(value, bool):
+    if isinstance(value := _as_python(value), bool):
         raise ValueError("expected a number")
     return value
 

@@ -1,10 +1,12 @@
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.config_file import load_config
 from firsttouch.engine.config.changes import conflicts
+from firsttouch.engine.config.config import SECTIONS
 
 
 @pytest.mark.parametrize(
@@ -62,6 +64,28 @@ def test_a_file_with_a_byte_order_mark_reads_and_a_broken_one_names_its_line(tmp
     path.write_text("[bars]\nkind = tick\n")
     with pytest.raises(ft.ConfigError, match=r"config\.toml.*line 2"):
         load_config(path)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.float16, np.float32])
+def test_numpys_small_floats_are_numbers_in_every_setting(kind):
+    numbers = [("barriers", "target", 0.5), ("bars", "threshold", 8.0), ("events", "threshold", 0.5)] + [
+        (name, key, field.default)
+        for name, section in SECTIONS.items()
+        for key, field in section.model_fields.items()
+        if type(field.default) is float
+    ]
+    for name, key, number in numbers:
+        given = kind(number)
+        assert ft.Config({name: {key: given}}).to_dict()[name][key] == float(given)
+    with pytest.raises(ft.ConfigError, match="a number"):
+        ft.Config(barriers={"target": np.True_})
+
+
+@pytest.mark.parametrize("call", [ft.replay, ft.bars])
+def test_a_setting_that_is_passed_as_a_keyword_is_named_with_its_section(call):
+    with pytest.raises(ft.ConfigError, match=r"is barriers\.horizon in the config"):
+        call("ticks.csv", horizon="1h")
 
 
 def test_a_timedelta_is_a_duration():
