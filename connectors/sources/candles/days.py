@@ -59,30 +59,47 @@ def day_start(prices: Sequence[TickInput], zone: str | None) -> int:
 
 
 def _day_starts(prices: TickInput, local: Times, zone: str | None) -> set[int]:
-    """What the stamps early in the day show, and what those late in it show. Midnight fits either."""
+    """What the stamps early in the day show, and what those late in it show."""
     layout = prices.start.layout
     is_local = bool(zone or (layout and layout.has_local_times))
     is_late = local % DAY >= (_EARLIEST_MIDNIGHT if zone in (None, "UTC") else _EARLIEST_EVENING_OPEN)
+    # Beside late stamps, midnight shows nothing: London's is 23:00 UTC in summer, and 00:00 in winter.
+    early, late = local[~is_late & ((local % DAY > 0) | ~is_late.any())], local[is_late]
     starts = set[int]()
-    if len(early := local[~is_late & (local % DAY > 0)]):
-        days = _weekdays(early)
-        starts.add(DAY_AFTER if days[_SATURDAY] > _CLEARLY * days[_MONDAY] + 1 else SAME_DAY)
-    if not len(late := local[is_late]):
-        return starts
+    for stamps, start_of, other_day in (
+        (early, _start_of_early_stamps, "the day before"),
+        (late, _start_of_late_stamps, "the next"),
+    ):
+        if not len(stamps):
+            continue
+        if (start := start_of(stamps, prices, is_local=is_local)) is None:
+            raise _unclear_day(int(stamps[0]), other_day, is_local=is_local)
+        starts.add(start)
+    return starts
 
-    start = _start_of_late_stamps(late, prices, is_local=is_local)
-    if start is not None:
-        return starts | {start}
-    clock = str(np.datetime64(int(late[0]), "ns"))[11:16] + " UTC" * (not is_local)
+
+def _unclear_day(stamp: int, other_day: str, *, is_local: bool) -> InputError:
+    clock = str(np.datetime64(stamp, "ns"))[11:16] + " UTC" * (not is_local)
     advice = (
         "give --bar-stamp open if it stands for the next, or --bar-stamp close if for its own"
         if is_local
         else "give --tz with the zone of the dates, such as Asia/Tokyo or UTC"
     )
-    raise InputError(
+    return InputError(
         f"a date cannot be matched to these daily prices: they are stamped at {clock}, and a stamp may stand "
-        f"for its own day or for the next; {advice}"
+        f"for its own day or for {other_day}; {advice}"
     )
+
+
+def _start_of_early_stamps(early: Times, prices: TickInput, *, is_local: bool) -> int | None:
+    layout, days = prices.start.layout, _weekdays(early)
+    is_midnight, is_close = not (early % DAY).any(), bool(layout and layout.bar_stamp == "close")
+    if days[_SATURDAY] > _CLEARLY * days[_MONDAY] + 1:
+        # Weekly candles may be dated on Saturdays.
+        return DAY_AFTER if not is_midnight or (is_close and days[_FRIDAY]) else SAME_DAY
+    # A close may be the end of the day before, further west, and an event would then enter a day early.
+    is_sure = is_local or is_midnight or not is_close or days[_MONDAY] > _CLEARLY * days[_SATURDAY]
+    return SAME_DAY if is_sure else None
 
 
 def _start_of_late_stamps(late: Times, prices: TickInput, *, is_local: bool) -> int | None:

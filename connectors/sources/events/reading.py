@@ -16,7 +16,7 @@ from firsttouch.connectors.sources.batches import (
     by_symbol,
     join,
 )
-from firsttouch.connectors.sources.candles.days import SAME_DAY, daily_stamps, day_start
+from firsttouch.connectors.sources.candles.days import daily_stamps, day_start
 from firsttouch.connectors.sources.cells.zones import to_local
 from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.inputs import TickInput, stands_in
@@ -24,12 +24,13 @@ from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge_keys import Times
 from firsttouch.engine.config.calendars import MarketHours
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.durations import DAY, HOUR, parse_span
+from firsttouch.engine.config.durations import DAY, HOUR, SECOND, parse_span
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import OWN
 
 _ALL_ROWS = 2**18
 _LATE_IN_DAY = 23 * HOUR
+_SHORTEST_NIGHT = 8 * HOUR
 
 
 class GivenEvents:
@@ -79,9 +80,11 @@ class GivenEvents:
             if market := settings.session.market:
                 by_market[market].append(own[is_date[own]])
         ts[is_date] += _LATE_IN_DAY
+        layouts = [one.start.layout for one in self._prices if one.start.layout]
+        at_open = all(layout.bar_stamp != "close" for layout in layouts)
         for market, parts in by_market.items():
             if len(own := np.concatenate(parts)):
-                ts[own] = _before_next_session(ts[own], rows.column("day")[own], market)
+                ts[own] = _in_own_session(ts[own], rows.column("day")[own], market, stamped_at_open=at_open)
         return {"ts": ts, "end": ends}
 
     def _read(self, one: TickInput) -> SourceBatch:
@@ -143,7 +146,8 @@ class GivenEvents:
                 "the events' times state no zone, and the prices give only their offset from UTC, which may "
                 "change with the season; give --tz with the zone's name, such as America/New_York"
             )
-        lack_times = stamps is None and bool(len(batch) and is_date.all() and self._zones)
+        only_dates = bool(len(batch) and is_date.all())
+        lack_times = only_dates and stamps is None and not self._are_prices_dated(zone)
         # A state that is under way goes on, since one run's events may all fall on midnight by chance.
         if lack_times and not self._placer.known:
             raise InputError(
@@ -153,10 +157,7 @@ class GivenEvents:
             )
         # A state settles it once, since an event that moved on one day and not the next would count twice.
         if self._placer.moves_dates is None and is_date.any() and self._priced:
-            misses = stamps is not None and (is_offset or bool((to_local(stamps, zone) % DAY).any()))
-            self._placer.day_start = SAME_DAY if stamps is None else day_start(self._prices, zone)
-            self._placer.moves_ends = misses
-            self._placer.moves_dates = misses and not self._waits_for_close()
+            self._settle_dates(stamps, zone, is_offset=is_offset)
         if self._placer.day_start and is_date.any():
             side = "before" if self._placer.day_start < 0 else "after"
             self.notes.add(f"An event's date was matched to the candle stamped on the day {side} it.")
@@ -167,8 +168,32 @@ class GivenEvents:
                 "The events give only dates, so each enters at the last price of the day before. "
                 "If they were known only later, give their times."
             )
+        elif only_dates and not self._prices:
+            self.warnings.add(
+                "The events give only dates and come with no prices, so each is at its day's start. That "
+                "suits daily candles that are stamped at midnight. For other prices, give their times."
+            )
         else:
             self.notes.add(f"The events' times state no zone, and were read in the prices': {zone or 'UTC'}.")
+
+    def _settle_dates(self, stamps: Times | None, zone: str | None, *, is_offset: bool) -> None:
+        """`stamps` are the first ones of daily candles, or None for other prices."""
+        if not self._zones:
+            raise InputError(
+                "these are the state's first events with dates, and the input has no price to show which "
+                "candle a date means; give them again with the next prices"
+            )
+        placer = self._placer
+        if stamps is not None:
+            placer.day_start = day_start(self._prices, zone)
+            has_time_of_day = is_offset or (to_local(stamps, zone) % DAY).any()
+            placer.moves_ends = bool(has_time_of_day or placer.day_start)
+        placer.moves_dates = placer.moves_ends and not self._waits_for_close()
+
+    def _are_prices_dated(self, zone: str | None) -> bool:
+        """Whether the first prices are a midnight each, as where daily closes are read as trades."""
+        firsts = [to_local(one.start.keys, zone) for one in self._prices if len(one.start.keys)]
+        return all(np.ptp(times) > 0 and not (times % DAY).any() for times in firsts)
 
     def _waits_for_close(self) -> bool:
         """Whether an event waits for the next stamp, so that one at midnight gets its day's candle."""
@@ -201,7 +226,9 @@ class GivenEvents:
         return batch
 
 
-def _before_next_session(ts: Times, days: NDArray[np.float64], market: MarketHours) -> Times:
+def _in_own_session(
+    ts: Times, days: NDArray[np.float64], market: MarketHours, *, stamped_at_open: bool
+) -> Times:
     """Late in a day, the next session may have opened, and a horizon would then count from that one."""
     dates, known = days.astype("datetime64[D]"), market.known_days()
     first, last = max(dates.min().item(), known[0]), min((dates.max() + 1).item(), known[1])
@@ -210,7 +237,11 @@ def _before_next_session(ts: Times, days: NDArray[np.float64], market: MarketHou
     trading_days = np.array(list(sessions), "datetime64[D]")
     opens, closes = np.array([(hours[0][0], hours[-1][1]) for hours in sessions.values()]).T
     own = trading_days.searchsorted(dates).clip(max=len(sessions) - 2)
-    return np.where((trading_days[own] == dates) & (ts >= opens[own + 1]), closes[own], ts)
+    close, next_open = closes[own], opens[own + 1]
+    # In a market that opens again the same evening, the candle reaches into the next session.
+    overlaps_next = stamped_at_open & (next_open - close < _SHORTEST_NIGHT)
+    is_late = (trading_days[own] == dates) & (ts >= np.where(overlaps_next, close, next_open))
+    return np.where(is_late, close - overlaps_next * SECOND, ts)
 
 
 def _ambiguous_symbol(symbols: Sequence[str], file: str | None = None) -> InputError:

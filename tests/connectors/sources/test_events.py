@@ -171,6 +171,8 @@ def stamped_on_another_day(stamps):
     prices = frame.set_axis((frame.index + pd.Timedelta(hours=hours)).tz_localize(zone))
     if stamps == "evening":
         return frame, prices
+    if stamps.endswith("the next midnight"):
+        return frame, prices.Close if stamps.startswith("closes") else prices.rename_axis("close time")
     prices = prices.tz_convert("UTC")
     if stamps == "closes at the day's end":
         return frame, prices.Close
@@ -185,6 +187,8 @@ OTHER_DAYS = [
     "evening UTC",
     "at the day's end",
     "closes at the day's end",
+    "at the next midnight",
+    "closes at the next midnight",
 ]
 
 
@@ -251,6 +255,39 @@ def test_a_date_is_refused_where_the_weekdays_do_not_show_its_candle(case, advic
     with pytest.raises(ft.InputError, match=advice):
         ft.label(*given)
     assert list(ft.label(*given, **options).entry_price) == [frame.Close.iloc[62]]
+
+
+def test_a_date_is_refused_beside_too_few_closes_to_show_whether_they_end_the_day_before(tmp_path):
+    frame, closes = stamped_on_another_day("closes at the day's end")
+    with pytest.raises(ft.InputError, match=r"05:00 UTC.*the day before"):
+        ft.replay(closes[:3], events=frame.index[[12]], state=tmp_path / "state")
+
+
+def test_a_run_with_no_prices_does_not_settle_which_candle_a_date_means(tmp_path):
+    frame, closes = stamped_on_another_day("closes at the day's end")
+    config = {"barriers": {"target": 0.5}, "primary": {"kind": "long"}}
+    files = [tmp_path / name / "A.csv" for name in "abc"]
+    for file, rows in zip(files, (closes[:5], closes[:0], closes[5:]), strict=True):
+        file.parent.mkdir()
+        rows.to_csv(file)
+    given = {"state": tmp_path / "state", "from_bars": True}
+    ft.replay(files[0], config, events=closes.index[[2]], **given)
+    with pytest.raises(ft.InputError, match="again with the next prices"):
+        ft.replay(files[1], config, events=frame.index[[12]], **given)
+    signals = ft.replay(files[2], config, events=frame.index[[12]], **given).signals
+    assert list(signals.entry_price) == [frame.Close.iloc[12]]
+
+
+def test_dates_fit_daily_closes_that_are_read_as_trades():
+    frame = daily(30)
+    prices = pd.DataFrame({"ts": frame.index, "price": frame.Close.array, "size": 1.0})
+    config = {"barriers": {"target": 0.5}, "primary": {"kind": "long"}}
+    assert list(ft.replay(prices, config, events=frame.index[[12]]).signals.entry_price) == [prices.price[12]]
+
+
+def test_dates_that_come_with_no_prices_get_a_warning():
+    stream = open_ticks(None, ReadOptions.of(), events=pd.DataFrame({"symbol": "A"}, daily().index[[12]]))
+    assert sum(map(len, stream)) == 1 and "only dates" in " ".join(stream.warnings)
 
 
 def test_a_date_is_refused_beside_markets_that_are_stamped_on_different_days():
