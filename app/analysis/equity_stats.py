@@ -11,6 +11,7 @@ from firsttouch.analysis.arrays import Floats, Times
 from firsttouch.analysis.equity import Curve
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import ConfigError
+from firsttouch.engine.operators.trading_time import grid_origin
 from firsttouch.formatting import TextTable, gain, number
 
 PERIODS = ("1d", "1h", "10min", "1min", "10s", "1s")
@@ -112,6 +113,12 @@ def stats_table(curves: Sequence[Curve], titles: list[str]) -> TextTable:
     return TextTable(["Equity", *head], rows)
 
 
+def period_starts(times: Times, period: str) -> Times:
+    """For each time, the start of its period on the grid of time bars."""
+    length = parse_duration(period)
+    return times - (times - grid_origin(length)) % length
+
+
 def _period_ends(times: Times, period: str) -> Times:
-    numbers = times // parse_duration(period)
-    return np.flatnonzero(np.diff(numbers, append=numbers[-1:] + 1))
+    starts = period_starts(times, period)
+    return np.flatnonzero(np.diff(starts, append=starts[-1:] + 1))

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firsttouch.analysis.arrays import Floats, Times
-from firsttouch.analysis.equity_stats import ENOUGH_PERIODS, PERIODS
-from firsttouch.engine.config.durations import parse_duration
+from firsttouch.analysis.equity_stats import ENOUGH_PERIODS, PERIODS, period_starts
 
 
 class Periods(NamedTuple):
@@ -34,8 +33,8 @@ class PeriodReturns:
         """Each gain is a curve's change up to its time. They may come in any order."""
         added = {}
         for period, known in self.by_period.items():
-            length = parse_duration(period)
-            starts, rows = np.unique(np.append(known.starts, times // length * length), return_inverse=True)
+            all_starts = np.append(known.starts, period_starts(times, period))
+            starts, rows = np.unique(all_starts, return_inverse=True)
             sums = np.bincount(rows, np.append(known.returns, gains)).astype(np.float64)
             added[period] = Periods(starts, sums)
             if len(starts) >= ENOUGH_PERIODS:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 SECOND = 10**9
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
+WEEK = 7 * DAY
 LONGEST = 36_500 * DAY
 # Times that nothing reaches, and that everything has passed.
 NEVER, ALWAYS = 2**63 - 1, -(2**63)
@@ -22,7 +23,7 @@ _UNITS = {
         60 * SECOND: "m min mins minute minutes",
         HOUR: "h hr hour hours",
         DAY: "d day days",
-        7 * DAY: "w week weeks",
+        WEEK: "w week weeks",
     }.items()
     for name in names.split()
 }

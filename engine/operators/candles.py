@@ -5,7 +5,7 @@ The symbol's clock runs on candles' stamps, and `known_ts` on their ends.
 
 import math
 
-from firsttouch.engine.config.durations import DAY
+from firsttouch.engine.config.durations import DAY, HOUR
 from firsttouch.engine.operators import trading_time
 from firsttouch.engine.operators.compiled import compiled, hot
 from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
@@ -13,6 +13,8 @@ from firsttouch.engine.operators.sessions import AUCTION_WINDOW
 from firsttouch.engine.operators.tick_queue import CANDLE_ROW
 
 LONGEST_CANDLE = 370 * DAY
+# A day in which the clocks go forward, and the least that is left of it from `first_in_session` on.
+SHORTEST_DAY, MOST_OF_A_DAY = 23 * HOUR, 20 * HOUR
 # An open, high or low is wild beyond both: this log return, and this many usual moves from close to close.
 WILD_RETURN, WILD_MOVES = 0.25, 20
 
@@ -79,20 +81,30 @@ def time_within(hours: Records, tick: Record, ts: int) -> int:
 
 @compiled
 def first_in_session(hours: Records, ts: int, end: int) -> int:
-    """The open, if the market is closed at `ts` and opens before `end`, as in a daily candle. Else `ts`."""
+    """The open, if the market is closed at `ts` and opens before `end`, as in a daily candle. Else `ts`.
+
+    A daily candle counts from an hour after its stamp. When the clocks change, stamps in another zone move by
+    an hour against the session, and a whole number of sessions from the stamp itself would miss a candle.
+    """
     if not len(hours):
         return ts
     position = trading_time.position_of(hours, ts)
     position += int(ts >= hours[position].close)
-    return int(hours[position].open) if position < len(hours) and ts < hours[position].open < end else ts
+    if position == len(hours):
+        return ts
+    interval = hours[position]
+    if end - ts >= SHORTEST_DAY and ts + HOUR < interval.close:
+        ts += HOUR
+    return int(interval.open) if ts < interval.open < end else ts
 
 
 @compiled
 def latest_deadline_reached(hours: Records, start: int, end: int) -> int:
-    """On the path of closes that is a candle's start, or the close if it covers its whole session."""
+    """On the path of closes that is a candle's start, or the close if it stands for its whole session."""
     interval = hours[trading_time.position_of(hours, start)]
     close = hours[interval.last].close
-    return int(close) if start == hours[interval.first].open and end >= close else start
+    is_daily = start == hours[interval.first].open or end - start >= MOST_OF_A_DAY
+    return int(close) if is_daily and end >= close else start
 
 
 @compiled

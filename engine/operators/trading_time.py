@@ -3,13 +3,15 @@
 `hours` is the symbol's market's intervals, in order. With no session it is empty, and all time counts.
 """
 
-from firsttouch.engine.config.durations import ALWAYS, DAY
-from firsttouch.engine.operators.compiled import compiled, hot
+from firsttouch.engine.config.durations import ALWAYS, DAY, WEEK
+from firsttouch.engine.operators.compiled import compiled, hot, python_and_compiled
 from firsttouch.engine.operators.record import INT, Record, Records, RecordType
 
 # A stretch in which the market is open. `ends_at` is past its closing second, and `elapsed` is the trading
 # time before it. `first` and `last` are the positions of its session's first and last interval.
 INTERVAL = RecordType(open=INT, close=INT, ends_at=INT, elapsed=INT, session=INT, first=INT, last=INT)
+# Time 0 is a Thursday.
+FIRST_MONDAY = 4 * DAY
 
 
 @hot
@@ -30,11 +32,17 @@ def before(hours: Records, ts: int, duration: int, sessions: int) -> int:
     return _before(hours, ts, duration, sessions) if len(hours) else ts - duration
 
 
+@python_and_compiled
+def grid_origin(duration: int) -> int:
+    """A time at which a step of the UTC grid starts. Whole weeks start on a Monday."""
+    return FIRST_MONDAY if duration % WEEK == 0 else 0
+
+
 @compiled
 def end_of_bar(hours: Records, ts: int, duration: int) -> int:
     """Where the time bar that holds `ts` ends: on the UTC grid, or on one from the open, cut at the close."""
     if not len(hours):
-        return (ts // duration + 1) * duration
+        return ts + duration - (ts - grid_origin(duration)) % duration
     interval = hours[position_of(hours, ts)]
     if duration % DAY == 0:
         later = _first_of_session(hours, interval.session + duration // DAY - 1)

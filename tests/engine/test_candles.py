@@ -7,6 +7,7 @@ import pytest
 import firsttouch as ft
 from firsttouch.engine.step import Step
 from support import reference_candles
+from support.candles import candles as made_candles
 from support.comparing import assert_same
 from support.tapes import EVERY_TICK, START, candles_with_events, merged, rough_candles
 
@@ -121,6 +122,34 @@ def test_daily_candles_belong_to_their_days_session(path):
     step, engine = run(*rows, session={"calendar": "XNYS"}, barriers={"horizon": "5d", "path": path})
     assert engine.outside_session == 0
     assert step.labels.exit_ts.tolist() == [FIRST + 7 * DAY]
+
+
+@pytest.mark.parametrize("path", ["ticks", "closes"])
+@pytest.mark.parametrize(
+    ("calendar", "zone"), [("CME_Equity", "America/Chicago"), ("CME_Equity", "UTC"), ("XASX", "UTC")]
+)
+def test_a_daily_candle_that_starts_within_its_session_is_that_session_also_as_clocks_change(
+    calendar, zone, path
+):
+    days = pd.bdate_range("2024-09-23", "2024-11-15")
+    prices = made_candles(days.tz_localize(zone).tz_convert("UTC"))
+    config = {
+        "session": {"calendar": calendar},
+        "barriers": {"target": 0.9, "horizon": "2d", "path": path},
+        "volatility": {"lookback": "1d", "span": 10, "min_returns": 2},
+        "primary": {"kind": "long"},
+    }
+    result = ft.replay(prices.Close, config, events=days[:-3])
+    assert result.labels.entry_price.tolist() == prices.Close[:-3].tolist()
+    assert result.labels.exit_price.tolist() == prices.Close[2:-1].tolist()
+    np.testing.assert_allclose(result.bars.volatility[2:], prices.Close.pct_change().ewm(span=10).std()[2:])
+
+
+@pytest.mark.parametrize(("threshold", "days"), [("1w", 7), ("7d", 7), ("2w", 14)])
+def test_weekly_time_bars_run_from_monday_to_sunday(threshold, days):
+    prices = made_candles(pd.date_range("2024-01-03", periods=50))
+    bars = ft.bars(prices, {"bars": {"kind": "time", "threshold": threshold}})
+    assert set(bars.ts.dt.day_name()) == {"Sunday"} and set(bars.ticks[1:]) == {days}
 
 
 def test_a_lookback_of_one_session_is_one_daily_candle_also_after_a_half_day():

@@ -26,7 +26,9 @@ class AlwaysOpen:
         return earlier <= ts - nanoseconds(span)
 
     def bar_end(self, ts, span):
-        return (ts // nanoseconds(span) + 1) * nanoseconds(span)
+        length = nanoseconds(span)
+        origin = 0 if length % nanoseconds("7d") else pd.Timestamp("1970-01-05").value  # A Monday.
+        return origin + ((ts - origin) // length + 1) * length
 
     def market_time(self, ts, is_tick):
         return ts

@@ -16,7 +16,7 @@ from firsttouch.engine.errors import SnapshotError
 
 VERSION = 3
 
-ROW_FORMAT = 3
+ROW_FORMAT = 4
 """Raise it when the same ticks and settings give rows of other bytes: a new column, or another model."""
 
 _PART_BYTES = 512 * 1024

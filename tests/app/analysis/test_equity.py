@@ -5,7 +5,7 @@ from scipy import stats
 
 import firsttouch as ft
 from firsttouch.analysis.arrays import LABEL_COLUMNS, as_they_became_known, table_array
-from firsttouch.analysis.equity_stats import probabilistic_sharpe_ratio
+from firsttouch.analysis.equity_stats import period_starts, probabilistic_sharpe_ratio
 from firsttouch.analysis.spreads import estimated_spread
 from support import tapes
 from support.bounce import SPREAD, bouncing_walk
@@ -168,6 +168,12 @@ def test_the_figures_are_those_of_pandas_and_scipy(two_symbols, asked, period):
         assert (found.total_return, found.sharpe) == pytest.approx((curve.iloc[-1], sharpe))
         assert found.probabilistic_sharpe == pytest.approx(stats.norm.cdf(sharpe / error))
         assert found.max_drawdown == pytest.approx((curve.cummax().clip(lower=0) - curve).max())
+
+
+def test_weekly_periods_start_on_monday():
+    days = pd.date_range("2024-01-03", periods=20, unit="ns")
+    mondays = days.to_period("W").start_time.as_unit("ns")
+    assert period_starts(days.asi8, "1w").tolist() == mondays.asi8.tolist()
 
 
 def test_the_probabilistic_sharpe_ratio_is_calibrated_on_skewed_returns():
