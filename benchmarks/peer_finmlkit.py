@@ -9,12 +9,13 @@ from finmlkit.feature.core.volatility import ewms
 from finmlkit.label.kit import TBMLabel
 from finmlkit.label.tbm import triple_barrier
 from finmlkit.sampling.filters import cusum_filter
+from numba import njit
 from peer_rounds import serve
 
 
 def kernels(job: dict) -> tuple[int, int, int]:
     """Its fastest route, which makes no table and no open, high, low or volume."""
-    closes_at = np.asarray(_dollar_bar_indexer(job["price"], job["size"], float(job["threshold"])))[1:]
+    closes_at = _as_array(_dollar_bar_indexer(job["price"], job["size"], float(job["threshold"])))[1:]
     events, targets = _events(job, closes_at)
     width, horizon_s = float(job["barriers"]), job["horizon_ns"] / 1e9
     labels = triple_barrier(
@@ -44,6 +45,12 @@ def given_events(job: dict) -> tuple[int]:
             triple_barrier(job["ts"], job["price"], entries, targets, (1.0, 1.0), horizon, 0.0, None, 0.0)[0]
         ),
     )
+
+
+@njit
+def _as_array(positions: list[int]) -> np.ndarray:
+    """Its indexer gives a numba list, which numpy takes longer to read than the indexer took to make."""
+    return np.asarray(positions)
 
 
 def _events(job: dict, closes_at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
