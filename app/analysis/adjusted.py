@@ -21,8 +21,8 @@ def adjusted(rows: TableArray) -> TableArray:
 
 def adjusted_labels(labels: TableArray, bars: TableArray) -> TableArray:
     """The same for labels, their exits and their fills."""
-    # An order can fill after an adjustment that its print precedes, and no column has the factor of a fill.
-    # But net_ret allows for both, so it tells the exit's over the entry's.
+    # An adjustment can come between a print and its fill, and no column has a fill's factor. But net_ret is
+    # adjusted, so it gives the ratio `between` the exit fill's factor and the entry fill's.
     growth = 1 + labels["side"] * (labels["net_ret"] + labels["cost"])
     between = labels["exit_fill"] / labels["entry_fill"] / growth
     between[_same(between, 1.0)] = 1.0

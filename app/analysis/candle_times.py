@@ -13,9 +13,9 @@ _TOUCHED = [BARRIERS.index(name) for name in ("profit_take", "stop_loss")]
 
 
 def candle_length(delays: Counter[int]) -> int | None:
-    """From how often a signal was known how long after its entry. None if there was no signal.
+    """The lower quartile of `delays`, which counts signals by `signal_ts - entry_ts`. None if it is empty.
 
-    No column has a bar's close time. But a signal is known at one, unless something held it up.
+    No column has a candle's end. But a signal is known at that end, unless something held it up.
     """
     if not delays:
         return None
@@ -28,7 +28,7 @@ def in_known_time(
 ) -> tuple[TableArray, TableArray]:
     """The bars stamped at their close, and the labels with each exit at a barrier just before that close.
 
-    Whatever leaves before the next bar opens leaves at this one's close or after it.
+    If an order left between a bar's end and the next one's open, the bar's close is moved to that order.
     """
     following = np.append(bars["start_ts"][1:], NEVER)
     bars, labels = bars.copy(), labels.copy()

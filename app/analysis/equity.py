@@ -95,7 +95,7 @@ class SymbolAccounts:
                 held = added_up(1.0)
             else:
                 sizes = np.concatenate([labels["bet_size"], unresolved["bet_size"]])
-                held = _published(added_up(sizes), positions)
+                held = _with_first_positions(added_up(sizes), positions)
             found.append(self._accounts[name].marked(held, bars, own, prices, cost_at))
         return found
 
@@ -143,8 +143,8 @@ def _leaving_before_breaks(labels: TableArray, positions: TableArray) -> tuple[T
     return labels, positions
 
 
-def _published(sized: Positions, positions: TableArray) -> Positions:
-    """Tables that begin after their state did lack the first positions. The bets' own sizes give those."""
+def _with_first_positions(sized: Positions, positions: TableArray) -> Positions:
+    """If the state is older than the tables, they lack the first positions. The bets' sizes give those."""
     earlier = sized.ts < (positions["ts"][0] if len(positions) else NEVER)
     return Positions(
         np.concatenate([sized.ts[earlier], positions["ts"]]),
@@ -159,11 +159,11 @@ def _from_bets(labels: TableArray, unresolved: TableArray, step: float, sizes: F
     )
     end_seqs, ended = labels["exit_seq"], len(labels)
     # A bet that passes its deadline with no tick of its own ends just after the tick that started it.
-    turns = np.concatenate([2 * start_seqs, 2 * end_seqs + (end_seqs == start_seqs[:ended])])
+    tick_order = np.concatenate([2 * start_seqs, 2 * end_seqs + (end_seqs == start_seqs[:ended])])
     times = np.concatenate([starts, labels["exit_order_ts"]])
-    order = np.lexsort((turns, times))
+    order = np.lexsort((tick_order, times))
     is_new = np.ones(len(order), bool)
-    is_new[1:] = (np.diff(times[order]) != 0) | (np.diff(turns[order]) != 0)
+    is_new[1:] = (np.diff(times[order]) != 0) | (np.diff(tick_order[order]) != 0)
     ranks = np.empty(len(order), np.int64)
     ranks[order] = np.cumsum(is_new) - 1
     end_ranks = np.concatenate([ranks[len(starts) :], np.full(len(unresolved), NEVER)])
@@ -224,7 +224,7 @@ class _Account:
 
 
 def _costs_at(labels: TableArray, latest: float, times: Times) -> Floats:
-    """A round trip's cost can be changed on a state. At each time it was what the next bet to end paid."""
+    """A round trip's cost at each time: what the next bet to end paid, since a state's cost can change."""
     order = np.argsort(labels["exit_order_ts"], kind="stable")
     costs: Floats = np.append(labels["cost"][order], latest)
     return costs[np.searchsorted(labels["exit_order_ts"][order], times)]

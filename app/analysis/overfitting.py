@@ -57,7 +57,7 @@ def deflated_sharpe_ratio(returns: Floats, luck: float) -> float:
     if math.isnan(sharpe := sharpe_ratio(returns)) or np.count_nonzero(returns) < FEWEST_ACTIVE_PERIODS:
         return math.nan
     # A few lucky gains look like positive skew, which would narrow the error. So skew may only widen it.
-    variance = max(sharpe_variance(returns), 1.0) * _normal_variance(returns)
+    variance = max(sharpe_variance(returns), 1.0) * _noise_variance(returns)
     return NormalDist().cdf((sharpe - luck) / math.sqrt(variance))
 
 
@@ -92,8 +92,8 @@ def _sharpe_ratios(periods: Floats, sums: Floats, squares: Floats) -> Floats:
     return ratios
 
 
-def _normal_variance(returns: Floats) -> float:
-    """That of the Sharpe ratio of noise. Periods that follow the one before count for less."""
+def _noise_variance(returns: Floats) -> float:
+    """The variance of the Sharpe ratio of noise, widened for positive serial correlation."""
     centred = returns - returns.mean()
     serial = max(float(centred[1:] @ centred[:-1] / (centred @ centred)), 0.0)
     return (1 + serial) / (1 - serial) / (len(returns) - 1)
@@ -107,6 +107,6 @@ def _variance_by_luck(returns: Floats) -> float:
     """
     if returns.shape[1] < 2:
         return 0.0
-    errors = np.sqrt([_normal_variance(one) for one in returns.T])
+    errors = np.sqrt([_noise_variance(one) for one in returns.T])
     scaled = (returns - returns.mean(axis=0)) / returns.std(axis=0) * errors
     return float(scaled.var(axis=1, ddof=1).mean())

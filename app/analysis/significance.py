@@ -63,12 +63,13 @@ def total(labels: TableArray, terms: Floats, chance: float = 0.0, *, one_of: int
     """
     sums = block_sums(labels, terms)
     excess, blocks = float(sums.sum()), len(sums)
+    unjudged = Estimate(chance + excess, math.nan, math.nan, math.nan, math.nan, blocks)
     if blocks < FEWEST_BLOCKS:
-        return Estimate(chance + excess, math.nan, math.nan, math.nan, math.nan, blocks)
+        return unjudged
     error = float(sums.std(ddof=1)) * math.sqrt(blocks)
     # If all blocks are the same, the error is only rounding, and t would be meaningless.
     if error <= 1e-9 * abs(excess):
-        return Estimate(chance + excess, math.nan, math.nan, math.nan, math.nan, blocks)
+        return unjudged
     margin = error * float(special.stdtrit(blocks - 1, 1 - SIGNIFICANCE / one_of / 2))
     value, t = chance + excess, excess / error
     p = min(2 * one_of * float(special.stdtr(blocks - 1, -abs(t))), 1.0)

@@ -7,7 +7,7 @@ import numpy as np
 from firsttouch.analysis.arrays import Floats
 
 RIDGE = 0.3
-# Each round leans on the inputs that the one before found a use for, so a few dozen rows are enough.
+# Each round weights the inputs by their effect in the round before, so a few dozen rows are enough.
 ROUNDS = 3
 
 

@@ -63,8 +63,8 @@ def judge(labels: TableArray) -> Verdict:
 
 
 def _outcome(passed: TableArray, profit: Estimate, selection: Estimate | None) -> Outcome:
-    chose = selection.direction if selection else 0
-    if chose < 0:
+    direction = selection.direction if selection else 0
+    if direction < 0:
         return "hurt"
     if profit.value <= 0:
         return "lost"
@@ -74,4 +74,4 @@ def _outcome(passed: TableArray, profit: Estimate, selection: Estimate | None) -
         return "too early"
     if profit.direction <= 0:
         return "unclear"
-    return "helped" if chose > 0 else "no selection"
+    return "helped" if direction > 0 else "no selection"

@@ -107,8 +107,8 @@ def statistics(returns: Floats) -> ReturnStatistics:
 
 def mean_ranks(found: dict[Sampling, list[SampledBars]]) -> Floats:
     """By sampling and symbol: the mean of its ranks on the four measures, where 1 is best."""
-    flaws = np.array([[_flaws(one) for one in sampled] for sampled in found.values()])
-    ranks: Floats = stats.rankdata(flaws, axis=0, nan_policy="omit").mean(axis=2)
+    measures = np.array([[_ranked_measures(one) for one in sampled] for sampled in found.values()])
+    ranks: Floats = stats.rankdata(measures, axis=0, nan_policy="omit").mean(axis=2)
     return ranks
 
 
@@ -125,10 +125,11 @@ def with_bars(config: Config, sampling: Sampling, settings: dict[str, dict[str, 
     return varied(config, changes, each)
 
 
-def _flaws(one: SampledBars) -> list[float]:
+def _ranked_measures(one: SampledBars) -> list[float]:
+    """Lower is better in each."""
     found = one.statistics
-    flaws = [abs(found.serial_correlation), found.variance_spread, found.jarque_bera, 1 - found.shapiro_w]
-    return flaws if one.comparable else [math.nan] * len(flaws)
+    measures = [abs(found.serial_correlation), found.variance_spread, found.jarque_bera, 1 - found.shapiro_w]
+    return measures if one.comparable else [math.nan] * len(measures)
 
 
 def _tune(

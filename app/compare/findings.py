@@ -15,7 +15,7 @@ CAUTION = (
 
 
 def findings(study: Study, own: Study | None = None) -> list[str]:
-    """Of all symbols or, with `own`, of one. That says where the suggested config went another way."""
+    """For all symbols, or with `own` for one. Those for one say where the suggested config differs."""
     own = own or study
     found = [
         _money(own, study),
@@ -81,10 +81,10 @@ def _dollar_against_time(study: Study) -> str:
     dollar, time = (study.samplings[Sampling(kind, auto=False)] for kind in ("dollar", "time"))
     groups: dict[str, list[str]] = {}
     for symbol, one, other in zip(study.symbols, dollar, time, strict=True):
-        ours, theirs = one.statistics, other.statistics
-        if not (one.comparable and other.comparable and ours.shapiro_w > 0 and theirs.shapiro_w > 0):
+        of_dollar, of_time = one.statistics, other.statistics
+        if not (one.comparable and other.comparable and of_dollar.shapiro_w > 0 and of_time.shapiro_w > 0):
             continue
-        votes = (ours.jarque_bera < theirs.jarque_bera) + (ours.shapiro_w > theirs.shapiro_w)
+        votes = (of_dollar.jarque_bera < of_time.jarque_bera) + (of_dollar.shapiro_w > of_time.shapiro_w)
         groups.setdefault(["no", "the two tests disagree", "yes"][votes], []).append(symbol)
     answers = "; ".join(f"{answer} for {text.symbols(symbols)}" for answer, symbols in groups.items())
     question = "Are dollar bars nearer to normal than time bars, by Jarque-Bera and Shapiro?"

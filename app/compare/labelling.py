@@ -62,8 +62,8 @@ def best_labelling(found: dict[str, LabelledTrial]) -> str:
     foresight = {}
     for name, labelled in found.items():
         scores = ModelScores.of(labelled.labels)
-        counts = scores and scores.foresight.judged and scores.verdict.made_money
-        foresight[name] = scores.foresight.t if scores and counts else -math.inf
+        qualifies = scores and scores.foresight.judged and scores.verdict.made_money
+        foresight[name] = scores.foresight.t if scores and qualifies else -math.inf
     best = max(foresight, key=foresight.__getitem__)
     return best if foresight[best] > CONVINCING_T >= foresight[TRIPLE] else TRIPLE
 
@@ -74,7 +74,7 @@ def compare_paths(ticks: TicksInMemory, config: Config) -> pd.DataFrame:
         _outcomes(ticks.run(varied(config, {"barriers": {"path": path}, **NO_MODEL})))
         for path in ("ticks", "closes")
     )
-    return on_ticks.merge(on_closes, on=[*_SIGNAL, "turn"], suffixes=("_ticks", "_closes"))
+    return on_ticks.merge(on_closes, on=[*_SIGNAL, "occurrence"], suffixes=("_ticks", "_closes"))
 
 
 def _outcomes(run: TrialRows) -> pd.DataFrame:
@@ -83,9 +83,9 @@ def _outcomes(run: TrialRows) -> pd.DataFrame:
     signals = pd.concat(map(pd.DataFrame, (run.rows("labels", LABEL_COLUMNS), unresolved))).sort_values(
         "entry_seq"
     )
-    signals["turn"] = signals.groupby(_SIGNAL).cumcount().to_numpy()
+    signals["occurrence"] = signals.groupby(_SIGNAL).cumcount().to_numpy()
     signals = signals[signals["barrier"] != BREAK]
-    return signals[[*_SIGNAL, "turn", "barrier", "label"]].dropna().astype(np.int64)
+    return signals[[*_SIGNAL, "occurrence", "barrier", "label"]].dropna().astype(np.int64)
 
 
 def _labelled(ticks: TicksInMemory, config: Config) -> LabelledTrial:

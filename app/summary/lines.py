@@ -4,13 +4,10 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from firsttouch.formatting import (
-    some_names,
-)
+from firsttouch.formatting import some_names
 from firsttouch.terminal import printable
 
 WIDTH = 100
-
 INDENT = 12
 NAMES_LISTED = 4
 NOTES_LISTED = 8

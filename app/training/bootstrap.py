@@ -41,18 +41,18 @@ def sequential_bootstrap(
     drawn: list[int] = []
     while len(drawn) < size:
         started, ended = (np.bincount(edge[drawn], minlength=len(edges)) for edge in (begins, ends))
-        then = 1 + np.cumsum(started - ended)[:-1]
-        so_far = np.append(0.0, np.cumsum(np.diff(edges) / then))
-        sums = so_far[ends] - so_far[begins]
+        sharing = 1 + np.cumsum(started - ended)[:-1]
+        cumulative = np.append(0.0, np.cumsum(np.diff(edges) / sharing))
+        sums = cumulative[ends] - cumulative[begins]
         uniqueness = sums / (stops - starts)
         # Few enough that the counts grow little in a round, and most proposals are accepted.
         proposals = 1 + len(drawn) // 2
         labels = random.choice(len(starts), proposals, p=uniqueness / uniqueness.sum())
-        places = so_far[begins[labels]] + random.random(proposals) * sums[labels]
-        at = np.clip(np.searchsorted(so_far, places, "right") - 1, begins[labels], ends[labels] - 1)
-        columns = labels, begins[labels], ends[labels], at, then[at], random.random(proposals)
-        for label, begin, end, run, earlier, luck in zip(*(one.tolist() for one in columns), strict=True):
-            if luck * (1 + counts.at(run)) < earlier:
+        places = cumulative[begins[labels]] + random.random(proposals) * sums[labels]
+        at = np.clip(np.searchsorted(cumulative, places, "right") - 1, begins[labels], ends[labels] - 1)
+        columns = labels, begins[labels], ends[labels], at, sharing[at], random.random(proposals)
+        for label, begin, end, run, earlier, uniform in zip(*(one.tolist() for one in columns), strict=True):
+            if uniform * (1 + counts.at(run)) < earlier:
                 drawn.append(label)
                 counts.add_from(begin, 1)
                 counts.add_from(end, -1)

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from firsttouch.analysis.arrays import Floats
 
 
 def return_attribution(labels: pd.DataFrame, unresolved: pd.DataFrame, *, net: bool) -> Floats:
@@ -23,14 +22,15 @@ def return_attribution(labels: pd.DataFrame, unresolved: pd.DataFrame, *, net: b
     changes, first = np.unique(np.concatenate([entries, exits]), return_index=True)
 
     entered, left = (np.searchsorted(np.sort(seqs), changes[:-1], "right") for seqs in (entries, exits))
-    shares = np.diff(np.log(prices[first])) / np.maximum(entered - left, 1)
+    running = np.maximum(entered - left, 1)
+    shares = np.diff(np.log(prices[first])) / running
     so_far = np.concatenate([[0.0], np.cumsum(shares)])
     at_exit, at_entry = (so_far[np.searchsorted(changes, labels[seq])] for seq in ("exit_seq", "entry_seq"))
     returns = at_exit - at_entry
     # Within one candle, each bet exits at its own barrier's level.
     last_move = np.searchsorted(changes, exits)
     beyond = np.log(prices[len(entries) :] / prices[first][last_move])
-    returns += beyond / np.append(1, np.maximum(entered - left, 1))[last_move]
+    returns += beyond / np.append(1, running)[last_move]
     if net:
         paid = (labels["ret"] - labels["net_ret"]) * labels["uniqueness"]
         returns = labels["side"].to_numpy() * returns - paid.to_numpy()

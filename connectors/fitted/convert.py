@@ -30,12 +30,12 @@ def to_plain(original: Original, trained_until: int | None = None) -> FittedMode
         )
         plain = FittedModel(fitted_format.write(description))
 
-        holes = np.random.default_rng(0).random(rows.shape) < 0.15
-        holes[: PROBES // 2] = holes[:, required] = False
-        rows[holes] = np.nan
+        missing = np.random.default_rng(0).random(rows.shape) < 0.15
+        missing[: PROBES // 2] = missing[:, required] = False
+        rows[missing] = np.nan
         errors = np.abs(original.chances(rows) - [plain.chance(row) for row in rows.tolist()])
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        # Such as another version of the library, whose insides differ.
+        # Such as another version of the library, whose private attributes differ.
         raise Unsupported(f"{type(error).__name__}: {error}") from error
     if not errors.max() <= TOLERANCE:
         raise Unsupported(f"its plain form scores a probe row {errors.max():.2g} away from the original")
@@ -57,12 +57,12 @@ def _parts(original: Original) -> tuple[list[Column], Linear | Trees]:
 
 
 def _probe_rows(features: int, columns: list[Column], classifier: Linear | Trees) -> Floats:
-    """Rows of values at which the score turns: a mistake shows there, if anywhere."""
-    random, turns = np.random.default_rng(0), defaultdict(list)
-    for column, values in zip(columns, _telling_inputs(classifier, len(columns), random), strict=True):
-        turns[column.feature].append(_before_steps(column, values))
+    """Rows near the values at which the score changes most, where a wrong conversion is likeliest to show."""
+    random, sensitive = np.random.default_rng(0), defaultdict(list)
+    for column, values in zip(columns, _sensitive_inputs(classifier, len(columns), random), strict=True):
+        sensitive[column.feature].append(_before_steps(column, values))
     rows = random.normal(size=(PROBES, features))
-    for feature, parts in turns.items():
+    for feature, parts in sensitive.items():
         values = np.concatenate(parts)
         if len(values := values[np.abs(values) < 1e30]):
             # At a threshold, a rounding to either side of it, and clear of it.
@@ -71,7 +71,7 @@ def _probe_rows(features: int, columns: list[Column], classifier: Linear | Trees
     return np.where(random.random(rows.shape) < 0.02, 0.0, rows)
 
 
-def _telling_inputs(classifier: Linear | Trees, count: int, random: np.random.Generator) -> list[Floats]:
+def _sensitive_inputs(classifier: Linear | Trees, count: int, random: np.random.Generator) -> list[Floats]:
     if isinstance(classifier, Linear):
         return [random.normal(size=PROBES) / (abs(weight) or 1) / count**0.5 for weight in classifier.weights]
     nodes = classifier.arrays()
@@ -81,7 +81,7 @@ def _telling_inputs(classifier: Linear | Trees, count: int, random: np.random.Ge
 
 
 def _before_steps(column: Column, values: Floats) -> Floats:
-    """The values of its feature that give a column these."""
+    """Undoes a column's steps: the values of its feature from which they make `values`."""
     undo = {"subtract": np.add, "add": np.subtract, "divide": np.multiply, "multiply": np.divide}
     for operation, number in reversed(column.steps):
         if operation in undo:
@@ -99,7 +99,7 @@ def _required(original: Original, row: Floats) -> list[int]:
             return True
         return False
 
-    one_hole_each = np.where(np.eye(len(row), dtype=bool), np.nan, row)
-    if not refuses(one_hole_each):
+    one_missing_each = np.where(np.eye(len(row), dtype=bool), np.nan, row)
+    if not refuses(one_missing_each):
         return []
-    return [position for position, holed in enumerate(one_hole_each) if refuses(holed[None])]
+    return [position for position, one in enumerate(one_missing_each) if refuses(one[None])]

@@ -94,15 +94,17 @@ def transformed(step: Any, columns: list[Column]) -> list[Column]:
             columns = transformed(inner, columns)
         return columns
     if is_a(step, "sklearn", "StandardScaler"):
-        centred = _then(columns, "subtract", step.mean_ if step.with_mean else None)
-        return _then(centred, "divide", step.scale_)
+        centred = _with_step(columns, "subtract", step.mean_ if step.with_mean else None)
+        return _with_step(centred, "divide", step.scale_)
     if is_a(step, "sklearn", "RobustScaler"):
-        return _then(_then(columns, "subtract", step.center_), "divide", step.scale_)
+        return _with_step(_with_step(columns, "subtract", step.center_), "divide", step.scale_)
     if is_a(step, "sklearn", "MaxAbsScaler"):
-        return _clipped(step, _then(columns, "divide", step.scale_), -1, 1)
+        return _clipped(step, _with_step(columns, "divide", step.scale_), -1, 1)
     if is_a(step, "sklearn", "MinMaxScaler"):
         return _clipped(
-            step, _then(_then(columns, "multiply", step.scale_), "add", step.min_), *step.feature_range
+            step,
+            _with_step(_with_step(columns, "multiply", step.scale_), "add", step.min_),
+            *step.feature_range,
         )
     if is_a(step, "sklearn", "SimpleImputer"):
         return _imputed(step, columns)
@@ -123,7 +125,7 @@ def transformed(step: Any, columns: list[Column]) -> list[Column]:
     raise Unsupported(f"there is no plain form of its step {type(step).__name__}")
 
 
-def _then(columns: list[Column], operation: Operation, numbers: Any) -> list[Column]:
+def _with_step(columns: list[Column], operation: Operation, numbers: Any) -> list[Column]:
     if numbers is None:
         return columns
     each = np.broadcast_to(numbers, len(columns)).astype(float).tolist()
@@ -135,7 +137,7 @@ def _then(columns: list[Column], operation: Operation, numbers: Any) -> list[Col
 
 def _clipped(scaler: Any, columns: list[Column], least: float, most: float) -> list[Column]:
     return (
-        _then(_then(columns, "at_least", least), "at_most", most)
+        _with_step(_with_step(columns, "at_least", least), "at_most", most)
         if getattr(scaler, "clip", False)
         else columns
     )
@@ -147,7 +149,9 @@ def _imputed(imputer: Any, columns: list[Column]) -> list[Column]:
     fills = imputer.statistics_.astype(getattr(imputer, "_fill_dtype", float)).astype(float)
     # It drops a column of which it saw no value.
     filled = [
-        one for one, fill in zip(_then(columns, "fill", fills), fills, strict=True) if not math.isnan(fill)
+        one
+        for one, fill in zip(_with_step(columns, "fill", fills), fills, strict=True)
+        if not math.isnan(fill)
     ]
     marked = imputer.indicator_.features_ if imputer.add_indicator else ()
-    return filled + _then([columns[position] for position in marked], "is_missing", 0.0)
+    return filled + _with_step([columns[position] for position in marked], "is_missing", 0.0)

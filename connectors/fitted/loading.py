@@ -60,11 +60,11 @@ def _load(setting: str, held: set[str], models: dict[str, FittedModel]) -> str:
     try:
         model = read_model(Path(written).expanduser())
     except FileNotFoundError:
-        from_there = [other for other in held if path_in(other) == written]
-        if digest or len(from_there) != 1:
+        same_path = [other for other in held if path_in(other) == written]
+        if digest or len(same_path) != 1:
             raise ConfigError(f"meta.model: {written}: no such file") from None
         log.warning("%s: no such file; going on with the stored model that came from it", written)
-        return from_there[0]
+        return same_path[0]
     except (OSError, ValueError, RuntimeError) as error:
         raise ConfigError(f"meta.model: {written}: {getattr(error, 'strerror', None) or error}") from None
     if digest not in (None, model.digest):
