@@ -201,13 +201,14 @@ def rows_per_chunk(inputs: list[TickInput]) -> int:
     return min(_CHUNK_ROWS, max(_SMALLEST_CHUNK, _ROWS_IN_MEMORY // at_once // 2))
 
 
-def merged(inputs: list[TickInput], rows: int) -> Batches:
-    if len(inputs) == 1:
+def merged(inputs: list[TickInput], rows: int, *, keeps_keys: bool) -> Batches:
+    if len(inputs) == 1 and not keeps_keys:
         yield from inputs[0].read(rows)
         return
     read = Overlaps(inputs).read
     yield from merge(
-        [MergeInput(one.start, partial(read, one, rows), partial(one.peek, rows)) for one in inputs]
+        [MergeInput(one.start, partial(read, one, rows), partial(one.peek, rows)) for one in inputs],
+        keeps_keys=keeps_keys,
     )
 
 

@@ -33,10 +33,10 @@ class Prices:
     def of(cls, inputs: list[TickInput]) -> Self:
         return cls(inputs, rows_per_chunk(inputs))
 
-    def batches(self, carried: Carried, check: Callable[[SourceBatch], None]) -> Batches:
+    def batches(self, carried: Carried, check: Callable[[SourceBatch], None], *, keeps_keys: bool) -> Batches:
         """`check` sees each batch before any repeat is dropped."""
         totals = TotalsToSizes(carried.memory.totals, of_files=True)
-        with closing(merged(self.inputs, self.chunk_rows)) as batches:
+        with closing(merged(self.inputs, self.chunk_rows, keeps_keys=keeps_keys)) as batches:
             for batch in batches:
                 check(batch)
                 if len(self.symbols) + len(batch.symbols) <= MAX_SYMBOLS:

@@ -45,6 +45,8 @@ class Reading:
     only_symbols: dict[str, str]
     """For "events" and "adjustments": the symbol that they were given, as it seemed to be the only one."""
     has_prices: bool
+    is_file_by_symbol: bool
+    """Trades and quotes are matched by each file's own merge keys, as a job for one symbol would do it."""
     one_clock: bool
     is_from_python: bool
     config: Config
@@ -76,7 +78,11 @@ class Reading:
             raise InputError(for_python(str(error)) if self.is_from_python else str(error)) from None
 
     def _prices(self, check: Callable[[SourceBatch], None]) -> Batches:
-        trades, quotes = (prices.batches(self.carried, check) for prices in (self.trades, self.quotes))
+        keeps_keys = self.is_file_by_symbol and bool(self.trades.inputs and self.quotes.inputs)
+        trades, quotes = (
+            prices.batches(self.carried, check, keeps_keys=keeps_keys)
+            for prices in (self.trades, self.quotes)
+        )
         if len(self.trades.inputs) > 1 and not self.context.options.merges_instruments:
             trades = refuse_mixed_files(trades)
         trades = self.carried.candles.complete(trades, self.context.zones)

@@ -87,6 +87,15 @@ def _without(inputs: list[TickInput], others: list[TickInput]) -> list[TickInput
     return kept
 
 
+def _is_file_by_symbol(trades: list[TickInput], quotes: list[TickInput]) -> bool:
+    """Whether there are both, of several symbols, and each input starts with one symbol's ticks."""
+    if not trades or not quotes or len(trades) + len(quotes) == 2:
+        return False
+    starts = [one.start for one in (*trades, *quotes)]
+    is_plain = all(len(start.symbols_with_rows) <= 1 and not start.has_candles for start in starts)
+    return is_plain and len({name for start in starts for name in start.symbols_with_rows}) > 1
+
+
 class TickStream:
     """The batches of ticks in some files or a table, merged by time and without repeated trades.
 
@@ -238,6 +247,7 @@ class TickStream:
             two_names=pair,
             only_symbols={whose: symbol for whose, symbol in only_symbols.items() if symbol},
             has_prices=bool(prices),
+            is_file_by_symbol=not (pair or carried.keeps_state) and _is_file_by_symbol(trades, quotes),
             one_clock=self._one_clock,
             is_from_python=self._is_from_python,
             config=self.config,

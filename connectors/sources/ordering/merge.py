@@ -4,6 +4,7 @@ from bisect import bisect_right, insort
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ from firsttouch.engine.ticks import NO_SYMBOL, QUOTE
 
 Batches = Generator[SourceBatch, None, None]
 
+MERGE_KEY = "merge_key"
+"""A column with each row's key in its own file. A later merge takes it, and so judges no stamp anew."""
 _LATE_AT_START = 3
 _SYMBOLS_KEPT = 64
 
@@ -104,7 +107,7 @@ def symbols_with_rows(batch: SourceBatch) -> list[str]:
     return symbols_of(batch, np.ones(len(batch), np.bool_))
 
 
-def merge(sources: Sequence[MergeInput]) -> Batches:
+def merge(sources: Sequence[MergeInput], *, keeps_keys: bool = False) -> Batches:
     """Rows with equal times come in the order in which their files start, so consecutive files are joined."""
     waiting = deque(sorted(sources, key=lambda source: source.start))
     cursors: list[_Cursor] = []
@@ -137,13 +140,23 @@ def merge(sources: Sequence[MergeInput]) -> Batches:
             previous.finished.update(cursor.source.open for cursor in cursors if cursor.is_finished)
             cursors = [cursor for cursor in cursors if not cursor.is_finished]
             if parts:
-                batch = join([part for part, _ in parts])
+                batch = join([_with_key_column(part, keys if keeps_keys else None) for part, keys in parts])
                 keys = [keys for _, keys in parts if len(keys)]
                 in_order = all(one[-1] <= other[0] for one, other in pairwise(keys))
                 yield batch if in_order else batch.take(np.argsort(np.concatenate(keys), kind="stable"))
     finally:
         for cursor in cursors:
             cursor.batches.close()
+
+
+def _with_key_column(batch: SourceBatch, keys: Times | None) -> SourceBatch:
+    return without_keys(batch) if keys is None else replace(batch, columns={**batch.columns, MERGE_KEY: keys})
+
+
+def without_keys(batch: SourceBatch) -> SourceBatch:
+    if MERGE_KEY not in batch.columns:
+        return batch
+    return replace(batch, columns={name: own for name, own in batch.columns.items() if name != MERGE_KEY})
 
 
 class _PreviousFiles:
@@ -211,7 +224,10 @@ class _Cursor:
             self._read_ahead()
             if self._ahead:
                 batch = self._ahead.popleft()
-                keys = keys_of(self._past, tape_times(batch), _first_times(self._ahead, NEIGHBOURS))
+                if MERGE_KEY in batch.columns:
+                    keys = np.maximum.accumulate(batch.columns[MERGE_KEY])
+                else:
+                    keys = keys_of(self._past, tape_times(batch), _first_times(self._ahead, NEIGHBOURS))
                 self._keyed.append((batch, keys, 0))
                 self._past = np.append(self._past, keys[-NEIGHBOURS:])[-NEIGHBOURS:]
         return int(self._past[-1]) if self._keyed else EARLIEST

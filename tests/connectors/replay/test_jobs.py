@@ -13,6 +13,9 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.replay.jobs import spill, work
+from firsttouch.connectors.sources import open_ticks
+from firsttouch.connectors.sources.batches import join
+from firsttouch.connectors.sources.ordering import interleave
 from support.command_line import firsttouch
 from support.jobs import assert_same_by_symbol, run_jobs_here, six_symbols, write_by_symbol
 from support.replays import SHORT_BARS, contents, tape, write_csv
@@ -114,6 +117,28 @@ def test_quotes_go_with_their_symbols_trades(compare):
     assert (
         run["counts"]["quotes"] and "quotes but no trades of 'AURUM', only of 'AURUM2'" in run["warnings"][0]
     )
+
+
+def test_wrong_stamps_in_one_file_move_no_quote_of_another_symbol(monkeypatch):
+    monkeypatch.setattr(interleave, "_LOOKED_AT", 1)
+    random = np.random.default_rng(0)
+
+    def rows(symbol):
+        tenths = random.integers(0, 4, 2_000).cumsum()
+        for start in random.integers(20, 1_960, 100):
+            tenths[start : start + random.integers(1, 8)] += random.choice([-9, -3, 3, 9])
+        ts = pd.Timestamp("2024-01-02") + pd.to_timedelta(100 * tenths, "ms")
+        return pd.DataFrame({"ts": ts, "symbol": symbol, "price": 100.0, "size": 1.0})
+
+    def kinds(symbol, trades, quotes):
+        stream = join(list(open_ticks(trades, quotes=quotes)))
+        return stream.column("kind")[stream.symbol_codes() == stream.symbols.index(symbol)].tolist()
+
+    write_by_symbol("in", pd.concat(map(rows, "ABC")), "{}.parquet")
+    quotes = pd.concat(map(rows, "ABC")).rename(columns={"price": "bid"}).assign(ask=100.1)
+    write_by_symbol("q", quotes.drop(columns="size"), "{}.parquet")
+    for symbol in "ABC":
+        assert kinds(symbol, "in", "q") == kinds(symbol, f"in/{symbol}.parquet", f"q/{symbol}.parquet")
 
 
 def test_events_and_adjustments_of_all_symbols_may_each_be_one_table(compare):
