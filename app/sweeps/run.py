@@ -61,7 +61,7 @@ class Sweep:
     ) -> Scores:
         """`folder` takes the temporary files, and the labels that are kept."""
         configs = [one.config for one in self.combinations]
-        readings = shared_readings(configs, has_adjustments=self._request.replay.adjustments is not None)
+        readings = shared_readings(configs, has_events=self._request.replay.events is not None)
         if len(readings) > 1:
             self._notes.append(
                 f"The input was read {len(readings)} times, since a swept setting changes how it is read."

@@ -168,6 +168,28 @@ def test_a_setting_that_changes_the_reading_gets_a_reading_of_its_own(grid):
         ft.sweep(pa.Table.from_pandas(ticks).to_reader(), grid, config)
 
 
+@pytest.mark.parametrize(
+    ("hour", "grid", "days"),
+    [
+        (16, {"barriers.horizon": ["1d", "3d", "10d"]}, [1, 3, 8]),
+        (16, {"barriers.path": ["closes", "ticks"]}, [2, 2]),
+        (
+            16,
+            {"barriers": [{}, {"path": "ticks"}], "barriers.target": [0.5], "barriers.horizon": ["2d"]},
+            [2, 2],
+        ),
+        (0, {"session": [{}, NEW_YORK]}, [2, 2]),
+    ],
+)
+def test_dated_events_beside_daily_closes_are_read_for_each_row(hour, grid, days):
+    closes, mondays, kept = daily(80).Close, np.array([1, 21, 61]), {}
+    stamped = closes.set_axis(closes.index + pd.Timedelta(hours=hour))
+    config = {"barriers": {"target": 0.5, "horizon": "2d"}, "primary": {"kind": "long"}}
+    ft.sweep(stamped, grid, config, events=closes.index[mondays], keep_labels=kept)
+    for row, later in enumerate(days):
+        assert list(kept[row].exit_price) == list(closes.iloc[mondays + later])
+
+
 def test_sizes_in_contracts_are_read_for_each_row(walk):
     ticks = walk.assign(symbol="BTCUSD_PERP", exchange="binance-delivery")
     config = {"bars": {"kind": "dollar", "threshold": float(2000 * ticks["size"].mean())}}
