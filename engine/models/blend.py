@@ -13,7 +13,7 @@ import numpy as np
 
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.models import blend_steps as steps
-from firsttouch.engine.models.scorer import orientation
+from firsttouch.engine.models.scorer import INPUTS_DO_NOT_FIT, orientation
 from firsttouch.engine.operators.own_columns import LARGEST_FEATURE
 from firsttouch.engine.operators.record import Floats
 
@@ -102,7 +102,7 @@ class Blend:
 
     def learn(self, inputs: Floats, won: bool, weight: float) -> None:
         if not steps.learn(inputs, self.linear, won, weight, self._members, self._weights, self._losses):
-            raise SnapshotError("the snapshot is damaged: an open signal's inputs do not fit its model")
+            raise SnapshotError(INPUTS_DO_NOT_FIT)
 
     def to_state(self) -> Any:
         scaler, members = (array.astype("<f8").tobytes() for array in (self._scaler, self._weights))

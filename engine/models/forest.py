@@ -14,10 +14,11 @@ import msgspec
 import numpy as np
 from river import tree
 
+from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.models.blend_steps import SCALER_MEMORY
 from firsttouch.engine.models.learner import Learner
 from firsttouch.engine.models.means import Mean
-from firsttouch.engine.models.scorer import orientation
+from firsttouch.engine.models.scorer import INPUTS_DO_NOT_FIT, orientation
 from firsttouch.engine.operators.own_columns import LARGEST_FEATURE
 from firsttouch.engine.operators.record import Floats
 
@@ -96,6 +97,8 @@ class Forest(Learner):
         return votes / voters, np.array(inputs)
 
     def learn(self, inputs: Floats, won: bool, weight: float) -> None:
+        if len(inputs) != self.width:
+            raise SnapshotError(INPUTS_DO_NOT_FIT)
         self._learn(inputs.tolist(), won, weight)
 
     def _learn(self, inputs: list[float], won: bool, weight: float) -> None:

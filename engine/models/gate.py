@@ -24,6 +24,8 @@ LEVERAGES = (0.04, 0.1, 0.25, 0.6)
 HELD_BACK, PAY_IN_BETS = 0.5, 20.0
 USUAL_KEEP = 1 - 1 / 100
 LARGEST_RELATIVE_SIZE = 2.0
+# A target may be as near to 0 as a float can be. With this floor no weight, or square of a gain, overflows.
+SMALLEST_MOVE = 1e-60
 
 
 class GateStatus(NamedTuple):
@@ -89,8 +91,11 @@ def status(gate: Record) -> GateStatus:
 
 def is_sound(gate: Record) -> bool:
     """Whether a stored one can go on."""
-    return min(*gate["wealths"], gate["labelled"], gate["running"]) >= 0 and pooled_gate.is_sound(
-        gate["pool"]
+    return (
+        all(0 <= wealth <= MOST_EVIDENCE + HELD_BACK for wealth in gate["wealths"])
+        and 0 < gate["held_back"] <= HELD_BACK
+        and min(gate["squared_size"]["value"], gate["concurrency"]["value"]) >= 0
+        and pooled_gate.is_sound(gate["pool"])
     )
 
 
@@ -101,6 +106,7 @@ def propose(gate: Record, holdings: Record, bet: Record, size: float, usual_move
     Its weight is relative to the usual size, move and overlap, so that one set of leverages suits any
     settings.
     """
+    usual_move = max(usual_move, SMALLEST_MOVE)
     if gate.is_pooled:
         pooled_gate.add_bet(gate.pool, holdings, USUAL_KEEP)
         # The best weight lies between those for symbols that move as one and for independent ones.
@@ -161,7 +167,7 @@ def _compound(gate: Record, gain: float, covariance: float) -> None:
         if covariance > 0:
             wealth *= math.exp(-leverage * leverage * covariance)
         wealths[account] = wealth = wealth * _growth(leverage * gain)
-        # Neumaier's sum, which gives the total that `status` shows.
+        # Neumaier's compensated sum, so that the total agrees with `math.fsum` in `status`.
         rounding += max(total, wealth) - (total + wealth) + min(total, wealth)
         total += wealth
     total += rounding

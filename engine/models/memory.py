@@ -21,7 +21,7 @@ class MetaModel(NamedTuple):
 
 
 class ModelMemory:
-    """A symbol gets its models at its first signal. Arrays grow, so a record is good only until then."""
+    """A symbol gets its models at its first signal. Keep no record across `grow`, which moves the arrays."""
 
     def __init__(self, memory: Memory, own: UserObjects) -> None:
         self._memory = memory
@@ -40,7 +40,7 @@ class ModelMemory:
         self.has_models = any(models.scorer or models.online for models in self._trial_sets)
 
     def grow(self) -> None:
-        """To a record for each of the loop's symbols and signal rows."""
+        """Makes sure of a record for each of the loop's symbols and signal rows."""
         self.labellers = grown(self.labellers, len(self._memory.indexes))
         self.predictions = grown(self.predictions, len(self._memory.arrays.signals))
 

@@ -24,6 +24,9 @@ LABELLER = RecordType(
     model=META_MODEL,
 )
 
+# The fields of a signal that its model sets.
+PREDICTED = ["score", "probability", "bet_size", "base_rate", "trusted"]
+
 # There is one for each signal's row. It is open from the signal to its label, unless the model changes.
 PREDICTION = RecordType(
     is_open=INT,
@@ -74,14 +77,14 @@ def _predict(labeller: Record, model: Record, signal: Record, prediction: Record
 @compiled
 def _learn(labeller: Record, model: Record, signal: Record, prediction: Record) -> None:
     """A bet that a break ended teaches nothing, and what it had shown while it ran is taken back."""
-    counts, won = signal.ending.barrier != BREAK, float(signal.outcome.meta_label)
-    if counts:
+    teaches, won = signal.ending.barrier != BREAK, float(signal.outcome.meta_label)
+    if teaches:
         calibration.learn_base_rate(model.calibration, won)
         sizing.learn(labeller.sizer, model.payoffs, signal)
-    if counts and signal.entry_ts >= labeller.trained_until:
+    if teaches and signal.entry_ts >= labeller.trained_until:
         calibration.learn_curve(model.calibration, signal.score, won)
         uniqueness = signal.ending.uniqueness
         calibration.compare(model.calibration, prediction.fitted, signal.base_rate, won, uniqueness)
     if prediction.is_proposed:
-        gate.settle(model.gate, labeller.holdings, prediction.bet, signal.outcome.net_ret if counts else 0.0)
+        gate.settle(model.gate, labeller.holdings, prediction.bet, signal.outcome.net_ret if teaches else 0.0)
     prediction.is_open = prediction.is_proposed = False

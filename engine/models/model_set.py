@@ -59,7 +59,7 @@ class ModelSet:
         self.inputs: dict[int, Floats] = {}
         """What the classifier saw of each open signal, by its row."""
         self.of_former_models: dict[int, Any] = {}
-        """What a snapshot holds of their predictions for signals that are still open, by row."""
+        """What earlier models predicted for signals that are still open, by row, as a snapshot holds it."""
         self.in_sample: dict[str, int] = {}
         """The `trained_until` of each model, present or former, that has scored a signal from before it."""
 
@@ -71,13 +71,13 @@ class ModelSet:
         score, self.inputs[row] = self.scorer.predict(values[self._positions], side, volatile)
         return score
 
-    def learn(self, row: int, won: bool, uniqueness: float, counts: bool) -> bool:
-        """Whether the label counts for the evaluation: a model scored its signal, and no break ended it."""
+    def learn(self, row: int, won: bool, uniqueness: float, is_break: bool) -> bool:
+        """Gives whether the label is evaluated: a model scored its signal, and no break ended it."""
         if (inputs := self.inputs.pop(row, None)) is None:
-            return self.of_former_models.pop(row, None) is not None and counts
-        if counts and self.scorer:
+            return self.of_former_models.pop(row, None) is not None and not is_break
+        if self.scorer and not is_break:
             self.scorer.learn(inputs, won, uniqueness)
-        return counts
+        return not is_break
 
     def warnings(self) -> Iterator[str]:
         yield from (in_sample_warning(name, until) for name, until in self.in_sample.items())

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from firsttouch.engine.errors import ConfigError, ExtensionError, SnapshotError
+from firsttouch.engine.models.scorer import INPUTS_DO_NOT_FIT
 from firsttouch.engine.operators.record import Floats
 
 _HOW_TO_STORE = (
@@ -84,6 +85,8 @@ class OwnModel:
         return min(max(score, 0.0), 1.0), features
 
     def learn(self, inputs: Floats, won: bool, weight: float) -> None:
+        if len(inputs) != len(self._names):
+            raise SnapshotError(INPUTS_DO_NOT_FIT)
         features = self._known(inputs)
         with reported_as_failure_of(self._what):
             if self._takes_weights:

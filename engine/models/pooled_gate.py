@@ -28,8 +28,7 @@ POOL = RecordType(
 def is_sound(pool: Record) -> bool:
     """Whether a stored one can go on."""
     breadth = pool["breadth"]
-    sizes = breadth["value"], breadth["weight"], pool["gain"]["weight"], pool["credit"]
-    return bool(min(sizes) >= 0 and (breadth["value"] >= 1 or not breadth["weight"]))
+    return bool(pool["credit"] >= 0 and (breadth["value"] >= 1 or not breadth["weight"]))
 
 
 @compiled

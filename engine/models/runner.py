@@ -52,15 +52,15 @@ class ModelRunner:
         models, signals, what = self._models, self._memory.arrays.signals, updates["what"]
         if not models.has_models:
             return
-        heard = np.flatnonzero((what == SIGNAL_MADE) | (what == LABELLED) | (what == PRIMARY_LABELLED))
-        evaluated = self._run_classifiers(take(updates, heard)) if len(heard) else {}
+        for_classifiers = np.flatnonzero(
+            (what == SIGNAL_MADE) | (what == LABELLED) | (what == PRIMARY_LABELLED)
+        )
+        evaluated = self._run_classifiers(take(updates, for_classifiers)) if len(for_classifiers) else {}
         models.grow()
         _run_meta(updates, signals, models.predictions, models.labellers)
         if evaluated:
             labels = take(signals, np.array(list(evaluated)))
-            predicted = (
-                labels[name] for name in ("score", "probability", "bet_size", "base_rate", "trusted")
-            )
+            predicted = (labels[name] for name in meta.PREDICTED)
             rows = _rows(*predicted, labels["outcome"]["meta_label"], labels["outcome"]["net_ret"])
             for totals, label in zip(evaluated.values(), rows, strict=True):
                 totals.add(*label)
@@ -71,10 +71,10 @@ class ModelRunner:
         # A record may already hold facts from after this update. Each branch reads only what was known.
         signals = take(arrays.signals, updates["signal"])
         scored, scores, names, evaluated = [], [], [], {}
-        for what, index, row, key, side, volatile, entry_ts, counts, label, uniqueness, won in _rows(
+        for what, index, row, key, side, volatile, entry_ts, is_break, label, uniqueness, won in _rows(
             *(updates[name] for name in ("what", "symbol", "signal")),
             *(signals["key"], signals["side"], signals["volatile"] != 0, signals["entry_ts"]),
-            *(signals["ending"]["barrier"] != barriers.BREAK, signals["ending"]["label"]),
+            *(signals["ending"]["barrier"] == barriers.BREAK, signals["ending"]["label"]),
             *(signals["ending"]["uniqueness"], signals["outcome"]["meta_label"] != 0),
         ):
             models = set_of(index)
@@ -82,7 +82,7 @@ class ModelRunner:
                 scores.append(models.score(row, arrays.features[row], side, volatile, entry_ts))
                 scored.append(row)
                 names.append(models.model_name)
-            elif what == LABELLED and models.learn(row, won, uniqueness, counts):
+            elif what == LABELLED and models.learn(row, won, uniqueness, is_break):
                 evaluated[row] = models.totals
             elif what == PRIMARY_LABELLED and models.online:
                 models.online.learn(key, label, uniqueness)

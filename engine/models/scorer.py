@@ -1,10 +1,12 @@
-"""What the meta-labeller asks of a classifier, and the inputs that the built-in ones share."""
+"""What the engine asks of a classifier, and the inputs that the built-in ones share."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 from firsttouch.engine.config.feature_names import built_in_feature
 from firsttouch.engine.operators.record import Floats
+
+INPUTS_DO_NOT_FIT = "the snapshot is damaged: an open signal's inputs do not fit its model"
 
 
 class Scorer(Protocol):

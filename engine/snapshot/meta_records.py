@@ -5,16 +5,24 @@ import sys
 from collections.abc import Mapping
 from functools import cache
 from types import GenericAlias
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
 from firsttouch.engine.models import gate, sizing
+from firsttouch.engine.models.means import MEAN
 from firsttouch.engine.operators.record import FLOAT, Record, Records
 
 StoredRecord = dict[str, Any]
+
+# Compiled code goes on in silence with inf, NaN or a count that has wrapped around, so loading refuses those.
 _FINITE = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+_WEIGHT = Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)]
+_PRICE = Annotated[float, msgspec.Meta(gt=0, le=sys.float_info.max)]
+_COUNT = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+# The fields of `gate.BET` by the signal's key, with None for an entry that has not filled.
+_RUNNING_BETS = dict[int, tuple[_FINITE, Literal[1, -1], _FINITE, _PRICE | None]]
 
 
 class StoredPrediction(NamedTuple):
@@ -47,15 +55,16 @@ class StoredBets(msgspec.Struct):
 
 
 def save_model(model: Record, scorer: Any) -> StoredModel:
-    own, pool = _plain(model["gate"]), _plain(model["gate"]["pool"])
-    own["trusted"] = bool(own["trusted"])
-    del own["pool"]
-    own |= pool if own.pop("is_pooled") else {}
-    return StoredModel(scorer, _plain(model["calibration"]), _plain(model["payoffs"]), own)
+    """A pool's fields are stored among its gate's."""
+    stored_gate = _plain(model["gate"]) | {"trusted": bool(model["gate"]["trusted"])}
+    del stored_gate["pool"]
+    if stored_gate.pop("is_pooled"):
+        stored_gate |= _plain(model["gate"]["pool"])
+    return StoredModel(scorer, _plain(model["calibration"]), _plain(model["payoffs"]), stored_gate)
 
 
 def load_model(model: Record, stored: StoredModel, *, costs_changed: bool) -> None:
-    """Into a new one. What bets made under other fills or costs is no evidence for these."""
+    """Into an untaught model. What bets made under other fills or costs is no evidence for these."""
     _load(model["calibration"], stored.calibration)
     _load(model["payoffs"], stored.payoffs)
     if costs_changed:
@@ -77,14 +86,16 @@ def save_bets(labeller: Record, opened: dict[int, StoredPrediction], records: Re
 
 
 def load_bets(labeller: Record, stored: StoredBets, records: list[Record], *, costs_changed: bool) -> None:
+    """`records` has the PREDICTION of each open signal."""
     for record, prediction in zip(records, stored.open.values(), strict=True):
+        if not 0 < prediction.fitted < 1:
+            raise ValueError("a probability is out of range")
         record["is_open"], record["fitted"] = True, prediction.fitted
     _load(labeller["sizer"]["own"], stored.payoffs or {})
     if costs_changed:
         sizing.forget_slippage(labeller["sizer"]["own"])
         return
-    bets = dict[int, tuple[float, int, float, float | None]]
-    running = msgspec.convert(stored.holdings.get("running", {}), bets)
+    running = _checked("running", stored.holdings.get("running", {}), _RUNNING_BETS)
     if not running.keys() <= stored.open.keys():
         raise ValueError("the model's open signals are not the symbol's")
     _load(labeller["holdings"], stored.holdings | {"running": len(running)})
@@ -103,14 +114,23 @@ def _load(record: Record, stored: Mapping[str, Any]) -> None:
     """A field that was not stored stays as it is."""
     for name in record.dtype.names:
         if name in stored:
-            value = msgspec.convert(stored[name], _plain_type(record.dtype[name]))
+            value = _checked(name, stored[name], _plain_type(record.dtype[name]))
             record[name] = list(value) if record.dtype[name].shape else value
+
+
+def _checked(name: str, value: Any, kind: Any) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        raise ValueError(f"the model's {name!r} is malformed or out of range") from None
 
 
 @cache
 def _plain_type(dtype: np.dtype[Any]) -> Any:
     if dtype.shape:
         return GenericAlias(tuple, (_plain_type(dtype.base),) * dtype.shape[0])
+    if dtype == MEAN.dtype:
+        return tuple[_FINITE, _WEIGHT]
     if dtype.names:
         return GenericAlias(tuple, tuple(_plain_type(dtype[name]) for name in dtype.names))
-    return _FINITE if dtype == FLOAT else int | bool
+    return _FINITE if dtype == FLOAT else _COUNT | bool

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from firsttouch.engine.config.changes import MetaChange
 from firsttouch.engine.models.evaluation import ModelTotals
 from firsttouch.engine.models.memory import MetaModel, ModelMemory
+from firsttouch.engine.models.meta import PREDICTED
+from firsttouch.engine.operators.orders import FILLED
 from firsttouch.engine.operators.record import Records, take
 from firsttouch.engine.snapshot import meta_records
 from firsttouch.engine.snapshot.meta_records import StoredBets, StoredModel, StoredPrediction
-
-_PREDICTED = ["score", "probability", "bet_size", "base_rate", "trusted"]
 
 
 class _StoredSet(msgspec.Struct, omit_defaults=True):
@@ -42,7 +42,7 @@ def save_symbol(memory: ModelMemory, index: int, signals: Records) -> Any:
     )
     if models.scorer:
         rows = np.array(list(models.inputs), np.int64)
-        predictions, on_signals = take(memory.predictions, rows), take(signals, rows)[["key", *_PREDICTED]]
+        predictions, on_signals = take(memory.predictions, rows), take(signals, rows)[["key", *PREDICTED]]
         opened = {
             key: StoredPrediction(score, probability, size, base_rate, bool(trusted), fitted, inputs.tolist())
             for (key, score, probability, size, base_rate, trusted), fitted, inputs in zip(
@@ -81,7 +81,7 @@ def load_symbol(
     if not predicted.keys() <= row_of.keys():
         raise ValueError("the model's open signals are not the symbol's")
     for key, one in predicted.items():
-        chances = (*signals[row_of[key]][_PREDICTED].item(), *one[:4], one.fitted)
+        chances = (*signals[row_of[key]][PREDICTED].item(), *one[:4], one.fitted)
         if not all(0 <= chance <= 1 for chance in chances):
             raise ValueError("a probability is out of range")
     if not all(abs(until) < 2**63 for until in stored.in_sample.values()):
@@ -98,5 +98,18 @@ def load_symbol(
         memory.grow()
         predictions = [memory.predictions[row] for row in models.inputs]
         meta_records.load_bets(memory.labellers[index], bets, predictions, costs_changed=change.costs)
+        for row, prediction in zip(models.inputs, predictions, strict=True):
+            has_filled = signals[row]["entry_order"]["status"] == FILLED
+            if prediction["is_proposed"] and has_filled and np.isnan(prediction["bet"]["entry_fill"]):
+                raise ValueError("a bet that has filled has no price")
     if models.online:
         models.online.load_state(stored.primary, primary_label_keys)
+
+
+def check_running_bets(memory: ModelMemory) -> None:
+    """Once all symbols are loaded: each gate must count just the bets that its symbols hold."""
+    labellers = memory.labellers
+    gates, running = labellers["model"]["gate"], labellers["holdings"]["running"]
+    bets, symbols = (np.bincount(labellers["owner"], one, len(labellers)) for one in (running, running > 0))
+    if (gates["running"] != bets).any() or (gates["pool"]["symbols"] != symbols * gates["is_pooled"]).any():
+        raise ValueError("a gate's running bets are not its symbols'")

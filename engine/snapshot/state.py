@@ -24,7 +24,13 @@ from firsttouch.engine.operators.waiting_events import MOST_WAITING
 from firsttouch.engine.snapshot import schedules
 from firsttouch.engine.snapshot.columns import StoredColumn, StoredTable, rows_by_owner, to_records, to_table
 from firsttouch.engine.snapshot.format import MALFORMED, Contents
-from firsttouch.engine.snapshot.models import load_model, load_symbol, save_model, save_symbol
+from firsttouch.engine.snapshot.models import (
+    check_running_bets,
+    load_model,
+    load_symbol,
+    save_model,
+    save_symbol,
+)
 from firsttouch.engine.tables import SIGNAL_TEXTS
 from firsttouch.engine.ticks import Place
 
@@ -123,6 +129,8 @@ def load(contents: Contents, stored: Config, memory: Memory, models: ModelMemory
             signal_rows.append(opened[SIGNALS])
             event_rows.append(_load_waiting_events(memory, index, own["waiting_events"]))
             load_symbol(models, index, contents.models[name], changes[name], memory.arrays.signals, opened)
+    with _damage_at("its models"):
+        check_running_bets(models)
     with _damage_at("its features"):
         _load_features_and_texts(contents, memory, _joined(signal_rows), _joined(event_rows))
         _load_own_values(contents.own_values, memory, indexes)
