@@ -86,6 +86,7 @@ def _run_one_symbol(
         if not simplest:
             _use_own_columns(own_values, ticks.indexes[0], ticks, position)
         position += _ONE
+        # A block looks back at the row before it, so one row comes first. What blocks leave goes singly.
         if simplest and position == start + 1:
             position = _take_blocks(limits, clock, own_screen, bar, ticks, position)
     copy_fields(clock, symbol.clock)
@@ -99,6 +100,7 @@ def _take_blocks(
     limits: Record, clock: Record, own_screen: Record, bar: Record, ticks: Chunk, position: np.uint64
 ) -> np.uint64:
     """Goes on from a tick just taken, for as long as whole blocks of the next are within the limits."""
+    # A column for each tick: the three numbers of its `screen.Move`, and its weight in the bar.
     ts, price, size, terms = ticks.ts, ticks.price, ticks.size, local_floats(4, _BLOCK)
     while position <= len(ts) - _BLOCK and _prepare_block(limits, clock, bar, ticks, position, terms):
         for n in range(_BLOCK):

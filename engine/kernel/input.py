@@ -59,8 +59,8 @@ def _chunks(
     has_own = any(one is not None for one in own)
     columns = {name: one for name, one in columns.items() if name in _DTYPES}
     indexes, required_only = _normalised(indexes, np.int32), columns.keys() <= {"codes", *TRADE.required}
-    given = sum(1 << bit for bit, name in enumerate(CHUNK_COLUMNS) if name in columns)
-    flags = given, required_only and not has_own, not _QUOTE_COLUMNS.isdisjoint(columns)
+    column_bits = sum(1 << bit for bit, name in enumerate(CHUNK_COLUMNS) if name in columns)
+    flags = column_bits, required_only and not has_own, not _QUOTE_COLUMNS.isdisjoint(columns)
     ready = {name: _normalised(one, one.dtype) for name, one in columns.items() if one.dtype == _DTYPES[name]}
 
     def part(name: str, start: int, stop: int) -> NDArray[Any]:

@@ -26,9 +26,10 @@ DONE, NEEDS_MEMORY, NEEDS_SYMBOL, NEEDS_SCHEDULE, NEEDS_DECISION = range(5)
 # Steps beside the screen's verdicts.
 _ADMIT, _PASS_TIME, _START_EVENT = range(screen.REWIND - 3, screen.REWIND)
 
-# An absent column is read at its start, which is in the CPU's cache.
+# An absent column holds one value throughout. It is read at position 0, which stays in the CPU's cache.
 _VALUES = {
-    name: f"ticks.{name}[position * (ticks.given >> {bit} & 1)]" for bit, name in enumerate(CHUNK_COLUMNS)
+    name: f"ticks.{name}[position * (ticks.column_bits >> {bit} & 1)]"
+    for bit, name in enumerate(CHUNK_COLUMNS)
 }
 _read_columns = hot(
     generated(

@@ -220,13 +220,13 @@ if TYPE_CHECKING:
     Chunk = Any
 else:
     Chunk = namedtuple(
-        "Chunk", ["indexes", *CHUNK_COLUMNS, "own_values", "given", "required_only", "has_quotes"]
+        "Chunk", ["indexes", *CHUNK_COLUMNS, "own_values", "column_bits", "required_only", "has_quotes"]
     )
 """Ticks for the loop, with an array for every input column.
 
 `indexes[codes[i]]` is the position of row i's symbol in `Arrays.symbols`, -1 if it has none yet,
 or EVERY_SYMBOL.
 `own_values` has a column for each of the user's own, or no rows if the input gave none of them.
-`given` has a bit for each of CHUNK_COLUMNS that the input gave. `required_only` says that it gave none of the
-optional ones, and `has_quotes` that it gave a kind, a bid or an ask.
+`column_bits` has a bit set for each of CHUNK_COLUMNS that the input gave. `required_only` says that it gave
+none of the optional ones, and `has_quotes` that it gave a kind, a bid or an ask.
 """
