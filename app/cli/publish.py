@@ -131,7 +131,9 @@ def _speed(text: str) -> float | None:
 
 
 def _outcome(done: "Published", topic: str) -> list[str]:
-    used = f", on {len(done.partitions_used)} of its {done.partitions} partitions" * (done.partitions > 1)
+    used = ""
+    if done.messages and done.partitions > 1:
+        used = f", on {len(done.partitions_used)} of its {done.partitions} partitions"
     rows = done.rows
     sent = f"{rows['trade'] + rows['candle']:,} ticks" + f" and {rows['quote']:,} quotes" * bool(
         rows["quote"]
