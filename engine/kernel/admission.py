@@ -74,6 +74,10 @@ def admit(arrays: Arrays, symbol: Record, held: Records, hours: Records) -> None
 def _is_in_session(symbol: Record, hours: Records, row: Record) -> bool:
     ts = row.ts
     if row.kind == CANDLE_ROW:
+        is_late_daily_close = candles.is_late_daily_close(symbol, hours, row)
+        symbol.candle.last_stamp = ts
+        if is_late_daily_close:
+            return True
         if candles.is_after_hours(hours, row):
             return False
         ts = candles.time_within(hours, row, ts)

@@ -8,13 +8,15 @@ import math
 from firsttouch.engine.config.durations import DAY, HOUR
 from firsttouch.engine.operators import trading_time
 from firsttouch.engine.operators.compiled import compiled, hot
-from firsttouch.engine.operators.record import FLOAT, INT, Record, Records, RecordType, unstored
+from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 from firsttouch.engine.operators.sessions import AUCTION_WINDOW
 from firsttouch.engine.operators.tick_queue import CANDLE_ROW
 
 LONGEST_CANDLE = 370 * DAY
 # A day in which the clocks go forward, and the least that is left of it from `first_in_session` on.
 SHORTEST_DAY, MOST_OF_A_DAY = 23 * HOUR, 20 * HOUR
+# How long after the close a daily candle may be stamped.
+LATEST_DAILY_STAMP = 12 * HOUR
 # An open, high or low is wild beyond both: this log return, and this many usual moves from close to close.
 WILD_RETURN, WILD_MOVES = 0.25, 20
 
@@ -29,6 +31,8 @@ CANDLE = RecordType(
     longest=INT,
     count=INT,
     wild_prices=INT,
+    # With a session, the stamp of the last candle that came, used or not. 0 if none has.
+    last_stamp=Field(INT, default=0),
 )
 
 
@@ -114,6 +118,16 @@ def is_after_hours(hours: Records, tick: Record) -> bool:
         return False
     ts = first_in_session(hours, tick.ts, tick.end)
     return bool(ts >= hours[trading_time.position_of(hours, ts)].close)
+
+
+@compiled
+def is_late_daily_close(symbol: Record, hours: Records, tick: Record) -> bool:
+    """Whether it comes a day after the last candle, and is stamped after the close, as on a half day."""
+    before = symbol.candle.last_stamp or (symbol.clock.ts if symbol.clock.started else tick.ts)
+    if not len(hours) or tick.end != tick.ts or tick.ts - before < MOST_OF_A_DAY:
+        return False
+    close = hours[hours[trading_time.position_of(hours, tick.ts)].last].close
+    return bool(0 <= tick.ts - close < LATEST_DAILY_STAMP)
 
 
 @compiled

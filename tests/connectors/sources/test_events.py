@@ -7,9 +7,10 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.sources import ReadOptions, open_ticks
-from support.candles import daily, rows_of, utc
+from support.candles import candles, daily, rows_of, utc
 from support.sources import small_blocks, write
 
+XNYS = {"calendar": "XNYS"}
 TIMES = pd.DatetimeIndex(["2024-01-02 10:00:03.5", "2024-01-02 10:00:01"])
 
 
@@ -370,3 +371,47 @@ def test_tz_applies_to_adjustments_that_come_with_no_prices():
     split = pd.DataFrame({"date": ["2024-01-11"], "symbol": "A", "ratio": 0.5})
     [batch] = filter(len, open_ticks(None, ReadOptions.of(tz="Asia/Tokyo"), adjustments=split))
     assert list(batch.ts) == [pd.Timestamp("2024-01-11", tz="Asia/Tokyo").value]
+
+
+def around_a_half_day(stamp, closes_alone):
+    """Candles of New York's days, of which 29 November ends at 13:00, and the same with that stamp."""
+    frame = candles(pd.bdate_range("2024-10-21", "2024-12-13").drop("2024-11-28"))
+    prices = frame.set_axis((frame.index + pd.Timedelta(stamp)).tz_localize("America/New_York"))
+    return frame, prices.Close if closes_alone else prices.rename_axis("close time")
+
+
+def assert_each_date_gets_its_closes(frame, prices, path="closes", **options):
+    config = {"barriers": {"target": 0.5, "horizon": "2d", "path": path}, "session": XNYS}
+    labels = ft.label(prices, frame.index[2:-3], config, **options)
+    assert list(labels.entry_price) == list(frame.Close[2:-3])
+    assert list(labels.exit_price) == list(frame.Close[4:-1])
+
+
+@pytest.mark.parametrize("closes_alone", [False, True])
+@pytest.mark.parametrize("stamp", ["15h", "16h", "16h15min"])
+def test_a_daily_close_that_is_stamped_after_its_session_belongs_to_it(stamp, closes_alone):
+    frame, prices = around_a_half_day(stamp, closes_alone)
+    labels = ft.label(
+        prices, frame.index[2:-1], {"barriers": {"target": 0.5, "horizon": "1 bars"}, "session": XNYS}
+    )
+    assert list(labels.entry_price) == list(frame.Close[2:-1])
+    assert list(labels.exit_price) == list(frame.Close[3:])
+    # Nothing shows yet that the very first is daily.
+    assert list(ft.bars(prices, {"session": XNYS}).close) == list(frame.Close[int(stamp == "16h15min") :])
+
+
+def test_closes_of_a_holiday_and_hourly_ones_after_hours_are_still_skipped():
+    days = pd.bdate_range("2024-11-25", "2024-12-03", tz="America/New_York")
+    bars = ft.bars(candles(days + pd.Timedelta("16h")).Close, {"session": XNYS})
+    assert list(bars.ts.dt.day) == [25, 26, 27, 29, 2, 3]
+    hours = pd.date_range("2024-11-27 17:00", "2024-12-02 09:00", freq="h", tz="America/New_York")
+    assert list(ft.bars(candles(hours).Close, {"session": XNYS}).ts) == list(
+        pd.date_range("2024-11-29 10:00", periods=4, freq="h", tz="America/New_York")
+    )
+
+
+def test_a_state_knows_that_a_half_days_lone_close_is_daily(tmp_path):
+    _, closes = around_a_half_day("16h", closes_alone=True)
+    ft.replay(closes[:"2024-11-27"], {"session": XNYS}, state=tmp_path / "state")
+    half_day = closes["2024-11-29":"2024-11-29"]
+    assert list(ft.replay(half_day, state=tmp_path / "state").bars.close) == list(half_day)
