@@ -49,6 +49,7 @@ class _Stored(msgspec.Struct):
     moves_dates: bool | None = None
     moves_ends: bool = False
     day_start: int = 0
+    ends_by_session: bool = False
 
 
 class EventPlacer:
@@ -72,6 +73,8 @@ class EventPlacer:
         """The same for a date that is an event's end."""
         self.day_start = plain.day_start
         """Where a date's day starts, from its midnight. It is settled with `moves_dates`."""
+        self.ends_by_session = plain.ends_by_session
+        """Whether a dated event's horizon in sessions becomes a date. It is settled with `moves_dates`."""
         self.rejected_before = Counter(plain.rejected)
         self.rejected = Counter[str]()
         """By reason, this run's events that never reached the engine."""
@@ -92,6 +95,7 @@ class EventPlacer:
             self.moves_dates,
             self.moves_ends,
             self.day_start,
+            self.ends_by_session,
         )
         return msgspec.to_builtins(stored, builtin_types=(bytes,))
 

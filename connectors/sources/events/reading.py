@@ -17,20 +17,21 @@ from firsttouch.connectors.sources.batches import (
     join,
 )
 from firsttouch.connectors.sources.candles.days import daily_stamps, day_start
-from firsttouch.connectors.sources.cells.zones import to_local
+from firsttouch.connectors.sources.cells.zones import LocalTimeConverter, to_local
 from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.inputs import TickInput, stands_in
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge_keys import Times
 from firsttouch.engine.config.calendars import MarketHours
 from firsttouch.engine.config.config import Config
-from firsttouch.engine.config.durations import DAY, HOUR, SECOND, parse_span
+from firsttouch.engine.config.durations import DAY, HOUR, SECOND, parse_span, sessions_in
 from firsttouch.engine.errors import InputError
 from firsttouch.engine.ticks import OWN
 
 _ALL_ROWS = 2**18
 _LATE_IN_DAY = 23 * HOUR
 _SHORTEST_NIGHT = 8 * HOUR
+_LONGEST_CLOSURE = np.timedelta64(60, "D")
 
 
 class GivenEvents:
@@ -62,30 +63,41 @@ class GivenEvents:
 
         On the path of closes a bet ends at the first stamp from its deadline on, so that is the day's start.
         """
-        rows = self._rows
-        ts, ends = rows.ts.copy(), rows.column("end").copy()
-        is_date, ends_on_date = (~np.isnan(rows.column(hint)) for hint in ("day", "end_day"))
-        ts[is_date] += self._placer.day_start
-        ends[ends_on_date] += self._placer.day_start
-        is_date &= bool(self._placer.moves_dates)
-        by_market = defaultdict[MarketHours, list[NDArray[np.intp]]](list)
+        rows, placer = self._rows, self._placer
+        ts, ends, days = rows.ts.copy(), rows.column("end").copy(), rows.column("day")
+        is_date, ends_on_date = ~np.isnan(days), ~np.isnan(rows.column("end_day"))
+        ts[is_date] += placer.day_start
+        ends[ends_on_date] += placer.day_start
+        is_moved, on_ticks = is_date & bool(placer.moves_dates), np.zeros(len(rows), np.bool_)
+        by_session = defaultdict[tuple[MarketHours, int], list[NDArray[np.intp]]](list)
         for code, own in by_symbol(rows, is_date | ends_on_date):
             settings = config.for_symbol(rows.symbols[code])
-            horizon = parse_span(settings.barriers.horizon).ns
-            if settings.barriers.path == "ticks":
-                ends[own[ends_on_date[own]]] += _LATE_IN_DAY
-            elif horizon >= DAY and not settings.session.market:
-                endless = own[is_date[own] & (ends[own] == NO_TIME)]
-                ends[endless] = ts[endless] + horizon
+            horizon = settings.barriers.horizon
+            on_ticks[own] = settings.barriers.path == "ticks"
             if market := settings.session.market:
-                by_market[market].append(own[is_date[own]])
-        ts[is_date] += _LATE_IN_DAY
-        layouts = [one.start.layout for one in self._prices if one.start.layout]
-        at_open = all(layout.bar_stamp != "close" for layout in layouts)
-        for market, parts in by_market.items():
-            if len(own := np.concatenate(parts)):
-                ts[own] = _in_own_session(ts[own], rows.column("day")[own], market, stamped_at_open=at_open)
+                by_session[market, sessions_in(horizon)].append(own[is_date[own]])
+            elif (span := parse_span(horizon).ns) >= DAY and settings.barriers.path == "closes":
+                endless = own[is_moved[own] & (ends[own] == NO_TIME)]
+                ends[endless] = ts[endless] + span
+        ts[is_moved] += _LATE_IN_DAY
+        for (market, sessions), parts in by_session.items():
+            own = np.concatenate(parts)
+            if not placer.ends_by_session and len(own := own[is_moved[own]]):
+                ts[own] = _in_own_session(ts[own], days[own], market, stamped_at_open=self._stamped_at_open)
+            elif sessions and len(own := own[ends[own] == NO_TIME]):
+                later = _days_later(days[own], market, sessions, waits=not placer.moves_dates)
+                own, later = own[later > 0], later[later > 0]
+                ends[own], ends_on_date[own] = self._midnights(days[own] + later) + placer.day_start, True
+        ends[ends_on_date & on_ticks] += _LATE_IN_DAY
         return {"ts": ts, "end": ends}
+
+    @property
+    def _stamped_at_open(self) -> bool:
+        return all(one.start.layout.bar_stamp != "close" for one in self._prices if one.start.layout)
+
+    def _midnights(self, days: NDArray[np.float64]) -> Times:
+        local, zone = days.astype(np.int64) * DAY, next(iter(self._zones), None)
+        return LocalTimeConverter(zone, in_order=False).to_utc(local)[0] if zone and len(local) else local
 
     def _read(self, one: TickInput) -> SourceBatch:
         zone = self._zones[0] if self._zones else None
@@ -188,6 +200,8 @@ class GivenEvents:
             placer.day_start = day_start(self._prices, zone)
             has_time_of_day = is_offset or (to_local(stamps, zone) % DAY).any()
             placer.moves_ends = bool(has_time_of_day or placer.day_start)
+        # Such stamps need not be the calendar's closes, so a deadline at one of those could miss its candle.
+        placer.ends_by_session = placer.moves_ends and not self._stamped_at_open
         placer.moves_dates = placer.moves_ends and not self._waits_for_close()
 
     def _are_prices_dated(self, zone: str | None) -> bool:
@@ -242,6 +256,22 @@ def _in_own_session(
     overlaps_next = stamped_at_open & (next_open - close < _SHORTEST_NIGHT)
     is_late = (trading_days[own] == dates) & (ts >= np.where(overlaps_next, close, next_open))
     return np.where(is_late, close - overlaps_next * SECOND, ts)
+
+
+def _days_later(days: NDArray[np.float64], market: MarketHours, sessions: int, *, waits: bool) -> Times:
+    """From each date to the trading day that many sessions later, or 0 where the calendar does not tell.
+
+    A date with no session counts from the one before, or from the next if its event `waits` for a candle.
+    """
+    dates, known = days.astype("datetime64[D]"), market.known_days()
+    first = max((dates.min() - _LONGEST_CLOSURE).item(), known[0])
+    last = min(dates.max() + 7 * sessions + _LONGEST_CLOSURE, np.datetime64(known[1])).item()
+    trading_days = np.array(list(market.sessions(first, last)) if first <= last else [], "datetime64[D]")
+    own = trading_days.searchsorted(dates) if waits else trading_days.searchsorted(dates, "right") - 1
+    is_known = (own >= 0) & (own + sessions < len(trading_days))
+    later = np.zeros(len(dates), np.int64)
+    later[is_known] = (trading_days[own[is_known] + sessions] - dates[is_known]).astype(np.int64)
+    return later
 
 
 def _ambiguous_symbol(symbols: Sequence[str], file: str | None = None) -> InputError:

@@ -7,6 +7,9 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.connectors.sources import ReadOptions, open_ticks
+from firsttouch.connectors.sources.batches import NO_TIME
+from firsttouch.connectors.sources.carried import Carried
+from firsttouch.connectors.sources.events.placing import EventPlacer
 from support.candles import candles, daily, rows_of, utc
 from support.sources import small_blocks, write
 
@@ -415,3 +418,21 @@ def test_a_state_knows_that_a_half_days_lone_close_is_daily(tmp_path):
     ft.replay(closes[:"2024-11-27"], {"session": XNYS}, state=tmp_path / "state")
     half_day = closes["2024-11-29":"2024-11-29"]
     assert list(ft.replay(half_day, state=tmp_path / "state").bars.close) == list(half_day)
+
+
+@pytest.mark.parametrize("path", ["ticks", "closes"])
+@pytest.mark.parametrize("closes_alone", [False, True])
+@pytest.mark.parametrize("stamp", ["12h", "15h", "16h", "16h15min"])
+def test_a_dated_horizon_in_sessions_ends_at_that_sessions_close_whatever_its_stamp(
+    stamp, closes_alone, path
+):
+    assert_each_date_gets_its_closes(*around_a_half_day(stamp, closes_alone), path)
+
+
+def test_a_state_whose_dated_events_had_no_ends_still_knows_them():
+    frame, closes = around_a_half_day("15h", closes_alone=True)
+    config = ft.Config({"barriers": {"horizon": "2d", "path": "closes"}, "session": XNYS})
+    carried = Carried()
+    carried.events = EventPlacer({"moves_dates": True, "moves_ends": True})
+    events = open_ticks(closes, None, config, carried, events=frame.index[[3]]).reading.events
+    assert list(events.column("end")) == [NO_TIME]
