@@ -3,7 +3,7 @@
 import math
 
 from firsttouch.engine.config.durations import ALWAYS, NEVER
-from firsttouch.engine.operators import clocks, gaps
+from firsttouch.engine.operators import clocks, gaps, trading_time
 from firsttouch.engine.operators.compiled import compiled
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Record, Records, RecordType, unstored
 
@@ -80,7 +80,8 @@ def advance(market: Record, symbols: Records, ts: int, mover: int) -> None:
         _add_interval(market, mean, math.sqrt(max(squares / priced - mean * mean, 0.0)), traded / priced)
     market.previous_start, market.late_ticks = starts_at(market), 0
     market.moved_by = symbols[mover].membership.transient.rank
-    market.ends_at = (ts // market.params.interval + 1) * market.params.interval
+    length = market.params.interval
+    market.ends_at = ts + length - (ts - trading_time.grid_origin(length)) % length
 
 
 @compiled

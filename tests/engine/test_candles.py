@@ -6,7 +6,7 @@ import pytest
 
 import firsttouch as ft
 from firsttouch.engine.step import Step
-from support import reference_candles
+from support import reference_candles, snapshot_fixture
 from support.candles import candles as made_candles
 from support.comparing import assert_same
 from support.tapes import EVERY_TICK, START, candles_with_events, merged, rough_candles
@@ -150,6 +150,15 @@ def test_weekly_time_bars_run_from_monday_to_sunday(threshold, days):
     prices = made_candles(pd.date_range("2024-01-03", periods=50))
     bars = ft.bars(prices, {"bars": {"kind": "time", "threshold": threshold}})
     assert set(bars.ts.dt.day_name()) == {"Sunday"} and set(bars.ticks[1:]) == {days}
+
+
+def test_a_weekly_bar_that_a_state_began_on_a_thursday_ends_on_wednesday_and_the_next_on_sunday():
+    """An earlier release made the snapshot, from a trade each noon from 1 to 13 January 2024."""
+    engine = ft.Engine.restore((snapshot_fixture.FOLDER / "thursday-week.bin").read_bytes())
+    times = pd.date_range("2024-01-14 12:00", "2024-01-30 12:00", tz="UTC")
+    step = engine.process(pd.DataFrame({"ts": times, "symbol": "A", "price": 100.0, "size": 1.0}))
+    days = zip(step.bars.start_ts.dt.day, step.bars.ts.dt.day, step.bars.ticks, strict=True)
+    assert list(days) == [(11, 17, 7), (18, 21, 4), (22, 28, 7)] and step.rejects.empty
 
 
 def test_a_lookback_of_one_session_is_one_daily_candle_also_after_a_half_day():

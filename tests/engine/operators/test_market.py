@@ -72,3 +72,15 @@ def test_a_wild_first_stamp_does_not_move_the_groups_clock():
     tape.loc[0, "ts"] += pd.Timedelta(days=400)
     step, _ = run(tape, groups=GROUP, bars={"threshold": 7})
     assert step.rejects.reason.tolist() == ["future"]
+
+
+def test_a_weekly_interval_runs_from_monday_to_sunday():
+    days = pd.date_range("2024-01-03 12:00", periods=40, tz="UTC")
+    prices = pd.Series(100.0 + np.arange(40), days)
+    tape = pd.concat(ticks(prices.to_numpy(), symbol=name).assign(ts=days) for name in "AB")
+    group = {"both": {"symbols": ["A", "B"], "interval": "1w"}}
+    signals = run(tape.sort_values("ts", kind="stable"), groups=group)[0].signals
+    weekly = np.log(prices[days.day_name() == "Sunday"]).diff().shift(freq="12h")
+    expected = weekly.reindex(signals.entry_ts, method="ffill").fillna(0)
+    np.testing.assert_allclose(signals.f_market_return, expected)
+    assert expected.nunique() > 4
