@@ -98,7 +98,7 @@ class Adjuster:
 
         def start_of_day() -> int:
             if self.day_start is None and any(len(one.start.keys) for one in prices):
-                self.day_start = day_start(prices, zone)
+                self.day_start = day_start(prices, zone, self.notes)
             return self.day_start or 0
 
         return read_adjustments(inputs, zone, start_of_day, config, self.notes)

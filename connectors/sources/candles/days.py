@@ -8,6 +8,7 @@ import numpy as np
 from firsttouch.connectors.sources.batches import are_candles, by_symbol
 from firsttouch.connectors.sources.cells.zones import to_local
 from firsttouch.connectors.sources.inputs import TickInput
+from firsttouch.connectors.sources.notes import Notes
 from firsttouch.connectors.sources.ordering.merge_keys import Times
 from firsttouch.engine.config.durations import DAY, HOUR
 from firsttouch.engine.errors import InputError
@@ -17,6 +18,7 @@ DAY_BEFORE, SAME_DAY, DAY_AFTER = -23 * HOUR, 0, 11 * HOUR
 
 _FEW_ROWS, _MANY_ROWS = 2**12, 2**18
 _SHORTEST_DAY = 20 * HOUR
+_LONGEST_WEEKEND = 4 * DAY
 _EARLIEST_MIDNIGHT = 11 * HOUR
 """In UTC: Auckland's, in summer."""
 _EARLIEST_EVENING_OPEN = 17 * HOUR
@@ -43,13 +45,13 @@ def daily_stamps(prices: TickInput, *, if_lone: bool) -> Times | None:
     return batch.ts[are_candles(batch)]
 
 
-def day_start(prices: Sequence[TickInput], zone: str | None) -> int:
+def day_start(prices: Sequence[TickInput], zone: str | None, notes: Notes) -> int:
     """DAY_BEFORE, SAME_DAY or DAY_AFTER, as the weekdays of the stamps show. Raises if they leave doubt."""
     by_hour = {int(one.start.keys[0]) % DAY // HOUR: one for one in prices if len(one.start.keys)}
     starts = set[int]()
     for one in by_hour.values():
         if (stamps := daily_stamps(one, if_lone=True)) is not None:
-            starts |= _day_starts(one, to_local(np.unique(stamps), zone), zone)
+            starts |= _day_starts(one, to_local(np.unique(stamps), zone), zone, notes)
     if len(starts) > 1:
         raise InputError(
             "some daily candles are stamped on the day that they stand for and others are not, so a date "
@@ -58,8 +60,10 @@ def day_start(prices: Sequence[TickInput], zone: str | None) -> int:
     return starts.pop() if starts else SAME_DAY
 
 
-def _day_starts(prices: TickInput, local: Times, zone: str | None) -> set[int]:
+def _day_starts(prices: TickInput, local: Times, zone: str | None, notes: Notes) -> set[int]:
     """What the stamps early in the day show, and what those late in it show."""
+    if not (local % DAY).any():
+        return {_start_of_midnights(local, prices, notes)}
     layout = prices.start.layout
     is_local = bool(zone or (layout and layout.has_local_times))
     is_late = local % DAY >= (_EARLIEST_MIDNIGHT if zone in (None, "UTC") else _EARLIEST_EVENING_OPEN)
@@ -91,14 +95,43 @@ def _unclear_day(stamp: int, other_day: str, *, is_local: bool) -> InputError:
     )
 
 
+def _start_of_midnights(stamps: Times, prices: TickInput, notes: Notes) -> int:
+    """A close at midnight may only be dated, or may end the day before."""
+    layout, stated = prices.start.layout, prices.context.options.bar_stamp
+    is_close = bool(layout and layout.bar_stamp == "close")
+    is_daily = len(stamps) == 1 or np.median(np.diff(stamps)) <= _LONGEST_WEEKEND
+    if not is_daily or not (is_close or (prices.start.has_closes_alone and not stated)):
+        return SAME_DAY
+    days, spanned = _weekdays(stamps), _weekdays(np.arange(stamps[0], stamps[-1], DAY))
+
+    def trades_on(day: int, *, and_not: int) -> bool:
+        is_missing = spanned[and_not] and not (days[and_not] or days[_SUNDAY])
+        return days[day] > (0 if is_missing else _CLEARLY * days[and_not] + 1)
+
+    if trades_on(_MONDAY, and_not=_SATURDAY):
+        return SAME_DAY
+    if not (stated or trades_on(_SATURDAY, and_not=_MONDAY)):
+        notes.add(
+            "A close stamped at midnight was taken for the day that starts then. "
+            "If it ends the day before, give --bar-stamp close."
+        )
+        return SAME_DAY
+    if not is_close:
+        # Beside a session, each has been given to the one that follows it.
+        raise InputError(
+            "these closes are stamped at midnight from Tuesday to Saturday, so each may end the day before; "
+            "give --bar-stamp close if it does, or --bar-stamp open if it stands for the day that starts then"
+        )
+    return DAY_AFTER
+
+
 def _start_of_early_stamps(early: Times, prices: TickInput, *, is_local: bool) -> int | None:
     layout, days = prices.start.layout, _weekdays(early)
-    is_midnight, is_close = not (early % DAY).any(), bool(layout and layout.bar_stamp == "close")
+    is_close = bool(layout and layout.bar_stamp == "close")
     if days[_SATURDAY] > _CLEARLY * days[_MONDAY] + 1:
-        # Weekly candles may be dated on Saturdays.
-        return DAY_AFTER if not is_midnight or (is_close and days[_FRIDAY]) else SAME_DAY
+        return DAY_AFTER
     # A close may be the end of the day before, further west, and an event would then enter a day early.
-    is_sure = is_local or is_midnight or not is_close or days[_MONDAY] > _CLEARLY * days[_SATURDAY]
+    is_sure = is_local or not is_close or days[_MONDAY] > _CLEARLY * days[_SATURDAY]
     return SAME_DAY if is_sure else None
 
 

@@ -16,7 +16,7 @@ from firsttouch.connectors.sources.batches import (
     by_symbol,
     join,
 )
-from firsttouch.connectors.sources.candles.days import daily_stamps, day_start
+from firsttouch.connectors.sources.candles.days import DAY_AFTER, DAY_BEFORE, daily_stamps, day_start
 from firsttouch.connectors.sources.cells.zones import LocalTimeConverter, to_local
 from firsttouch.connectors.sources.events.placing import EventPlacer
 from firsttouch.connectors.sources.inputs import TickInput, stands_in
@@ -30,6 +30,8 @@ from firsttouch.engine.ticks import OWN
 
 _ALL_ROWS = 2**18
 _LATE_IN_DAY = 23 * HOUR
+_PAST_LAST_HOUR = 2 * HOUR
+"""Where a day starts if its close is stamped later than `_LATE_IN_DAY`, as at 23:59:59."""
 _SHORTEST_NIGHT = 8 * HOUR
 _LONGEST_CLOSURE = np.timedelta64(60, "D")
 
@@ -82,8 +84,11 @@ class GivenEvents:
         ts[is_moved] += _LATE_IN_DAY
         for (market, sessions), parts in by_session.items():
             own = np.concatenate(parts)
-            if not placer.ends_by_session and len(own := own[is_moved[own]]):
-                ts[own] = _in_own_session(ts[own], days[own], market, stamped_at_open=self._stamped_at_open)
+            if not placer.ends_by_session:
+                if len(own := own[is_moved[own]]):
+                    ts[own] = _in_own_session(
+                        ts[own], days[own], market, stamped_at_open=self._stamped_at_open
+                    )
             elif sessions and len(own := own[ends[own] == NO_TIME]):
                 later = _days_later(days[own], market, sessions, waits=not placer.moves_dates)
                 own, later = own[later > 0], later[later > 0]
@@ -170,7 +175,7 @@ class GivenEvents:
         # A state settles it once, since an event that moved on one day and not the next would count twice.
         if self._placer.moves_dates is None and is_date.any() and self._priced:
             self._settle_dates(stamps, zone, is_offset=is_offset)
-        if self._placer.day_start and is_date.any():
+        if self._placer.day_start in (DAY_BEFORE, DAY_AFTER) and is_date.any():
             side = "before" if self._placer.day_start < 0 else "after"
             self.notes.add(f"An event's date was matched to the candle stamped on the day {side} it.")
         elif self._placer.moves_dates and is_date.any():
@@ -197,8 +202,14 @@ class GivenEvents:
             )
         placer = self._placer
         if stamps is not None:
-            placer.day_start = day_start(self._prices, zone)
-            has_time_of_day = is_offset or (to_local(stamps, zone) % DAY).any()
+            placer.day_start = day_start(self._prices, zone, self.notes)
+            times_of_day = to_local(stamps, zone) % DAY
+            if (
+                not (placer.day_start or is_offset or self._stamped_at_open)
+                and times_of_day.max() > _LATE_IN_DAY
+            ):
+                placer.day_start = _PAST_LAST_HOUR
+            has_time_of_day = is_offset or times_of_day.any()
             placer.moves_ends = bool(has_time_of_day or placer.day_start)
         # Such stamps need not be the calendar's closes, so a deadline at one of those could miss its candle.
         placer.ends_by_session = placer.moves_ends and not self._stamped_at_open

@@ -436,3 +436,49 @@ def test_a_state_whose_dated_events_had_no_ends_still_knows_them():
     carried.events = EventPlacer({"moves_dates": True, "moves_ends": True})
     events = open_ticks(closes, None, config, carried, events=frame.index[[3]]).reading.events
     assert list(events.column("end")) == [NO_TIME]
+
+
+@pytest.mark.parametrize("path", ["ticks", "closes"])
+def test_a_date_gets_a_close_that_is_stamped_in_its_last_hour(path):
+    frame = candles(pd.date_range("2024-01-01", periods=30))
+    closes = frame.Close.set_axis(frame.index + pd.Timedelta("23:59:59")).tz_localize("UTC")
+    config = {"barriers": {"target": 0.5, "horizon": "2d", "path": path}}
+    labels = ft.label(closes, frame.index[[5]], config, tz="UTC")
+    assert [*labels.entry_price, *labels.exit_price] == list(frame.Close.iloc[[5, 7]])
+
+
+def test_one_saturday_and_a_missing_monday_show_that_closes_end_the_day_before():
+    frame, closes = stamped_on_another_day("closes at the next midnight")
+    labels = ft.label(closes[1:9], frame.index[[2]], {"barriers": {"target": 0.5, "horizon": "1d"}})
+    assert [*labels.entry_price, *labels.exit_price] == list(frame.Close.iloc[2:4])
+
+
+@pytest.mark.parametrize("given", ["events", "adjustments"])
+@pytest.mark.parametrize("days", [4, 30])
+def test_where_midnight_may_end_the_day_before_the_summary_says_so_and_an_option_settles_it(days, given):
+    dates = pd.date_range("2024-01-02", periods=days + 1)
+    closes, config = candles(dates[1:]).Close, {"barriers": {"target": 0.5}, "primary": {"kind": "long"}}
+    dated = {given: dates[[2]] if given == "events" else pd.DataFrame({"date": dates[[2]], "ratio": 0.98})}
+    for options, row in (({}, 1), ({"bar_stamp": "close"}, 2)):
+        result = ft.replay(closes, config, **dated, **options)
+        if given == "events":
+            assert list(result.signals.entry_price) == [closes.iloc[row]]
+        else:
+            assert list(result.bars.adjustment[row - 1 : row + 1]) == [1, 0.98]
+        assert ("If it ends the day before" in " ".join(result.summary().split())) == (not options)
+
+
+@pytest.mark.parametrize("freq", ["B", "W-FRI", "ME"])
+def test_dated_closes_that_show_their_weekdays_keep_their_own_day(freq):
+    closes = candles(pd.date_range("2024-01-02", periods=30, freq=freq)).Close
+    config = {"barriers": {"target": 0.5}, "primary": {"kind": "long"}}
+    for options in ({}, {"bar_stamp": "close"}):
+        result = ft.replay(closes, config, events=closes.index[[5]], **options)
+        assert list(result.signals.entry_price) == [closes.iloc[5]] and "day before" not in result.summary()
+
+
+def test_closes_at_the_next_midnight_are_not_given_to_the_next_session():
+    frame, closes = around_a_half_day("24h", closes_alone=True)
+    with pytest.raises(ft.InputError, match=r"Tuesday to Saturday.*bar.stamp.*close"):
+        assert_each_date_gets_its_closes(frame, closes)
+    assert_each_date_gets_its_closes(frame, closes, bar_stamp="close")
