@@ -127,7 +127,8 @@ def is_late_daily_close(symbol: Record, hours: Records, tick: Record) -> bool:
     if not len(hours) or tick.end != tick.ts or tick.ts - before < MOST_OF_A_DAY:
         return False
     close = hours[hours[trading_time.position_of(hours, tick.ts)].last].close
-    return bool(0 <= tick.ts - close < LATEST_DAILY_STAMP)
+    # Midnight UTC is more likely a bare date, which means the session to come.
+    return bool(0 <= tick.ts - close < LATEST_DAILY_STAMP and tick.ts % DAY != 0)
 
 
 @compiled

@@ -413,6 +413,14 @@ def test_closes_of_a_holiday_and_hourly_ones_after_hours_are_still_skipped():
     )
 
 
+def test_a_bare_date_is_not_taken_for_a_late_close_of_the_day_before():
+    days = pd.bdate_range("2024-03-04", periods=5, tz="UTC")
+    rows = pd.DataFrame({"kind": "candle", "ts": days, "symbol": "A", "close": 100.0, "volume": 1.0})
+    engine = ft.Engine({"session": XNYS, "bars": {"kind": "tick", "threshold": 1}})
+    assert engine.process(rows).bars.empty
+    assert len(engine.process(rows.assign(ts=days + pd.Timedelta("7D 22h"))).bars) == 5
+
+
 def test_a_state_knows_that_a_half_days_lone_close_is_daily(tmp_path):
     _, closes = around_a_half_day("16h", closes_alone=True)
     ft.replay(closes[:"2024-11-27"], {"session": XNYS}, state=tmp_path / "state")
