@@ -97,7 +97,11 @@ def enter(
     signal.best_price = entry_now if params.trails else math.nan
     signal.deadline = signal.event.end
     if signal.deadline == NO_END:
-        signal.deadline = deadline_from(tracker, hours, signal.transient.horizon_from, symbol.history.bars)
+        start = signal.transient.horizon_from
+        signal.deadline = deadline_from(tracker, hours, start, symbol.history.bars)
+        if params.on_ticks and params.horizon_sessions and _is_from_a_close(symbol.candle, hours, start):
+            # After a half day, the deadline would come before its own session's closing candle.
+            signal.deadline = max(signal.deadline, trading_time.close_of_session(hours, signal.deadline))
     signal.uniqueness_at_entry = tracker.uniqueness
     if params.trails and not tracker.transient.used:
         trailing.clear(slots)
@@ -105,6 +109,14 @@ def enter(
     tracker.transient.open += 1
     if tracker.transient.used == tracker.transient.capacity:
         prepare_rebuild(tracker, slots, signals)
+
+
+@compiled
+def _is_from_a_close(candle: Record, hours: Records, ts: int) -> bool:
+    """Whether the last price is a candle's, and both it and its session were over by `ts`."""
+    if not (candle.is_last and len(hours)):
+        return False
+    return bool(max(candle.end, trading_time.close_of_session(hours, ts)) <= ts)
 
 
 @compiled

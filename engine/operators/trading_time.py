@@ -70,6 +70,12 @@ def position_of(hours: Records, ts: int) -> int:
 
 
 @compiled
+def close_of_session(hours: Records, ts: int) -> int:
+    """That of the last session that had opened before `ts`."""
+    return int(hours[hours[position_of(hours, ts - 1)].last].close)
+
+
+@compiled
 def _after(hours: Records, ts: int, duration: int, sessions: int) -> int:
     position = position_of(hours, ts)
     wanted = _elapsed(hours, ts) + duration

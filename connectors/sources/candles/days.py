@@ -6,6 +6,16 @@ from contextlib import closing
 import numpy as np
 
 from firsttouch.connectors.sources.batches import are_candles, by_symbol
+from firsttouch.connectors.sources.candles.weekdays import (
+    CLEARLY,
+    FRIDAY,
+    FROM_TUESDAY_TO_SATURDAY,
+    MONDAY,
+    SATURDAY,
+    SUNDAY,
+    count_by_weekday,
+    trades_on,
+)
 from firsttouch.connectors.sources.cells.zones import to_local
 from firsttouch.connectors.sources.inputs import TickInput
 from firsttouch.connectors.sources.notes import Notes
@@ -22,9 +32,6 @@ _LONGEST_WEEKEND = 4 * DAY
 _EARLIEST_MIDNIGHT = 11 * HOUR
 """In UTC: Auckland's, in summer."""
 _EARLIEST_EVENING_OPEN = 17 * HOUR
-_MONDAY, _FRIDAY, _SATURDAY, _SUNDAY = 0, 4, 5, 6
-_CLEARLY = 4
-"""How many times as common one weekday must be as another. Some markets hold a rare weekend session."""
 
 
 def daily_stamps(prices: TickInput, *, if_lone: bool) -> Times | None:
@@ -102,15 +109,9 @@ def _start_of_midnights(stamps: Times, prices: TickInput, notes: Notes) -> int:
     is_daily = len(stamps) == 1 or np.median(np.diff(stamps)) <= _LONGEST_WEEKEND
     if not is_daily or not (is_close or (prices.start.has_closes_alone and not stated)):
         return SAME_DAY
-    days, spanned = _weekdays(stamps), _weekdays(np.arange(stamps[0], stamps[-1], DAY))
-
-    def trades_on(day: int, *, and_not: int) -> bool:
-        is_missing = spanned[and_not] and not (days[and_not] or days[_SUNDAY])
-        return days[day] > (0 if is_missing else _CLEARLY * days[and_not] + 1)
-
-    if trades_on(_MONDAY, and_not=_SATURDAY):
+    if trades_on(stamps, MONDAY, and_not=SATURDAY):
         return SAME_DAY
-    if not (stated or trades_on(_SATURDAY, and_not=_MONDAY)):
+    if not (stated or trades_on(stamps, SATURDAY, and_not=MONDAY)):
         notes.add(
             "A close stamped at midnight was taken for the day that starts then. "
             "If it ends the day before, give --bar-stamp close."
@@ -118,30 +119,27 @@ def _start_of_midnights(stamps: Times, prices: TickInput, notes: Notes) -> int:
         return SAME_DAY
     if not is_close:
         # Beside a session, each has been given to the one that follows it.
-        raise InputError(
-            "these closes are stamped at midnight from Tuesday to Saturday, so each may end the day before; "
-            "give --bar-stamp close if it does, or --bar-stamp open if it stands for the day that starts then"
-        )
+        raise InputError(FROM_TUESDAY_TO_SATURDAY)
     return DAY_AFTER
 
 
 def _start_of_early_stamps(early: Times, prices: TickInput, *, is_local: bool) -> int | None:
-    layout, days = prices.start.layout, _weekdays(early)
+    layout, days = prices.start.layout, count_by_weekday(early)
     is_close = bool(layout and layout.bar_stamp == "close")
-    if days[_SATURDAY] > _CLEARLY * days[_MONDAY] + 1:
+    if days[SATURDAY] > CLEARLY * days[MONDAY] + 1:
         return DAY_AFTER
     # A close may be the end of the day before, further west, and an event would then enter a day early.
-    is_sure = is_local or not is_close or days[_MONDAY] > _CLEARLY * days[_SATURDAY]
+    is_sure = is_local or not is_close or days[MONDAY] > CLEARLY * days[SATURDAY]
     return SAME_DAY if is_sure else None
 
 
 def _start_of_late_stamps(late: Times, prices: TickInput, *, is_local: bool) -> int | None:
     layout, stated = prices.start.layout, prices.context.options.bar_stamp
-    days = _weekdays(late)
-    weekends, fridays = days[_SATURDAY] + days[_SUNDAY], days[_FRIDAY]
-    if fridays > _CLEARLY * weekends:
+    days = count_by_weekday(late)
+    weekends, fridays = days[SATURDAY] + days[SUNDAY], days[FRIDAY]
+    if fridays > CLEARLY * weekends:
         return SAME_DAY
-    starts_on_sunday = weekends > _CLEARLY * fridays
+    starts_on_sunday = weekends > CLEARLY * fridays
     # A local afternoon is its own day's, but stamps from Sunday on may be UTC that has lost its zone.
     is_afternoon = is_local and (late % DAY).max() < _EARLIEST_EVENING_OPEN
     if is_afternoon and not starts_on_sunday:
@@ -151,9 +149,3 @@ def _start_of_late_stamps(late: Times, prices: TickInput, *, is_local: bool) -> 
     # Closes alone may keep the stamps of their candles' opens, or come from a market that trades on Sundays.
     is_sure = stated or not prices.start.has_closes_alone or (is_local and not starts_on_sunday)
     return SAME_DAY if is_sure else None
-
-
-def _weekdays(local: Times) -> list[int]:
-    """How many stamps fall on each, from Monday."""
-    counts: list[int] = np.bincount((local // DAY + 3) % 7, minlength=7).tolist()
-    return counts

@@ -8,6 +8,12 @@ from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import NO_TIME
 from firsttouch.connectors.sources.candles.lengths import Length, parse_length
+from firsttouch.connectors.sources.candles.weekdays import (
+    FROM_TUESDAY_TO_SATURDAY,
+    MONDAY,
+    SATURDAY,
+    trades_on,
+)
 from firsttouch.connectors.sources.cells.zones import to_local
 from firsttouch.connectors.sources.context import ReadContext
 from firsttouch.connectors.sources.layouts.layout import CANDLE_PRICES, Layout
@@ -15,6 +21,7 @@ from firsttouch.connectors.sources.layouts.paths import length_of
 from firsttouch.engine.config import exchanges
 from firsttouch.engine.config.calendars import MarketHours
 from firsttouch.engine.config.durations import DAY, HOUR, SECOND
+from firsttouch.engine.errors import InputError
 
 _JUST_SHORT = 10**6
 _MOSTLY = 0.9
@@ -42,11 +49,17 @@ class CandleRows:
             return layout
         # An offset names no zone, so the one that stands for it can be two hours ahead.
         midnights = (0, HOUR, 2 * HOUR) if (zone or "").startswith("Etc/GMT") and not layout.tz else (0,)
-        is_midnight = np.isin(to_local(ts, zone) % DAY, midnights)
+        local = to_local(ts, zone)
+        is_midnight = np.isin(local % DAY, midnights)
         for market_zone in market_zones:
-            is_midnight |= to_local(ts, market_zone) % DAY == 0
+            in_market = to_local(ts, market_zone)
+            local = np.where(is_midnight, local, in_market)
+            is_midnight |= in_market % DAY == 0
         if is_midnight.mean() < _MOSTLY:
             return layout
+        days = np.unique(local[is_midnight])
+        if len(days) > 1 and np.median(np.diff(days)) == DAY and trades_on(days, SATURDAY, and_not=MONDAY):
+            raise InputError(FROM_TUESDAY_TO_SATURDAY)
         self._length = Length(DAY)
         return replace(layout, bar_stamp="open")
 

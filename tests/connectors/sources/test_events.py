@@ -403,6 +403,26 @@ def test_a_daily_close_that_is_stamped_after_its_session_belongs_to_it(stamp, cl
     assert list(ft.bars(prices, {"session": XNYS}).close) == list(frame.Close[int(stamp == "16h15min") :])
 
 
+@pytest.mark.parametrize("path", ["ticks", "closes"])
+@pytest.mark.parametrize("closes_alone", [False, True])
+@pytest.mark.parametrize("stamp", ["12h", "15h", "16h", "16h15min", "each day's own close"])
+def test_two_sessions_are_two_daily_closes_also_around_a_half_day(stamp, closes_alone, path):
+    _, prices = around_a_half_day(stamp if stamp[0].isdigit() else "16h", closes_alone)
+    if not stamp[0].isdigit():
+        prices.index -= pd.Timedelta("3h") * (prices.index.strftime("%m-%d") == "11-29")
+    config = {"session": XNYS, "events": {"kind": "every_bar"}, "primary": {"kind": "long"}}
+    barriers = {"target": 0.5, "horizon": "2d", "path": path}
+    labels = ft.replay(prices, config | {"barriers": barriers}, from_bars=True).labels
+    assert len(labels) >= 36 and set(labels.exit_seq - labels.entry_seq) == {2}
+
+
+def test_closes_at_the_next_midnight_are_refused_beside_a_session_also_with_no_events():
+    frame, closes = around_a_half_day("24h", closes_alone=True)
+    with pytest.raises(ft.InputError, match=r"Tuesday to Saturday.*bar.stamp.*close"):
+        ft.bars(closes, {"session": XNYS})
+    assert list(ft.bars(closes, {"session": XNYS}, bar_stamp="close").close[-38:]) == list(frame.Close[1:])
+
+
 def test_closes_of_a_holiday_and_hourly_ones_after_hours_are_still_skipped():
     days = pd.bdate_range("2024-11-25", "2024-12-03", tz="America/New_York")
     bars = ft.bars(candles(days + pd.Timedelta("16h")).Close, {"session": XNYS})
