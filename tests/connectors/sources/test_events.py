@@ -409,7 +409,7 @@ def test_a_daily_close_that_is_stamped_after_its_session_belongs_to_it(stamp, cl
 def test_two_sessions_are_two_daily_closes_also_around_a_half_day(stamp, closes_alone, path):
     _, prices = around_a_half_day(stamp if stamp[0].isdigit() else "16h", closes_alone)
     if not stamp[0].isdigit():
-        prices.index -= pd.Timedelta("3h") * (prices.index.strftime("%m-%d") == "11-29")
+        prices = prices.rename(index=lambda ts: ts.replace(hour=13) if f"{ts:%m-%d}" == "11-29" else ts)
     config = {"session": XNYS, "events": {"kind": "every_bar"}, "primary": {"kind": "long"}}
     barriers = {"target": 0.5, "horizon": "2d", "path": path}
     labels = ft.replay(prices, config | {"barriers": barriers}, from_bars=True).labels
