@@ -144,10 +144,11 @@ class Pipeline:
             and not self._still_warm.keys().isdisjoint(map(self.engine.config.group_of, batch.symbols))
         ):
             self._start_warm(self._warm, batch)
-        if self.warm_events:
-            batch = self.warm_events.merged_into(batch)
         if self._seen.catching_up:
             batch = self._seen.skip(batch, look_ahead=False)
+        # After the skipping, so that a wrong stamp which the replay has rejected makes no event due.
+        if self.warm_events:
+            batch = self.warm_events.merged_into(batch)
         step = self.engine.process(batch)
         self.ticks += len(batch)
         if batch.skipped:
@@ -170,6 +171,8 @@ class Pipeline:
         if groups := self._still_warm.keys() & map(self.engine.config.group_of, present):
             members = {name: self._still_warm.pop(name) for name in groups}
             self.state_positions(warm.move_into(self.engine, self._seen, members))
+            if self.warm_events:
+                self.warm_events.begin(groups)
 
     def state_positions(self, symbols: Mapping[str, SymbolStatus]) -> None:
         """Adds a row for each, for followers of the topic that may not know its position."""

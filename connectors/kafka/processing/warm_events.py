@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Set
 from dataclasses import replace
 
 import numpy as np
@@ -56,6 +57,11 @@ class WarmEvents:
 
     def to_state(self) -> WarmEventsProgress:
         return WarmEventsProgress(dict(self._added), dict(self._copies))
+
+    def begin(self, groups: Set[str]) -> None:
+        """The engine now has these groups, so a clock row for every symbol moves their time."""
+        for group in groups & self._rows.keys():
+            self._added.setdefault(group, 0)
 
     def merged_into(self, batch: TickBatch) -> TickBatch:
         batch = self._without_seen(batch)

@@ -203,3 +203,32 @@ def test_a_flag_gives_the_length_of_candles_that_have_no_end(app):
     app.broker.produce(app.topic, messages_of(prices.drop(columns="end"), "candle"))
     app.run("--bar-length", "1min", *ONE_BAR_EACH)
     assert sorted(row["high"] for row in app.rows("bars")) == sorted(prices["high"])
+
+
+def warm_signals(app, history, topic, events):
+    """Each event's entry in an app that starts from a replay of `history`."""
+    app.replay(history, "--events", saved(app, events), *PLAIN, "--state", state := app.folder / "state")
+    app.broker.create_topic(app.topic)
+    app.broker.produce(app.topic, topic)
+    app.run("--state", state)
+    return [(row["event_ts"], row["entry_seq"]) for row in app.rows("signals")]
+
+
+def test_a_wrong_stamp_that_the_replay_has_seen_does_not_bring_a_warm_apps_events_forward(app):
+    ticks, entries = tape(900, ["AAA"]), range(505, 890, 5)
+    ticks.loc[450, "ts"] += 60 * MINUTE
+    events = pd.DataFrame({"ts": ticks["ts"][entries] + 1, "symbol": "AAA"})
+    found = warm_signals(app, ticks[:500], as_messages(ticks[400:]), events)
+    assert found == list(zip(events["ts"], entries, strict=True))
+
+
+@pytest.mark.parametrize("first", ["seen trade", "adjustment"])
+def test_clock_rows_start_a_warm_apps_events_whatever_its_symbols_first_row_was(app, first):
+    ticks = tape(500, ["AAA"])
+    last = ticks["ts"].iloc[-1].item()
+    split = {"kind": "adjustment", "symbol": "AAA", "ts": last + 60 * MINUTE, "ratio": 0.5}
+    clock_rows = [{"kind": "clock", "ts": last + seconds * SECOND} for seconds in range(1, 60)]
+    topic = as_messages(ticks[400:401]) if first == "seen trade" else [msgpack.packb(split)]
+    events = pd.DataFrame({"ts": [last + 2 * SECOND], "symbol": "AAA"})
+    found = warm_signals(app, ticks, [*topic, *map(msgpack.packb, clock_rows)], events)
+    assert found == [(last + 2 * SECOND, 499)]
