@@ -150,6 +150,16 @@ def test_a_worker_that_restarts_with_its_old_settings_does_not_undo_a_change(app
     assert stored() == ("logistic", 3, ["NEW"])
 
 
+def test_reader_flags_that_a_worker_repeats_are_no_change_and_those_from_before_one_undo_nothing(app):
+    old = ("--columns", "side=none", "--set", "meta.cost_bps=1")
+    app.publish(EARLY)
+    app.run(*old)
+    app.command("change", "--set", "meta.cost_bps=2")
+    assert "has changed meta.cost_bps since" in app.run(*old).err
+    app.command("change", "--columns", "size=none")
+    assert "has changed meta.cost_bps, the reader flags since" in app.run(*old).err
+
+
 def test_a_change_that_the_state_cannot_take_is_refused(app):
     app.publish(EARLY)
     app.run(*BUSY)
