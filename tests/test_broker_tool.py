@@ -1,5 +1,6 @@
 """tools/kafka-broker as a user runs it. The other tests start each node by itself."""
 
+import runpy
 import socket
 import subprocess
 
@@ -31,3 +32,11 @@ def test_one_command_runs_three_nodes_and_ends_them(kafka_installed, tmp_path):
 
     other_size = subprocess.run([*TOOL, "--dir", tmp_path, "--nodes", "2"], capture_output=True, text=True)
     assert other_size.returncode == 1 and "was made with --nodes 3" in other_size.stderr
+
+
+def test_a_controller_never_gets_a_port_that_is_meant_for_clients(tmp_path):
+    open_quorum = runpy.run_path(TOOL[-1])["open_quorum"]
+    # The system offers some thousands of ports, so by chance alone several of these tries would clash.
+    reserved = {free_port() for _ in range(100)}
+    for _ in range(600):
+        assert reserved.isdisjoint(open_quorum(tmp_path, 1, reserved).controller_ports)
