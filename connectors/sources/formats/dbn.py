@@ -22,7 +22,9 @@ class DbnAsCsv:
         try:
             import databento_dbn as dbn
         except ImportError:
-            raise InputError("DBN needs Databento's package: pip install 'firsttouch[databento]'") from None
+            raise InputError(
+                'DBN needs databento-dbn; in your clone of firsttouch, run: pip install ".[databento]"'
+            ) from None
         with _decoding():
             # A live recording states no schema, and maps its symbols in records of their own.
             decoder, blocks, records = dbn.DBNDecoder(), [head], list[Any]()

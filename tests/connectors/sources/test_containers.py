@@ -149,6 +149,12 @@ def test_dbn_prices_are_fixed_point_however_small(tmp_path):
     assert read(path).rows == [Row(START, "QQM3", 0.0000415, 3, 1)]
 
 
+def test_dbn_without_its_extra_says_how_to_install_it(tmp_path, monkeypatch):
+    path = save_dbn(tmp_path / "a.dbn", [trade(4, START, 10**9)])
+    monkeypatch.setitem(sys.modules, "databento_dbn", None)
+    assert 'pip install ".[databento]"' in refusal(path)
+
+
 def test_dbn_without_mappings_has_its_instrument_ids_as_symbols(tmp_path):
     path = save_dbn(tmp_path / "a.dbn", [trade(4, START, 5 * 10**9), trade(6, START, 10**9)])
     assert read(path).rows == [Row(START, "4", 5, 3, 1), Row(START, "6", 1, 3, 1)]
