@@ -8,7 +8,8 @@ read the state topic, restore the snapshot and redo the input since. One real ki
 import argparse
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from live_latency import caught_up
 from live_setup import live_app, steady_ticks
@@ -42,13 +43,29 @@ def bytes_on_disk(app: App) -> int:
     return total
 
 
+@contextmanager
+def problems_printed(app: App) -> Iterator[None]:
+    """The workers' logs are deleted with the app, and only they have the cause of a partition's failure."""
+    try:
+        yield
+    finally:
+        for worker in app.processes:
+            for line in worker.output.splitlines():
+                if " INFO " not in line:
+                    print(f"worker {worker.pid}: {line}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--rate", type=int, default=10_000, help="ticks a second")
     args = parser.parse_args()
     rows = []
-    with live_app() as app, steady_ticks(app, symbols=1000, rate=args.rate, every=0.1, framed=True):
+    with (
+        live_app() as app,
+        steady_ticks(app, symbols=1000, rate=args.rate, every=0.1, framed=True),
+        problems_printed(app),
+    ):
         worker = app.start(*BUSY, fresh=True)
         worker.wait_for("ready at offset")
         tasks.run(rebuild_seconds(app))
@@ -85,7 +102,7 @@ def main() -> None:
         "rebuild s",
     ]
     print_table(header, rows)
-    print(f"{failures:.0f} failed commits. At the end, kill -9 to caught up took {recovery:.1f} s.")
+    print(f"{failures:.0f} partition failures. At the end, kill -9 to caught up took {recovery:.1f} s.")
 
 
 if __name__ == "__main__":

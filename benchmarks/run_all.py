@@ -18,7 +18,7 @@ REPLAY = (
     "starts",
     "sweep_speed",
 )
-LIVE = ("live_throughput", "live_latency", "live_junk")
+LIVE = ("live_throughput", "live_profile", "live_latency", "live_junk")
 
 
 def main() -> None:
