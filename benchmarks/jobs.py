@@ -97,7 +97,8 @@ def main() -> None:
         started = time.perf_counter()
         count = ft.replay(least, out=folder / "out1").counts["ticks"]
         ticks_a_second = count / (time.perf_counter() - started)
-        long = write_by_symbol(folder / "long", int(round(arguments.seconds * ticks_a_second, -6)), SYMBOLS)
+        count = max(count, int(round(arguments.seconds * ticks_a_second, -6)))
+        long = write_by_symbol(folder / "long", count, SYMBOLS)
         shared = {"a long run over a folder": long, "about the smallest folder that is shared out": least}
         rows = [
             compare(name, partial(command, ticks), folder, arguments.rounds) for name, ticks in shared.items()
