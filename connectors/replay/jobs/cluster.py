@@ -28,6 +28,7 @@ FIRST_WORKER_SECONDS = 5
 NEW_WORKER_SECONDS = 60
 """How long a run waits after its last worker has gone, since a cluster may start another."""
 _POLL_SECONDS = 1
+_ALL_GONE = "all of its workers have gone; nothing was written"
 _VERSION = "firsttouch.engine.version:__version__"
 
 
@@ -122,7 +123,7 @@ class Cluster:
                 futures.append(self._client.submit(run_task, number, task, pure=False, priority=-number))
                 futures[-1].add_done_callback(ended.put)
             for _ in tasks:
-                yield self._next(ended).result()
+                yield self._result(self._next(ended))
         except distributed.KilledWorker:
             raise self.error(
                 "each worker that tried one task died, perhaps for lack of memory; nothing was written"
@@ -138,11 +139,25 @@ class Cluster:
         while time.monotonic() < had_workers_at + NEW_WORKER_SECONDS:
             with suppress(Empty):
                 return ended.get(timeout=_POLL_SECONDS)
-            # If the scheduler has gone, Dask cancels the tasks.
-            with suppress(OSError):
-                if self._client.scheduler and self._client.nthreads():
-                    had_workers_at = time.monotonic()
-        raise self.error("all of its workers have gone; nothing was written")
+            if self._has_workers():
+                had_workers_at = time.monotonic()
+        raise self.error(_ALL_GONE)
+
+    def _result(self, future: Any) -> Any:
+        """A result lies on its worker. If that dies first, this waits for another to make it again."""
+        seconds = NEW_WORKER_SECONDS
+        while True:
+            with suppress(TimeoutError):
+                return future.result(timeout=seconds)
+            if not self._has_workers():
+                raise self.error(_ALL_GONE)
+            seconds *= 2
+
+    def _has_workers(self) -> bool:
+        # If the scheduler has gone, Dask cancels the tasks.
+        with suppress(OSError):
+            return bool(self._client.scheduler and self._client.nthreads())
+        return False
 
 
 def _lacking_access(files: bytes, folder: Path | None) -> str | None:

@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -135,6 +136,24 @@ def test_a_cluster_that_has_no_workers_or_loses_them_all_is_reported(monkeypatch
         with killing_the_paused(tmp_path / "paused"), pytest.raises(ft.FirsttouchError, match="have gone"):
             ft.replay("in", SHORT_BARS, features=features, out="out", scheduler=empty.address)
     assert not Path("out").exists()
+
+
+@pytest.mark.slow
+def test_a_result_that_is_lost_with_the_last_worker_is_not_waited_for(monkeypatch, tmp_path):
+    monkeypatch.setattr(f"{CLUSTER}.NEW_WORKER_SECONDS", 2)
+    (tmp_path / "dask").mkdir()
+    with DaskCluster(tmp_path / "dask") as doomed:
+        worker, cluster = doomed.add_worker(), import_module(CLUSTER).Cluster
+        next_ended = cluster._next
+
+        def then_kill(self, ended):
+            future = next_ended(self, ended)
+            doomed.remove_worker(worker)
+            return future
+
+        monkeypatch.setattr(cluster, "_next", then_kill)
+        with pytest.raises(ft.FirsttouchError, match="have gone"):
+            ft.replay("in", scheduler=doomed.address)
 
 
 @pytest.mark.slow
