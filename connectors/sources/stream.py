@@ -247,7 +247,7 @@ class TickStream:
             two_names=pair,
             only_symbols={whose: symbol for whose, symbol in only_symbols.items() if symbol},
             has_prices=bool(prices),
-            is_file_by_symbol=not (pair or carried.keeps_state) and _is_file_by_symbol(trades, quotes),
+            is_file_by_symbol=not pair and _is_file_by_symbol(trades, quotes),
             one_clock=self._one_clock,
             is_from_python=self._is_from_python,
             config=self.config,

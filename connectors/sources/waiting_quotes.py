@@ -17,7 +17,7 @@ from firsttouch.connectors.sources.batches import (
     join,
     tape_times,
 )
-from firsttouch.connectors.sources.ordering.merge import Batches
+from firsttouch.connectors.sources.ordering.merge import MERGE_KEY, Batches
 from firsttouch.connectors.sources.ordering.merge_keys import EARLIEST, LATEST, NEIGHBOURS, Times, keys_of
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import SECOND
@@ -129,6 +129,9 @@ def _with_earlier(quotes: Batches, earlier: SourceBatch) -> Batches:
             if len(batch) and len(earlier):
                 keys = keys_of(batch.ts[:0], batch.ts, batch.ts[:0])
                 if first == LATEST:
+                    if MERGE_KEY in batch.columns:
+                        own_keys = keys_of(earlier.ts[:0], earlier.ts, earlier.ts[:0])
+                        earlier = replace(earlier, columns={**earlier.columns, MERGE_KEY: own_keys})
                     first, last = int(keys[0]), int(keys[0])
                     yield earlier.take(np.flatnonzero(_come_before(earlier, batch, first)))
                 last = max(last, int(keys[-1]))

@@ -15,7 +15,9 @@ import firsttouch as ft
 from firsttouch.connectors.replay.jobs import spill, work
 from firsttouch.connectors.sources import open_ticks
 from firsttouch.connectors.sources.batches import join
+from firsttouch.connectors.sources.carried import Carried
 from firsttouch.connectors.sources.ordering import interleave
+from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from support.command_line import firsttouch
 from support.jobs import assert_same_by_symbol, run_jobs_here, six_symbols, write_by_symbol
 from support.replays import SHORT_BARS, contents, tape, write_csv
@@ -119,7 +121,8 @@ def test_quotes_go_with_their_symbols_trades(compare):
     )
 
 
-def test_wrong_stamps_in_one_file_move_no_quote_of_another_symbol(monkeypatch):
+@pytest.mark.parametrize("keeps_state", [False, True])
+def test_wrong_stamps_in_one_file_move_no_quote_of_another_symbol(keeps_state, monkeypatch):
     monkeypatch.setattr(interleave, "_LOOKED_AT", 1)
     random = np.random.default_rng(0)
 
@@ -131,8 +134,22 @@ def test_wrong_stamps_in_one_file_move_no_quote_of_another_symbol(monkeypatch):
         return pd.DataFrame({"ts": ts, "symbol": symbol, "price": 100.0, "size": 1.0})
 
     def kinds(symbol, trades, quotes):
-        stream = join(list(open_ticks(trades, quotes=quotes)))
-        return stream.column("kind")[stream.symbol_codes() == stream.symbols.index(symbol)].tolist()
+        stream = join(list(open_ticks(trades, None, None, carried(), quotes=quotes)))
+        own = stream.column("kind")[stream.symbol_codes() == stream.symbols.index(symbol)]
+        # Which quotes after the last trade wait in a state depends on the other symbols' last trades.
+        return (np.trim_zeros(own - 1, "b") if keeps_state else own).tolist()
+
+    def carried():
+        if not keeps_state:
+            return Carried()
+        day_before, state = (
+            rows("A")[:5].assign(ts=pd.Timestamp("2024-01-01")),
+            Carried(waiting=WaitingQuotes()),
+        )
+        quotes = pd.concat(day_before.assign(symbol=name, bid=99.9, ask=100.1) for name in "ABC")
+        list(open_ticks(day_before, None, None, state, quotes=quotes[["ts", "symbol", "bid", "ask"]]))
+        assert len(state.waiting) == 15
+        return Carried(waiting=WaitingQuotes(state.waiting.to_state()))
 
     write_by_symbol("in", pd.concat(map(rows, "ABC")), "{}.parquet")
     quotes = pd.concat(map(rows, "ABC")).rename(columns={"price": "bid"}).assign(ask=100.1)
