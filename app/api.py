@@ -11,8 +11,9 @@ import pyarrow as pa
 from firsttouch.connectors.config_file import ConfigSource
 from firsttouch.connectors.fitted.loading import as_meta_model
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
+from firsttouch.connectors.replay.request import ReplayRequest
 from firsttouch.connectors.replay.rows import NewRows, joined
-from firsttouch.connectors.replay.run import Replay, ReplayRequest
+from firsttouch.connectors.replay.run import Replay
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.connectors.storage.formats import with_nulls
 from firsttouch.engine.config.config import Config, sections_with

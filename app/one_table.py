@@ -15,8 +15,9 @@ from firsttouch.api import refuse_unknown
 from firsttouch.connectors.config_file import ConfigSource, load_config
 from firsttouch.connectors.replay.config_choice import Implied, with_implied
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
-from firsttouch.connectors.replay.run import Replay, ReplayRequest
-from firsttouch.connectors.replay.runner import NewRows
+from firsttouch.connectors.replay.request import ReplayRequest
+from firsttouch.connectors.replay.rows import NewRows
+from firsttouch.connectors.replay.run import Replay
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.extensions import Extensions

@@ -66,7 +66,8 @@ def replay(
 
         require_extra()
     try:
-        from firsttouch.connectors.replay.run import Replay, ReplayRequest
+        from firsttouch.connectors.replay.request import ReplayRequest
+        from firsttouch.connectors.replay.run import Replay
         from firsttouch.connectors.sources import ReadOptions
         from firsttouch.replay_data import SAMPLE
         from firsttouch.summary import summarise

@@ -66,7 +66,7 @@ def sweep(
     if keep_labels and out is None:
         raise ConfigError("--keep-labels needs --out DIR, the folder for them")
     try:
-        from firsttouch.connectors.replay.run import ReplayRequest
+        from firsttouch.connectors.replay.request import ReplayRequest
         from firsttouch.connectors.sources import ReadOptions
         from firsttouch.replay_data import SAMPLE
         from firsttouch.sweeps import output, text

@@ -12,7 +12,7 @@ from firsttouch.api import refuse_unknown
 from firsttouch.connectors.config_file import ConfigSource
 from firsttouch.connectors.fitted.loading import as_meta_model
 from firsttouch.connectors.replay.reject_limit import MAX_REJECTED_SHARE
-from firsttouch.connectors.replay.run import ReplayRequest
+from firsttouch.connectors.replay.request import ReplayRequest
 from firsttouch.connectors.sources import ReadOptions
 from firsttouch.engine.config.extensions import Extensions
 from firsttouch.engine.errors import ConfigError

@@ -12,7 +12,7 @@ from firsttouch.connectors.fitted.loading import with_model_files
 from firsttouch.connectors.replay.config_choice import fit_to_input
 from firsttouch.connectors.replay.jobs.workers import open_workers, or_one_process, require_valid
 from firsttouch.connectors.replay.reject_limit import RejectLimit
-from firsttouch.connectors.replay.run import ReplayRequest
+from firsttouch.connectors.replay.request import ReplayRequest
 from firsttouch.connectors.sources import TickStream, open_ticks
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.errors import ConfigError, InputError

@@ -9,10 +9,10 @@ from firsttouch.connectors.replay.remembered_options import RememberedOptions
 from firsttouch.connectors.replay.request import ReplayRequest
 from firsttouch.connectors.replay.runner import RowCounts
 from firsttouch.connectors.sources import TradeIds
+from firsttouch.connectors.sources.adjustments.placing import Adjuster
 from firsttouch.connectors.sources.candles.ends import CandleEnds
 from firsttouch.connectors.sources.carried import Carried
 from firsttouch.connectors.sources.events.placing import EventPlacer
-from firsttouch.connectors.sources.findings import MergingAdjuster
 from firsttouch.connectors.sources.memory import ReaderMemory
 from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 from firsttouch.connectors.storage.seen_ticks import SeenTicks
@@ -88,7 +88,7 @@ class Continuation:
         return Carried(
             trade_ids=TradeIds.from_state(earlier.trade_ids) if earlier else TradeIds(),
             memory=ReaderMemory.from_state(earlier and earlier.reader_memory),
-            adjuster=MergingAdjuster(earlier and earlier.adjustments, clocks),
+            adjuster=Adjuster(earlier and earlier.adjustments, clocks),
             candles=CandleEnds(earlier and earlier.candles, keeps_state=True),
             events=EventPlacer(earlier and earlier.events, clocks, keeps_state=True),
             waiting=WaitingQuotes(earlier and earlier.waiting_quotes),

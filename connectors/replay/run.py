@@ -33,8 +33,6 @@ from firsttouch.engine.errors import InputError
 from firsttouch.engine.status import SymbolStatus
 from firsttouch.engine.tables import STREAMED_TABLES, rejects_table
 
-__all__ = ["Replay", "ReplayRequest"]
-
 
 class Replay:
     """One replay. Call `run` once, and then read its results.

@@ -15,8 +15,6 @@ from firsttouch.engine.step import Step
 from firsttouch.engine.tables import STREAMED_TABLES, rejects_table
 from firsttouch.engine.ticks import TickBatch
 
-__all__ = ["EngineRunner", "NewRows", "ProcessedBatch", "RowCounts"]
-
 
 class ProcessedBatch(NamedTuple):
     """A batch of ticks and the output rows that it added."""

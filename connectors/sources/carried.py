@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from firsttouch.connectors.sources.adjustments.placing import Adjuster
 from firsttouch.connectors.sources.candles.ends import CandleEnds
 from firsttouch.connectors.sources.context import BatchFilter
 from firsttouch.connectors.sources.duplicates.trade_ids import TradeIds
 from firsttouch.connectors.sources.events.placing import EventPlacer
-from firsttouch.connectors.sources.findings import MergingAdjuster, absorb_notes, of_symbols
-from firsttouch.connectors.sources.memory import ReaderMemory
+from firsttouch.connectors.sources.memory import ReaderMemory, of_symbols
 from firsttouch.connectors.sources.waiting_quotes import WaitingQuotes
 
 
@@ -18,7 +18,7 @@ class Carried:
 
     trade_ids: TradeIds = field(default_factory=TradeIds)
     memory: ReaderMemory = field(default_factory=ReaderMemory)
-    adjuster: MergingAdjuster = field(default_factory=MergingAdjuster)
+    adjuster: Adjuster = field(default_factory=Adjuster)
     candles: CandleEnds = field(default_factory=CandleEnds)
     events: EventPlacer = field(default_factory=EventPlacer)
     waiting: WaitingQuotes | None = None
@@ -52,8 +52,8 @@ class Carried:
             self.trade_ids.absorb(part.trade_ids)
             self.memory.absorb(part.memory)
             self.adjuster.absorb(part.adjuster)
-            absorb_notes(self.candles.notes, part.candles.notes)
-            absorb_notes(self.events.warnings, part.events.warnings)
+            self.candles.notes.absorb(part.candles.notes)
+            self.events.warnings.absorb(part.events.warnings)
             self.events.rejected += part.events.rejected
             self.events.this_run += part.events.this_run
             self.events.rows_made += part.events.rows_made

@@ -1,11 +1,17 @@
 """What the readers must remember from one batch, file or run to the next, besides trade ids."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
 from firsttouch.engine.errors import SnapshotError
+
+Value = TypeVar("Value")
+
+
+def of_symbols(by_symbol: Mapping[str, Value], symbols: Collection[str]) -> dict[str, Value]:
+    return {symbol: by_symbol[symbol] for symbol in symbols if symbol in by_symbol}
 
 
 class LastTotal(NamedTuple):
@@ -22,10 +28,9 @@ class ReaderMemory(msgspec.Struct):
     venues: dict[str, str] = {}
     totals: dict[str, LastTotal] = {}
 
-    def only(self, symbols: Iterable[str]) -> "ReaderMemory":
+    def only(self, symbols: Collection[str]) -> "ReaderMemory":
         """With all venues, since it takes them to tell a row's symbol."""
-        totals = {name: self.totals[name] for name in symbols if name in self.totals}
-        return ReaderMemory(dict(self.venues), totals)
+        return ReaderMemory(dict(self.venues), of_symbols(self.totals, symbols))
 
     def absorb(self, part: "ReaderMemory") -> None:
         self.venues |= part.venues

@@ -17,6 +17,11 @@ class Notes:
         if item is not None and len(items) <= _LISTED:
             items[item] = None
 
+    def absorb(self, other: "Notes") -> None:
+        for sentence, items in other._items.items():
+            for item in list(items) or (None,):
+                self.add(sentence, item)
+
     def sentences(self) -> list[str]:
         # Copies, since the reading thread may add while the caller looks.
         return [_fill(sentence, list(items)) for sentence, items in list(self._items.items())]

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firsttouch.connectors.sources.batches import SourceBatch
-from firsttouch.connectors.sources.findings import absorb_notes, of_symbols
 from firsttouch.connectors.sources.inputs import TickInput
+from firsttouch.connectors.sources.memory import of_symbols
 from firsttouch.connectors.sources.notes import Notes
 from firsttouch.connectors.sources.prices import Prices
 from firsttouch.connectors.sources.reading import Reading
@@ -46,7 +46,7 @@ def absorb(whole: Reading, parts: Sequence[Reading], symbols: Collection[str]) -
         whole.quotes.absorb(part.quotes)
         whole.quote_check.absorb(part.quote_check)
         whole.columns |= part.columns
-        absorb_notes(whole.context.notes, part.context.notes)
+        whole.context.notes.absorb(part.context.notes)
 
 
 def _are_of(batch: SourceBatch, symbols: Collection[str]) -> NDArray[np.bool_]:

@@ -67,6 +67,13 @@ class QuoteCheck:
             for code, rows in by_symbol(batch, is_waiting):
                 self._compare(batch.symbols[code], batch.take(rows[:_ROWS_COMPARED]))
 
+    def absorb(self, part: "QuoteCheck") -> None:
+        """Takes in the check of other symbols."""
+        self._traded |= part._traded
+        self.quoted |= part.quoted
+        for own, other in ((self._trade_times, part._trade_times), (self._quote_times, part._quote_times)):
+            own.first, own.last = min(own.first, other.first), max(own.last, other.last)
+
     def _compare(self, symbol: str, rows: SourceBatch) -> None:
         trades, sides = np.flatnonzero(rows.price > 0), []
         for name in QUOTE.optional:

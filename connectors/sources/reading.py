@@ -14,13 +14,13 @@ from firsttouch.connectors.sources.adjustments.stated import BySymbol
 from firsttouch.connectors.sources.batches import SourceBatch
 from firsttouch.connectors.sources.carried import Carried
 from firsttouch.connectors.sources.context import ReadContext
-from firsttouch.connectors.sources.findings import MergingQuoteCheck
 from firsttouch.connectors.sources.inputs import TickInput, for_python
 from firsttouch.connectors.sources.mapping.instruments import refuse_mixed_files
 from firsttouch.connectors.sources.matching import renamed
 from firsttouch.connectors.sources.ordering.interleave import interleave
 from firsttouch.connectors.sources.ordering.merge import Batches
 from firsttouch.connectors.sources.prices import Prices
+from firsttouch.connectors.sources.quote_checks import QuoteCheck
 from firsttouch.engine.config.config import Config
 from firsttouch.engine.config.durations import parse_duration
 from firsttouch.engine.errors import InputError
@@ -52,12 +52,12 @@ class Reading:
     config: Config
     context: ReadContext
     carried: Carried
-    quote_check: MergingQuoteCheck = field(init=False)
+    quote_check: QuoteCheck = field(init=False)
     columns: dict[str, NDArray[Any]] = field(init=False, default_factory=dict)
     """All that the batches have had, without their rows."""
 
     def __post_init__(self) -> None:
-        self.quote_check = MergingQuoteCheck(self.config, renamed=bool(self.two_names))
+        self.quote_check = QuoteCheck(self.config, renamed=bool(self.two_names))
 
     @property
     def inputs(self) -> list[TickInput]:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -34,6 +34,7 @@ from firsttouch.connectors.sources.batches import (
 from firsttouch.connectors.sources.candles.days import day_start
 from firsttouch.connectors.sources.cells.symbols import look_alikes
 from firsttouch.connectors.sources.inputs import TickInput
+from firsttouch.connectors.sources.memory import of_symbols
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge import Batches
 from firsttouch.connectors.sources.ordering.merge_keys import NEIGHBOURS, Times, keys_of
@@ -80,6 +81,22 @@ class Adjuster:
         self.rows_made = 0
         """The rows that were added although no input holds them."""
         self.notes, self.warnings = Notes(), Notes()
+        self._is_part = False
+        self._parts: list[Adjuster] = []
+
+    def only(self, symbols: Collection[str]) -> "Adjuster":
+        """For a job that reads these symbols. It leaves the summary's sentences to this one."""
+        stored = msgspec.structs.replace(
+            self._stored,
+            last_rows=of_symbols(self._stored.last_rows, symbols),
+            waiting=of_symbols(self._stored.waiting, symbols),
+        )
+        part = Adjuster(msgspec.to_builtins(stored), of_symbols(self._clocks, symbols))
+        part._is_part = True
+        return part
+
+    def absorb(self, part: "Adjuster") -> None:
+        self._parts.append(part)
 
     def to_state(self) -> Any:
         last_rows = dict(self._stored.last_rows)
@@ -120,7 +137,9 @@ class Adjuster:
                 if len(batch) and (has_hints or not self._schedules.keys().isdisjoint(batch.symbols)):
                     batch = self._adjusted(batch, has_hints=has_hints)
                 yield batch
-        self._conclude(given)
+        if not self._is_part:
+            self._take_in_parts()
+            self._conclude(given)
         if +self._skipped:
             yield SourceBatch.empty().with_left_out((), self._skipped)
 
@@ -178,6 +197,19 @@ class Adjuster:
                 if not math.isnan(ratio):
                     self._applied[source].append((symbol, one))
                 yield row, symbol, one
+
+    def _take_in_parts(self) -> None:
+        for part in self._parts:
+            self._schedules |= part._schedules
+            self._implied.last |= part._implied.last
+            self._symbols |= part._symbols
+            self.rows_made += part.rows_made
+            self.warnings.absorb(part.warnings)
+        applied = [
+            (source, pair) for part in self._parts for source, own in part._applied.items() for pair in own
+        ]
+        for source, pair in sorted(applied, key=lambda found: found[1][1].ts):
+            self._applied[source].append(pair)
 
     def _conclude(self, given: BySymbol) -> None:
         for source, applied in self._applied.items():
