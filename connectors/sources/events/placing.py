@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain, pairwise
 from typing import Any
 
 import msgspec
@@ -25,7 +26,7 @@ from firsttouch.connectors.sources.batches import (
 from firsttouch.connectors.sources.events.seen import Marks, SeenEvents, marks_of
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge import Batches
-from firsttouch.connectors.sources.ordering.merge_keys import keys_of
+from firsttouch.connectors.sources.ordering.merge_keys import NEIGHBOURS, keys_of
 from firsttouch.connectors.sources.stored_rows import StoredRows
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.ticks import NO_SIGN, NO_SYMBOL, Reject
@@ -106,12 +107,16 @@ class EventPlacer:
             yield self._rejecting(list(events.unread))
         queue = _Queue(replace(events, unread=(), skipped={}), clock_of)
         with closing(batches):
-            for batch in batches:
-                batch = self._without_seen(batch) if self._seen and "kind" in batch.columns else batch
-                if not len(events) or not len(batch):
+            unseen = (
+                self._without_seen(one) if self._seen and "kind" in one.columns else one for one in batches
+            )
+            if not len(events):
+                yield from unseen
+            for batch, following in pairwise(chain(unseen, [SourceBatch.empty()])):
+                if not len(batch):
                     yield batch
                     continue
-                before, due = queue.due(batch)
+                before, due = queue.due(batch, following)
                 yield from self._woven(batch, before, queue.events, due)
         self._priced |= queue.priced
         # More trades may come with the last one's stamp, and they go first.
@@ -221,8 +226,12 @@ class _Queue:
             for code, rows in by_symbol(regrouped, np.ones(len(batch), np.bool_)):
                 yield regrouped.symbols[code], rows
 
-    def due(self, batch: SourceBatch) -> tuple[Rows, Rows]:
-        """The rows of the batch that events go before, in order, and those events."""
+    def due(self, batch: SourceBatch, following: SourceBatch) -> tuple[Rows, Rows]:
+        """The rows of the batch that events go before, in order, and those events.
+
+        The `following` batch shows whether a clock's last stamps in this one are wrong.
+        """
+        later, later_times = dict(self._by_clock(following)), tape_times(following)
         times, kinds = tape_times(batch), batch.columns.get("kind")
         own = dict(self._by_clock(batch))
         if NO_SYMBOL in own:
@@ -235,9 +244,13 @@ class _Queue:
             if not len(waiting := self._times.get(clock, times[:0])):
                 continue
             keys = times if rows is None else times[rows]
-            if not is_sorted(keys):
+            next_rows = later.get(clock, np.empty(0, np.intp))
+            next_times = (
+                later_times[:NEIGHBOURS] if next_rows is None else later_times[next_rows[:NEIGHBOURS]]
+            )
+            if not is_sorted(keys) or (next_times < keys[-1]).any():
                 # A wrong stamp must not bring all later events forward.
-                keys = np.maximum.accumulate(np.minimum(keys_of(keys[:0], keys, keys[:0]), keys))
+                keys = np.maximum.accumulate(np.minimum(keys_of(keys[:0], keys, next_times), keys))
             last = -1 if rows is None else rows[-1]
             self._last[clock] = int(keys[-1]), kinds is not None and kinds[last] == CANDLE_CODE
             count = int(waiting.searchsorted(keys[-1]))

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
+from firsttouch.connectors.sources.formats import tables
 from support.candles import candles, daily
 from support.command_line import firsttouch
 from support.replays import SHORT_BARS, assert_same_results, tape
@@ -59,6 +60,18 @@ def test_each_event_is_one_label_open_signal_or_reject_with_its_line():
     assert (result.counts["unreadable"], result.run["this_run"]["rows_read"]) == ({}, 30)
     summary = " ".join(result.summary().split())
     assert "10 given: 2 labelled, 1 still open, 7 rejected" in summary and "'mood' are features" in summary
+
+
+@pytest.mark.parametrize("row", [450, 498, 499])
+def test_a_wrong_stamp_brings_no_event_forward_even_at_a_batchs_end(row, monkeypatch):
+    monkeypatch.setattr(tables, "_CHUNK_ROWS", 500)
+    ticks = pd.DataFrame(
+        {"ts": pd.date_range("2024-01-02", periods=900, freq="s"), "price": 100.0, "size": 1.0}
+    )
+    entries = list(range(502, 890, 5))
+    events = pd.DataFrame({"ts": ticks.ts[entries] + pd.Timedelta("1ms")})
+    ticks.loc[row, "ts"] += pd.Timedelta("1h")
+    assert ft.replay(ticks, FIXED, events=events).signals.entry_seq.tolist() == entries
 
 
 def test_rejected_events_fail_no_run_and_the_summary_says_why():
