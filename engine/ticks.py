@@ -112,6 +112,8 @@ COLUMNS = {
     )
 }
 NUMERIC_COLUMNS = {name: column for name, column in COLUMNS.items() if column.holds is not ValueType.TEXT}
+AWAITS_TICK = "awaits_tick"
+"""A column that no input gives. It marks events that were put before a tick whose stamp may be wrong."""
 
 
 def column_named(name: str) -> Column:

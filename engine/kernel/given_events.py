@@ -42,7 +42,7 @@ def admit(arrays: Arrays, symbol: Record, row: Record, hours: Records) -> None:
         bets.reject_event(cursor, arrays.rejects, symbol, taken, verdict)
         return
     waiting_events.add(symbol.waiting_events, arrays.signals, taken)
-    if _finds_last_price(symbol, arrays.symbols, arrays.markets, hours, event.ts):
+    if not cursor.awaits_tick and _finds_last_price(symbol, arrays.symbols, arrays.markets, hours, event.ts):
         cursor.events_due_ts = event.ts
 
 

@@ -12,6 +12,7 @@ from firsttouch.engine.errors import InputError
 from firsttouch.engine.kernel.memory import Memory
 from firsttouch.engine.kernel.records import CHUNK_COLUMNS, EVERY_SYMBOL, Chunk
 from firsttouch.engine.ticks import (
+    AWAITS_TICK,
     CLOCK,
     KIND_OF,
     MAX_EVENT_ID_LENGTH,
@@ -42,7 +43,8 @@ def _normalised(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return view
 
 
-_DTYPES = {"codes": np.dtype(np.int32)} | {name: column.dtype for name, column in NUMERIC_COLUMNS.items()}
+_DTYPES: dict[str, np.dtype[Any]] = {"codes": np.dtype(np.int32), AWAITS_TICK: np.dtype(np.int8)}
+_DTYPES |= {name: column.dtype for name, column in NUMERIC_COLUMNS.items()}
 _QUOTE_COLUMNS = {"kind", *QUOTE.optional}
 
 
@@ -68,7 +70,8 @@ def _chunks(
             return ready[name][start:stop]
         if name in columns:
             return _normalised(columns[name][start:stop], _DTYPES[name])
-        return _absent(_DTYPES[name], 0 if name == "codes" else NUMERIC_COLUMNS[name].absent)[: stop - start]
+        value = NUMERIC_COLUMNS[name].absent if name in NUMERIC_COLUMNS else 0
+        return _absent(_DTYPES[name], value)[: stop - start]
 
     def own_values(start: int, stop: int) -> NDArray[np.float64]:
         values = np.empty(((stop - start) * has_own, len(own)))

@@ -20,7 +20,7 @@ from firsttouch.engine.operators import (
 )
 from firsttouch.engine.operators.compiled import compiled, generated, hot, inlined
 from firsttouch.engine.operators.record import Record, Records
-from firsttouch.engine.ticks import NUMERIC_COLUMNS
+from firsttouch.engine.ticks import AWAITS_TICK, NUMERIC_COLUMNS
 
 DONE, NEEDS_MEMORY, NEEDS_SYMBOL, NEEDS_SCHEDULE, NEEDS_DECISION = range(5)
 # Steps beside the screen's verdicts.
@@ -33,11 +33,15 @@ _VALUES = {
 }
 _read_columns = hot(
     generated(
-        "ticks, position, row",
-        [*(f"row.{name} = {_VALUES[name]}" for name in NUMERIC_COLUMNS), f"return {_VALUES['codes']}"],
+        "ticks, position, cursor",
+        [
+            *(f"cursor.row.{name} = {_VALUES[name]}" for name in NUMERIC_COLUMNS),
+            f"cursor.awaits_tick = {_VALUES[AWAITS_TICK]}",
+            f"return {_VALUES['codes']}",
+        ],
     )
 )
-"""Copies a row's columns, and gives its symbol's code."""
+"""Copies a row's columns into the cursor, and gives its symbol's code."""
 
 
 @inlined
@@ -74,7 +78,7 @@ def _read_row(arrays: Arrays, ticks: Chunk) -> int:
     """Puts the next row in the cursor, for its symbol or for every symbol."""
     cursor = arrays.cursor[0]
     row = cursor.row
-    index = ticks.indexes[_read_columns(ticks, cursor.position, row)]
+    index = ticks.indexes[_read_columns(ticks, cursor.position, cursor)]
     if index == EVERY_SYMBOL:
         if len(arrays.by_name) < cursor.symbols:
             return NEEDS_SYMBOL

@@ -30,7 +30,7 @@ from firsttouch.engine.operators import (
     waiting_events,
 )
 from firsttouch.engine.operators.record import FLOAT, INT, Field, Records, RecordType, unstored
-from firsttouch.engine.ticks import NUMERIC_COLUMNS
+from firsttouch.engine.ticks import AWAITS_TICK, NUMERIC_COLUMNS
 
 # A symbol tracks its signals' barriers and, for a primary that learns, side-less ones at every event.
 TRACKERS = ("signals", "primary_labels")
@@ -168,6 +168,7 @@ CURSOR = RecordType(
     # The row in hand, and whether the symbol has yet to take it.
     row=tick_queue.ROW,
     has_row=INT,
+    awaits_tick=INT,
     # Time that is to pass for the symbol with no tick of its own.
     passing=RecordType(due=INT, is_implied=INT, ts=INT, known_ts=INT),
     # The time of the event in hand, if that need not wait for a later row.
@@ -214,7 +215,7 @@ class Arrays(NamedTuple):
 
 
 EVERY_SYMBOL = -2
-CHUNK_COLUMNS = ("codes", *NUMERIC_COLUMNS)
+CHUNK_COLUMNS = ("codes", AWAITS_TICK, *NUMERIC_COLUMNS)
 
 if TYPE_CHECKING:
     Chunk = Any

@@ -15,13 +15,14 @@ from firsttouch.connectors.sources.batches import (
     SourceBatch,
     are_adjustments,
     are_events,
+    are_trades,
     by_symbol,
     insert,
     tape_times,
 )
 from firsttouch.connectors.sources.events.seen import marks_of
 from firsttouch.engine.engine import Engine
-from firsttouch.engine.ticks import NO_SYMBOL, TickBatch
+from firsttouch.engine.ticks import AWAITS_TICK, NO_SYMBOL, TickBatch
 
 Rows = NDArray[np.intp]
 
@@ -103,7 +104,15 @@ class WarmEvents:
         positions, place = np.array(before)[order], batch.place
         # A reject names the message that made its event due.
         added = replace(self._events.take(np.array(due)[order]), place=lambda row: place(int(positions[row])))
-        return insert(_as_source(batch), positions, added)
+        merged = insert(_as_source(batch), positions, added)
+        # A worker cannot look ahead, so it has the engine judge the trade's stamp before the event enters.
+        symbols = np.array(batch.symbols, object)[batch.symbol_codes()[positions]]
+        is_own_trade = are_trades(batch)[positions] & (
+            symbols == np.take(added.symbols, added.symbol_codes())
+        )
+        awaits = np.zeros(len(merged), np.int8)
+        awaits[positions + np.arange(len(added))] = is_own_trade
+        return replace(merged, columns={**merged.columns, AWAITS_TICK: awaits})
 
     def _rows_that_move_time(self, batch: TickBatch) -> dict[str, Rows]:
         """For each group that has events. Adjustments and events do not count, as they may be sent early."""

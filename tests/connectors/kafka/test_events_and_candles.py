@@ -214,9 +214,10 @@ def warm_signals(app, history, topic, events):
     return [(row["event_ts"], row["entry_seq"]) for row in app.rows("signals")]
 
 
-def test_a_wrong_stamp_that_the_replay_has_seen_does_not_bring_a_warm_apps_events_forward(app):
+@pytest.mark.parametrize("row", [450, 603], ids=["seen by the replay", "new"])
+def test_a_wrong_stamp_does_not_bring_a_warm_apps_events_forward(app, row):
     ticks, entries = tape(900, ["AAA"]), range(505, 890, 5)
-    ticks.loc[450, "ts"] += 60 * MINUTE
+    ticks.loc[row, "ts"] += 60 * MINUTE
     events = pd.DataFrame({"ts": ticks["ts"][entries] + 1, "symbol": "AAA"})
     found = warm_signals(app, ticks[:500], as_messages(ticks[400:]), events)
     assert found == list(zip(events["ts"], entries, strict=True))
