@@ -31,15 +31,30 @@ _HOT_BYTES = sum(SYMBOL.dtype[name].itemsize for name in ("limits", "clock", "sc
 @compiled
 def run(symbols: Records, own_values: own_columns.Values, ticks: Chunk, start: int) -> int:
     """Takes ticks from `start` on, and returns the position of the first that needs the full path."""
+    code = ticks.codes[start]
+    index = ticks.indexes[code]
     # Passing constants gives LLVM a copy of each loop to strip of what the commonest input does not need.
-    if len(ticks.indexes) != 1 or ticks.indexes[0] < 0:
-        if ticks.required_only:
-            return _run_interleaved(symbols, own_values, ticks, start, required_only=True)
-        return _run_interleaved(symbols, own_values, ticks, start, required_only=False)
-    symbol = symbols[ticks.indexes[0]]
-    if ticks.required_only and symbol.bar.params.style == bars.PLAIN:
-        return _run_one_symbol(symbol, own_values, ticks, start, simplest=True)
-    return _run_one_symbol(symbol, own_values, ticks, start, simplest=False)
+    if index >= 0 and (len(ticks.indexes) == 1 or _seems_one_symbol(ticks, start)):
+        if ticks.required_only and symbols[index].bar.params.style == bars.PLAIN:
+            start = _run_one_symbol(symbols[index], own_values, ticks, start, simplest=True)
+        else:
+            start = _run_one_symbol(symbols[index], own_values, ticks, start, simplest=False)
+        if start == len(ticks.ts) or ticks.codes[start] == code:
+            return start
+    if ticks.required_only:
+        return _run_interleaved(symbols, own_values, ticks, start, required_only=True)
+    return _run_interleaved(symbols, own_values, ticks, start, required_only=False)
+
+
+@hot
+def _seems_one_symbol(ticks: Chunk, start: int) -> bool:
+    """Whether a long run of one symbol starts here, as in a Kafka frame. A wrong guess only costs time."""
+    if start + _BLOCK >= len(ticks.ts):
+        return False
+    is_same = True
+    for ahead in range(4, _BLOCK + 1, 4):
+        is_same &= ticks.codes[np.uint64(start + ahead)] == ticks.codes[np.uint64(start)]
+    return is_same
 
 
 @hot
@@ -69,22 +84,25 @@ def _run_interleaved(
 def _run_one_symbol(
     symbol: Record, own_values: own_columns.Values, ticks: Chunk, start: int, simplest: bool
 ) -> int:
-    """Works on copies, which stay in registers. `simplest` means no optional columns, and plain bars."""
+    """Stops also at another symbol's row. Works on copies, which stay in registers.
+
+    `simplest` means no optional columns, and plain bars.
+    """
     limits, clock = local_copy(symbol.limits), local_copy(symbol.clock)
     own_screen, bar = local_copy(symbol.screen), local_copy(symbol.bar)
     if simplest:
         bar.params.style = bars.PLAIN
     position, end = np.uint64(start), np.uint64(len(ticks.ts))
-    if position < end:
-        _begin_if_empty(bar, own_screen, ticks, position)
-    while position < end:
+    code = ticks.codes[position]
+    _begin_if_empty(bar, own_screen, ticks, position)
+    while position < end and ticks.codes[position] == code:
         if not simplest:
             # Quotes can come before the bar's first tick.
             _begin_if_empty(bar, own_screen, ticks, position)
         if not _take(symbol, limits, clock, own_screen, bar, ticks, position, simplest):
             break
         if not simplest:
-            _use_own_columns(own_values, ticks.indexes[0], ticks, position)
+            _use_own_columns(own_values, ticks.indexes[code], ticks, position)
         position += _ONE
         # A block looks back at the row before it, so one row comes first. What blocks leave goes singly.
         if simplest and position == start + 1:
@@ -116,7 +134,7 @@ def _take_blocks(
 def _prepare_block(
     limits: Record, clock: Record, bar: Record, ticks: Chunk, start: np.uint64, terms: Floats
 ) -> bool:
-    """Puts each tick's move and weight in `terms`, and says whether all are within the limits.
+    """Puts each tick's move and weight in `terms`, and says whether all are the symbol's and within limits.
 
     None of this needs a running sum, so LLVM does it with vector instructions.
     """
@@ -124,6 +142,7 @@ def _prepare_block(
     for n in range(_BLOCK):
         row = start + np.uint64(n)
         within &= _is_within(limits, clock, ts[row - _ONE], ts[row], price[row], size[row])
+        within &= ticks.codes[row] == ticks.codes[start - _ONE]
         change = price[row] - price[row - _ONE]
         terms[0, n], terms[1, n], terms[2, n] = screen.move_of(change, abs(change))
         terms[3, n] = bars.weight_of(bar, price[row], size[row])

@@ -187,10 +187,18 @@ def test_the_fast_path_changes_nothing(seed, config, own):
     assert_identical([fast.process(ticks)], fast, full.process(ticks), full)
 
 
-@pytest.mark.parametrize(("kind", "symbols"), [("tick", 1), ("volume", 1), ("dollar", 1), ("dollar", 150)])
+@pytest.mark.parametrize(
+    ("kind", "symbols"),
+    [("tick", 1), ("volume", 1), ("dollar", 1), ("dollar", 150), ("dollar", 3), ("tick_run", 3)],
+)
 def test_the_fast_path_changes_nothing_in_long_bars(kind, symbols):
-    """It takes a lone symbol's ticks in blocks, and looks ahead among those of many."""
+    """It takes a symbol's run of ticks in blocks, and looks ahead among those of many."""
     ticks = calm_tape(len(kind), 100_000, symbols)
+    if symbols == 3:
+        # Runs of about a hundred, and stray rows of other symbols within them.
+        is_stray = np.random.default_rng(0).random(len(ticks)) < 0.01
+        run = np.where(is_stray, "S1", ticks.symbol)
+        ticks = ticks.iloc[np.lexsort((run, ticks.index // 300))]
     config = {
         "bars": {"kind": kind},
         "events": {"kind": "every_bar"},
