@@ -19,8 +19,10 @@ _COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".zstd"}
 _COMPRESSION_RATIO = 5
 
 # Costs against that of a tick at default settings.
-_SIGNAL_COSTS = {"none": 100, "forest": 10_000, "adaptive": 1_000}
-_USUAL_SIGNAL_COST, _OWN_SIGNAL_COST, _BAR_COST = 200, 50_000, 10
+_SIGNAL_COSTS = {"none": 100, "forest": 1_000, "adaptive": 1_000}
+_USUAL_SIGNAL_COST, _BAR_COST = 200, 10
+# The user's code is taken to be slow: guessing so wrongly loses a second, and the other way can lose hours.
+_OWN_SIGNAL_COST = 50_000
 _BARS_A_SIGNAL = 10
 _MOST_SLOWNESS = 100
 
