@@ -22,7 +22,7 @@ def main() -> None:
             {
                 "pyarrow.parquet.read_table": lambda: pq.read_table(path),
                 "replay to files, 500 ticks a bar": lambda: ft.replay(path, NO_MODEL, out=out),
-                "replay to files, default settings": lambda: ft.replay(
+                "replay to files, 100 ticks a bar": lambda: ft.replay(
                     path, {"meta": NO_MODEL["meta"]}, out=out
                 ),
             },
