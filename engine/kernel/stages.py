@@ -75,9 +75,7 @@ def advance(arrays: Arrays, symbol: Record, held: Records, hours: Records, is_ti
 
     # 3. The tick joins its bar, and may touch barriers and fill the bar.
     direction = _join_bar(arrays, symbol, tick, ts, session_ts, hours) if is_tick else 0.0
-    # A close that is stamped after its session is still in time for a deadline at that session's close.
-    is_close = is_candle and tick.end == tick.ts and len(hours) > 0
-    priced_ts = min(ts, trading_time.close_of_session(hours, ts)) if is_close else ts
+    priced_ts = candles.time_for_deadlines(hours, tick, ts, previous[1]) if is_candle else ts
     for number in range(symbol.params.trackers):
         tracker = symbol.trackers[number]
         slots = barriers.slots_of(tracker, arrays.slots)

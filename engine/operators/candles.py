@@ -132,6 +132,17 @@ def is_late_daily_close(symbol: Record, hours: Records, tick: Record) -> bool:
 
 
 @compiled
+def time_for_deadlines(hours: Records, tick: Record, ts: int, previous_ts: int) -> int:
+    """A close that is stamped after its session is still in time for a deadline at that session's close."""
+    if not len(hours) or tick.end != tick.ts:
+        return ts
+    close = trading_time.close_of_session(hours, ts)
+    # An intraday price at the next open is not such a close.
+    is_daily = ts - previous_ts >= MOST_OF_A_DAY and ts - close < LATEST_DAILY_STAMP
+    return min(ts, close) if is_daily or ts - close <= AUCTION_WINDOW else ts
+
+
+@compiled
 def take(symbol: Record, tick: Record) -> None:
     """Before the screen accepts it, so that the last price is still the close before."""
     candle, close = symbol.candle, tick.price

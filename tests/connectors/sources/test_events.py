@@ -416,6 +416,18 @@ def test_two_sessions_are_two_daily_closes_also_around_a_half_day(stamp, closes_
     assert len(labels) >= 36 and set(labels.exit_seq - labels.entry_seq) == {2}
 
 
+@pytest.mark.parametrize("days", [("2024-01-04", "2024-01-05"), ("2024-01-05", "2024-01-08")])
+def test_a_price_at_the_next_open_is_too_late_for_a_deadline_at_the_close(days):
+    first, second = (
+        pd.date_range(f"{day} 09:30", periods=390, freq="min", tz="America/New_York") for day in days
+    )
+    closes = pd.DataFrame({"ts": first.append(second), "close": [100.0] * 390 + [103.0] * 390})
+    events = pd.DataFrame({"ts": [first[300]], "end": [first[-1] + pd.Timedelta("1min")]})
+    config = {"session": XNYS, "barriers": {"target": 0.01, "path": "ticks"}, "primary": {"kind": "long"}}
+    labels = ft.replay(closes, config, events=events, from_bars=True).labels
+    assert (list(labels.barrier), list(labels.exit_seq), list(labels.ret)) == (["vertical"], [389], [0.0])
+
+
 def test_closes_at_the_next_midnight_are_refused_beside_a_session_also_with_no_events():
     frame, closes = around_a_half_day("24h", closes_alone=True)
     with pytest.raises(ft.InputError, match=r"Tuesday to Saturday.*bar.stamp.*close"):
