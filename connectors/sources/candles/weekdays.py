@@ -15,7 +15,7 @@ FROM_TUESDAY_TO_SATURDAY = (
 
 
 def trades_on(stamps: Times, day: int, *, and_not: int) -> bool:
-    """The stamps are local, sorted, and each there once."""
+    """Whether sorted local stamps, each there once, clearly fall on one weekday and not on the other."""
     days, spanned = count_by_weekday(stamps), count_by_weekday(np.arange(stamps[0], stamps[-1], DAY))
     is_missing = spanned[and_not] and not (days[and_not] or days[SUNDAY])
     return days[day] > (0 if is_missing else CLEARLY * days[and_not] + 1)

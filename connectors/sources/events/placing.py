@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain, pairwise
 from typing import Any
 
 import msgspec
@@ -23,10 +22,11 @@ from firsttouch.connectors.sources.batches import (
     join,
     tape_times,
 )
+from firsttouch.connectors.sources.events.look_ahead import LookAhead
 from firsttouch.connectors.sources.events.seen import Marks, SeenEvents, marks_of
 from firsttouch.connectors.sources.notes import Notes, quoted
 from firsttouch.connectors.sources.ordering.merge import Batches
-from firsttouch.connectors.sources.ordering.merge_keys import NEIGHBOURS, keys_of
+from firsttouch.connectors.sources.ordering.merge_keys import Times, keys_of
 from firsttouch.connectors.sources.stored_rows import StoredRows
 from firsttouch.engine.errors import SnapshotError
 from firsttouch.engine.ticks import NO_SIGN, NO_SYMBOL, Reject
@@ -106,17 +106,14 @@ class EventPlacer:
         if events.unread:
             yield self._rejecting(list(events.unread))
         queue = _Queue(replace(events, unread=(), skipped={}), clock_of)
+        ahead = LookAhead(queue.by_clock)
         with closing(batches):
-            unseen = (
-                self._without_seen(one) if self._seen and "kind" in one.columns else one for one in batches
-            )
-            if not len(events):
-                yield from unseen
-            for batch, following in pairwise(chain(unseen, [SourceBatch.empty()])):
-                if not len(batch):
+            for batch in ahead.delayed(batches) if len(events) else batches:
+                batch = self._without_seen(batch) if self._seen and "kind" in batch.columns else batch
+                if not len(events) or not len(batch):
                     yield batch
                     continue
-                before, due = queue.due(batch, following)
+                before, due = queue.due(batch, ahead.next_stamps)
                 yield from self._woven(batch, before, queue.events, due)
         self._priced |= queue.priced
         # More trades may come with the last one's stamp, and they go first.
@@ -202,7 +199,7 @@ class _Queue:
         self._last: dict[str, tuple[int, bool]] = {}
         """For each clock, the time of its last row, and whether that was a candle."""
         self.priced: set[str] = set()
-        for clock, rows in self._by_clock(events):
+        for clock, rows in self.by_clock(events):
             rows = np.arange(len(events)) if rows is None else rows
             times = events.ts if len(rows) == len(events) else events.ts[rows]
             if not is_sorted(times):
@@ -210,7 +207,7 @@ class _Queue:
                 rows, times = rows[order], times[order]
             self._rows[clock], self._times[clock] = rows, times
 
-    def _by_clock(self, batch: SourceBatch) -> Iterator[tuple[str, Rows | None]]:
+    def by_clock(self, batch: SourceBatch) -> Iterator[tuple[str, Rows | None]]:
         """Each clock with its rows, or with None if it has them all."""
         clocks: dict[str, int] = {}
         numbers = [clocks.setdefault(name and self._clock_of(name), len(clocks)) for name in batch.symbols]
@@ -226,14 +223,10 @@ class _Queue:
             for code, rows in by_symbol(regrouped, np.ones(len(batch), np.bool_)):
                 yield regrouped.symbols[code], rows
 
-    def due(self, batch: SourceBatch, following: SourceBatch) -> tuple[Rows, Rows]:
-        """The rows of the batch that events go before, in order, and those events.
-
-        The `following` batch shows whether a clock's last stamps in this one are wrong.
-        """
-        later, later_times = dict(self._by_clock(following)), tape_times(following)
+    def due(self, batch: SourceBatch, next_stamps: Callable[[str], Times]) -> tuple[Rows, Rows]:
+        """The rows of the batch that events go before, in order, and those events."""
         times, kinds = tape_times(batch), batch.columns.get("kind")
-        own = dict(self._by_clock(batch))
+        own = dict(self.by_clock(batch))
         if NO_SYMBOL in own:
             shared = np.flatnonzero(are_for_every_symbol(batch))
             del own[NO_SYMBOL]
@@ -243,11 +236,7 @@ class _Queue:
         for clock, rows in own.items():
             if not len(waiting := self._times.get(clock, times[:0])):
                 continue
-            keys = times if rows is None else times[rows]
-            next_rows = later.get(clock, np.empty(0, np.intp))
-            next_times = (
-                later_times[:NEIGHBOURS] if next_rows is None else later_times[next_rows[:NEIGHBOURS]]
-            )
+            keys, next_times = times if rows is None else times[rows], next_stamps(clock)
             if not is_sorted(keys) or (next_times < keys[-1]).any():
                 # A wrong stamp must not bring all later events forward.
                 keys = np.maximum.accumulate(np.minimum(keys_of(keys[:0], keys, next_times), keys))

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import firsttouch as ft
+from firsttouch.connectors.sources.events import look_ahead
 from firsttouch.connectors.sources.formats import tables
 from support.candles import candles, daily
 from support.command_line import firsttouch
@@ -71,6 +72,23 @@ def test_a_wrong_stamp_brings_no_event_forward_even_at_a_batchs_end(row, monkeyp
     entries = list(range(502, 890, 5))
     events = pd.DataFrame({"ts": ticks.ts[entries] + pd.Timedelta("1ms")})
     ticks.loc[row, "ts"] += pd.Timedelta("1h")
+    assert ft.replay(ticks, FIXED, events=events).signals.entry_seq.tolist() == entries
+
+
+@pytest.mark.parametrize("rows_ahead", [700, 2**20])
+@pytest.mark.parametrize("fault", ["ahead", "late"])
+def test_a_symbol_with_few_rows_in_the_next_batch_is_judged_by_later_ones(fault, rows_ahead, monkeypatch):
+    monkeypatch.setattr(tables, "_CHUNK_ROWS", 500)
+    monkeypatch.setattr(look_ahead, "ROWS_AHEAD", rows_ahead)
+    own = pd.DataFrame({"ts": pd.date_range("2024-01-02", periods=2000, freq="s"), "symbol": "A"})
+    others = pd.DataFrame({"ts": own.ts[499] + pd.to_timedelta(range(1, 501), "ms"), "symbol": "B"})
+    entries = [502, 507] if fault == "ahead" else [498]
+    events = pd.DataFrame({"ts": own.ts[entries] + pd.Timedelta("1ms"), "symbol": "A"})
+    if fault == "ahead":
+        own.loc[499, "ts"] += pd.Timedelta("1h")
+    else:
+        others.loc[200] = own.loc[450]
+    ticks = pd.concat([own[:500], others, own[500:]], ignore_index=True).assign(price=100.0, size=1.0)
     assert ft.replay(ticks, FIXED, events=events).signals.entry_seq.tolist() == entries
 
 
