@@ -56,7 +56,7 @@ def main() -> None:
     }
     rounds = [[milliseconds(*case) for case in cases.values()] for _ in range(arguments.rounds)]
     print_table(
-        ["ms", "compiled loop", "models", "other Python", "building frames"],
+        ["ms", "compiled loop", "models", "other Python", "building DataFrames"],
         [[name, *(f"{ms:.0f}" for ms in row)] for name, row in zip(cases, np.median(rounds, 0), strict=True)],
     )
 
